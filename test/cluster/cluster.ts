@@ -88,6 +88,15 @@ export class Cluster {
     return this.kubectl(["apply", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   }
 
+  /** Stores resources under the CRDs of format 1, as before an upgrade, and then puts today's CRDs back. */
+  async applyAsReleased(...items: object[]): Promise<void> {
+    const install = (folder: string) => this.kubectl(["apply", "--server-side", "-f", join(ROOT, folder)]);
+    await install("test/formats/v1/crds");
+    // The API server takes up a changed CRD a moment after it has stored it.
+    await eventually(() => this.apply(...items));
+    await install("crds/generated");
+  }
+
   /** Runs Node with these arguments, until it is stopped or the cluster is. */
   run(args: string[], env: NodeJS.ProcessEnv): Program {
     const child = spawn(process.execPath, args, { env, cwd: ROOT, stdio: ["ignore", "pipe", "pipe"] });

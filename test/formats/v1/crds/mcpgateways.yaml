@@ -1,0 +1,689 @@
+# Generated from crds/*.ts by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: mcpgateways.mcp-hangar.io
+spec:
+  group: mcp-hangar.io
+  scope: Namespaced
+  names:
+    kind: MCPGateway
+    listKind: MCPGatewayList
+    plural: mcpgateways
+    singular: mcpgateway
+    shortNames:
+      - mcpgw
+    categories:
+      - mcp
+  versions:
+    - name: v1alpha2
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+          labelSelectorPath: .status.selector
+      additionalPrinterColumns:
+        - name: Mode
+          type: string
+          jsonPath: .spec.toolAccess.mode
+        - name: Servers
+          type: integer
+          jsonPath: .status.serverCount
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+        - name: Endpoint
+          type: string
+          jsonPath: .status.endpoint
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One endpoint for the MCP servers that join it.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                allowedServers:
+                  type: object
+                  properties:
+                    namespaceSelector:
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                            description: A label's value.
+                            minLength: 0
+                            maxLength: 63
+                          description: Labels that must all be present with these values.
+                          maxProperties: 64
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                description: The label's name.
+                                minLength: 1
+                                maxLength: 317
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                description: How the label is compared with the values.
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A label's value.
+                                  minLength: 0
+                                  maxLength: 63
+                                description: The values, for In and NotIn.
+                                maxItems: 64
+                            x-kubernetes-validations:
+                              - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                            required:
+                              - key
+                              - operator
+                          description: Requirements that must all hold.
+                          maxItems: 64
+                      description: Selects by label. An empty selector selects everything.
+                      x-kubernetes-map-type: atomic
+                  description: "The namespaces whose servers may join. Unset: its own."
+                  required:
+                    - namespaceSelector
+                toolAccess:
+                  type: object
+                  properties:
+                    mode:
+                      type: string
+                      enum:
+                        - egress
+                        - front_door
+                      description: egress serves callers that have no tenant. front_door denies them every upstream tool.
+                      default: egress
+                    allow:
+                      type: array
+                      items:
+                        type: string
+                        description: <server>/<tool>, each part a glob. A bare server name means this namespace.
+                        minLength: 1
+                        maxLength: 512
+                        pattern: ^(\*|[^/]+/.+)$
+                      description: If present, only these are allowed. An empty list allows nothing.
+                      maxItems: 256
+                    deny:
+                      type: array
+                      items:
+                        type: string
+                        description: <server>/<tool>, each part a glob. A bare server name means this namespace.
+                        minLength: 1
+                        maxLength: 512
+                        pattern: ^(\*|[^/]+/.+)$
+                      description: These are refused, whatever else allows them.
+                      maxItems: 256
+                    tenants:
+                      type: object
+                      additionalProperties:
+                        type: object
+                        properties:
+                          allow:
+                            type: array
+                            items:
+                              type: string
+                              description: <server>/<tool>, each part a glob. A bare server name means this namespace.
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^(\*|[^/]+/.+)$
+                            description: If present, only these are allowed. An empty list allows nothing.
+                            maxItems: 256
+                          deny:
+                            type: array
+                            items:
+                              type: string
+                              description: <server>/<tool>, each part a glob. A bare server name means this namespace.
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^(\*|[^/]+/.+)$
+                            description: These are refused, whatever else allows them.
+                            maxItems: 256
+                      description: A further scope for the callers of each tenant.
+                      maxProperties: 256
+                    grants:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          subjects:
+                            type: array
+                            items:
+                              type: string
+                              description: user:<id> or group:<name>.
+                              minLength: 1
+                              maxLength: 260
+                              pattern: ^(user|group):.+$
+                            description: Who gets the grant.
+                            maxItems: 64
+                            minItems: 1
+                          allow:
+                            type: array
+                            items:
+                              type: string
+                              description: <server>/<tool>, each part a glob. A bare server name means this namespace.
+                              minLength: 1
+                              maxLength: 512
+                              pattern: ^(\*|[^/]+/.+)$
+                            description: What they get.
+                            maxItems: 256
+                        required:
+                          - subjects
+                          - allow
+                      description: Once present, a caller gets only what a grant gives it.
+                      maxItems: 128
+                  description: The trust mode, and who may call what. Each server still judges each call.
+                  default:
+                    mode: egress
+                toolProjection:
+                  type: object
+                  properties:
+                    flat:
+                      type: array
+                      items:
+                        type: string
+                        description: <server>/<tool>, each part a glob. A bare server name means this namespace.
+                        minLength: 1
+                        maxLength: 512
+                        pattern: ^(\*|[^/]+/.+)$
+                      description: The tools that a front door lists under their own names. It may be empty.
+                      maxItems: 256
+                  description: What a front door lists besides hangar_find and hangar_call.
+                replicas:
+                  type: integer
+                  description: How many pods run.
+                  minimum: 0
+                  maximum: 100
+                  default: 1
+                gateway:
+                  type: object
+                  properties:
+                    maxRequestBytes:
+                      type: integer
+                      description: The largest request body that is read.
+                      minimum: 1024
+                      maximum: 67108864
+                      default: 4194304
+                    callTimeout:
+                      type: string
+                      description: How long a request may go unanswered before it is cancelled. A duration such as 30s, 10m or 1h30m.
+                      minLength: 1
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                          message: must be from 1s to 8760h
+                      default: 10m
+                    maxStaleness:
+                      type: string
+                      description: "How long a gateway that is cut off from the operator may go on allowing calls. Unset: for ever. A duration such as 30s, 10m or 1h30m."
+                      minLength: 1
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                          message: must be from 1s to 8760h
+                    maxSessions:
+                      type: integer
+                      description: "Sessions per replica. Unset: 64 over stdio, 10000 over HTTP."
+                      minimum: 1
+                      maximum: 100000
+                    resources:
+                      type: object
+                      properties:
+                        requests:
+                          type: object
+                          additionalProperties:
+                            description: An amount. A quantity such as 2, 500m or 128Mi.
+                            x-kubernetes-int-or-string: true
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          description: What is set aside for the container.
+                          maxProperties: 16
+                          x-kubernetes-validations:
+                            - rule: self.all(key, key.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
+                              message: a resource is cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>
+                        limits:
+                          type: object
+                          additionalProperties:
+                            description: An amount. A quantity such as 2, 500m or 128Mi.
+                            x-kubernetes-int-or-string: true
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          description: The most that it may use.
+                          maxProperties: 16
+                          x-kubernetes-validations:
+                            - rule: self.all(key, key.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
+                              message: a resource is cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>
+                      description: The gateway's compute resources, in place of the installation's.
+                  description: Limits of the sidecar gateway.
+                  default: {}
+                listener:
+                  type: object
+                  properties:
+                    allowedOrigins:
+                      type: array
+                      items:
+                        type: string
+                        description: A scheme, a host and any port, as a browser sends them.
+                        minLength: 1
+                        maxLength: 300
+                        pattern: ^https?://[a-z0-9.:\[\]-]+$
+                      description: Web origins that may call. Requests with no Origin always may.
+                      maxItems: 64
+                    publicURL:
+                      type: string
+                      description: The URL that clients use, through an Ingress or a load balancer. Its host is in lower case.
+                      minLength: 1
+                      maxLength: 2048
+                      pattern: ^https?://([a-z0-9]([-a-z0-9.]*[a-z0-9])?|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[^?#\s]*)?$
+                    tls:
+                      type: object
+                      properties:
+                        secretName:
+                          type: string
+                          description: A Secret in the server's namespace.
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          x-kubernetes-validations:
+                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
+                              message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                      description: Serves HTTPS with the tls.crt and tls.key of a Secret.
+                      required:
+                        - secretName
+                    service:
+                      type: object
+                      properties:
+                        type:
+                          type: string
+                          enum:
+                            - ClusterIP
+                            - NodePort
+                            - LoadBalancer
+                          description: "Its type. Unset: ClusterIP."
+                        annotations:
+                          type: object
+                          additionalProperties:
+                            type: string
+                            description: A value.
+                            minLength: 0
+                            maxLength: 65536
+                          description: Its annotations.
+                          maxProperties: 64
+                      description: The Service in front of the pods.
+                  description: How clients reach the gateway.
+                auth:
+                  type: object
+                  properties:
+                    issuers:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          issuer:
+                            type: string
+                            description: The `iss` of its tokens. An http or https URL with no credentials in it.
+                            minLength: 1
+                            maxLength: 2048
+                            pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
+                          audiences:
+                            type: array
+                            items:
+                              type: string
+                              description: An audience.
+                              minLength: 1
+                              maxLength: 2048
+                            description: A token must be meant for one of these.
+                            maxItems: 16
+                            minItems: 1
+                          jwksUri:
+                            type: string
+                            description: "Where its keys are. Unset: found by OpenID discovery. An http or https URL with no credentials in it."
+                            minLength: 1
+                            maxLength: 2048
+                            pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
+                          scopes:
+                            type: array
+                            items:
+                              type: string
+                              description: An OAuth scope.
+                              minLength: 1
+                              maxLength: 256
+                              pattern: ^[!#-\[\]-~]+$
+                            description: Scopes that a token must all have.
+                            maxItems: 32
+                          subjectClaim:
+                            type: string
+                            description: The claim that names the caller.
+                            minLength: 1
+                            maxLength: 256
+                            default: sub
+                          groupsClaim:
+                            type: string
+                            description: The claim that lists the caller's groups.
+                            minLength: 1
+                            maxLength: 256
+                            default: groups
+                          tenantClaim:
+                            type: string
+                            description: "The claim that names the caller's tenant. Unset: tenant_id."
+                            minLength: 1
+                            maxLength: 256
+                          tenant:
+                            type: string
+                            description: The tenant of all this issuer's callers, whatever their claims.
+                            minLength: 1
+                            maxLength: 253
+                        x-kubernetes-validations:
+                          - rule: "!(has(self.tenant) && has(self.tenantClaim))"
+                            message: set tenant or tenantClaim, not both
+                        required:
+                          - issuer
+                          - audiences
+                      description: OpenID Connect issuers whose JWTs are taken as Bearer tokens.
+                      maxItems: 16
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - issuer
+                    serviceAccounts:
+                      type: object
+                      properties:
+                        namespaces:
+                          type: array
+                          items:
+                            type: string
+                            description: A namespace.
+                            minLength: 1
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          description: Whose ServiceAccounts may call. The tenant is the namespace.
+                          maxItems: 256
+                          minItems: 1
+                        audiences:
+                          type: array
+                          items:
+                            type: string
+                            description: An audience.
+                            minLength: 1
+                            maxLength: 2048
+                          description: "A token must be meant for one of these. Unset: the server's id or its URL."
+                          maxItems: 16
+                          minItems: 1
+                      description: Projected tokens of this cluster's ServiceAccounts.
+                      required:
+                        - namespaces
+                    apiKeys:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          principal:
+                            type: string
+                            description: The caller's id.
+                            minLength: 1
+                            maxLength: 253
+                          tenant:
+                            type: string
+                            description: A tenant.
+                            minLength: 1
+                            maxLength: 253
+                          groups:
+                            type: array
+                            items:
+                              type: string
+                              description: A group.
+                              minLength: 1
+                              maxLength: 253
+                            description: The caller's groups.
+                            maxItems: 64
+                          sha256:
+                            type: string
+                            description: The SHA-256 of the key, as 64 lower-case hex digits.
+                            minLength: 1
+                            maxLength: 64
+                            pattern: ^[0-9a-f]{64}$
+                          expiresAt:
+                            type: string
+                            description: When the key stops working. A time with its zone, such as 2027-01-31T18:00:00Z.
+                            minLength: 1
+                            maxLength: 64
+                            pattern: ^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                        required:
+                          - principal
+                          - sha256
+                      description: Keys, sent in X-API-Key.
+                      maxItems: 256
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - sha256
+                    roleAssignments:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          principal:
+                            type: string
+                            description: A caller's id, user:<id> or group:<name>.
+                            minLength: 1
+                            maxLength: 260
+                          role:
+                            type: string
+                            enum:
+                              - admin
+                              - provider-admin
+                              - developer
+                              - viewer
+                              - auditor
+                              - service-account
+                            description: The role.
+                        required:
+                          - principal
+                          - role
+                      description: What these callers may do to this server over the REST API.
+                      maxItems: 256
+                    allowAnonymous:
+                      type: boolean
+                      description: Whether a request with no credential is served, as a caller with no identity.
+                      default: false
+                  description: Who may call.
+                  x-kubernetes-validations:
+                    - rule: has(self.issuers) || has(self.serviceAccounts) || has(self.apiKeys) || self.allowAnonymous
+                      message: nobody could call; add issuers, serviceAccounts or apiKeys
+              description: One endpoint for many servers.
+              x-kubernetes-validations:
+                - rule: self.toolAccess.mode != 'egress' || !has(self.toolProjection) || !has(self.toolProjection.flat)
+                  message: flat has no effect in egress mode; remove it, or set toolAccess.mode to front_door
+                  fieldPath: .toolProjection.flat
+                - rule: self.toolAccess.mode != 'front_door' || has(self.toolProjection) && has(self.toolProjection.flat)
+                  message: "a front door needs toolProjection.flat; flat: [] lists no upstream tool by its own name"
+                  fieldPath: .toolProjection
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                  minimum: -1
+                  maximum: 9007199254740991
+                  default: -1
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                        minLength: 1
+                        maxLength: 316
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: Why, as one CamelCase word.
+                        minLength: 1
+                        maxLength: 1024
+                      message:
+                        type: string
+                        description: Why, as a sentence.
+                        minLength: 0
+                        maxLength: 32768
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this was found for.
+                        minimum: 0
+                      lastTransitionTime:
+                        type: string
+                        description: When the status last changed.
+                        minLength: 1
+                        maxLength: 64
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready, Reconciling and Stalled as in kstatus, and others.
+                  maxItems: 32
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                endpoint:
+                  type: string
+                  description: The URL at which clients reach it.
+                  minLength: 1
+                  maxLength: 2048
+                replicas:
+                  type: integer
+                  description: Pods that exist.
+                  minimum: 0
+                selector:
+                  type: string
+                  description: The label selector of those pods, for an autoscaler.
+                  minLength: 1
+                  maxLength: 512
+                readyReplicas:
+                  type: integer
+                  description: Pods that are ready.
+                  minimum: 0
+                acknowledgedReplicas:
+                  type: integer
+                  description: Pods that have acknowledged snapshotId.
+                  minimum: 0
+                snapshotId:
+                  type: string
+                  description: The content hash of all that its pods should judge by.
+                  minLength: 1
+                  maxLength: 71
+                serverCount:
+                  type: integer
+                  description: Servers that have joined.
+                  minimum: 0
+                servers:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        description: The server's id.
+                        minLength: 1
+                        maxLength: 127
+                      state:
+                        type: string
+                        enum:
+                          - Cold
+                          - Initializing
+                          - Ready
+                          - Degraded
+                          - Dead
+                        description: Its state.
+                      message:
+                        type: string
+                        description: Why it is not ready, or why the gateway cannot reach it.
+                        minLength: 1
+                        maxLength: 2048
+                    required:
+                      - id
+                      - state
+                  description: The first 256 of them, those in trouble first.
+                  maxItems: 256
+                collisions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The flat name.
+                        minLength: 1
+                        maxLength: 64
+                      owner:
+                        type: string
+                        description: The <server>/<tool> that has it, or the gateway itself.
+                        minLength: 1
+                        maxLength: 640
+                      losers:
+                        type: array
+                        items:
+                          type: string
+                          description: A <server>/<tool>.
+                          minLength: 1
+                          maxLength: 640
+                        description: Those that would have it too, and are reached only by hangar_call.
+                        maxItems: 16
+                    required:
+                      - name
+                      - owner
+                      - losers
+                  description: The first 64 flat names that several tools would have.
+                  maxItems: 64
+              description: What the operator has seen.
+              default:
+                observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,55}[a-z0-9])?$')
+              message: "the name becomes the Service mcpgw-<name>: use at most 57 lower-case letters, digits and dashes"
