@@ -101,9 +101,7 @@ const results = object(
 
 /** What a policy of either scope may say. */
 export const ruleFields = {
-  mode: oneOf(["Audit", "Enforce"], "Enforce refuses calls. Audit only records what it would have refused.", {
-    default: "Audit",
-  }),
+  mode: oneOf(["Audit", "Enforce"], "Enforce refuses calls. Audit only records what it would have refused."),
   defaultAction: oneOf(["Deny", "Allow"], "What happens to a tool that no rule matches.", { default: "Deny" }),
   upstreams: optional(
     keyedList(upstream, "name", "Groups of rules. Their lists are united, and the smallest limit holds.", 64),

@@ -103,11 +103,7 @@ const headers = object(
             "Globs, in any case, over each x-mcp-header name and its property's dotted path.",
             64,
           ),
-          onViolation: oneOf(
-            ["Warn", "Withdraw", "Refuse"],
-            "Serve such a tool, withhold it, or withhold every tool.",
-            { default: "Warn" },
-          ),
+          onViolation: oneOf(["Warn", "Withdraw", "Refuse"], "Serve such a tool, withhold it, or withhold every tool."),
         },
         { description: "Arguments that a tool must not ask to have copied into headers." },
       ),

@@ -74,7 +74,6 @@ spec:
                     - Audit
                     - Enforce
                   description: Enforce refuses calls. Audit only records what it would have refused.
-                  default: Audit
                 defaultAction:
                   type: string
                   enum:
@@ -577,6 +576,8 @@ spec:
                       description: "Deny every call to a container server whose image has no @sha256: digest."
                   description: What each server must be.
               description: The rules, and the servers that they govern.
+              required:
+                - mode
             status:
               type: object
               properties:

@@ -77,7 +77,6 @@ spec:
                     - Audit
                     - Enforce
                   description: Enforce refuses calls. Audit only records what it would have refused.
-                  default: Audit
                 defaultAction:
                   type: string
                   enum:
@@ -495,6 +494,7 @@ spec:
                     - name
               description: The rules and their target.
               required:
+                - mode
                 - targetRef
             status:
               type: object

@@ -3116,10 +3116,10 @@ spec:
                             - Withdraw
                             - Refuse
                           description: Serve such a tool, withhold it, or withhold every tool.
-                          default: Warn
                       description: Arguments that a tool must not ask to have copied into headers.
                       required:
                         - denyAnnotated
+                        - onViolation
                   description: Rules on arguments that are mirrored in HTTP headers.
                 rateLimits:
                   type: array

@@ -57,8 +57,15 @@ function describe(error: DefinedError): string | undefined {
   switch (error.keyword) {
     case "anyOf":
       return 'must be a whole number or a string; write a fraction as "0.5" or 500m';
-    case "required":
-      return "is required";
+    case "required": {
+      const { missingProperty } = error.params;
+      const { properties = {} } = error.parentSchema as Schema;
+      // A misspelt field has been reported as unknown, with the right spelling.
+      const unknown = Object.keys(data as object).filter((key) => !Object.hasOwn(properties, key));
+      if (unknown.some((key) => likelySpelling(key, Object.keys(properties)) === missingProperty)) return undefined;
+      const choices = (properties[missingProperty] as { enum?: string[] } | undefined)?.enum;
+      return choices ? `is required; write one of ${choices.join(", ")}` : "is required";
+    }
     case "enum":
       if (typeof data !== "string") return undefined;
       return `${shown(data)} is not allowed; ${advice(data, error.params.allowedValues as string[])}`;

@@ -76,11 +76,14 @@ for (const [text, expected] of [
   [manifestYaml("MCPBlock", "b", { servers: ["a.other"] }), /warning: .*only one in the operator's namespace/],
   [`${POLICY}  rules:\n    - name: typo\n      when: arg.path == 1\n`, /:16: error: spec.rules\[0\].when: .*arg/],
   [
-    manifestYaml("MCPClusterEgressPolicy", "g", { upstreams: [{ name: "a", tools: { deny: ["[z-a]"] } }] }),
+    manifestYaml("MCPClusterEgressPolicy", "g", {
+      mode: "Audit",
+      upstreams: [{ name: "a", tools: { deny: ["[z-a]"] } }],
+    }),
     /:5: error: spec.upstreams\[0\].tools.deny\[0\]: the glob/,
   ],
   [
-    manifestYaml("MCPClusterEgressPolicy", "g", {}).replace("name: g", "name: g\n  namespace: a"),
+    manifestYaml("MCPClusterEgressPolicy", "g", { mode: "Audit" }).replace("name: g", "name: g\n  namespace: a"),
     /:5: warning: metadata.namespace: has no effect/,
   ],
   [

@@ -68,7 +68,7 @@ spec:
 apiVersion: mcp-hangar.io/v1alpha2
 kind: MCPClusterEgressPolicy
 metadata: {name: floor}
-spec: {namespaceSelector: {}, serverSelector: {}, require: {pinnedImage: false}}
+spec: {mode: Audit, namespaceSelector: {}, serverSelector: {}, require: {pinnedImage: false}}
 ---
 apiVersion: mcp-hangar.io/v1alpha2
 kind: MCPBlock

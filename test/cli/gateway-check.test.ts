@@ -20,7 +20,12 @@ test("a front door over two namespaces, with a gateway-only guardrail, has no fi
     allowedServers: { namespaceSelector: {} },
     toolAccess: { mode: "front_door", grants: [{ subjects: ["group:dba"], allow: ["pg.data/*"] }] },
   });
-  const guardrail = { namespaceSelector: {}, serverSelector: {}, require: { gatewayOnly: true, pinnedImage: false } };
+  const guardrail = {
+    mode: "Audit",
+    namespaceSelector: {},
+    serverSelector: {},
+    require: { gatewayOnly: true, pinnedImage: false },
+  };
   assert.deepEqual(
     check(
       inNamespace("platform", gateway),

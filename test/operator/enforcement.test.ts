@@ -49,6 +49,7 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
       });
     const guardrail = {
       ...s.resource("MCPClusterEgressPolicy", {
+        mode: "Audit",
         namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": s.namespace } },
         upstreams: [{ name: "main", tools: { deny: ["write_*"] } }],
       }),

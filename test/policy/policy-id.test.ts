@@ -52,7 +52,7 @@ test("spelled-out defaults do not move it", () => {
     tools: { allow: [], deny: [], requireApproval: [] },
     arguments: { secretPatterns: [], maxPayloadBytes: 0 },
   };
-  assert.equal(idOf(spelledOut), idOf({ mode: undefined, upstreams: undefined }));
+  assert.equal(idOf(spelledOut), idOf({ mode: "Audit", upstreams: undefined }));
 });
 
 test("metadata and the target do not move it", async () => {
