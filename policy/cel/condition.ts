@@ -1,8 +1,8 @@
-import { parse, plan } from "@bufbuild/cel";
+import { type CelInput, parse, plan } from "@bufbuild/cel";
 import type { Call, Tool } from "../call.ts";
 import { argumentsOf, callerValue, toolValue } from "./bindings.ts";
 import { checkExpression } from "./check.ts";
-import { ENVIRONMENT, WHOLE_LISTS } from "./environment.ts";
+import { ENVIRONMENT, NO_SHORT_CIRCUIT, noteUnreadable, WHOLE_LISTS, WITHIN_FUNCTIONS } from "./environment.ts";
 import { misspellingFinder, namedKeysOf } from "./named-keys.ts";
 import { remembered } from "./remembered.ts";
 import { type Expr, lookupOf, mentions, nameOf, nodesOf } from "./syntax.ts";
@@ -22,11 +22,25 @@ function itemLimitOf({ exprKind }: Expr): number {
   return exprKind.value.accuInit?.exprKind.case === "listExpr" ? MAX_BUILT_ITEMS : MAX_LOOP_ITEMS;
 }
 
+function withinCallsIn(expr: Expr): number {
+  return nodesOf(expr).filter(
+    ({ exprKind }) => exprKind.case === "callExpr" && WITHIN_FUNCTIONS.includes(exprKind.value.function),
+  ).length;
+}
+
+/** Whether the answer for one path or URL could keep another from being read. */
+function maySkipValues(expr: Expr): boolean {
+  const isLoopOverValues = (node: Expr): boolean =>
+    node.exprKind.case === "comprehensionExpr" && withinCallsIn(node) > 0;
+  return withinCallsIn(expr) > 1 || nodesOf(expr).some(isLoopOverValues);
+}
+
 function build(source: string): Condition {
   const { expr } = parse(source);
   checkExpression(expr);
   const program = plan(ENVIRONMENT, expr);
   let onWholeLists: typeof program | undefined;
+  const readAll = maySkipValues(expr) ? plan(NO_SHORT_CIRCUIT, expr) : undefined;
   const nodes = nodesOf(expr);
   const readsArguments = mentions(expr, "args");
   const maxItems = Math.min(...nodes.map(itemLimitOf));
@@ -45,6 +59,17 @@ function build(source: string): Condition {
     return misspeltAtTop(args.topKeys) ?? misspeltAnywhere(args.allKeys);
   };
 
+  const outcomeOf = (variables: Record<string, CelInput>): boolean | string => {
+    const result = program(variables);
+    if (typeof result === "boolean") return result;
+    if (!(result instanceof Error)) return "it gave neither true nor false";
+    // A list that is partly within may make the rule hold, with its own action and message, but never pass it.
+    onWholeLists ??= plan(WHOLE_LISTS, expr);
+    const second = onWholeLists(variables);
+    if (second === false) return "a list is only partly within a directory or hosts that it names";
+    return second === true || "a value that it reads is missing or has the wrong type";
+  };
+
   return {
     needsDefinition,
     evaluate(call, definition) {
@@ -56,14 +81,11 @@ function build(source: string): Condition {
         tool: toolValue(call.tool, needsDefinition ? definition : undefined),
         caller: callerValue(call.caller),
       };
-      const result = program(variables);
-      if (typeof result === "boolean") return result;
-      if (!(result instanceof Error)) return "it gave neither true nor false";
-      // A list that is partly within may make the rule hold, with its own action and message, but never pass it.
-      onWholeLists ??= plan(WHOLE_LISTS, expr);
-      const second = onWholeLists(variables);
-      if (second === false) return "a list is only partly within a directory or hosts that it names";
-      return second === true || "a value that it reads is missing or has the wrong type";
+      const { result, unreadable } = noteUnreadable(() => {
+        readAll?.(variables);
+        return outcomeOf(variables);
+      });
+      return unreadable ?? result;
     },
   };
 }

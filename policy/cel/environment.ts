@@ -1,8 +1,9 @@
-import { type CelEnv, CelScalar, type CelValue, celEnv, celFunc, isCelList } from "@bufbuild/cel";
+import { type CelEnv, CelScalar, type CelValue, celEnv, celError, celFunc, isCelList } from "@bufbuild/cel";
 import { RE2JS } from "re2js";
 import { hostWithin } from "./hosts.ts";
 import { pathWithin } from "./paths.ts";
 import { remembered } from "./remembered.ts";
+import type { Within } from "./within.ts";
 
 const { BOOL, DYN, STRING } = CelScalar;
 
@@ -15,27 +16,57 @@ function strings(value: CelValue): string[] {
   throw new Error("expected a string or a list of strings");
 }
 
-function environment(onList: (items: string[], areWithin: (items: string[]) => boolean) => boolean): CelEnv {
+export const WITHIN_FUNCTIONS = ["pathWithin", "hostWithin"];
+const UNREADABLE_PATH = "a path cannot be read for certain; send a plain absolute path, with no '..'";
+const UNREADABLE_URL = "a URL cannot be read for certain; send a plain http, https, ws or wss URL, with no user";
+
+/** CEL drops an error when the other side of `||` or `&&` settles the result, so this is kept outside it. */
+let unreadable: string | undefined;
+
+/** Runs programs, and says why a path or URL that they were given cannot be read, if one cannot. */
+export function noteUnreadable<T>(run: () => T): { result: T; unreadable: string | undefined } {
+  unreadable = undefined;
+  return { result: run(), unreadable };
+}
+
+type AreWithin = (items: string[]) => Within;
+/** Gives the function's result for a list that can be read, and that is or is not wholly within. */
+type Answer = (isWithin: boolean, items: string[], areWithin: AreWithin) => boolean;
+
+const NO_ANSWER = celError("no answer");
+
+function environment(answer: Answer): CelEnv {
+  const within = (value: CelValue, areWithin: AreWithin, why: string): boolean => {
+    const items = strings(value);
+    const isWithin = areWithin(items);
+    if (isWithin !== undefined) return answer(isWithin, items, areWithin);
+    unreadable ??= why;
+    throw NO_ANSWER;
+  };
   return celEnv({
     re2: { compile: regularExpression },
     funcs: [
       celFunc("pathWithin", [DYN, STRING], BOOL, (paths, directory) =>
-        onList(strings(paths), (items) => pathWithin(items, directory)),
+        within(paths, (items) => pathWithin(items, directory), UNREADABLE_PATH),
       ),
       celFunc("hostWithin", [DYN, DYN], BOOL, (urls, hosts) => {
         const patterns = strings(hosts);
-        return onList(strings(urls), (items) => hostWithin(items, patterns));
+        return within(urls, (items) => hostWithin(items, patterns), UNREADABLE_URL);
       }),
     ],
   });
 }
 
 /** A list that is only partly within is an error: `false` would let it past a rule that names what is closed. */
-export const ENVIRONMENT = environment((items, areWithin) => {
-  if (areWithin(items)) return true;
-  if (items.length > 1 && items.some((item) => areWithin([item]))) throw new Error("a list is only partly within");
-  return false;
+export const ENVIRONMENT = environment((isWithin, items, areWithin) => {
+  if (!isWithin && items.length > 1 && items.some((item) => areWithin([item]))) throw NO_ANSWER;
+  return isWithin;
 });
 
 /** Here such a list is simply not within. */
-export const WHOLE_LISTS = environment((items, areWithin) => areWithin(items));
+export const WHOLE_LISTS = environment((isWithin) => isWithin);
+
+/** Here no answer ends a loop or settles `||` or `&&`, so the paths and URLs after it are read too. */
+export const NO_SHORT_CIRCUIT = environment(() => {
+  throw NO_ANSWER;
+});

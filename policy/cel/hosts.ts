@@ -1,7 +1,11 @@
+import { allWithin, type Within } from "./within.ts";
+
 /** An authority on which URL parsers agree: no user, no escapes, nothing but ASCII. */
 const PLAIN_URL = /^(?:https?|wss?):\/\/([a-z0-9_.-]{1,254}|\[[0-9a-f:]{2,39}\])(?::\d{1,5})?(?:[/?#]|$)/i;
 /** Parsers drop these, or take them for a separator or for the start of a second URL. */
 const AMBIGUOUS = /[\\\s\p{Cc}]/u;
+/** An IPv4 address written as IPv6, which reaches the same host. */
+const MAPPED_IPV4 = /^\[::ffff:/;
 
 function hostOf(url: string): string | undefined {
   const written = PLAIN_URL.exec(url)?.[1]?.toLowerCase();
@@ -22,10 +26,11 @@ function matches(host: string, pattern: string): boolean {
   return pattern.startsWith("*.") ? host.endsWith(pattern.slice(1)) : host === pattern;
 }
 
-export function hostWithin(urls: readonly string[], patterns: readonly string[]): boolean {
-  const isWithin = (url: string): boolean => {
+export function hostWithin(urls: readonly string[], patterns: readonly string[]): Within {
+  return allWithin(urls, (url) => {
     const host = hostOf(url);
-    return host !== undefined && patterns.some((pattern) => matches(host, pattern.toLowerCase()));
-  };
-  return urls.length > 0 && urls.every(isWithin);
+    if (host === undefined) return undefined;
+    if (patterns.some((pattern) => matches(host, pattern.toLowerCase()))) return true;
+    return MAPPED_IPV4.test(host) ? undefined : false;
+  });
 }

@@ -17,8 +17,11 @@ export function conditionMatches(rules: ConditionRule[], call: Call, definition:
       typeof condition === "string" ? "this gateway cannot compile it" : condition.evaluate(call, definition);
     if (outcome === false) return [];
     const where = { ruleKind: "arguments", field: "rules", pattern: name } as const;
-    if (outcome !== true)
-      return { ...where, effect: "deny", reason: `rule ${quote(name)} could not be evaluated: ${outcome}` };
+    if (outcome !== true) {
+      // The author's message says what is allowed, which helps a caller whose value could not be read.
+      const help = message && action === "Deny" ? `. ${message}` : "";
+      return { ...where, effect: "deny", reason: `rule ${quote(name)} could not be evaluated: ${outcome}${help}` };
+    }
     const reason = `the call matched rule ${quote(name)}${message ? `: ${message}` : ""}`;
     return { ...where, effect: action === "Deny" ? "deny" : "hold", reason };
   });

@@ -210,11 +210,11 @@ test("pathWithin is true only for plain absolute paths under the directory", asy
       seen.add(isWithin);
       const readings = [path, path.trim(), decodeURIComponent(path), path.replaceAll("\\", "/")];
       const lands = readings.every((reading) => `${posix.resolve("/work", reading)}/`.startsWith("/data/"));
-      assert.ok(/\.\.|[\\%]| $/.test(path) ? !isWithin || lands : isWithin === lands, path);
+      assert.ok(/\.\.|[\\%]| $/.test(path) ? !isWithin || lands : (isWithin === true) === lands, path);
     }),
     3000,
   );
-  assert.equal(seen.size, 2);
+  assert.equal(seen.size, 3);
 });
 
 test("hostWithin is true only where URL parsers agree on a listed host", () => {
