@@ -22,12 +22,8 @@ const APPROVAL_ADVICE: Partial<Record<ApprovalNote["state"], string>> = {
 };
 
 /** A sentence that a model can act on. It gives the reasons, but not the rules. */
-export function refusalSentence({ effect, gate, ruleKind, reasons, approval }: Ruling): string {
-  // The first reason may only say that the name got through, which would read as a contradiction.
-  const why = reasons
-    .filter((reason, index) => index > 0 || ruleKind === "tool" || !reason.endsWith("applying default action"))
-    .join("; ")
-    .replace(/\.$/, "");
+export function refusalSentence({ effect, gate, ruleKind, reasons, refusalReasons, approval }: Ruling): string {
+  const why = (refusalReasons ?? reasons).join("; ").replace(/\.$/, "");
   if (gate === "approval") {
     const advice = (approval && APPROVAL_ADVICE[approval.state]) ?? `It has not run. ${REPEAT}, in a while.`;
     return `Tool call ${effect === "hold" ? "requires approval" : "refused"}: ${why}. ${advice}`;

@@ -103,6 +103,8 @@ export interface Ruling {
   gate: Gate;
   rule: Origin;
   reasons: string[];
+  /** Those that refused the call, where `reasons` also says what admitted or held it. The caller gets only these. */
+  refusalReasons?: string[];
   ruleKind?: "tool" | "arguments" | "header" | "host";
   policyId?: string;
   approval?: ApprovalNote;

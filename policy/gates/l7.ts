@@ -82,9 +82,9 @@ function ruleOnTool(policy: BoundPolicy, tool: string, call: Call, { tool: defin
   if (admission.effect === "deny") return rulingOf(policy, admission, reasons);
 
   const denials = [...matches.filter(({ effect }) => effect === "deny"), ...payloadMatches(ruleSet, call.payload)];
-  return denials[0]
-    ? rulingOf(policy, denials[0], [...reasons, ...reasonsOf(denials)])
-    : rulingOf(policy, admission, reasons);
+  if (!denials[0]) return rulingOf(policy, admission, reasons);
+  const refusalReasons = reasonsOf(denials);
+  return { ...rulingOf(policy, denials[0], [...reasons, ...refusalReasons]), refusalReasons };
 }
 
 /**
