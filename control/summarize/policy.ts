@@ -1,14 +1,15 @@
 import type { PolicyStatus } from "../../crds/egress-policy.ts";
-import type { CompiledPolicy } from "../../policy/compile/policy.ts";
+import { cannotEnforce, type CompiledPolicy } from "../../policy/compile/policy.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { quote } from "../../policy/quote.ts";
 import { dated, finding, type Problem, readiness } from "./conditions.ts";
 import { acknowledgement, type LiveGateway, nothingToDeliver } from "./gateways.ts";
 
-function compileProblem({ problems, inForce, resource }: CompiledPolicy): Problem | undefined {
+function compileProblem(policy: CompiledPolicy): Problem | undefined {
+  const { problems, inForce } = policy;
   if (problems.length === 0) return undefined;
-  const withNone = resource.spec.mode === "Enforce" ? "its target denies every call" : "it has no effect";
-  const meanwhile = inForce ? `the rule set of generation ${inForce.generation} is kept` : withNone;
+  const kept = inForce ? `the rule set of generation ${inForce.generation} is kept` : "it has no effect";
+  const meanwhile = cannotEnforce(policy) ? "its target denies every call" : kept;
   const faults = problems.slice(0, 3).map(({ path, message }) => `${formatPath(path)}: ${message}`);
   return { outlook: "Stalled", reason: "InvalidRule", message: `${faults.join("; ")}. Until then ${meanwhile}` };
 }

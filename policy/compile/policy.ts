@@ -32,6 +32,11 @@ export function compilePolicy(resource: AnyPolicy, lastGood?: BoundPolicy): Omit
   };
 }
 
+/** Its spec says Enforce, and there is no enforced rule set to judge by. Its targets then deny every call. */
+export function cannotEnforce({ resource, inForce }: CompiledPolicy): boolean {
+  return resource.spec.mode !== "Audit" && inForce?.ruleSet.mode !== "Enforce";
+}
+
 export function membersOf(group: MCPServerGroup, servers: readonly MCPServer[]): MCPServer[] {
   return servers.filter(
     ({ metadata }) => metadata.namespace === group.metadata.namespace && selects(group.spec.selector, metadata.labels),

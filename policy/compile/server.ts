@@ -6,7 +6,7 @@ import { serverId, sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
 import type { Block, Closure, HashedSnapshot, Settings, Snapshot, TokenKeys } from "../snapshot.ts";
 import { durationMs } from "./duration.ts";
-import type { CompiledPolicy } from "./policy.ts";
+import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
@@ -27,9 +27,9 @@ function* closuresOf(
   namespace?: Namespace,
 ): Generator<Closure> {
   yield* namespaceClosures(namespace);
-  for (const { resource, inForce } of policies) {
-    if (inForce || resource.spec.mode === "Audit") continue;
-    const reason = `policy ${quote(resource.metadata.name)} does not compile and has no earlier rule set`;
+  for (const { resource, inForce } of policies.filter(cannotEnforce)) {
+    const earlier = inForce ? "its earlier rule set is in Audit mode" : "has no earlier rule set";
+    const reason = `policy ${quote(resource.metadata.name)} does not compile and ${earlier}`;
     yield { rule: { source: sourceOf(resource) }, reason };
   }
   // A guardrail is a floor under a team's own policy, never a stand-in for it.

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { judgeTool } from "../support/judging.ts";
-import { compiled, policy, snapshotOf } from "../support/manifests.ts";
+import { compiled, guardrail, policy, snapshotOf } from "../support/manifests.ts";
 
 const BAD_RULES = { tools: { allow: ["*"], deny: ["[z-a]"] } };
 const good = policy("guard", { tools: { allow: ["read_*"] } });
@@ -26,6 +26,26 @@ test("bad edits, however many, leave the snapshot as it was", () => {
 test("a bad edit cannot switch enforcement off", () => {
   const edited = policy("guard", { ...BAD_RULES, mode: "Audit" }, { generation: 2 });
   assert.deepEqual(effects(snapshotOf({ policies: [edited] }, before)), ["allow", "deny"]);
+});
+
+test("a bad edit from Audit to Enforce denies everything, for a guardrail too and after a restart", () => {
+  const asGuardrail = (mode: string, deny: string, generation: number) => {
+    const made = guardrail("floor", { mode, upstreams: [{ name: "main", tools: { deny: [deny] } }] });
+    return { clusterPolicies: [{ ...made, metadata: { ...made.metadata, generation } }] };
+  };
+  const asPolicy = (mode: string, deny: string, generation: number) => ({
+    policies: [policy("guard", { mode, tools: { allow: ["*"], deny: [deny] } }, { generation })],
+  });
+  for (const version of [asPolicy, asGuardrail]) {
+    const drafted = compiled(version("Audit", "delete_*", 2), compiled(version("Enforce", "delete_*", 1)));
+    for (const previous of [drafted, { ...drafted, policies: new Map() }]) {
+      const closed = compiled(version("Enforce", "[z-a]", 3), previous);
+      assert.deepEqual(effects(snapshotOf(version("Enforce", "[z-a]", 3), previous)), ["deny", "deny"]);
+      assert.deepEqual(effects(snapshotOf(version("Enforce", "[y-a]", 4), closed)), ["deny", "deny"]);
+      assert.deepEqual(effects(snapshotOf(version("Audit", "[z-a]", 4), closed)), ["allow", "allow"]);
+      assert.deepEqual(effects(snapshotOf(version("Enforce", "delete_*", 4), closed)), ["allow", "deny"]);
+    }
+  }
 });
 
 test("after a restart the stored snapshots supply the last good rule set", () => {
