@@ -16,7 +16,8 @@ const call = object(
     key: short("Equal for two calls only if a repeat of one is the other."),
     tool: short("The tool's name."),
     toolDigest: optional(short("The digest of the tool's definition.")),
-    argumentsHash: short("The hash of the raw arguments."),
+    argumentsHash: short("The arguments_hash of the call's records."),
+    argumentsKeyId: optional(short("Names the key under which key and argumentsHash are HMACs.")),
     copy: text("The arguments as JSON, with a mark in place of whatever was hidden or cut.", 32 * 1024),
     concealed: list(concealment, "What was hidden or cut. A mark that is not listed here is the caller's text.", 128),
     caller: section("Who asks. Absent for an anonymous caller.", {

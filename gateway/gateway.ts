@@ -6,6 +6,7 @@ import { isPush, type Report } from "../lib/channel/messages.ts";
 import type { UpstreamConfig } from "../lib/channel/sidecar-config.ts";
 import type { Spans } from "../lib/export/spans.ts";
 import type { Logger } from "../lib/logger.ts";
+import type { ArgumentsKey } from "../lib/record/arguments-key.ts";
 import type { VerdictLog } from "../lib/record/verdict-log.ts";
 import type { Gate } from "../policy/call.ts";
 import type { Snapshot } from "../policy/snapshot.ts";
@@ -35,6 +36,7 @@ export interface GatewayOptions {
   upstream: UpstreamConfig;
   hostNames: readonly string[];
   log: VerdictLog;
+  argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
   logger: Logger;
   newSessionId?: () => string;
@@ -100,6 +102,7 @@ export class Gateway {
     const recorder: Recorder = new Recorder({
       server: server.id,
       log,
+      argumentsKey: options.argumentsKey,
       metrics,
       logger,
       tallies,

@@ -8,6 +8,7 @@ import {
   type SidecarConfig,
 } from "../lib/channel/sidecar-config.ts";
 import { createLogger } from "../lib/logger.ts";
+import { ArgumentsKey } from "../lib/record/arguments-key.ts";
 import { ChainKeeper } from "../lib/record/chain-keeper.ts";
 import { directlyIfPipe } from "../lib/record/descriptor.ts";
 import { VerdictLog } from "../lib/record/verdict-log.ts";
@@ -47,17 +48,17 @@ const exporter =
     instance,
   });
 const chain = new ChainKeeper(log);
-const replicas =
-  peers && new Replicas(readFileSync(peers.keyFile), process.env[POD_IP_VARIABLE] ?? "127.0.0.1", peers.port);
-const newSessionId = replicas && ((): string => replicas.newSessionId());
+const gatewayKey = readFileSync(peers.keyFile);
+const replicas = new Replicas(gatewayKey, process.env[POD_IP_VARIABLE] ?? "127.0.0.1", peers.port);
 const gateway = new Gateway({
   server,
   upstream,
   hostNames,
   log,
+  argumentsKey: ArgumentsKey.derivedFrom(gatewayKey),
   metrics,
   logger,
-  newSessionId,
+  newSessionId: (): string => replicas.newSessionId(),
   spans: exporter?.spans,
 });
 const drain = new Drain(gateway, config.drain?.graceSeconds ?? DEFAULT_GRACE_SECONDS);

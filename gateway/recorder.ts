@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Spans } from "../lib/export/spans.ts";
 import type { Logger } from "../lib/logger.ts";
+import type { ArgumentsKey } from "../lib/record/arguments-key.ts";
 import type { Written } from "../lib/record/line-writer.ts";
 import type { Action, CallRecord, IdentityContext } from "../lib/record/records.ts";
 import { redactedCopy } from "../lib/record/redact.ts";
@@ -73,6 +74,7 @@ export interface Ending {
 export interface RecorderParts {
   server: string;
   log: VerdictLog;
+  argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
   logger: Logger;
   tallies: Tallies;
@@ -179,6 +181,7 @@ export class Recorder {
 
   #recordOf(type: CallRecord["event_type"], trace: Trace, ruling: Ruling): CallRecord {
     const { correlationId, call, tool, snapshotId } = trace;
+    const { argumentsKey } = this.#parts;
     const prompt = call?.prompt && unlessSecret(call.prompt);
     return {
       event_type: type,
@@ -198,7 +201,9 @@ export class Recorder {
       identity_context: identityOf(call?.caller),
       approval_id: ruling.approval?.id,
       decided_by: ruling.approval?.decidedBy,
-      arguments_hash: call?.payload && sha256(call.payload.text),
+      arguments_hash: call?.payload && argumentsKey.argumentsHash(sha256(call.payload.text), call.caller),
+      arguments_key_id: call?.payload && argumentsKey.id,
+      arguments_empty: call?.payload?.text === "{}" || undefined,
       arguments_bytes: call?.payload?.bytes,
     };
   }

@@ -44,7 +44,8 @@ function callerOf({ identity_context: who }: LogRecord): string {
 }
 
 function verdictLines({ record, vouched }: Told): string[] {
-  const { arguments_bytes: bytes, arguments_hash: hash } = record;
+  const { arguments_bytes: bytes, arguments_hash: hash, arguments_key_id: keyId } = record;
+  const digest = keyId ? `HMAC ${shown(hash)} under key ${shown(keyId)}` : `SHA-256 ${shown(hash)}`;
   const rows: [string, unknown][] = [
     ["Outcome", joined([record.outcome, record.gate], ", at gate ")],
     ...[record.reasons].flat().map((reason): [string, unknown] => ["Reason", reason]),
@@ -53,7 +54,7 @@ function verdictLines({ record, vouched }: Told): string[] {
     ["Server", joined([record.server, record.gateway], ", through ")],
     ["Caller", callerOf(record)],
     ["Time", record.occurred_at],
-    ["Arguments", hash && `${shown(bytes)} bytes, SHA-256 ${shown(hash)}`],
+    ["Arguments", hash && `${shown(bytes)} bytes, ${digest}`],
     ["Redacted", record.arguments_redacted],
     ["Evidence", vouched ? "a trusted checkpoint vouches for this verdict" : "NOT vouched for by a trusted checkpoint"],
   ];

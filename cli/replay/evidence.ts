@@ -30,7 +30,7 @@ export interface Evidence {
   witnesses: Witness[];
 }
 
-export const NO_ARGUMENTS = sha256("{}");
+const PLAIN_HASH_OF_NO_ARGUMENTS = sha256("{}");
 const MAY_BE_ROUNDED = /[\d.]{16}|\d[eE]/;
 
 /** In the judge's order. */
@@ -59,8 +59,13 @@ export function gotPast(verdict: Verdict, gate: Gate): boolean {
   return verdict.outcome === "allow" || GATES.indexOf(verdict.gate ?? "framing") > GATES.indexOf(gate);
 }
 
+/** A record of schema version 1 shows it by its hash, which has no key. */
+export function hadNoArguments(verdict: Verdict): boolean {
+  return verdict.arguments_empty === true || verdict.arguments_hash === PLAIN_HASH_OF_NO_ARGUMENTS;
+}
+
 function copyOf(verdict: Verdict): { text: string; value: Call["arguments"]; isRounded: boolean } | undefined {
-  const isEmpty = verdict.arguments_hash === NO_ARGUMENTS;
+  const isEmpty = hadNoArguments(verdict);
   const text = isEmpty ? "{}" : verdict.arguments_redacted;
   if (typeof text !== "string" || !(isEmpty || Array.isArray(verdict.arguments_concealed))) return undefined;
   let isRounded = false;

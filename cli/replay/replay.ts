@@ -3,7 +3,7 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 import { type LoggedCall, type Reading, readCalls, type Verdict } from "../logs/calls.ts";
 import { LoggedRules } from "../logs/logged-rules.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
-import { NO_ARGUMENTS } from "./evidence.ts";
+import { hadNoArguments } from "./evidence.ts";
 import { Proposal } from "./proposal.ts";
 import { rejudge } from "./rejudge.ts";
 import { type Report, Tally } from "./tally.ts";
@@ -42,7 +42,7 @@ function keyOf({ verdict: v, observed, isWhole }: LoggedCall, sight: Sight | und
     v.port,
     rulingKey(v),
     observed.map(rulingKey),
-    [v.arguments_hash === NO_ARGUMENTS, v.arguments_concealed],
+    [hadNoArguments(v), v.arguments_concealed],
     sight?.hasConditions === false ? undefined : v.arguments_redacted,
     sight && bytes !== undefined ? sight.sizes.filter((size) => bytes > size).length : bytes,
     sight ? sight.expiries.filter((time) => Date.parse(v.occurred_at) >= time).length : v.occurred_at,

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { link, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -31,6 +32,17 @@ export async function withDraft<T>(folder: string, publish: (draft: string) => P
 
 export function writePrivate(file: string, content: string | Buffer): Promise<void> {
   return writeFile(file, content, { mode: 0o600, flush: true });
+}
+
+/** Of two runs that start together, one makes the file, whole, and both read it. */
+export async function readOrCreate(file: string, content: string | Buffer): Promise<string> {
+  if (!existsSync(file)) {
+    await withDraft(dirname(file), async (draft) => {
+      await writePrivate(draft, content);
+      await link(draft, file).catch(except("EEXIST"));
+    });
+  }
+  return readFile(file, "utf8");
 }
 
 /** A reader sees the old content or the new, never a part. */

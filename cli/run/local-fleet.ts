@@ -4,6 +4,7 @@ import { Gateway } from "../../gateway/gateway.ts";
 import type { GatewayMetrics } from "../../gateway/metrics.ts";
 import type { Spans } from "../../lib/export/spans.ts";
 import type { Logger } from "../../lib/logger.ts";
+import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { type Address, nameOf, pathOf } from "./addresses.ts";
 import type { Plan } from "./plan.ts";
@@ -12,6 +13,7 @@ import { supervise } from "./supervisor.ts";
 interface Shared {
   control: ControlPlane;
   log: VerdictLog;
+  argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
   logger: Logger;
   spans?: Spans;
@@ -91,11 +93,11 @@ export class LocalFleet {
   }
 
   #start(plan: Plan): Running {
-    const { control, log, metrics, logger, spans } = this.#shared;
+    const { control, ...shared } = this.#shared;
     const { id, uid, namespace, upstream, hostNames, listener } = plan;
     const stopping = new AbortController();
     const supervised = listener && supervise(id, listener.launch, stopping.signal);
-    const gateway = new Gateway({ server: { id, uid }, upstream, hostNames, log, metrics, logger, spans });
+    const gateway = new Gateway({ server: { id, uid }, upstream, hostNames, ...shared });
     const link = control.attach({ serverUid: uid, namespace, replica: "local" }, (push) => gateway.receive(push));
     gateway.connect((report) => link.receive(report));
     const stop = async (): Promise<void> => {

@@ -22,6 +22,7 @@ import { type Admin, type ConsoleAccess, createAdmin } from "./admin.ts";
 import { announceCollisions } from "./collisions.ts";
 import { FileStore } from "./file-store.ts";
 import { type Follower, followManifests } from "./follow.ts";
+import { argumentsKeyIn } from "./arguments-key.ts";
 import { auditKeyIn } from "./audit-key.ts";
 import { HistoryFiles } from "./history-files.ts";
 import { LocalFleet } from "./local-fleet.ts";
@@ -61,6 +62,7 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
   const { stdio, trustedNetworks, access } = options;
   const logger = createLogger("hangar");
   const auditKey = await auditKeyIn(options.stateFolder);
+  const argumentsKey = await argumentsKeyIn(options.stateFolder);
   const stored = new StoredBlocks(options.stateFolder, () => control.refresh());
   const gateways = new LocalGateways();
   const store = new FileStore(stored, gateways);
@@ -79,7 +81,7 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
     options.sinks && startExport(options.sinks, { log, registry: metrics.registry, logger, instance: hostname() });
   const notary = new Notary(auditKey, log);
   control.notary = notary;
-  const fleet = new LocalFleet({ control, log, metrics, logger, spans: exporter?.spans });
+  const fleet = new LocalFleet({ control, log, argumentsKey, metrics, logger, spans: exporter?.spans });
   const ports = new Ports(fleet);
   const ending = new AbortController();
   const stop = AbortSignal.any([signalled, ending.signal]);
@@ -154,7 +156,16 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
     await ports.open(options, stdio !== undefined);
     const { registry } = metrics;
     const consoleUrl = access.url ?? ports.adminOrigin;
-    desk = new ApprovalDesk({ control, store: approvals, logger, log, registry, trustedNetworks, consoleUrl });
+    desk = new ApprovalDesk({
+      control,
+      store: approvals,
+      argumentsKeyOf: () => argumentsKey,
+      logger,
+      log,
+      registry,
+      trustedNetworks,
+      consoleUrl,
+    });
     const probes = adminApp({ registry, unready });
     admin = createAdmin({ control, blocks: store, desk, history, access, trustedNetworks, logger, probes });
     ports.admin.on("request", admin.app);

@@ -17,7 +17,8 @@ export interface Approval {
   /** The MCPServer's name. */
   server: string;
   serverUid: string;
-  call: Omit<HeldCall, "timeoutMs" | "sources">;
+  /** With `argumentsKeyId`, its `key` and `argumentsHash` are HMACs under that key. */
+  call: Omit<HeldCall, "timeoutMs" | "sources"> & { argumentsKeyId?: string };
   requestedAt: string;
   expiresAt: string;
   decision?: Decision;

@@ -7,6 +7,7 @@ import type { ControlPlane } from "../control-plane.ts";
 import type { ReplicaIdentity } from "../fleet.ts";
 import { type Approval, type ApprovalStore, type Decision, stateOf } from "./approval.ts";
 import { Intake, Refusal } from "./intake.ts";
+import { type ArgumentsKeys, keyedOnRead, withKeyedHashes } from "./keyed-hashes.ts";
 import { Ledger } from "./ledger.ts";
 import { approvalMetrics, CHANNEL } from "./metrics.ts";
 import { Notifier, type NotifierOptions } from "./notifier.ts";
@@ -22,6 +23,7 @@ const GONE = "approval record is gone";
 export interface DeskOptions extends NotifierOptions {
   control: ControlPlane;
   store: ApprovalStore;
+  argumentsKeyOf: ArgumentsKeys;
   log: Pick<VerdictLog, "appendState">;
   registry: Registry;
   now?: () => number;
@@ -34,6 +36,7 @@ export class ApprovalDesk {
   readonly control: ControlPlane;
   readonly now: () => number;
   readonly #logger: Logger;
+  readonly #argumentsKeyOf: ArgumentsKeys;
   readonly #ledger: Ledger;
   readonly #intake: Intake;
   readonly #outcomes: Outcomes;
@@ -46,12 +49,13 @@ export class ApprovalDesk {
   #isStopped = false;
 
   constructor(options: DeskOptions) {
-    const { control, store, log, logger, registry, now = Date.now } = options;
+    const { control, store, argumentsKeyOf, log, logger, registry, now = Date.now } = options;
     const metrics = approvalMetrics(registry);
     this.control = control;
     this.now = now;
     this.#logger = logger;
-    this.#ledger = new Ledger(store);
+    this.#argumentsKeyOf = argumentsKeyOf;
+    this.#ledger = new Ledger(keyedOnRead(store, argumentsKeyOf));
     this.#notifier = new Notifier(options, metrics);
     this.#outcomes = new Outcomes({ ledger: this.#ledger, log, metrics, logger, now });
     this.#intake = new Intake(this.#ledger, now, (approval, { delivery, wanted }, sources) => {
@@ -125,15 +129,17 @@ export class ApprovalDesk {
   async #serve({ namespace, serverUid }: ReplicaIdentity, query: Query): Promise<ApprovalStanding> {
     const view = this.control.server(namespace, serverUid);
     if (!view) throw new Refusal("the control plane does not know this server");
+    const argumentsKey = this.#argumentsKeyOf(serverUid);
     if (query.step === "open") {
-      const { call } = query;
+      const call = withKeyedHashes(query.call, argumentsKey);
       return this.#standingOf(await this.#inTurn(serverUid, call.key, () => this.#intake.open(view, call)));
     }
+    const key = argumentsKey.approvalKey(query.key);
     // An id reaches the store only once it is known to be one of ours.
     const approval = this.find(query.approvalId);
-    if (approval?.serverUid !== serverUid || approval.call.key !== query.key) throw new Refusal(GONE);
+    if (approval?.serverUid !== serverUid || approval.call.key !== key) throw new Refusal(GONE);
     if (query.step === "check") return this.#standingOf(approval);
-    return this.#inTurn(serverUid, query.key, () => this.#claim(approval, query.correlationId));
+    return this.#inTurn(serverUid, key, () => this.#claim(approval, query.correlationId));
   }
 
   async #claim(listed: Approval, correlationId: string): Promise<ApprovalStanding> {

@@ -32,6 +32,7 @@ function recordOf({ id, server, namespace, call, decision, expiresAt }: Approval
     approval_id: id,
     tool: call.tool,
     arguments_hash: call.argumentsHash,
+    arguments_key_id: call.argumentsKeyId,
     correlation_id: call.correlationId,
     rule: call.rule,
     policy_id: call.policyId,

@@ -36,6 +36,7 @@ export function approvalView(approval: Approval, now: number, obstacle: string |
     arguments_json: call.copy,
     concealed: call.concealed,
     arguments_hash: call.argumentsHash,
+    arguments_key_id: call.argumentsKeyId,
     rule: call.rule,
     reasons: call.reasons,
     policy_id: call.policyId ?? null,

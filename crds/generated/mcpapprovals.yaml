@@ -109,7 +109,12 @@ spec:
                           maxLength: 2048
                         argumentsHash:
                           type: string
-                          description: The hash of the raw arguments.
+                          description: The arguments_hash of the call's records.
+                          minLength: 0
+                          maxLength: 2048
+                        argumentsKeyId:
+                          type: string
+                          description: Names the key under which key and argumentsHash are HMACs.
                           minLength: 0
                           maxLength: 2048
                         copy:

@@ -12,7 +12,7 @@ import type { Drain } from "./drain.ts";
 
 export interface Sidecar {
   gateway: Gateway;
-  replicas: Replicas | undefined;
+  replicas: Replicas;
   drain: Drain;
   registry: Registry;
 }
@@ -27,8 +27,7 @@ function clientEndpoint({ gateway, replicas, drain }: Sidecar): Endpoint {
       // The client's next request then opens a new connection, which the Service sends to another pod.
       if (drain.hasBegun) response.shouldKeepAlive = false;
       const sessionId = request.headers["mcp-session-id"];
-      if (!replicas || typeof sessionId !== "string" || gateway.hasSession(sessionId))
-        gateway.handle(request, response);
+      if (typeof sessionId !== "string" || gateway.hasSession(sessionId)) gateway.handle(request, response);
       else replicas.route(request, response, () => gateway.handle(request, response));
     },
     handleMetadata: (request, response) => gateway.handleMetadata(request, response),
@@ -45,8 +44,7 @@ export async function listen(config: SidecarConfig, sidecar: Sidecar): Promise<v
   const clients = createMcpServer(atMcpPath(clientEndpoint(sidecar)), certificate);
   drain.onRoutedAway = () => clients.closeIdleConnections();
   await open(clients, mcpPort);
-  if (replicas && config.peers)
-    await open(createMcpServer(atMcpPath(gateway), replicas.listenerTls), config.peers.port);
+  await open(createMcpServer(atMcpPath(gateway), replicas.listenerTls), config.peers.port);
 
   const admin = adminApp({
     registry,

@@ -5,6 +5,7 @@ const short = Type.String({ maxLength: 2048 });
 /** The most that an approver is shown of a call's arguments, as JSON. */
 export const MAX_COPY_LENGTH = 32 * 1024;
 
+/** `key` and `argumentsHash` are plain hashes of raw arguments. The control plane keys them before it stores them. */
 export const heldCall = Type.Object({
   /** In hex. Equal for two calls only if caller, tool, its definition, raw arguments and `quorum` all are. */
   key: Type.String({ pattern: "^[0-9a-f]{64}$" }),

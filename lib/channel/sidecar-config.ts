@@ -69,7 +69,7 @@ export interface SidecarConfig {
   /** With no `host`, every address. */
   listen: { host?: string; mcpPort: number; adminPort: number; tls?: { certFile: string; keyFile: string } };
   /** Replicas forward a session's requests to its owner on this port, with a key that only they hold. */
-  peers?: { port: number; keyFile: string };
+  peers: { port: number; keyFile: string };
   /** A preStop hook that gets `DRAIN_PATH` on the admin port, with this token in `DRAIN_HEADER`, drains the gateway. */
   drain?: { token: string; graceSeconds: number };
   /** DNS names by which clients may address the gateway. `localhost` and IP addresses always pass. */

@@ -3,7 +3,7 @@ import type { Origin } from "../../policy/snapshot.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { Concealed } from "./redact.ts";
 
-export const SCHEMA_VERSION = 1;
+export const SCHEMA_VERSION = 2;
 
 /** What the log adds to every record. */
 export interface Stamp {
@@ -61,6 +61,8 @@ export interface CallRecord {
   stale?: true;
   identity_context?: IdentityContext | null;
   arguments_hash?: string;
+  arguments_key_id?: string;
+  arguments_empty?: true;
   arguments_bytes?: number;
   arguments_redacted?: string;
   arguments_concealed?: Concealed[];
@@ -105,7 +107,9 @@ export function callRecordLine(record: CallRecord, stamp: Stamp): string {
     approval_id: record.approval_id,
     arguments_bytes: record.arguments_bytes,
     arguments_concealed: record.arguments_concealed?.map(({ length, path, why }) => ({ length, path, why })),
+    arguments_empty: record.arguments_empty,
     arguments_hash: record.arguments_hash,
+    arguments_key_id: record.arguments_key_id,
     arguments_redacted: record.arguments_redacted,
     bytes_received: record.bytes_received,
     bytes_sent: record.bytes_sent,

@@ -44,7 +44,10 @@ const { ruleSet, ...policyOutline } = snapshotSchema.properties.policies.items.p
 const snapshotOutline = { ...snapshotSchema.properties, policies: Type.Array(Type.Object(policyOutline, closed)) };
 
 export const STAMP_FIELDS = {
-  schema_version: about("Rises only when a field is removed or changes its meaning.", { const: SCHEMA_VERSION }),
+  schema_version: about(
+    "Rises only when a field is removed or changes its meaning.",
+    Type.Integer({ minimum: 1, maximum: SCHEMA_VERSION }),
+  ),
   event_id: text("A UUID.", "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"),
   occurred_at: time("When it was written, by its producer's clock"),
   produced_by: text("<pod>/<boot id>: names one chain."),
@@ -84,7 +87,9 @@ const CALL_FIELDS = {
     },
     ...closed,
   }),
-  arguments_hash: text("The SHA-256 of the arguments' canonical form.", HEX),
+  arguments_hash: text("An HMAC of the arguments and the caller. In version 1, the arguments' plain SHA-256.", HEX),
+  arguments_key_id: text("Names the key of arguments_hash.", "^[0-9a-f]{16}$"),
+  arguments_empty: about("The call had no arguments.", { const: true }),
   arguments_bytes: count("The size of the arguments' canonical form."),
   arguments_redacted: text("A redacted copy of the arguments, as JSON text. Only with audit.arguments: Redacted."),
   arguments_concealed: about(

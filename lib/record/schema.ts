@@ -15,12 +15,13 @@ function shape(description: string, always: Field[] = [], sometimes: Field[] = [
 }
 
 function ruling(description: string, always: Field[], sometimes: Field[] = []): Shape {
-  const call: Field[] = ["gateway", "method", "tool", "prompt", "host", "port", "arguments_hash", "arguments_bytes"];
+  const call: Field[] = ["gateway", "method", "tool", "prompt", "host", "port"];
+  const payload: Field[] = ["arguments_hash", "arguments_key_id", "arguments_empty", "arguments_bytes"];
   const grounds: Field[] = ["rule_kind", "policy_id", "snapshot_id", "stale", "approval_id", "decided_by"];
   return shape(
     description,
     ["server", "correlation_id", "gate", "rule", "reasons", "identity_context", ...always],
-    [...call, ...grounds, ...sometimes],
+    [...call, ...payload, ...grounds, ...sometimes],
   );
 }
 
@@ -36,7 +37,7 @@ function approval(description: string, always: Field[], sometimes: Field[] = [])
   return shape(
     description,
     ["server", "approval_id", "correlation_id", "tool", "arguments_hash", "rule", ...always],
-    ["policy_id", "identity_context", ...sometimes],
+    ["arguments_key_id", "policy_id", "identity_context", ...sometimes],
   );
 }
 

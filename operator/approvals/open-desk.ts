@@ -1,6 +1,7 @@
 import type { Registry } from "prom-client";
 import { ApprovalDesk } from "../../control/approvals/desk.ts";
 import type { Logger } from "../../lib/logger.ts";
+import { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import type { Options } from "../options.ts";
 import type { Context } from "../reconcilers/context.ts";
@@ -15,7 +16,8 @@ export function openDesk(
   logger: Logger,
 ): { desk: ApprovalDesk; stop(): Promise<void> } {
   const store = new KubeApprovals({ client, informer: caches.approvals, keyring, fleetNamespace: namespace, logger });
-  const desk = new ApprovalDesk({ control, store, logger, log, registry, trustedNetworks, consoleUrl });
+  const argumentsKeyOf = (uid: string): ArgumentsKey => ArgumentsKey.derivedFrom(keyring.derive("gateway key", uid));
+  const desk = new ApprovalDesk({ control, store, argumentsKeyOf, logger, log, registry, trustedNetworks, consoleUrl });
   store.on("changed", () => desk.changed());
   return {
     desk,

@@ -5,6 +5,7 @@ import { Registry } from "prom-client";
 import { ApprovalDesk } from "../../control/approvals/desk.ts";
 import { ControlPlane } from "../../control/control-plane.ts";
 import { isPush } from "../../lib/channel/messages.ts";
+import { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { server } from "../support/manifests.ts";
 
@@ -102,7 +103,18 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, hasD
     },
   };
   const registry = new Registry();
-  const settings = { control, store, logger, log, registry, trustedNetworks: [], now: () => clock.now, ...options };
+  const argumentsKeyOf = (uid: string) => ArgumentsKey.derivedFrom(Buffer.from(uid));
+  const settings = {
+    control,
+    store,
+    argumentsKeyOf,
+    logger,
+    log,
+    registry,
+    trustedNetworks: [],
+    now: () => clock.now,
+    ...options,
+  };
   const desk: ApprovalDesk = hasDesk && new ApprovalDesk(settings);
   t.after(() => Promise.all([hasDesk && desk.stop(), control.stop()]));
 

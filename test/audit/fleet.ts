@@ -9,6 +9,7 @@ import { GatewayMetrics } from "../../gateway/metrics.ts";
 import { ChainKeeper } from "../../lib/record/chain-keeper.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { checkOutput } from "../support/record-check.ts";
+import { ARGUMENTS_KEY } from "../support/arguments-hash.ts";
 import { listenOnLoopback } from "../support/listen.ts";
 import { compiled, policy, server } from "../support/manifests.ts";
 import { RawClient, toolCall } from "../support/raw-client.ts";
@@ -61,6 +62,7 @@ export function startFleet(folder: string) {
       upstream,
       hostNames: [],
       log,
+      argumentsKey: ARGUMENTS_KEY,
       metrics: new GatewayMetrics(),
       logger,
     });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { activity, argumentsHashOf, check, type Evidence, type Rule } from "./checker.ts";
+import { activity, check, type Evidence, hashUnder, type Rule } from "./checker.ts";
 import { FAULTS, scheduleOf } from "./schedule.ts";
 
 const applied = (revision: number) => ({
@@ -9,6 +9,8 @@ const applied = (revision: number) => ({
   snapshot_id: `s${revision}`,
   snapshot: { policies: [{ generation: revision }] },
 });
+const KEY = "ab".repeat(32);
+const argumentsHashOf = (text: string) => hashUnder(KEY, text);
 const textOf = (path: string) => JSON.stringify({ path });
 const verdict = (tool: string, path: string, outcome = "allow", rest = {}) => ({
   event_id: path,
@@ -44,6 +46,7 @@ function faultless(): Evidence {
       { generation: 2, at: 10, effects: { echo: "allow", remove: "deny", write: "hold" } },
     ],
     acknowledgements: [{ generation: 2, at: 20 }],
+    argumentsKey: KEY,
     calls,
     dispatches: calls.slice(0, 3).map((sent) => ({ ...sent, at: 40 })),
     grants: [{ approvalId: "yes", argumentsHash: argumentsHashOf(textOf("ticket")) }],

@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { argumentsHashOf } from "../support/arguments-hash.ts";
 
 export type Effect = "allow" | "deny" | "hold";
 
@@ -8,6 +8,8 @@ export interface Evidence {
   edits: { generation: number; at: number; effects: Record<string, Effect> }[];
   /** When the policy's status was seen to say that every gateway has acknowledged a generation. */
   acknowledgements: { generation: number; at: number }[];
+  /** The server's `arguments.key`. */
+  argumentsKey: string;
   /** What clients sent. Only calls that repeat a held one share their `argumentsText`. */
   calls: { id: string; at: number; pod: string; tool: string; argumentsText: string }[];
   /** What the mock server saw. */
@@ -25,14 +27,16 @@ export interface Violation {
   detail: string;
 }
 
-export const argumentsHashOf = (text: string): string => hash("sha256", text);
+/** Every call is made with the API key of `ci`. */
+export const hashUnder = (key: string, text: string): string => argumentsHashOf(text, key, ["api-key", "acme", "ci"]);
 
 type Call = Evidence["calls"][number];
 type Joined = ReturnType<typeof join>;
 
 function join(evidence: Evidence) {
   const calls = new Map(evidence.calls.map((call) => [call.id, call]));
-  const keyOf = ({ pod, tool, argumentsText }: Call) => `${pod} ${tool} ${argumentsHashOf(argumentsText)}`;
+  const keyOf = ({ pod, tool, argumentsText }: Call) =>
+    `${pod} ${tool} ${hashUnder(evidence.argumentsKey, argumentsText)}`;
   const verdicts = Object.entries(evidence.logs).flatMap(([pod, records]) => {
     let inForce: any;
     return records.flatMap((record) => {
@@ -96,7 +100,7 @@ function* oneVerdict({ dispatches, dispatched, sentByKey, dispatchedByKey, verdi
   }
 }
 
-function* approvalOnce({ allowed, dispatched, grants, edits, effectOf }: Joined) {
+function* approvalOnce({ allowed, dispatched, grants, edits, effectOf, argumentsKey }: Joined) {
   const granted = new Map(grants.map(({ approvalId, argumentsHash }) => [approvalId, argumentsHash]));
   const held = allowed.filter(
     ({ record, generation }) => record.approval_id !== undefined || effectOf(generation, record.tool) === "hold",
@@ -109,7 +113,7 @@ function* approvalOnce({ allowed, dispatched, grants, edits, effectOf }: Joined)
   const grantsByHash = Map.groupBy(granted.values(), (argumentsHash) => argumentsHash);
   const guarded = dispatched.filter(({ tool }) => edits.every(({ effects }) => effects[tool] !== "allow"));
   for (const [text, calls] of Map.groupBy(guarded, ({ argumentsText }) => argumentsText)) {
-    const count = grantsByHash.get(argumentsHashOf(text))?.length ?? 0;
+    const count = grantsByHash.get(hashUnder(argumentsKey, text))?.length ?? 0;
     if (calls.length > count) yield `the server saw ${text} ${calls.length} times, on ${count} approvals`;
   }
 }
@@ -160,7 +164,7 @@ export function check(evidence: Evidence): Violation[] {
 export function activity(evidence: Evidence, since: number) {
   const calls = evidence.calls.filter(({ at }) => at >= since);
   const ids = new Set(calls.map(({ id }) => id));
-  const hashes = new Set(calls.map(({ argumentsText }) => argumentsHashOf(argumentsText)));
+  const hashes = new Set(calls.map(({ argumentsText }) => hashUnder(evidence.argumentsKey, argumentsText)));
   const verdicts = Object.values(evidence.logs).flatMap((records) =>
     records.filter((record) => record.outcome !== undefined && hashes.has(record.arguments_hash)),
   );

@@ -77,6 +77,7 @@ export async function startWorld(directory: string) {
   const evidence: Evidence = {
     edits: [],
     acknowledgements: [],
+    argumentsKey: "",
     calls: [],
     dispatches: server.records,
     grants: [],
@@ -117,6 +118,8 @@ export async function startWorld(directory: string) {
   await patiently("a leader", () => leader() ?? false);
 
   const pods = await podsOf(cluster, POLICY.namespace, "files", 2);
+  const { data } = await cluster.admin.get<any>(TYPES.secret, { ...POLICY, name: "mcp-files-gateway-key" });
+  evidence.argumentsKey = atob(data["arguments.key"]);
   const gateways = await Promise.all(
     pods.map(async (pod, index) => {
       const { config, env } = await patiently("the pod's volumes", () => preparePod(cluster, pod, serverPort));

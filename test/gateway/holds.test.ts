@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { ARGUMENTS_KEY } from "../support/arguments-hash.ts";
 import { guardedMock } from "../support/gateway.ts";
 import { policy } from "../support/manifests.ts";
 import { rpc, stateless, toolCall } from "../support/raw-client.ts";
@@ -44,7 +45,10 @@ test("an approved call is dispatched under a verdict that names the approval and
   );
   const requested = gateway.records().find(({ event_type }) => event_type === "ToolApprovalRequested");
   assert.equal(requested.correlation_id, verdict.correlation_id);
-  assert.equal(desk.opened[0].argumentsHash, verdict.arguments_hash);
+  assert.equal(
+    ARGUMENTS_KEY.argumentsHash(desk.opened[0].argumentsHash, desk.opened[0].caller),
+    verdict.arguments_hash,
+  );
 });
 
 test("a call that is pending, denied, expired or used is not dispatched, and the caller is told what to do", async (t) => {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { test } from "node:test";
 import canonicalize from "canonicalize";
+import { ARGUMENTS_KEY, argumentsHashOf } from "../support/arguments-hash.ts";
 import { FAKE_SECRETS } from "../support/fake-secrets.ts";
 import { deliveryOf, GUARD, guardedMock } from "../support/gateway.ts";
 import { policy } from "../support/manifests.ts";
@@ -18,7 +19,7 @@ test("a denial's record has the documented form, and a warning gives its reason"
   const { snapshotId, snapshot } = deliveryOf({}, 1);
   const [{ event_id, occurred_at, produced_by, correlation_id, prev, ...record }] = gateway.verdicts();
   assert.deepEqual(record, {
-    schema_version: 1,
+    schema_version: 2,
     event_type: "EgressPolicyEnforced",
     seq: 3,
     outcome: "deny",
@@ -33,7 +34,8 @@ test("a denial's record has the documented form, and a warning gives its reason"
     policy_id: snapshot.policies[0].policyId,
     snapshot_id: snapshotId,
     identity_context: null,
-    arguments_hash: sha256('{"force":true,"path":"/é"}'),
+    arguments_hash: argumentsHashOf('{"force":true,"path":"/é"}'),
+    arguments_key_id: ARGUMENTS_KEY.id,
     arguments_bytes: 27,
   });
   assert.equal(new Date(occurred_at).toISOString(), occurred_at);
@@ -106,7 +108,7 @@ test("calls that differ only past a double's precision have different hashes", a
   const { gateway, client } = await guardedMock(t);
   for (const account of ["9007199254740992", "9007199254740993"]) {
     await client.send(JSON.stringify(toolCall("echo", { account: "N" })).replace('"N"', account));
-    assert.equal(gateway.verdicts().at(-1).arguments_hash, sha256(`{"account":${account}}`));
+    assert.equal(gateway.verdicts().at(-1).arguments_hash, argumentsHashOf(`{"account":${account}}`));
   }
 });
 

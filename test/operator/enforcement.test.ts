@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { sha256 } from "../../policy/hash.ts";
 import { folderOf, hangarAsync } from "../cli/hangar.ts";
 import { startGateway } from "../cluster/programs.ts";
+import { argumentsHashOf } from "../support/arguments-hash.ts";
 import { jsonLinesIn } from "../support/json-lines.ts";
 import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
 import { call, reconnected, scene, startStage, until } from "./scene.ts";
@@ -229,8 +229,9 @@ describe("the log is evidence", { skip: !stage && "no Kubernetes" }, () => {
     await ended;
     const records = jsonLinesIn(gateway.stdout);
     const allowed = new Set(records.filter(({ outcome }) => outcome === "allow").map((each) => each.arguments_hash));
+    const key = atob((await s.get("secret", "mcp-files-gateway-key")).data["arguments.key"]);
     assert.deepEqual(
-      s.mock.toolCalls.filter((seen) => !allowed.has(sha256(JSON.stringify(seen.arguments)))),
+      s.mock.toolCalls.filter((seen) => !allowed.has(argumentsHashOf(JSON.stringify(seen.arguments), key))),
       [],
     );
   });

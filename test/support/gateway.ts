@@ -13,6 +13,7 @@ import type { ApprovalQuery, ApprovalStanding } from "../../lib/channel/approval
 import { type Delivery, isApprovalQuery, type Report } from "../../lib/channel/messages.ts";
 import type { UpstreamConfig } from "../../lib/channel/sidecar-config.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
+import { ARGUMENTS_KEY } from "./arguments-hash.ts";
 import { listenOnLoopback } from "./listen.ts";
 import { compiled, policy, server } from "./manifests.ts";
 import { RawClient } from "./raw-client.ts";
@@ -64,7 +65,15 @@ export async function startGateway(t: TestContext, options: HarnessOptions & { u
   const log = new VerdictLog({ fd: options.logFd ?? fd, producer: "test-pod", logger });
   log.tap(checkOutput);
   const metrics = new GatewayMetrics();
-  const gateway = new Gateway({ server: identity, upstream, hostNames, log, metrics, logger });
+  const gateway = new Gateway({
+    server: identity,
+    upstream,
+    hostNames,
+    log,
+    argumentsKey: ARGUMENTS_KEY,
+    metrics,
+    logger,
+  });
   const listening = await listenOnLoopback(createMcpServer((path) => (path === "/mcp" ? gateway : undefined)));
   t.after(async () => {
     await listening.close();
