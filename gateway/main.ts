@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import {
+  DRAIN_SIGNAL,
   POD_IP_VARIABLE,
   POD_NAME_VARIABLE,
   SIDECAR_CONFIG_VARIABLE,
@@ -21,7 +22,6 @@ import { OperatorLink } from "./sidecar/operator-link.ts";
 import { tuneV8 } from "./sidecar/v8-tuning.ts";
 
 const STDOUT = 1;
-const DEFAULT_GRACE_SECONDS = 30;
 
 const logger = createLogger("gateway");
 tuneV8();
@@ -61,11 +61,8 @@ const gateway = new Gateway({
   newSessionId: (): string => replicas.newSessionId(),
   spans: exporter?.spans,
 });
-const drain = new Drain(gateway, config.drain?.graceSeconds ?? DEFAULT_GRACE_SECONDS);
-drain.onNeverStopped = (): void => {
-  logger.error("drained, but the pod was not stopped; exiting, so that the kubelet starts the gateway again");
-  process.kill(process.pid, "SIGTERM");
-};
+const drain = new Drain(gateway, config.graceSeconds);
+process.on(`SIG${DRAIN_SIGNAL}`, () => void drain.run());
 const link = new OperatorLink(config, gateway, chain, logger);
 await link.restore();
 void link.run();

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { Server } from "node:net";
 import type { Registry } from "prom-client";
-import { DRAIN_PATH, type SidecarConfig, UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
+import { DRAINED_PATH, type SidecarConfig, UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
 import { adminApp } from "../admin.ts";
 import type { Gateway } from "../gateway.ts";
 import { createMcpServer, type Endpoint } from "../inbound/http-server.ts";
@@ -51,7 +51,7 @@ export async function listen(config: SidecarConfig, sidecar: Sidecar): Promise<v
     unready: () => (drain.hasBegun ? "the pod is stopping" : gateway.unready()),
     routes: {
       [UPSTREAM_HEALTH_PATH]: () => ({ status: gateway.isServerUp ? 200 : 503 }),
-      ...(config.drain && { [DRAIN_PATH]: drain.hook(config.drain.token) }),
+      [DRAINED_PATH]: drain.untilDrained,
     },
   });
   await open(createServer(admin), adminPort);

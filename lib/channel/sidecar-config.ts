@@ -11,8 +11,10 @@ export const GATEWAY_TOKEN_AUDIENCE = "mcp-hangar.io/gateway";
 /** Left alone, V8 takes half as much memory again under load. The gateway sets the flags that can wait. */
 export const SIDECAR_NODE_FLAGS = ["--max-semi-space-size=2", "--v8-pool-size=1"];
 
-export const DRAIN_PATH = "/drain";
-export const DRAIN_HEADER = "x-hangar-drain";
+/** Starts a drain. Only a process in the gateway's own container can send it. */
+export const DRAIN_SIGNAL = "USR2";
+/** On the admin port: answers once a drain has finished, and never starts one. */
+export const DRAINED_PATH = "/drained";
 /** On the admin port: 200 while the gateway's last listing of the server's tools worked. */
 export const UPSTREAM_HEALTH_PATH = "/health/upstream";
 
@@ -70,8 +72,8 @@ export interface SidecarConfig {
   listen: { host?: string; mcpPort: number; adminPort: number; tls?: { certFile: string; keyFile: string } };
   /** Replicas forward a session's requests to its owner on this port, with a key that only they hold. */
   peers: { port: number; keyFile: string };
-  /** A preStop hook that gets `DRAIN_PATH` on the admin port, with this token in `DRAIN_HEADER`, drains the gateway. */
-  drain?: { token: string; graceSeconds: number };
+  /** How long a drain may take. */
+  graceSeconds: number;
   /** DNS names by which clients may address the gateway. `localhost` and IP addresses always pass. */
   hostNames: string[];
   operator: {

@@ -15,8 +15,7 @@ interface Secret extends KubeObject {
   data?: Record<string, string>;
 }
 
-type Purpose =
-  "gateway key" | "drain token" | "proxy credential" | "references" | "deployment record" | "approval" | "checkpoints";
+type Purpose = "gateway key" | "proxy credential" | "references" | "deployment record" | "approval" | "checkpoints";
 
 function keysIn(secret: Secret): { signingKey: KeyObject; authorities: KeyPair[] } {
   const field = (name: string): string => Buffer.from(secret.data?.[name] ?? "", "base64").toString();

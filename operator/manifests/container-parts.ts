@@ -9,7 +9,7 @@ import type {
 } from "@kubernetes/client-node";
 import type { Resources } from "../../crds/pod/sources.ts";
 import { GATEWAY_PORTS } from "../../crds/server.ts";
-import { DRAIN_HEADER, DRAIN_PATH } from "../../lib/channel/sidecar-config.ts";
+import { DRAIN_SIGNAL, DRAINED_PATH } from "../../lib/channel/sidecar-config.ts";
 import type { Installation } from "./installation.ts";
 
 /** The client's model as plain data, which can be spread. */
@@ -59,8 +59,10 @@ export function adminProbe(
   };
 }
 
-/** Holds back a container's SIGTERM until the gateway's calls in flight have ended. */
-export function drainHook(token: string): V1Lifecycle {
-  const httpHeaders = [{ name: DRAIN_HEADER, value: token }];
-  return { preStop: { httpGet: { path: DRAIN_PATH, port: GATEWAY_PORTS.admin, httpHeaders } } };
-}
+/** For the gateway's container, in which it is process 1. The kubelet runs a sidecar's hook as soon as the pod stops. */
+export const START_DRAIN: V1Lifecycle = {
+  preStop: { exec: { command: ["/bin/dash", "-c", `kill -${DRAIN_SIGNAL} 1`] } },
+};
+
+/** Holds back the server's SIGTERM until the gateway's calls in flight have ended. Its image may have no shell. */
+export const AWAIT_DRAIN: V1Lifecycle = { preStop: { httpGet: { path: DRAINED_PATH, port: GATEWAY_PORTS.admin } } };

@@ -2,7 +2,7 @@ import type { V1Deployment, V1PodSpec, V1Volume } from "@kubernetes/client-node"
 import type { Workload } from "../../policy/compile/resources.ts";
 import { durationMs } from "../../policy/compile/duration.ts";
 import type { Wire } from "../kube/objects.ts";
-import { drainHook, volumeOf } from "./container-parts.ts";
+import { AWAIT_DRAIN, volumeOf } from "./container-parts.ts";
 import { gatewayContainer, hostInstaller } from "./gateway-container.ts";
 import { gatewayVolumes } from "./gateway-volumes.ts";
 import type { Installation } from "./installation.ts";
@@ -17,10 +17,11 @@ export type { Installation };
 export interface PodInputs {
   /** Of what the pod reads from Secrets and ConfigMaps. A new one makes a rollout. */
   referencesDigest: string;
-  /** Stays out of the pod's metadata, which the server can read through the downward API. */
-  drainToken: string;
   egress?: PodEgress;
 }
+
+/** Rises when pods come to need something of the gateway that earlier images lack. */
+export const TEMPLATE_VERSION = 2;
 
 export const REFERENCES_ANNOTATION = "mcp-hangar.io/references-digest";
 
@@ -31,23 +32,21 @@ function seconds(duration: string): number {
   return Math.ceil(durationMs(duration) / 1000);
 }
 
-function contents(workload: Workload, installation: Installation, { drainToken: token, egress }: PodInputs): V1PodSpec {
+function contents(workload: Workload, installation: Installation, { egress }: PodInputs): V1PodSpec {
   const { volumes = [], shutdownGracePeriod = "30s" } = podSpecOf(workload);
   const graceSeconds = seconds(shutdownGracePeriod);
   const terminationGracePeriodSeconds = graceSeconds + EXIT_SECONDS;
-  const gateway = gatewayContainer(workload, installation, { token, graceSeconds });
+  const gateway = gatewayContainer(workload, installation, graceSeconds);
   const ownVolumes = gatewayVolumes(workload).map(volumeOf);
-  // The hook goes on the main container: a sidecar is stopped only after that one has exited.
-  const lifecycle = drainHook(token);
   if (workload.kind === "MCPGateway" || workload.spec.mode === "remote") {
-    return { containers: [{ ...gateway, lifecycle }], volumes: ownVolumes, terminationGracePeriodSeconds };
+    return { containers: [gateway], volumes: ownVolumes, terminationGracePeriodSeconds };
   }
   return {
     initContainers: [
       ...(workload.spec.transport.type === "Stdio" ? [hostInstaller(workload, installation)] : []),
       { ...gateway, restartPolicy: "Always" },
     ],
-    containers: [{ ...serverContainer(workload, installation, egress?.proxy), lifecycle }],
+    containers: [{ ...serverContainer(workload, installation, egress?.proxy), lifecycle: AWAIT_DRAIN }],
     volumes: [...ownVolumes, ...serverVolumes(workload).map(volumeOf), ...(volumes as V1Volume[])],
     terminationGracePeriodSeconds,
   };

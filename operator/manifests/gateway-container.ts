@@ -13,7 +13,7 @@ import {
   type UpstreamConfig,
 } from "../../lib/channel/sidecar-config.ts";
 import { serverId } from "../../policy/names.ts";
-import { adminProbe, type Container, mountOf, requirements, RESTRICTED } from "./container-parts.ts";
+import { adminProbe, type Container, mountOf, requirements, RESTRICTED, START_DRAIN } from "./container-parts.ts";
 import { GATEWAY_KEY_FILE } from "./gateway-key.ts";
 import { CA_BUNDLE_FILE, gatewayDirectory, gatewayVolumes, headerFile, TOKEN_FILE } from "./gateway-volumes.ts";
 import type { Installation } from "./installation.ts";
@@ -50,7 +50,7 @@ function upstreamConfig({ kind, spec }: Workload, { trustedNetworks }: Installat
     : { type: "local", url: `http://127.0.0.1:${transport.port}${transport.path}`, ...extras };
 }
 
-function sidecarConfig(workload: Workload, installation: Installation, drain: SidecarConfig["drain"]): SidecarConfig {
+function sidecarConfig(workload: Workload, installation: Installation, graceSeconds: number): SidecarConfig {
   const { tls, publicURL } = workload.spec.listener ?? {};
   const tlsDirectory = gatewayDirectory("tls");
   return {
@@ -63,7 +63,7 @@ function sidecarConfig(workload: Workload, installation: Installation, drain: Si
     },
     // Even with one replica: scaling must not change the pod, and a rollout has two.
     peers: { port: GATEWAY_PORTS.peer, keyFile: KEY_PATH },
-    drain,
+    graceSeconds,
     hostNames: [...serviceHostNames(workload, installation.clusterDomain), ...publicHostNames(publicURL)],
     operator: {
       url: installation.channelUrl,
@@ -89,13 +89,9 @@ function fromGatewayImage({ spec }: Workload, installation: Installation): Omit<
   };
 }
 
-export function gatewayContainer(
-  workload: Workload,
-  installation: Installation,
-  drain: SidecarConfig["drain"],
-): Container {
+export function gatewayContainer(workload: Workload, installation: Installation, graceSeconds: number): Container {
   // The kubelet expands $(NAME) and $$ in a value, and an endpoint, a path or a header may hold either.
-  const config = JSON.stringify(sidecarConfig(workload, installation, drain)).replaceAll("$", "\\u0024");
+  const config = JSON.stringify(sidecarConfig(workload, installation, graceSeconds)).replaceAll("$", "\\u0024");
   const shared = podSpecOf(workload).transport?.type === "Stdio" ? [SOCKET_VOLUME] : [];
   return {
     name: "gateway",
@@ -112,6 +108,7 @@ export function gatewayContainer(
     startupProbe: adminProbe(installation, "/health/live", 1, installation.probes.startupSeconds),
     livenessProbe: adminProbe(installation, "/health/live", 10, 6),
     readinessProbe: adminProbe(installation, "/health/ready", 5, 2),
+    lifecycle: START_DRAIN,
   };
 }
 

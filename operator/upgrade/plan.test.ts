@@ -43,6 +43,14 @@ test("a kept installation loses a network that is no longer trusted", () => {
   assert.doesNotMatch(JSON.stringify(manifest), /10\.0\.0\.0/);
 });
 
+test("an edit does not put today's pod template on an image that is too old for it", () => {
+  const record = { ...recordOn(made, remote, keyring)!, manifestId: "of version 1", templateVersion: undefined };
+  const live = { metadata: { name: "mcp-files", annotations: recordAnnotations(record, remote, keyring) } };
+  const imageAfter = (more: object) =>
+    plan(live, installed("--gateway-image=new"), more).manifest?.spec!.template.spec!.containers[0].image;
+  assert.deepEqual([{}, { referencesDigest: "b" }].map(imageAfter), [undefined, "new"]);
+});
+
 test("what an earlier operator made is left alone until its turn or an edit, and scaling is no edit", () => {
   const record = { ...recordOn(made, remote, keyring)!, manifestId: "of an earlier version" };
   const live = { metadata: { name: "mcp-files", annotations: recordAnnotations(record, remote, keyring) } };

@@ -2,7 +2,7 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import { contentId } from "../../policy/hash.ts";
 import type { Deployment } from "../caches.ts";
 import type { Keyring } from "../identity/keyring.ts";
-import { deploymentFor, type Installation } from "../manifests/deployment.ts";
+import { deploymentFor, type Installation, TEMPLATE_VERSION } from "../manifests/deployment.ts";
 import type { PodEgress } from "../manifests/pod-egress.ts";
 import { keptInstallation, recordAnnotations, recordOn } from "./record.ts";
 
@@ -34,14 +34,13 @@ export function planDeployment(
   current: Installation,
   keyring: Keyring,
 ): Plan {
-  const { uid, generation } = workload.metadata;
-  const drainToken = keyring.derive("drain token", uid).toString("hex");
+  const { generation } = workload.metadata;
   const specId = contentId({ ...workload.spec, replicas: undefined });
   const render = (installation: Installation): { manifest: Deployment; manifestId: string } => {
-    const { metadata, spec } = deploymentFor(workload, installation, { referencesDigest, drainToken, egress });
+    const { metadata, spec } = deploymentFor(workload, installation, { referencesDigest, egress });
     const manifestId = contentId(Object.assign({}, spec, { replicas: undefined }));
     const record = recordAnnotations(
-      { installation, generation, specId, referencesDigest, egress, manifestId },
+      { installation, generation, specId, referencesDigest, egress, manifestId, templateVersion: TEMPLATE_VERSION },
       workload,
       keyring,
     );
@@ -61,7 +60,9 @@ export function planDeployment(
     record.referencesDigest !== referencesDigest ||
     inPodId(record.egress) !== inPodId(egress) ||
     (record.generation !== generation && record.specId !== specId);
-  if (isEdited && kept.manifestId === latest.manifestId) return { manifest: latest.manifest, isOutdated: false };
+  // An edit is written in today's template, which the kept image may be too old for.
+  const canKeep = record.templateVersion === TEMPLATE_VERSION && kept.manifestId !== latest.manifestId;
+  if (isEdited && !canKeep) return { manifest: latest.manifest, isOutdated: false };
   if (hasTurn) return { manifest: latest.manifest, isOutdated: true };
   if (isEdited || kept.manifestId === record.manifestId) return { manifest: kept.manifest, isOutdated: true };
   if (record.egress?.isUndecided === egress?.isUndecided) return { isOutdated: true };

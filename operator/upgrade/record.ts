@@ -19,6 +19,8 @@ export interface DeploymentRecord {
   egress?: PodEgress;
   /** Of the Deployment's spec, less `replicas`. */
   manifestId: string;
+  /** Absent for the first. */
+  templateVersion?: number;
 }
 
 export function recordAnnotations(

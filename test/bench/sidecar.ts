@@ -48,7 +48,7 @@ export async function startSidecar({ server, delivery, upstream, port }: Sidecar
     hostNames: [],
     listen: { host: "127.0.0.1", mcpPort, adminPort },
     peers: { port: peerPort, keyFile },
-    drain: { token: randomBytes(16).toString("hex"), graceSeconds: 30 },
+    graceSeconds: 30,
     // With no trust file in the mount, this is never dialled.
     operator: {
       url: "https://127.0.0.1:1",

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { DRAIN_HEADER, DRAIN_PATH } from "../../lib/channel/sidecar-config.ts";
+import { DRAIN_SIGNAL, DRAINED_PATH } from "../../lib/channel/sidecar-config.ts";
 import { INITIALIZE, RawClient, rpc, toolCall } from "../support/raw-client.ts";
 import { sendJson, startRecordingServer } from "../support/recording-server.ts";
-import { DRAIN_TOKEN, startSidecar } from "../support/sidecar.ts";
+import { startSidecar } from "../support/sidecar.ts";
 import { eventually } from "../support/wait.ts";
 
 async function pod(t, { mock = {}, ...options }: any = {}) {
@@ -68,22 +69,25 @@ test("an id that was altered, or sealed for another server, gets 404", async (t)
   assert.deepEqual([owner.server.toolCalls, foreign.server.toolCalls], [[], []]);
 });
 
-test("the drain hook needs its token, waits for the call in flight, and lets no new one start", async (t) => {
+test("only a signal drains: the server's hook waits for the call in flight, and no new one starts", async (t) => {
   let answer;
   const script = ({ message }, response) => {
     if (message?.params?.name !== "write_file") return false;
     answer = () => sendJson(response, { jsonrpc: "2.0", id: message.id, result: { content: [] } });
     return true;
   };
-  const { client, admin, server } = await pod(t, { mock: { script } });
-  assert.equal((await admin(DRAIN_PATH, { [DRAIN_HEADER]: "guess" })).status, 403);
-  assert.equal((await admin("/health/ready")).status, 200);
+  const { client, admin, adminPort, server, pid } = await pod(t, { mock: { script } });
+  let isDrained = false;
+  const hook = admin(DRAINED_PATH).then(() => (isDrained = true));
+  const pipelined = connect(adminPort, "127.0.0.1");
+  const request = (last: string) => `GET ${DRAINED_PATH} HTTP/1.1\r\nhost: pod\r\nconnection: ${last}\r\n\r\n`;
+  pipelined.write(request("keep-alive") + request("close"));
 
   const session = await client.session();
   const slow = session.send(toolCall("write_file"));
   await eventually(() => answer !== undefined);
-  let isDrained = false;
-  const hook = admin(DRAIN_PATH, { [DRAIN_HEADER]: DRAIN_TOKEN }).then(() => (isDrained = true));
+  assert.equal((await admin("/health/ready")).status, 200);
+  process.kill(pid, `SIG${DRAIN_SIGNAL}`);
   await eventually(async () => (await session.send(rpc("ping", {}, 2))).status === 404, { intervalMs: 300 });
   assert.equal((await session.send(toolCall("echo", {}, 3))).status, 404);
   assert.equal((await client.send(INITIALIZE)).status, 503);
@@ -93,6 +97,8 @@ test("the drain hook needs its token, waits for the call in flight, and lets no 
   answer();
   assert.deepEqual((await slow).message.result, { content: [] });
   await hook;
+  assert.equal((await admin(DRAINED_PATH)).status, 200);
+  assert.deepEqual((await text(pipelined)).match(/(?<=HTTP\/1.1 )\d+/g), ["200", "429"]);
   assert.deepEqual(
     server.toolCalls.map(({ name }) => name),
     ["write_file"],

@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { crdYaml } from "../../crds/definition.ts";
 import { KINDS } from "../../crds/kinds.ts";
 import { RESERVED } from "../../crds/pod/reserved.ts";
+import { SYSTEM_PROGRAMS } from "../../gateway/stdio-host/libraries.ts";
 import { GATEWAY_TOKEN_AUDIENCE } from "../../lib/channel/sidecar-config.ts";
 import { stdioHostCommand } from "../../lib/channel/stdio-host.ts";
 import { deploymentFor } from "../../operator/manifests/deployment.ts";
@@ -48,13 +49,12 @@ test("the reserved names cover what the manifests really use", () => {
 });
 
 test("the containers share the socket alone, and only the server gets an API token", () => {
-  const { pod, gateway, server, config, template } = built(VALID.everything);
+  const { pod, gateway, server, config } = built(VALID.everything);
   const shared = gateway.volumeMounts.filter(({ name }) => names(server.volumeMounts).includes(name));
   assert.deepEqual(shared, [{ name: "hangar-socket", mountPath: "/hangar/socket", readOnly: true }]);
   assert.equal(pod.automountServiceAccountToken, false);
   assert.ok(names(server.volumeMounts).includes("hangar-api-access"));
   assert.ok(!names(built(stdio()).pod.volumes).includes("hangar-api-access"));
-  assert.doesNotMatch(JSON.stringify([template.metadata, server.env]), /drain-word/);
 
   assert.deepEqual(names(pod.initContainers), ["install-stdio-host", "gateway"]);
   assert.deepEqual(server.command, stdioHostCommand("/hangar/host", config.upstream.path, ["serve", "/data"]));
@@ -105,16 +105,14 @@ test("the spec's /tmp and variables win over the operator's", () => {
   assert.deepEqual(names(pod.imagePullSecrets), ["installation", "own"]);
 });
 
-test("the main container drains the gateway, within the pod's grace period", () => {
-  const { pod, server, config, deployment } = built(VALID.everything);
-  const hook = {
-    preStop: {
-      httpGet: { path: "/drain", port: 8932, httpHeaders: [{ name: "x-hangar-drain", value: config.drain.token }] },
-    },
-  };
-  assert.deepEqual([server.lifecycle, built(remote()).gateway.lifecycle], [hook, hook]);
+test("the gateway's own hook drains it and the server's waits, within the pod's grace period", () => {
+  const { pod, gateway, server, config, deployment } = built(VALID.everything);
+  const hook = { preStop: { exec: { command: [SYSTEM_PROGRAMS.shell, "-c", "kill -USR2 1"] } } };
+  assert.deepEqual([gateway.lifecycle, built(remote()).gateway.lifecycle], [hook, hook]);
+  assert.deepEqual([gateway.command[0], pod.shareProcessNamespace], ["node", undefined]);
+  assert.deepEqual(server.lifecycle, { preStop: { httpGet: { path: "/drained", port: 8932 } } });
   assert.deepEqual(
-    [config.drain.graceSeconds, pod.terminationGracePeriodSeconds, deployment.spec.progressDeadlineSeconds],
+    [config.graceSeconds, pod.terminationGracePeriodSeconds, deployment.spec.progressDeadlineSeconds],
     [120, 130, 90],
   );
   assert.equal(deployment.spec.strategy.rollingUpdate.maxUnavailable, 0);

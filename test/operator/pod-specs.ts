@@ -13,7 +13,7 @@ export const INSTALLATION: Installation = {
   trustedNetworks: [],
   clusterDomain: "cluster.local",
 };
-export const INPUTS = { referencesDigest: "digest", drainToken: "drain-word" };
+export const INPUTS = { referencesDigest: "digest" };
 
 export const container = (spec = {}) => ({ mode: "container", image: "registry.example/files:1", ...spec });
 export const stdio = (spec = {}) =>

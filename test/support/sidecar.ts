@@ -22,7 +22,6 @@ import { eventually, freePort } from "./wait.ts";
 const MAIN = entryOf("gateway", "gateway/main.ts");
 const operatorKey = generateKeyPairSync("ed25519").privateKey;
 const SHARED_KEY = randomBytes(32);
-export const DRAIN_TOKEN = randomBytes(16).toString("hex");
 
 interface SidecarOptions extends Manifests {
   upstream: SidecarConfig["upstream"];
@@ -46,7 +45,7 @@ export async function startSidecar(t: TestContext, options: SidecarOptions) {
     hostNames: [],
     listen: { host: "127.0.0.1", mcpPort, adminPort, tls: options.tls },
     peers: { port: peerPort, keyFile },
-    drain: { token: DRAIN_TOKEN, graceSeconds: 600 },
+    graceSeconds: 600,
     operator: {
       url: "https://127.0.0.1:1",
       publicKey: exportPublicKey(operatorKey),
@@ -71,5 +70,15 @@ export async function startSidecar(t: TestContext, options: SidecarOptions) {
   await eventually(async () => (await admin("/health/ready")).ok, { timeoutMs: 90_000 });
   const url = `${options.tls ? "https" : "http"}://127.0.0.1:${mcpPort}/mcp`;
   const verdicts = () => jsonLinesIn(log).filter(({ outcome }) => outcome);
-  return { url, pid: child.pid!, peerPort, client: new RawClient(url), admin, kill, verdicts, stdout: child.stdout };
+  return {
+    url,
+    pid: child.pid!,
+    peerPort,
+    adminPort,
+    client: new RawClient(url),
+    admin,
+    kill,
+    verdicts,
+    stdout: child.stdout,
+  };
 }
