@@ -1,5 +1,6 @@
 import { isObject, type JsonObject } from "../mcp/json.ts";
-import { isSensitiveKey, type SensitiveSpan, sensitiveSpans } from "./sensitive.ts";
+import { type CredentialTest, credentialTestFor } from "./credential-names.ts";
+import { type SensitiveSpan, sensitiveSpans } from "./sensitive.ts";
 
 /** A place where the copy differs from the arguments. `length` counts characters, or entries that were cut. */
 export interface Concealed {
@@ -56,7 +57,7 @@ function remembering<In, Out>(work: (input: In) => Out): (input: In) => Out {
 /** The work that grows with the arguments, which all attempts share. */
 interface Searches {
   keysOf: (object: JsonObject) => string[];
-  isSensitiveKey: (key: string) => boolean;
+  credentialTestFor: (name: string) => CredentialTest | undefined;
   spansIn: (text: string) => SensitiveSpan[];
   lengthOf: (value: unknown) => number;
 }
@@ -99,7 +100,7 @@ class Copier {
   }
 
   #writeObject(object: JsonObject, path: string): void {
-    const { keysOf, isSensitiveKey, lengthOf } = this.#searches;
+    const { keysOf, lengthOf } = this.#searches;
     const keys = keysOf(object);
     this.text += "{";
     for (const [at, key] of keys.entries()) {
@@ -108,12 +109,20 @@ class Copier {
       const shownKey = this.#shown(key, path);
       const inner = `${path}/${shownKey.replaceAll("~", "~0").replaceAll("/", "~1")}`;
       this.text += `${at > 0 ? "," : ""}${JSON.stringify(shownKey)}:`;
-      if (value === null || typeof value === "boolean" || !isSensitiveKey(key)) this.write(value, inner);
+      if (!this.#isCredential(object, key)) this.write(value, inner);
       else this.text += `"${this.#mark(inner, "sensitive key", lengthOf(value), "REDACTED")}"`;
     }
     const cut = keys.length - this.#room.entries;
     if (cut > 0) this.text += `,"${this.#mark(path, "entries cut", cut, `CUT:${cut} entries`)}":null`;
     this.text += "}";
+  }
+
+  /** In a pair such as a header or an environment variable, `value` goes by the name beside it. */
+  #isCredential(object: JsonObject, key: string): boolean {
+    const value = object[key];
+    if (value === null || typeof value === "boolean") return false;
+    const names = /^value$/i.test(key) ? [object.name, object.Name, object.key, object.Key] : [key];
+    return names.some((name) => typeof name === "string" && this.#searches.credentialTestFor(name)?.(value));
   }
 
   /** Secrets go before anything is cut, since half of one would no longer be known. */
@@ -149,7 +158,7 @@ export function redactedCopy(text: string, maxLength: number): RedactedCopy {
   );
   const searches: Searches = {
     keysOf: remembering(Object.keys),
-    isSensitiveKey: remembering(isSensitiveKey),
+    credentialTestFor: remembering(credentialTestFor),
     spansIn: remembering(sensitiveSpans),
     lengthOf: remembering(lengthOf),
   };

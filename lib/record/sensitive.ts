@@ -1,18 +1,18 @@
 import { SECRET_GROUPS } from "../../crds/egress-policy.ts";
 import { secretSpans } from "../../policy/match/secrets.ts";
-
-const WORD = /[A-Z]+(?![a-z])|[A-Z]?[a-z]+/g;
-const SENSITIVE_WORD =
-  /^(?:pass(?:word|wd|phrase)|pwd|auth|authori[sz]ation|credential|cookie|(?:api|access|auth|client|private|refresh|secret)?(?:key|token|secret))s?$/i;
-
-/** By whole words: `apiKey` and `DB_PASSWORD` are sensitive, `author` and `keyword` are not. */
-export function isSensitiveKey(key: string): boolean {
-  return key.match(WORD)?.some((word) => SENSITIVE_WORD.test(word)) ?? false;
-}
+import { credentialTestFor } from "./credential-names.ts";
 
 // The values have no room for a shell's or a query's syntax, so that little can be hidden behind such a name.
 const NAMED_VALUE =
-  /(?:api[_-]?key|token|secret|password)(?:=|" ?: ?")([\w.~+/=%@!#-]{4,})|:\/\/[\w.%-]{0,64}:([\w.~+=%!-]{1,256})@/dgi;
+  /(?:key|token|secret|password)(?==|" ?: ?")(?<=([\w-]{1,64}))(?:=|" ?: ?")([\w.~+/=%@!#-]{4,})/dgi;
+
+/** Credentials that no policy's `secretPatterns` names. Each is the match's last group. */
+const FORMATS = [
+  /:\/\/[\w.%-]{0,64}:([\w.~+=%!-]{1,256})@/dg,
+  /authorization"?: ?"?(?:basic|token) ([\w+/=-]{8,})/dgi,
+  // The keys of OpenAI and Anthropic, GitLab, Hugging Face, Notion, Supabase, Linear, Atlassian and Google's OAuth.
+  /(?<![\w-])((?:sk-(?=[\w-]{0,40}[A-Z0-9]\w{12})|glpat-|hf_(?=[A-Za-z]{34})|ntn_|sbp_|lin_api_|ATATT|ya29\.)[\w=-]{20,})/dg,
+];
 
 export interface SensitiveSpan {
   kind: string;
@@ -25,10 +25,14 @@ export function sensitiveSpans(text: string): SensitiveSpan[] {
   const found = secretSpans(text, SECRET_GROUPS).map(
     ({ group, start, end }): SensitiveSpan => ({ kind: group, start, end }),
   );
-  for (const { indices } of text.matchAll(NAMED_VALUE)) {
-    const [start, end] = indices?.[1] ?? indices?.[2] ?? [0, 0];
+  const add = ({ indices }: RegExpExecArray): void => {
+    const [start, end] = indices?.at(-1) ?? [0, 0];
     found.push({ kind: "credential", start, end });
+  };
+  for (const match of text.matchAll(NAMED_VALUE)) {
+    if (credentialTestFor(match[1] ?? "")?.(match[2])) add(match);
   }
+  for (const format of FORMATS) for (const match of text.matchAll(format)) add(match);
   const joined: SensitiveSpan[] = [];
   for (const span of found.sort((a, b) => a.start - b.start)) {
     const last = joined.at(-1);
