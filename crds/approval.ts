@@ -24,6 +24,7 @@ const call = object(
       id: short("The caller's id."),
       issuer: short("Who vouches for that id."),
       tenant: optional(short("The caller's tenant.")),
+      aliases: optional(list(text("SCOPE#NAME.", 4096), "The same person's other names, such as a verified email.", 8)),
     }),
     correlationId: short("Leads to the first request's records."),
     rule: object(

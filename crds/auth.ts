@@ -1,5 +1,5 @@
-import type { Static } from "typebox";
-import { flag, keyedList, list, object, oneOf, optional, text, timestamp, url } from "./fields.ts";
+import type { Static, TString } from "typebox";
+import { type FieldOptions, flag, keyedList, list, object, oneOf, optional, text, timestamp, url } from "./fields.ts";
 
 export const ROLES = ["admin", "provider-admin", "developer", "viewer", "auditor", "service-account"] as const;
 export type Role = (typeof ROLES)[number];
@@ -8,15 +8,30 @@ export const tenantName = text("A tenant.", 253);
 export const scope = text("An OAuth scope.", 256, { pattern: "^[!#-\\[\\]-~]+$" });
 const audiences = list(text("An audience.", 2048), "A token must be meant for one of these.", 16, { minItems: 1 });
 
+const claim = (description: string, options?: FieldOptions): TString =>
+  text(`${description} A key, or else a path with dots.`, 256, options);
+
+// Rules and roles read `user:` and `group:` as the kind of a name, and `system:` is Kubernetes' own.
+const namePrefix = text('Put before its ids and groups. Required, if only as "", with two issuers.', 64, {
+  minLength: 0,
+  "x-kubernetes-validations": [
+    {
+      rule: "!self.matches('^(system|user|group):')",
+      message: 'must not begin with system:, user: or group:; write a prefix such as "partner:"',
+    },
+  ],
+});
+
 const issuer = object(
   {
     issuer: url("The `iss` of its tokens."),
     audiences,
     jwksUri: optional(url("Where its keys are. Unset: found by OpenID discovery.")),
     scopes: optional(list(scope, "Scopes that a token must all have.", 32)),
-    subjectClaim: text("The claim that names the caller.", 256, { default: "sub" }),
-    groupsClaim: text("The claim that lists the caller's groups.", 256, { default: "groups" }),
-    tenantClaim: optional(text("The claim that names the caller's tenant. Unset: tenant_id.", 256)),
+    namePrefix: optional(namePrefix),
+    subjectClaim: claim("The claim that names the caller.", { default: "sub" }),
+    groupsClaim: claim("The claim that lists the caller's groups.", { default: "groups" }),
+    tenantClaim: optional(claim("The claim that names the caller's tenant. Unset: tenant_id.")),
     tenant: optional(text("The tenant of all this issuer's callers, whatever their claims.", 253)),
   },
   {
@@ -25,6 +40,20 @@ const issuer = object(
     ],
   },
 );
+
+const issuers = keyedList(issuer, "issuer", "OpenID Connect issuers whose JWTs are taken as Bearer tokens.", 16, {
+  "x-kubernetes-validations": [
+    {
+      rule: "size(self) < 2 || self.all(a, has(a.namePrefix))",
+      message:
+        'with two or more issuers, each needs a namePrefix; write namePrefix: "" on the one whose names stay as they are, and one such as "partner:" on each other',
+    },
+    {
+      rule: "self.all(a, !has(a.namePrefix) || self.exists_one(b, has(b.namePrefix) && b.namePrefix == a.namePrefix))",
+      message: "two issuers have the same namePrefix; give each its own",
+    },
+  ],
+});
 
 const serviceAccounts = object(
   {
@@ -57,7 +86,7 @@ const roleAssignment = object({
 
 export const auth = object(
   {
-    issuers: optional(keyedList(issuer, "issuer", "OpenID Connect issuers whose JWTs are taken as Bearer tokens.", 16)),
+    issuers: optional(issuers),
     serviceAccounts: optional(serviceAccounts),
     apiKeys: optional(keyedList(apiKey, "sha256", "Keys, sent in X-API-Key.", 256)),
     roleAssignments: optional(list(roleAssignment, "What these callers may do to this server over the REST API.", 256)),

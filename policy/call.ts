@@ -20,6 +20,11 @@ export interface Caller {
   tenant?: string;
   /** Declared on stdio, besides any that `roleAssignments` give. */
   roles?: Role[];
+  /**
+   * The other names that a token gives this person, each as `SCOPE#NAME`. The scope is the issuer, `tid:` and an
+   * Entra ID tenant, or `email`. They only keep people from deciding on their own calls, and grant nothing.
+   */
+  aliases?: string[];
 }
 
 /** A tool's definition, as the server gave it. Nothing in it can be trusted to have the right type. */

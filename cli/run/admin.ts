@@ -69,8 +69,8 @@ export function createAdmin(options: AdminOptions): Admin {
     timingSafeEqual(hash("sha256", offered, "buffer"), hash("sha256", token, "buffer"));
   const users = usersOf(options);
   const asServerUser = serverUsers(control);
-  const authenticate: Authenticate = async (offered) =>
-    isToken(offered) ? ADMIN : ((await users?.authenticate(offered)) ?? asServerUser(offered));
+  const authenticate: Authenticate = async (offered, onRefusal) =>
+    isToken(offered) ? ADMIN : ((await users?.authenticate(offered, onRefusal)) ?? asServerUser(offered));
 
   const app = express()
     .disable("x-powered-by")

@@ -26,6 +26,8 @@ export function rolesGive(roles: readonly Role[], permission: Permission): boole
 export interface ApiUser {
   id: string;
   groups: readonly string[];
+  /** As a caller's. */
+  aliases?: readonly string[];
   /** A user with a tenant acts for that tenant alone. */
   tenant?: string;
   /**
@@ -35,5 +37,5 @@ export interface ApiUser {
   may(permission: Permission, namespace?: string, server?: string): Promise<boolean>;
 }
 
-/** Gives the user that a Bearer token proves, if any. A failed check throws. */
-export type Authenticate = (token: string) => Promise<ApiUser | undefined>;
+/** Gives the user that a Bearer token proves, if any, and may say why it proves none. A failed check throws. */
+export type Authenticate = (token: string, onRefusal?: (reason: string) => void) => Promise<ApiUser | undefined>;

@@ -36,7 +36,8 @@ export function authUsers(auth: AuthSpec, options: AuthUsersOptions): { authenti
   const newVerifier = (previous?: Verifier): Verifier | undefined => {
     const issuers = [...sources.values()].flatMap(({ keySet }) => keySet ?? []);
     // A verifier reads no more of a snapshot than this.
-    return Verifier.of({ auth, tokenKeys: { issuers }, server: { id: "api", uid: "api" } }, [], previous);
+    const grounds = { auth, tokenKeys: { issuers }, server: { id: "api", uid: "api" }, hasKubernetesUsers: true };
+    return Verifier.of(grounds, [], previous);
   };
   let verifier = newVerifier();
   for (const address of auth.issuers ?? []) {
@@ -50,13 +51,13 @@ export function authUsers(auth: AuthSpec, options: AuthUsersOptions): { authenti
   }
 
   const userFor = (caller: Caller): ApiUser => {
-    const { id, groups, tenant } = caller;
+    const { id, groups, tenant, aliases } = caller;
     const roles = rolesOf(auth, caller);
-    return { id, groups, tenant, may: (permission) => Promise.resolve(rolesGive(roles, permission)) };
+    return { id, groups, tenant, aliases, may: (permission) => Promise.resolve(rolesGive(roles, permission)) };
   };
 
   return {
-    authenticate: async (token) => {
+    authenticate: async (token, onRefusal) => {
       const source = sources.get(claimedIssuer(token));
       await source?.firstFetch;
       const outcome = await verifier?.verify(source ? { token } : { apiKey: token });
@@ -64,6 +65,7 @@ export function authUsers(auth: AuthSpec, options: AuthUsersOptions): { authenti
       if (!isRefused(outcome)) return outcome.caller && userFor(outcome.caller);
       if (outcome.isKeyUnknown) source?.hurry();
       if (source && !source.keySet) throw new Error(`the keys of the token's issuer are missing: ${source.problem}`);
+      if (source) onRefusal?.(outcome.reason);
       return undefined;
     },
     stop: () => {

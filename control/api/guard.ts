@@ -9,12 +9,15 @@ const users = new WeakMap<Request, ApiUser>();
 export function requireUser(authenticate: Authenticate): RequestHandler {
   return async (request, response, next) => {
     const token = /^Bearer +([!-~]+)$/i.exec(request.headers.authorization ?? "")?.[1];
-    const user = token === undefined ? undefined : await authenticate(token);
+    let message = token === undefined ? "send a token as 'Authorization: Bearer TOKEN'" : "the token is not valid";
+    const explain = (reason: string): void => {
+      message += `: ${reason}`;
+    };
+    const user = token === undefined ? undefined : await authenticate(token, explain);
     if (user) {
       users.set(request, user);
       return next();
     }
-    const message = token === undefined ? "send a token as 'Authorization: Bearer TOKEN'" : "the token is not valid";
     response
       .status(401)
       .set("WWW-Authenticate", "Bearer")

@@ -60,13 +60,14 @@ export function serverUsers(control: Pick<ControlPlane, "servers">): Authenticat
   return async (token) => {
     const all = (await Promise.all(control.servers().map((view) => standingOn(view, token)))).flat().sort(byPrecedence);
     if (!all[0]) return undefined;
-    const { id, groups, tenant } = all[0].caller;
+    const { id, groups, tenant, aliases } = all[0].caller;
     // Servers may read one token differently, and the tenant that one gives must not be used on another.
     const standings = all.filter(({ caller }) => caller.id === id && caller.tenant === tenant);
     return {
       id,
       groups,
       tenant,
+      aliases,
       may: async (permission, namespace, name) =>
         standings.some(
           ({ server, snapshot, caller, roles }) =>

@@ -148,7 +148,8 @@ export class ApprovalDesk {
       if (current.serverUid !== listed.serverUid || current.call.key !== listed.call.key) throw new Refusal(GONE);
       if (stateOf(current, now) !== "approved") return undefined;
       // Every road checks this before it stores a decision. This holds if one was switched off.
-      if (isForbiddenSelf(current, current.decision?.by ?? ""))
+      // Only the decider's id is stored, so names that hold at one issuer alone are not compared again.
+      if (isForbiddenSelf(current, { id: current.decision?.by ?? "", aliases: [] }))
         throw new Refusal("the call was approved by its own caller, and its rule does not set allowSelf");
       return { ...dated(current, now), used: { correlationId, at: new Date(now).toISOString() } };
     });

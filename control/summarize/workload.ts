@@ -1,4 +1,5 @@
 import type { Workload } from "../../policy/compile/resources.ts";
+import { namePrefixProblem } from "../../policy/name-prefixes.ts";
 import type { ServerView } from "../workload-view.ts";
 import type { Finding, Problem, Why } from "./conditions.ts";
 import { type Acknowledgement, acknowledgement, type LiveGateway } from "./gateways.ts";
@@ -61,6 +62,8 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
   const waitFor = (reason: string, message: string): number =>
     problems.push({ outlook: "Reconciling", reason, message });
   if (publishError) waitFor("SnapshotNotStored", publishError);
+  const unprefixed = namePrefixProblem(resource.spec.auth);
+  if (unprefixed) problems.push({ outlook: "Stalled", reason: "NamePrefixRequired", message: unprefixed });
   if (authProblem) waitFor("IssuerKeysUnavailable", authProblem);
   if (closed && !cold) waitFor(closed.reason, closed.message);
   if (readyReplicas < resource.spec.replicas)

@@ -164,6 +164,15 @@ spec:
                               description: The caller's tenant.
                               minLength: 0
                               maxLength: 2048
+                            aliases:
+                              type: array
+                              items:
+                                type: string
+                                description: SCOPE#NAME.
+                                minLength: 1
+                                maxLength: 4096
+                              description: The same person's other names, such as a verified email.
+                              maxItems: 8
                           description: Who asks. Absent for an anonymous caller.
                           required:
                             - id

@@ -389,21 +389,29 @@ spec:
                               pattern: ^[!#-\[\]-~]+$
                             description: Scopes that a token must all have.
                             maxItems: 32
+                          namePrefix:
+                            type: string
+                            description: Put before its ids and groups. Required, if only as "", with two issuers.
+                            minLength: 0
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: "!self.matches('^(system|user|group):')"
+                                message: 'must not begin with system:, user: or group:; write a prefix such as "partner:"'
                           subjectClaim:
                             type: string
-                            description: The claim that names the caller.
+                            description: The claim that names the caller. A key, or else a path with dots.
                             minLength: 1
                             maxLength: 256
                             default: sub
                           groupsClaim:
                             type: string
-                            description: The claim that lists the caller's groups.
+                            description: The claim that lists the caller's groups. A key, or else a path with dots.
                             minLength: 1
                             maxLength: 256
                             default: groups
                           tenantClaim:
                             type: string
-                            description: "The claim that names the caller's tenant. Unset: tenant_id."
+                            description: "The claim that names the caller's tenant. Unset: tenant_id. A key, or else a path with dots."
                             minLength: 1
                             maxLength: 256
                           tenant:
@@ -422,6 +430,11 @@ spec:
                       x-kubernetes-list-type: map
                       x-kubernetes-list-map-keys:
                         - issuer
+                      x-kubernetes-validations:
+                        - rule: size(self) < 2 || self.all(a, has(a.namePrefix))
+                          message: 'with two or more issuers, each needs a namePrefix; write namePrefix: "" on the one whose names stay as they are, and one such as "partner:" on each other'
+                        - rule: self.all(a, !has(a.namePrefix) || self.exists_one(b, has(b.namePrefix) && b.namePrefix == a.namePrefix))
+                          message: two issuers have the same namePrefix; give each its own
                     serviceAccounts:
                       type: object
                       properties:

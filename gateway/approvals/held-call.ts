@@ -56,7 +56,7 @@ export function heldCallOf(hold: Hold, trace: Trace): HeldCall {
     argumentsHash: sha256(text),
     copy,
     concealed: [...unshown, ...concealed],
-    caller: caller && { id: caller.id, issuer: caller.issuer, tenant: caller.tenant },
+    caller: caller && { id: caller.id, issuer: caller.issuer, tenant: caller.tenant, aliases: caller.aliases },
     correlationId: trace.correlationId,
     rule: verdict.rule,
     reasons: recordedReasons(verdict.reasons, tool, trace.tool),

@@ -5,6 +5,7 @@ import { memo } from "../../policy/match/memo.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { exportPublicKey } from "../channel/signed.ts";
 import { signingKeyFrom } from "../derived-key.ts";
+import { foreignNameRefusal } from "./names.ts";
 import { invalid, type Outcome, type Patience } from "./outcome.ts";
 import { validator } from "../validator.ts";
 
@@ -45,6 +46,7 @@ const isClaims = validator<Claims>(
         groups: Type.Array(text),
         tenant: Type.Optional(text),
         roles: Type.Optional(Type.Array(text)),
+        aliases: Type.Optional(Type.Array(text)),
       }),
     ),
   }),
@@ -84,7 +86,7 @@ function claimsOf(signed: string): Claims | undefined {
   }
 }
 
-export function verifyAssertion(authorization: string, { server, gateways }: Snapshot): Outcome {
+export function verifyAssertion(authorization: string, { server, gateways, auth }: Snapshot): Outcome {
   const [, signed = "", signature = ""] = FORM.exec(authorization) ?? [];
   const claims = claimsOf(signed);
   const gateway = gateways?.find(({ uid }) => uid === claims?.gatewayUid);
@@ -100,6 +102,9 @@ export function verifyAssertion(authorization: string, { server, gateways }: Sna
   const age = Date.now() - issuedAt;
   if (age < -CLOCK_SKEW_MS || age > LIFETIME_MS + CLOCK_SKEW_MS)
     return invalid("the assertion has expired, or the clocks of the two gateways disagree");
+  // The MCPGateway does not know which names this server keeps for its own issuers.
+  const refusal = caller?.type === "user" && foreignNameRefusal(caller, auth);
+  if (refusal) return refusal;
   // It is checked when a request arrives. What it has opened lasts for as long as the gateway stays joined.
   return { caller, expiresAt: Infinity, via: { gateway, correlationId, patience } };
 }

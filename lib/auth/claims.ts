@@ -1,12 +1,12 @@
 import type { JWTPayload } from "jose";
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { Caller } from "../../policy/call.ts";
+import { claimValue, isElsewhere } from "./claim-value.ts";
 import { invalid, type Refused } from "./outcome.ts";
 
 type Issuer = NonNullable<AuthSpec["issuers"]>[number];
 
 const MAX_NAME_LENGTH = 512;
-const KUBERNETES_PREFIX = "system:";
 
 function isName(value: unknown): value is string {
   return typeof value === "string" && value !== "" && value.length <= MAX_NAME_LENGTH && value.isWellFormed();
@@ -17,27 +17,59 @@ function scopesOf({ scope, scp }: JWTPayload): unknown[] {
   return [scope, scp].flat().flatMap((value) => (typeof value === "string" ? value.split(" ") : []));
 }
 
-/** The caller that an issuer's verified claims name. A claim of the wrong type refuses: dropped, it could dodge a deny. */
-export function userOf(claims: JWTPayload, issuer: Issuer, auth: AuthSpec): Caller | Refused {
-  const { subjectClaim, groupsClaim, tenantClaim = "tenant_id", scopes = [] } = issuer;
-  const claim = (name: string): unknown => (Object.hasOwn(claims, name) ? (claims[name] ?? undefined) : undefined);
-  const unusable = (name: string): Refused =>
-    invalid(`the token's ${name} claim must be text of 1 to ${MAX_NAME_LENGTH} characters`);
+/** A list that was written out as one text would be read as one group, and match no rule. */
+function isGroup(value: unknown): value is string {
+  return isName(value) && !/^\[\s*".*\]$/s.test(value);
+}
 
-  const id = claim(subjectClaim);
-  const groups = [claim(groupsClaim) ?? []].flat();
-  const tenant = issuer.tenant ?? claim(tenantClaim);
-  if (!isName(id)) return unusable(subjectClaim);
-  if (!groups.every(isName)) return unusable(groupsClaim);
-  if (tenant !== undefined && !isName(tenant)) return unusable(tenantClaim);
-  if (auth.serviceAccounts && [id, ...groups].some((name) => name.startsWith(KUBERNETES_PREFIX))) {
-    return invalid(`names that begin with '${KUBERNETES_PREFIX}' belong to this cluster's ServiceAccounts`);
+/** Entra ID sends one of two markers for over 200 groups. It can be set to send groups in another claim. */
+function areGroupsElsewhere(claims: JWTPayload, groupsClaim: string): boolean {
+  const isOverage = Boolean(claims.hasgroups) || isElsewhere(claims, "groups");
+  return (
+    isElsewhere(claims, groupsClaim) ||
+    (isOverage && (groupsClaim === "groups" || claimValue(claims, groupsClaim) === undefined))
+  );
+}
+
+/** Entra ID gives a person another `sub` for each application. Okta's `uid` is the `sub` of its ID tokens. */
+function aliasesOf(claims: JWTPayload, issuer: string, subject: string): string[] {
+  const { sub, uid, upn, oid, tid, email, email_verified: verified, xms_edov: domainVerified } = claims;
+  const isVerified = [verified, domainVerified].some((flag) => flag === true || flag === "true");
+  const aliases = [subject, sub, uid, upn].filter(isName).map((name) => `${issuer}#${name}`);
+  if (isName(oid) && isName(tid)) aliases.push(`tid:${tid}#${oid}`.toLowerCase());
+  if (isVerified && isName(email)) aliases.push(`email#${email.toLowerCase()}`);
+  return [...new Set(aliases)];
+}
+
+/** The caller that an issuer's verified claims name. A claim that cannot be read refuses: dropped, it could dodge a deny. */
+export function userOf(claims: JWTPayload, issuer: Issuer): Caller | Refused {
+  const { namePrefix = "", subjectClaim, groupsClaim, tenantClaim = "tenant_id", scopes = [] } = issuer;
+  const unusable = (name: string, form = "text"): Refused =>
+    invalid(`the token's ${name} claim must be ${form} of 1 to ${MAX_NAME_LENGTH} characters`);
+
+  const subject = claimValue(claims, subjectClaim);
+  const groups = [claimValue(claims, groupsClaim) ?? []].flat();
+  const tenant = issuer.tenant ?? claimValue(claims, tenantClaim);
+  if (!isName(subject)) return unusable(subjectClaim);
+  if (!groups.every(isGroup)) return unusable(groupsClaim, "a list of names, or one name,");
+  if (areGroupsElsewhere(claims, groupsClaim)) {
+    return invalid(
+      "the token leaves out its groups (_claim_names or hasgroups), as Entra ID does above 200; have the issuer send only the groups that are assigned to the application",
+    );
   }
+  if (tenant === undefined ? isElsewhere(claims, tenantClaim) : !isName(tenant)) return unusable(tenantClaim);
   const granted = scopesOf(claims);
   if (!scopes.every((scope) => granted.includes(scope))) {
     return { rule: "insufficient-scope", reason: `the token needs the scopes: ${scopes.join(" ")}`, scopes };
   }
-  return { id, issuer: issuer.issuer, type: "user", groups, ...(tenant !== undefined && { tenant }) };
+  return {
+    id: namePrefix + subject,
+    issuer: issuer.issuer,
+    type: "user",
+    groups: groups.map((group) => namePrefix + group),
+    ...(isName(tenant) && { tenant }),
+    aliases: aliasesOf(claims, issuer.issuer, subject),
+  };
 }
 
 /** The caller that the cluster's verified claims name, with the id and the groups that Kubernetes gives it. */

@@ -19,6 +19,10 @@ const ALGORITHMS = [
 /** For an issuer whose clock runs ahead. Expiry gets no such leeway. */
 const NOT_BEFORE_LEEWAY_SECONDS = 60;
 const EXPIRED = invalid("the token has expired");
+/** No proof of the key is checked here, so a stolen token would work though its issuer counts on the opposite. */
+const KEY_BOUND = invalid(
+  "the token is bound to a key (cnf), and only bearer tokens are taken; turn off DPoP or certificate binding for this client",
+);
 
 type Keys = ReturnType<typeof createLocalJWKSet>;
 export type CheckToken = (token: string) => Promise<{ claims: JWTPayload; expiresAt: number } | Refused>;
@@ -69,6 +73,7 @@ export function tokenChecker({ issuer, keys }: KeySet, audience: string[]): Chec
   return async (token) => {
     try {
       const claims = await verifyWithAny(token, keySet, options);
+      if ((claims.cnf ?? undefined) !== undefined) return KEY_BOUND;
       const expiresAt = (claims.exp ?? 0) * 1000;
       return expiresAt > Date.now() ? { claims, expiresAt } : EXPIRED;
     } catch (error) {

@@ -4,9 +4,11 @@ import { decodeJwt, type JWTPayload } from "jose";
 import type { AuthSpec } from "../../crds/auth.ts";
 import { GATEWAY_PORTS } from "../../crds/server.ts";
 import type { Caller } from "../../policy/call.ts";
+import { namePrefixProblem } from "../../policy/name-prefixes.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { serviceAccountOf, userOf } from "./claims.ts";
 import type { Credential } from "./credential.ts";
+import { foreignNameRefusal, kubernetesNameRefusal } from "./names.ts";
 import { type Accepted, ANONYMOUS, invalid, isRefused, type Outcome, type Refused } from "./outcome.ts";
 import { type CheckToken, tokenChecker } from "./signed-token.ts";
 
@@ -19,9 +21,17 @@ interface Signer {
   callerOf(claims: JWTPayload): Caller | Refused;
 }
 
-/** The names of this server alone. A token for the API server must not work here, nor ours there. */
-type Grounds = Pick<Snapshot, "auth" | "tokenKeys" | "server">;
+interface Grounds extends Pick<Snapshot, "auth" | "tokenKeys" | "server" | "gateways" | "front"> {
+  /** Set for the REST API, which Kubernetes users reach too. */
+  hasKubernetesUsers?: boolean;
+}
 
+/** Only a server's sole source of callers may use `system:` names, as when that issuer is another cluster. */
+function sharesNames({ auth, gateways, front, hasKubernetesUsers }: Grounds): boolean {
+  return Boolean(auth?.serviceAccounts || auth?.issuers?.[1] || gateways || front || hasKubernetesUsers);
+}
+
+/** The names of this server alone. A token for the API server must not work here, nor ours there. */
 function ownAudiences({ id, publicURL }: Snapshot["server"], hostNames: readonly string[]): string[] {
   const urls = hostNames
     .filter((name) => `${name}.`.startsWith(`mcp-${id}.svc.`))
@@ -29,11 +39,22 @@ function ownAudiences({ id, publicURL }: Snapshot["server"], hostNames: readonly
   return [id, ...urls, ...(publicURL ? [publicURL] : [])];
 }
 
-function signersOf(auth: AuthSpec, { tokenKeys, server }: Grounds, hostNames: readonly string[]): Signer[] {
+function signersOf(auth: AuthSpec, grounds: Grounds, hostNames: readonly string[]): Signer[] {
+  const { tokenKeys, server } = grounds;
+  const problem = namePrefixProblem(auth);
+  const isShared = sharesNames(grounds);
   const signers = (auth.issuers ?? []).map((spec): Signer => {
     const { issuer, audiences } = spec;
     const keySet = tokenKeys?.issuers.find((known) => known.issuer === issuer) ?? { issuer, keys: [] };
-    return { issuer, check: tokenChecker(keySet, audiences), callerOf: (claims) => userOf(claims, spec, auth) };
+    return {
+      issuer,
+      check: problem ? () => Promise.resolve(invalid(problem)) : tokenChecker(keySet, audiences),
+      callerOf: (claims) => {
+        const user = userOf(claims, spec);
+        if (isRefused(user)) return user;
+        return foreignNameRefusal(user, auth) ?? (isShared ? kubernetesNameRefusal(user) : undefined) ?? user;
+      },
+    };
   });
   const cluster = tokenKeys?.cluster;
   if (!auth.serviceAccounts || !cluster) return signers;
@@ -62,8 +83,9 @@ function apiKeysOf({ apiKeys = [] }: AuthSpec): Map<string, Accepted> {
   );
 }
 
-function basisOf({ auth, tokenKeys, server }: Grounds): unknown {
-  return [auth, tokenKeys, server.id, server.publicURL];
+function basisOf(grounds: Grounds): unknown {
+  const { auth, tokenKeys, server } = grounds;
+  return [auth, tokenKeys, server.id, server.publicURL, sharesNames(grounds)];
 }
 
 /** Unverified: it only chooses the keys to check the token with. */

@@ -16,7 +16,14 @@ export const heldCall = Type.Object({
   copy: Type.String({ maxLength: MAX_COPY_LENGTH }),
   /** Where those marks are. A caller can write a mark into its own text, but not into this list. */
   concealed: Type.Array(Type.Object({ path: short, why: short, length: Type.Integer() }), { maxItems: 128 }),
-  caller: Type.Optional(Type.Object({ id: short, issuer: short, tenant: Type.Optional(short) })),
+  caller: Type.Optional(
+    Type.Object({
+      id: short,
+      issuer: short,
+      tenant: Type.Optional(short),
+      aliases: Type.Optional(Type.Array(Type.String({ maxLength: 4096 }), { maxItems: 8 })),
+    }),
+  ),
   correlationId: short,
   rule: Type.Object({ source: short, field: Type.Optional(short), pattern: Type.Optional(short) }),
   reasons: Type.Array(short, { maxItems: 64 }),

@@ -45,7 +45,9 @@ const isText = (value: unknown, form: RegExp): boolean => typeof value === "stri
 function looksGenerated(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(looksGenerated);
   if (typeof value !== "string" || !/^(?:[\w-]{20,512}|[A-Za-z0-9+/]{20,512}={1,2})$/.test(value)) return false;
-  return !ASSET.test(value) && value.split(/[_-]/).some((part) => part.length >= 20 && /\d/.test(part) && /\D/.test(part));
+  return (
+    !ASSET.test(value) && value.split(/[_-]/).some((part) => part.length >= 20 && /\d/.test(part) && /\D/.test(part))
+  );
 }
 
 /** How to tell whether what goes by this name is a credential. Nothing if it never is. */

@@ -3,8 +3,7 @@ import { secretSpans } from "../../policy/match/secrets.ts";
 import { credentialTestFor } from "./credential-names.ts";
 
 // The values have no room for a shell's or a query's syntax, so that little can be hidden behind such a name.
-const NAMED_VALUE =
-  /(?:key|token|secret|password)(?==|" ?: ?")(?<=([\w-]{1,64}))(?:=|" ?: ?")([\w.~+/=%@!#-]{4,})/dgi;
+const NAMED_VALUE = /(?:key|token|secret|password)(?==|" ?: ?")(?<=([\w-]{1,64}))(?:=|" ?: ?")([\w.~+/=%@!#-]{4,})/dgi;
 
 /** Credentials that no policy's `secretPatterns` names. Each is the match's last group. */
 const FORMATS = [

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { type Approval, type ApprovalStore, stateOf } from "../../control/approvals/approval.ts";
+import { isForbiddenSelf } from "../../control/approvals/quorum.ts";
 import type { MCPApproval } from "../../crds/approval.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
@@ -129,7 +130,9 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
   async #takeDecision(object: Sealed): Promise<Approval | "conflict"> {
     const { client, logger } = this.#parts;
     const approval = approvalOf(object);
-    const counts = object.status.takesKubectlDecision && (await isGuarded(client, object.metadata));
+    // A policy that let the caller decide is an older one, which does not know their aliases.
+    const isOwn = isForbiddenSelf(approval, { id: object.spec.decision?.by ?? "" });
+    const counts = object.status.takesKubectlDecision && !isOwn && (await isGuarded(client, object.metadata));
     if (!counts) logger.warn({ approval: keyOf(object.metadata) }, "a decision without admission policy is ignored");
     else if (object.spec.decision && object.status.state === "Pending")
       approval.decision = { ...object.spec.decision, at: new Date().toISOString() };

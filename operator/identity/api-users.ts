@@ -30,8 +30,8 @@ export function apiUsers(
   const ofInstaller = apiAuth && authUsers(apiAuth, { trustedNetworks, logger });
   const ofServers = withoutApproving(serverUsers(control));
   return {
-    authenticate: async (token) =>
-      (await ofCluster(token)) ?? (await ofInstaller?.authenticate(token)) ?? ofServers(token),
+    authenticate: async (token, onRefusal) =>
+      (await ofCluster(token)) ?? (await ofInstaller?.authenticate(token, onRefusal)) ?? ofServers(token),
     stop: () => ofInstaller?.stop(),
   };
 }

@@ -145,7 +145,7 @@ test("a bad body, an unknown id or a failing store decides nothing", async (t) =
 test("a prefix that a cluster puts on the caller's id does not make it someone else", () => {
   const approval: any = { call: heldCall("one") };
   assert.deepEqual(
-    ["agent", "oidc:agent", "https://id.example#agent", "reagent"].map((id) => isForbiddenSelf(approval, id)),
+    ["agent", "oidc:agent", "https://id.example#agent", "reagent"].map((id) => isForbiddenSelf(approval, { id })),
     [true, true, true, false],
   );
 });

@@ -89,6 +89,25 @@ test("the API's users and the console's settings reach the operator", { skip }, 
   await assert.rejects(render({ api: { auth: { roleAssignments: auth.roleAssignments } } }), /issuers/);
 });
 
+test("two issuers of the API need prefixes that differ, before the operator would refuse them", { skip }, async () => {
+  const valuesWith = (...prefixes: (string | undefined)[]) => {
+    const issuers = prefixes.map((namePrefix, at) => ({
+      issuer: `https://id${at}.example`,
+      audiences: ["a"],
+      namePrefix,
+    }));
+    return { api: { auth: { issuers } } };
+  };
+  await assert.rejects(render(valuesWith(undefined, undefined)), /each needs a namePrefix/);
+  await assert.rejects(render(valuesWith("", "")), /the same namePrefix/);
+  await assert.rejects(render(valuesWith("system:")), /must not begin with/);
+  const { apiAuth } = await operatorOptions(valuesWith("", "partner:"));
+  assert.deepEqual(
+    apiAuth!.issuers!.map(({ namePrefix }) => namePrefix),
+    ["", "partner:"],
+  );
+});
+
 test("a cluster too old for the admission policy gets none", { skip }, async () => {
   const on = (version: string) => run(helm!, ["template", "gate", CHART, `--kube-version=${version}`]);
   assert.doesNotMatch(await on("1.29.9"), /ValidatingAdmissionPolicy/);

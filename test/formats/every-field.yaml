@@ -23,10 +23,11 @@ spec:
         audiences: [mcp]
         jwksUri: https://id.example/keys
         scopes: []
+        namePrefix: ""
         subjectClaim: sub
         groupsClaim: groups
         tenantClaim: tenant_id
-      - {issuer: https://id.acme.example, audiences: [mcp], tenant: acme}
+      - {issuer: https://id.acme.example, audiences: [mcp], namePrefix: "acme:", tenant: acme}
     serviceAccounts: {namespaces: [agents]}
     apiKeys:
       - principal: ci

@@ -23,7 +23,11 @@ function verifierOf(spec: object, tokenKeys: any, hostNames: string[] = []) {
 
 test("a forged, foreign or expired token is refused with 401, recorded without its text, and never reaches the server", async (t) => {
   const other = newSigner("https://other.example");
-  const auth = { issuers: [issuer, { issuer: other.keySet.issuer, audiences: ["mcp"] }], allowAnonymous: true };
+  const issuers = [
+    { ...issuer, namePrefix: "" },
+    { issuer: other.keySet.issuer, audiences: ["mcp"], namePrefix: "other:" },
+  ];
+  const auth = { issuers, allowAnonymous: true };
   const { client, server, gateway } = await withAuth(t, { auth }, { issuers: [signer.keySet, other.keySet] });
   const claims = { iss: ISSUER, aud: "mcp", sub: "user-1", exp: inSeconds(3600) };
   const publicPem = Buffer.from(signer.publicKey.export({ type: "spki", format: "pem" }));
@@ -123,6 +127,7 @@ test("claims are mapped as the issuer's entry says, and a constant tenant outran
     type: "user",
     groups: ["sre"],
     tenant: "acme",
+    aliases: [`${ISSUER}#a@corp.example`, `${ISSUER}#user-1`],
   });
   assert.equal((await callerWith({ tenant: "fixed" })).tenant, "fixed");
 });

@@ -1,10 +1,12 @@
 import { generateKeyPairSync, hash, randomUUID } from "node:crypto";
+import { createServer } from "node:http";
 import type { TestContext } from "node:test";
 import { SignJWT } from "jose";
 import { pino } from "pino";
 import { ControlPlane } from "../../control/control-plane.ts";
 import { IssuerKeys } from "../../control/issuer-keys.ts";
 import { guardedMock } from "../support/gateway.ts";
+import { listenOnLoopback } from "../support/listen.ts";
 import { compiled, server } from "../support/manifests.ts";
 
 export const ISSUER = "https://id.example";
@@ -28,6 +30,17 @@ export function newSigner(issuer = ISSUER) {
         .setProtectedHeader({ alg: "ES256", kid, ...header })
         .sign(privateKey),
   };
+}
+
+/** A signer whose keys are served on loopback, and its entry for `auth.issuers`. */
+export async function servedIssuer(t: TestContext) {
+  const listening = await listenOnLoopback(
+    createServer((_request, response) => response.end(JSON.stringify({ keys: [signer.jwk] }))),
+  );
+  t.after(() => listening.close());
+  const issuer = new URL(listening.url).origin;
+  const signer = newSigner(issuer);
+  return { ...signer, entry: { issuer, audiences: ["mcp"], jwksUri: `${issuer}/keys` } };
 }
 
 export function newApiKey(entry: object = {}) {

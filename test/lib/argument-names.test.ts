@@ -10,7 +10,9 @@ const copyOf = (value: unknown) => JSON.parse(redactedCopy(JSON.stringify(value)
  * model-labelled, and the values are made up.
  */
 const PUBLISHED: Record<string, { ordinary?: object; credentials?: string[] }> = {
-  "@atlassian-dc-mcp/jira 0.34.0": { ordinary: { issueKey: "OPS-1", inwardIssueKey: "OPS-2", outwardIssueKey: "OPS-3" } },
+  "@atlassian-dc-mcp/jira 0.34.0": {
+    ordinary: { issueKey: "OPS-1", inwardIssueKey: "OPS-2", outwardIssueKey: "OPS-3" },
+  },
   "aashari/mcp-server-atlassian-jira 791bd1a": { ordinary: { issueIdOrKey: "OPS-1", projectKeyOrId: "OPS" } },
   "mcpdotdirect/evm-mcp-server 1e1d879": { ordinary: { tokenAddress: `0x${"a1".repeat(20)}` } },
   "@auth0/auth0-mcp-server 0.1.0-beta.19": {
@@ -47,7 +49,15 @@ const PUBLISHED: Record<string, { ordinary?: object; credentials?: string[] }> =
       HelpKeywords: ["HELP"],
       AuthorizeRedirectUrl: "https://corp.example/back",
     },
-    credentials: ["ApiKey", "AuthPayload", "ClientSecret", "Credentials", "PrivateKey", "RefreshToken", "SipAuthPassword"],
+    credentials: [
+      "ApiKey",
+      "AuthPayload",
+      "ClientSecret",
+      "Credentials",
+      "PrivateKey",
+      "RefreshToken",
+      "SipAuthPassword",
+    ],
   },
   "@zereight/mcp-gitlab 3.5.3": {
     ordinary: { key: "DEPLOY_TARGET", page_token: GENERATED, deploy_key_id: 7, author_username: "ann" },

@@ -66,6 +66,14 @@ spec:
         || variables.user.endsWith('#' + variables.call.caller.id))
       message: you cannot decide on your own call
       reason: Forbidden
+    # An alias is SCOPE#NAME, such as a verified email or Entra ID's oid, and a user name may be any of the names.
+    - expression: >-
+        !variables.decides || variables.call.quorum.allowSelf || !has(variables.call.caller)
+        || !has(variables.call.caller.aliases)
+        || !variables.call.caller.aliases.map(alias, alias.substring(alias.indexOf('#') + 1).lowerAscii()).exists(name,
+        [':', '#'].exists(mark, (mark + variables.user.lowerAscii()).endsWith(mark + name)))
+      message: you cannot decide on your own call
+      reason: Forbidden
     # The operator tries this as a dry run, and looks for these words.
     - expression: "!has(object.metadata.annotations) || !('mcp-hangar.io/admission-probe' in object.metadata.annotations)"
       message: the admission policy for approvals, revision 1, is in force

@@ -64,6 +64,20 @@ spec:
             {{- if not (or .issuers .apiKeys) }}
             {{- fail "api.auth needs issuers or apiKeys. The cluster's own users get their rights from RBAC." }}
             {{- end }}
+            {{- $prefixes := list }}
+            {{- range $issuer := .issuers }}
+            {{- if and (gt (len $.Values.api.auth.issuers) 1) (not (hasKey $issuer "namePrefix")) }}
+            {{- fail "api.auth.issuers: with two or more issuers, each needs a namePrefix; write namePrefix: \"\" on the one whose names stay as they are, and one such as \"partner:\" on each other" }}
+            {{- end }}
+            {{- $prefix := default "" $issuer.namePrefix }}
+            {{- if has $prefix $prefixes }}
+            {{- fail "api.auth.issuers: two issuers have the same namePrefix; give each its own" }}
+            {{- end }}
+            {{- if regexMatch "^(system|user|group):" $prefix }}
+            {{- fail "api.auth.issuers: a namePrefix must not begin with system:, user: or group:" }}
+            {{- end }}
+            {{- $prefixes = append $prefixes $prefix }}
+            {{- end }}
             - {{ printf "--api-auth=%s" (toJson .) | quote }}
             {{- end }}
             {{- with (.Values.console).clientId }}

@@ -17,7 +17,7 @@ export async function signIn(token: string): Promise<User> {
   } catch (error) {
     if (!(error instanceof Failure && error.status === 401)) throw error;
     storedToken.clear();
-    throw new Error("The token was not accepted. It may have expired.", { cause: error });
+    throw new Error(`The token was not accepted (${error.message}).`, { cause: error });
   }
 }
 
