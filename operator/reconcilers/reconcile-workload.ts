@@ -7,7 +7,7 @@ import { selectorString } from "../manifests/metadata.ts";
 import { endpointOf } from "../manifests/service.ts";
 import { standingOf } from "../upgrade/standing.ts";
 import { type Context, isCompiledFrom, liveGateways, writeStatus } from "./context.ts";
-import { rolloutFacts } from "./rollout.ts";
+import { isObserved, latestPods, rolloutFacts } from "./rollout.ts";
 import { applyWorkload, deploymentOf } from "./workload.ts";
 
 /** No watch announces that a foreign object has gone, that a host name resolves differently, or that a run has lasted. */
@@ -46,7 +46,9 @@ export async function reconcileWorkload<View extends WorkloadView>(
     ...(plan && rolloutFacts(caches, workload, deployment, plan.manifest)),
   };
   const now = new Date();
-  upgrade.observe(workload, standingOf(applied, facts, kind.summarize(facts, now), upgrade.startedAt));
+  const isSettled = deployment && plan?.isOutdated === false && isObserved(deployment);
+  const latest = isSettled ? latestPods(caches, workload, deployment).map(({ metadata }) => metadata.name) : [];
+  upgrade.observe(workload, standingOf(applied, facts, kind.summarize(facts, now), upgrade.startedAt, latest));
   const status = kind.summarize({ ...facts, upgrade: upgrade.conditionOf(workload) }, now);
   if (workload.kind === "MCPServer") status.conditions?.push(...serverBackstopConditions(context, workload, now));
   await writeStatus(

@@ -31,12 +31,17 @@ function refusalProblem(refusal: string): Problem {
 }
 
 /** The pods of the latest template. An earlier one's faults say nothing of the edit that is meant to mend them. */
-function latestPods(caches: Caches, workload: Workload, { metadata }: Deployment): Pod[] {
+export function latestPods(caches: Caches, workload: Workload, { metadata }: Deployment): Pod[] {
   return caches.livePods(workload).filter((pod) => {
     const replicaSet = caches.replicaSets.get({ namespace: metadata.namespace, name: controllerOf(pod)?.name });
     const revision = replicaSet?.metadata.annotations?.[REVISION_ANNOTATION];
     return !pod.metadata.deletionTimestamp && revision === metadata.annotations?.[REVISION_ANNOTATION];
   });
+}
+
+/** Until its controller has seen the latest template, a Deployment's revision and status are the earlier one's. */
+export function isObserved({ metadata, status }: Deployment): boolean {
+  return status?.observedGeneration === metadata.generation;
 }
 
 /** How the pods of `deployment` fare. `manifest` is what was just applied, which the cache may not show yet. */
@@ -46,11 +51,11 @@ export function rolloutFacts(
   deployment: Deployment | undefined,
   manifest: Deployment | undefined,
 ): Pick<WorkloadFacts, "rollout" | "podProblem"> {
-  const { observedGeneration, conditions = [], replicas = 0, updatedReplicas = 0 } = deployment?.status ?? {};
+  const { conditions = [], replicas = 0, updatedReplicas = 0 } = deployment?.status ?? {};
   if (
     !deployment ||
     (manifest && !isLastApplied(deployment, manifest)) ||
-    observedGeneration !== deployment.metadata.generation
+    !isObserved(deployment)
   ) {
     return { rollout: ROLLING_OUT };
   }

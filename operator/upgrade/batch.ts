@@ -10,6 +10,8 @@ export interface Standing {
   /** The API server did not take one of its children. */
   isRefused: boolean;
   isAtZero: boolean;
+  /** A sidecar cannot read its snapshot, and so denies every call. */
+  isRejecting: boolean;
   reached: Level;
   /** What it has to reach again if it is rolled now. */
   owed: Level;

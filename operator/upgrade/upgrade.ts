@@ -69,13 +69,18 @@ export class Upgrade extends EventEmitter<{
     return this.#failures.size > 0;
   }
 
+  /** A server whose sidecars are too old for its snapshot serves nothing, so it has nothing to lose and waits for no batch. */
   hasTurn({ metadata }: Workload): boolean {
+    const standing = this.#standings.get(metadata.uid);
+    if (standing?.isRejecting && isCandidate(standing)) return true;
     return this.#batch.members.some(({ uid }) => uid === metadata.uid);
   }
 
-  observe({ metadata }: Workload, standing: Standing): void {
-    if (isDeepStrictEqual(this.#standings.get(metadata.uid), standing)) return;
-    this.#standings.set(metadata.uid, standing);
+  observe(workload: Workload, standing: Standing): void {
+    if (isDeepStrictEqual(this.#standings.get(workload.metadata.uid), standing)) return;
+    const hadTurn = this.hasTurn(workload);
+    this.#standings.set(workload.metadata.uid, standing);
+    if (this.hasTurn(workload) !== hadTurn) this.emit("moved", workload);
     this.#stepAfter(GATHER_MS);
   }
 

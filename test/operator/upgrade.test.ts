@@ -1,15 +1,29 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setPodStatus } from "../cluster/programs.ts";
+import { dialOperator } from "../../lib/channel/dial.ts";
+import { openWire } from "../../lib/channel/wire.ts";
+import { readTrust } from "../../gateway/sidecar/stored-snapshots.ts";
+import { podsOf, preparePod, setPodStatus } from "../cluster/programs.ts";
 import { scene, startStage, until } from "./scene.ts";
 
 const stage = (await startStage())!;
+
+/** Speaks for a pod's sidecar that is too old for its snapshot. */
+async function rejectIn(t, pod: any) {
+  const { config } = await preparePod(stage.cluster, pod, 1);
+  const socket = await dialOperator(config.operator, (await readTrust(config)).authorities);
+  const wire = openWire(socket, () => {}, () => {});
+  t.after(wire.close);
+  const rejected = { revision: 1, reason: "it has an unknown field" };
+  wire.send({ type: "report", bootId: "boot", rejected, upstream: { state: "up" } });
+}
 
 test("an upgrade rolls in batches, halts at a failed one, and goes on after a restart", {
   skip: !stage && "no Kubernetes",
 }, async (t) => {
   const { cluster } = stage;
-  const [sick, cold, first, second, late] = [
+  const [sick, cold, first, second, late, old] = [
+    await scene(t, cluster),
     await scene(t, cluster),
     await scene(t, cluster),
     await scene(t, cluster),
@@ -24,11 +38,11 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
     await stage.operator.stop("SIGTERM");
     stage.operator = await stage.launch({ "gateway-image": image, "upgrade-batch-size": 1 });
   };
-  await cluster.apply(sick.server(), cold.server({ replicas: 0 }), first.server(), second.server());
+  await cluster.apply(sick.server(), cold.server({ replicas: 0 }), first.server(), second.server(), old.server());
   const [[firstGateway], [secondGateway]] = await Promise.all([first.gateways(), second.gateways()]);
   for (const s of [first, second])
     await until(async () => (await s.reaches("server", "Ready=True/ProviderReady")).availableReplicas === 1);
-  for (const s of [sick, cold]) await until(() => imageOf(s));
+  for (const s of [sick, cold, old]) await until(() => imageOf(s));
   const original = await imageOf(first);
 
   await install("localhost/broken:2");
@@ -63,6 +77,12 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
   assert.deepEqual((await cold.get("deployment", "mcp-files")).spec.template.spec.containers[0].args, ["edited"]);
   await second.looks("server", "Current", "ProviderReady");
 
+  // A sidecar that rejects its snapshot serves nothing, so its server waits for no batch.
+  await old.reaches("server", "GatewayUpgraded=False/UpgradeHalted");
+  await rejectIn(t, (await podsOf(cluster, old.namespace, "files"))[0]);
+  await until(async () => (await imageOf(old)) === "localhost/broken:2");
+  assert.equal(await imageOf(second), original);
+
   await install("localhost/mended:3");
   const mended = await first.nextPod(firstGateway.pod, broken);
   await setPodStatus(cluster, mended, {
@@ -72,6 +92,8 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
   await first.looks("server", "InProgress", "AwaitingAcknowledgement");
   await second.reaches("server", "GatewayUpgraded=False/AwaitingTurn");
   assert.equal(await imageOf(second), original);
+  await rejectIn(t, mended);
+  await first.reaches("server", "GatewayUpgraded=False/UpgradeFailed");
   await first.gatewayIn(mended);
   await second.gatewayIn(await second.nextPod(secondGateway.pod));
   for (const s of [first, second, sick, cold, late]) {
