@@ -52,11 +52,7 @@ export function rolloutFacts(
   manifest: Deployment | undefined,
 ): Pick<WorkloadFacts, "rollout" | "podProblem"> {
   const { conditions = [], replicas = 0, updatedReplicas = 0 } = deployment?.status ?? {};
-  if (
-    !deployment ||
-    (manifest && !isLastApplied(deployment, manifest)) ||
-    !isObserved(deployment)
-  ) {
+  if (!deployment || (manifest && !isLastApplied(deployment, manifest)) || !isObserved(deployment)) {
     return { rollout: ROLLING_OUT };
   }
   const isShort = updatedReplicas < workload.spec.replicas;

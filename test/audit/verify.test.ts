@@ -180,7 +180,7 @@ test("the log of hangar run verifies with the key in its state folder, and expla
 });
 
 test("a record is forged if it follows the close, or hides behind a stray character", async () => {
-  const stored = readFileSync(new URL("../formats/records-1.jsonl", import.meta.url), "utf8");
+  const stored = readFileSync(new URL("../formats/v1/records.jsonl", import.meta.url), "utf8");
   const closed = jsonLinesIn(stored);
   const extra = { ...closed.find(({ outcome }) => outcome), tool: "delete_all" };
   const after = { ...extra, seq: closed.length + 1, prev: sha256(canonicalJson(closed.at(-1))) };

@@ -11,9 +11,8 @@ import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { jsonLinesIn } from "../support/json-lines.ts";
 import { faultOf } from "../support/record-check.ts";
 
-// One `hangar run` wrote the three files of format 1. Never write them again: they stand for what users have kept.
 const read = (path: string) => readFileSync(new URL(path, import.meta.url), "utf8");
-const records = jsonLinesIn(read("records-1.jsonl"));
+const records = jsonLinesIn(read("v1/records.jsonl"));
 const published = read("../../docs/record.schema.json");
 const isValid = new Ajv().compile(JSON.parse(published));
 const first = (type: string) => records.find(({ event_type }) => event_type === type);
@@ -30,11 +29,11 @@ test("a stored log still meets both forms of the schema, and its chain and check
   }
   const { checkpoint } = records.at(-1);
   assert.equal(checkpoint.hash, hashes.at(-2));
-  assert.ok(isAuthentic(checkpoint, createPublicKey(read("records-1.pub"))));
+  assert.ok(isAuthentic(checkpoint, createPublicKey(read("v1/records.pub"))));
 });
 
 test("a stored policy history still resolves that log's policy", () => {
-  const { uses, fault } = decode(read("policy-history-1.json"));
+  const { uses, fault } = decode(read("v1/policy-history.json"));
   const { policy_id, rule_set } = first("EgressPolicySet");
   assert.deepEqual([fault, uses.find(({ policyId }) => policyId === policy_id)?.ruleSet], [undefined, rule_set]);
 });

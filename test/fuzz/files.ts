@@ -14,7 +14,7 @@ const contentsOf = (...globs: string[]) =>
     .sort()
     .map((file) => readFileSync(join(ROOT, file), "utf8"));
 
-const RECORDS = contentsOf("test/formats/records-1.jsonl")[0].trim().split("\n");
+const RECORDS = contentsOf("test/formats/v1/records.jsonl")[0].trim().split("\n");
 const TIME = "2026-01-02T03:04:05.000000001Z";
 const docker = (log: string) => `${JSON.stringify({ log, stream: "stdout", time: TIME })}\n`;
 

@@ -57,7 +57,7 @@ if (IS_LONG)
 
 if (IS_LONG)
   test("a log's line that is larger than the heap is listed, and the records after it are read", TIME, async (t) => {
-    const [log, key] = ["jsonl", "pub"].map((end) => join(ROOT, `test/formats/records-1.${end}`));
+    const [log, key] = ["jsonl", "pub"].map((end) => join(ROOT, `test/formats/v1/records.${end}`));
     const { said } = await capped(t, ["audit", "verify", "--key", key, "-"], [...longLine(), "\n", readFileSync(log)])
       .ended;
     assert.match(said, /longer than 16 MiB[^]*16 records in 1 chain/);

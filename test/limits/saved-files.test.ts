@@ -10,7 +10,7 @@ import { folderOf, hangar, policyYaml, ROOT, serverYaml } from "../cli/hangar.ts
 const fixture = (name: string) => readFileSync(join(ROOT, "test/formats", name), "utf8");
 
 test("a public key is read with any line ends or indentation, and a damaged one is called that", async () => {
-  const pem = fixture("records-1.pub");
+  const pem = fixture("v1/records.pub");
   const idsIn = async (key: string) => [...(await readKeys([join(folderOf({ key }), "key")])).keys()];
   for (const end of ["\r", "\r\n", " ", "\n    "])
     assert.deepEqual(await idsIn(pem.replaceAll("\n", end)), await idsIn(pem));
@@ -31,8 +31,8 @@ test("pasted spaces and quotes are named, whether they break the YAML or only a 
 
 test("records saved as one JSON array are refused with the cause", () => {
   const folder = folderOf({
-    log: `[${fixture("records-1.jsonl").trim().replaceAll("\n", ",")}]`,
-    key: fixture("records-1.pub"),
+    log: `[${fixture("v1/records.jsonl").trim().replaceAll("\n", ",")}]`,
+    key: fixture("v1/records.pub"),
   });
   const { status, stderr } = hangar(["audit", "verify", "--key", "key", "log"], folder);
   assert.equal(status, 1);

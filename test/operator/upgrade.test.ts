@@ -12,7 +12,11 @@ const stage = (await startStage())!;
 async function rejectIn(t, pod: any) {
   const { config } = await preparePod(stage.cluster, pod, 1);
   const socket = await dialOperator(config.operator, (await readTrust(config)).authorities);
-  const wire = openWire(socket, () => {}, () => {});
+  const wire = openWire(
+    socket,
+    () => {},
+    () => {},
+  );
   t.after(wire.close);
   const rejected = { revision: 1, reason: "it has an unknown field" };
   wire.send({ type: "report", bootId: "boot", rejected, upstream: { state: "up" } });

@@ -10,14 +10,14 @@ export interface Listening {
 }
 
 /** The port stays the test's after `close`, so that it can stand for a server that is down, or comes back. */
-export async function listenOnLoopback(server: Server, wantedPort?: number): Promise<Listening> {
+export async function listenOnLoopback(server: Server, wantedPort?: number, host = "127.0.0.1"): Promise<Listening> {
   const port = wantedPort || (await freePort());
   // Otherwise, after a stall, a client could reuse an idle connection just as the server closes it.
   server.keepAliveTimeout = 0;
-  await once(server.listen(port, "127.0.0.1"), "listening");
+  await once(server.listen(port, host), "listening");
   return {
     port,
-    url: `http://127.0.0.1:${port}/mcp`,
+    url: `http://${host}:${port}/mcp`,
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());

@@ -55,6 +55,8 @@ export interface RecordingOptions {
   /** Sees each request before the built-in answers do, except those of the gateway's probe. */
   script?: Script;
   port?: number;
+  /** A loopback address. Default: 127.0.0.1. */
+  host?: string;
 }
 
 export interface RecordingServer extends Listening {
@@ -201,7 +203,7 @@ export async function startRecordingServer(options: RecordingOptions = {}): Prom
   });
 
   return {
-    ...(await listenOnLoopback(server, options.port)),
+    ...(await listenOnLoopback(server, options.port, options.host)),
     options,
     requests,
     sessions,
