@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
+import { sha256 } from "../../policy/hash.ts";
 import { folderOf, hangar, manifestYaml, serverYaml } from "../cli/hangar.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { AUTH, brief, fileOf, logOf, policyOf, type Request, replayOf } from "./replay-traffic.ts";
@@ -75,6 +76,16 @@ test("replay decides what a log settles, and no more", async (t) => {
       "read_file allow deny 2",
       "write_file allow undetermined 1 the arguments",
     ]);
+  });
+
+  await t.test("a call with no arguments needs no copy of them, in either version of the record", async () => {
+    const asVersion1 = (line: string) => {
+      const { arguments_empty: isEmpty, arguments_key_id: _, ...record } = JSON.parse(line);
+      return JSON.stringify({ ...record, schema_version: 1, ...(isEmpty && { arguments_hash: sha256("{}") }) });
+    };
+    const manifests = [before.granted[0], policyOf("granted", when("size(args) == 0"))];
+    for (const lines of [all, all.filter(Boolean).map(asVersion1)])
+      assert.deepEqual(await fate("granted", manifests, false, lines), ["echo dba allow deny 1"]);
   });
 
   await t.test("definitions, headers and new limits are undetermined", async () => {
