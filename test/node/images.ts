@@ -9,15 +9,10 @@ import { testcluster } from "./tools.ts";
 
 export const SERVERS_IMAGE = "localhost/mcp-servers:test";
 export const BUSYBOX_IMAGE = "localhost/busybox:test";
-export const NEXT_TAG = "next";
 
-/** The product's archive under two tags, and the official servers, bundled, on the same layer of Node. */
+/** The product's archive, and the official servers, bundled, on the same layer of Node. */
 export async function loadImages() {
   await testcluster(["load", join(ROOT, "dist/hangar-gate.tar")]);
-  await testcluster([
-    "node-sh",
-    `ctr --namespace k8s.io images tag --force localhost/hangar-gate:dev localhost/hangar-gate:${NEXT_TAG}`,
-  ]);
 
   const scratch = mkdtempSync(join(tmpdir(), "hangar-servers-"));
   const [runtime, servers] = [join(scratch, "runtime"), join(scratch, "servers")];

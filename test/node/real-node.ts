@@ -1,10 +1,9 @@
 // One story on one node, in order. Start it with `npm run test:node`.
 import assert from "node:assert/strict";
-import { setTimeout as sleep } from "node:timers/promises";
 import { GATEWAY_PORTS } from "../../crds/server.ts";
 import { assertionHeader, assertionKeyFrom } from "../../lib/auth/assertion.ts";
 import { containmentSteps } from "./containment-steps.ts";
-import { loadImages, NEXT_TAG } from "./images.ts";
+import { loadImages } from "./images.ts";
 import { FRONT, frontDoor, NAMESPACE, policy, SERVERS, SHELL_NODE_OPTIONS } from "./manifests.ts";
 import {
   acknowledged,
@@ -23,7 +22,6 @@ import {
   ready,
   recordsIn,
   serverOutput,
-  serviceUrl,
   session,
   SETUP,
   step,
@@ -233,45 +231,6 @@ step("a pod that starts while the operator is down enforces its policy", LONG, a
   assert.doesNotMatch(await serverOutput(fresh), /called wipe/);
   await scaleOperator(spec.replicas);
   await system("rollout", "status", "deployment", metadata.name, "--timeout=6m");
-});
-
-step("helm upgrade under traffic lets no denied call through", LONG, async (t) => {
-  const [old] = await ready("shell");
-  const oldOutput = serverOutput(old, "--follow");
-  const url = await serviceUrl("shell");
-  const seen = { denied: 0, passed: 0, failed: 0 };
-  let isOver = false;
-  t.after(() => (isOver = true));
-  const traffic = (async () => {
-    let shell: Awaited<ReturnType<typeof connect>> | undefined;
-    while (!isOver) {
-      try {
-        shell ??= await connect(url);
-        seen[(await shell.isDenied("wipe")) ? "denied" : "passed"]++;
-      } catch {
-        // A session ends with its pod.
-        seen.failed++;
-        await shell?.close();
-        shell = undefined;
-      }
-      await sleep(500);
-    }
-    await shell?.close();
-  })();
-
-  await until(() => seen.denied > 0);
-  await helm("upgrade", ...CHART, "--set", `image.tag=${NEXT_TAG}`);
-  const fresh = await until(async () => {
-    const [pod] = await ready("shell");
-    return pod.spec.initContainers.every(({ image }) => image.endsWith(`:${NEXT_TAG}`)) && pod;
-  });
-  const goal = seen.denied + 3;
-  await until(() => seen.denied >= goal);
-  isOver = true;
-  await traffic;
-  t.diagnostic(JSON.stringify(seen));
-  assert.equal(seen.passed, 0);
-  assert.doesNotMatch((await oldOutput) + (await serverOutput(fresh)), /called wipe/);
 });
 
 step("uninstalling keeps users' resources, and their gateways go on enforcing", {}, async (t) => {

@@ -1,4 +1,4 @@
-// Brings up a cluster with a node, and runs real-node.ts where it can reach pods and Services.
+// Brings up a cluster with a node, and runs a suite where it can reach pods and Services.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -6,11 +6,17 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { freePort } from "../support/wait.ts";
+import { buildRelease } from "./released.ts";
 import { TESTCLUSTER } from "./tools.ts";
 
 const CANNOT_RUN_HERE = 3;
-const { short, optional, only } = parseArgs({
-  options: { short: { type: "boolean" }, optional: { type: "boolean" }, only: { type: "string" } },
+const { short, optional, only, upgrade } = parseArgs({
+  options: {
+    short: { type: "boolean" },
+    optional: { type: "boolean" },
+    only: { type: "string" },
+    upgrade: { type: "boolean" },
+  },
 }).values;
 
 const kept = process.env.TEST_NODE_CLUSTER;
@@ -21,6 +27,8 @@ const env = {
   ...process.env,
   TESTCLUSTER_DIR: directory,
   TEST_NODE_ONLY: only ?? "",
+  // Built here, since the suite runs in a network with no way out.
+  TEST_NODE_RELEASE: upgrade ? buildRelease() : "",
   TEST_NODE_SHORT: short ? "yes" : "",
 };
 
@@ -36,7 +44,7 @@ if (started === CANNOT_RUN_HERE) {
   console.error("\n*** THIS MACHINE CANNOT RUN THE TEST NODE. NOTHING WAS TESTED ON A REAL KUBELET. ***\n");
   process.exitCode = optional ? 0 : 1;
 } else {
-  const suite = join(import.meta.dirname, "real-node.ts");
+  const suite = join(import.meta.dirname, upgrade ? "upgrade.ts" : "real-node.ts");
   process.exitCode = started || (await testcluster("net", process.execPath, "--test-reporter=spec", suite));
 }
 
