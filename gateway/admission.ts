@@ -33,7 +33,7 @@ const NEEDS_SESSION: Rebuff = {
 
 /** Sessions and tasks belong to the caller who began them. To anyone else they do not exist. */
 export function ownershipRebuff(
-  { verb, body, sessionId, caller }: Inbound,
+  { verb, body, sessionId, caller, via }: Inbound,
   session: Session | undefined,
   snapshot: Snapshot,
   tasks: Tasks,
@@ -42,7 +42,7 @@ export function ownershipRebuff(
   if (session && callerKey(session.caller) !== callerKey(caller)) {
     return { ...NO_SESSION, gate: "auth", rule: "foreign-session", reason: "the session belongs to another caller" };
   }
-  if (!session && verb !== "POST" && snapshot.auth) return NEEDS_SESSION;
+  if (!session && (verb === "GET" || (verb === "DELETE" && !via)) && snapshot.auth) return NEEDS_SESSION;
   const message = body?.message;
   if (message?.kind !== "request" || !message.method.startsWith("tasks/") || message.method === "tasks/list")
     return undefined;

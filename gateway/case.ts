@@ -1,4 +1,5 @@
 import type { Delivery } from "../lib/channel/messages.ts";
+import type { Logger } from "../lib/logger.ts";
 import type { ClientMessage } from "../lib/mcp/client-message.ts";
 import type { Call, Facts, Gate, Judgement } from "../policy/call.ts";
 import { judge } from "../policy/judge.ts";
@@ -17,13 +18,16 @@ export function denial(gate: Gate, rule: string, reason: string): Judgement {
   return { verdict: { effect: "deny", gate, rule: { source: `default:${rule}` }, reasons: [reason] }, findings: [] };
 }
 
-export const JUDGE_FAILED = denial("snapshot", "judge-failed", "the policy could not be evaluated");
+export function judgeFailed(error: unknown, logger: Logger): Judgement {
+  logger.error({ err: error }, "a call could not be judged, and was denied");
+  return denial("snapshot", "judge-failed", "the policy could not be evaluated");
+}
 
 /** A judge that throws has denied. */
-export function judgeSafely(snapshot: Snapshot, call: Call, facts: Facts): Judgement {
+export function judgeSafely(snapshot: Snapshot, call: Call, facts: Facts, logger: Logger): Judgement {
   try {
     return judge(snapshot, call, facts);
-  } catch {
-    return JUDGE_FAILED;
+  } catch (error) {
+    return judgeFailed(error, logger);
   }
 }

@@ -81,8 +81,10 @@ export class Gateway {
             recorder: (): Recorder => recorder,
             onChange: () => this.#report(),
           })
-        : createUpstream(options.upstream, logger);
-    const sessions = new Sessions(upstream, options.newSessionId);
+        : createUpstream(options.upstream, logger, (caller) =>
+            sessions.makeRoom(snapshots.lastApplied?.snapshot.settings.maxSessions ?? 0, caller),
+          );
+    const sessions: Sessions = new Sessions(upstream, options.newSessionId);
     const [tallies, tasks] = [this.#tallies, new Tasks()];
     const onChange = (): void => {
       metrics.setHealth(server.id, this.#catalog.health);
@@ -118,7 +120,16 @@ export class Gateway {
     this.#catalog = catalog;
     const listChanges = new ListChanges(sessions, catalog);
     const dispatcher = new Dispatcher({ upstream, sessions, snapshots, catalog, tasks, recorder, listChanges, logger });
-    const pipeline = new Pipeline({ snapshots, sessions, tasks, catalog, recorder, dispatcher, link: this.#approvals });
+    const pipeline = new Pipeline({
+      snapshots,
+      sessions,
+      tasks,
+      catalog,
+      recorder,
+      dispatcher,
+      link: this.#approvals,
+      logger,
+    });
     const onUnknownKey = (): void => {
       this.#hasNews = true;
       this.#unknownKeys = (this.#unknownKeys ?? 0) + 1;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Logger } from "../lib/logger.ts";
 import { callOf } from "../lib/mcp/call.ts";
 import type { ClientMessage, FramingError } from "../lib/mcp/client-message.ts";
 import { errorResponse, type Id } from "../lib/mcp/message.ts";
@@ -9,7 +10,7 @@ import { ownershipRebuff, type Rebuff, stoppingRebuff, unavailable } from "./adm
 import { holdSignal } from "./approvals/hold-signal.ts";
 import { Holds, type Review } from "./approvals/holds.ts";
 import type { ApprovalLink } from "./approvals/link.ts";
-import { type Case, denial, JUDGE_FAILED, judgeSafely } from "./case.ts";
+import { type Case, denial, judgeFailed, judgeSafely } from "./case.ts";
 import type { Inbound, Responder } from "./inbound/inbound.ts";
 import { newTrace, type Recorder, type Trace } from "./recorder.ts";
 import { refusalOf, refusalSentence } from "./refusal.ts";
@@ -28,6 +29,7 @@ export interface PipelineParts {
   recorder: Recorder;
   dispatcher: Dispatcher;
   link: ApprovalLink;
+  logger: Logger;
 }
 
 const NO_LOG = "the verdict log cannot be written, so no call is dispatched";
@@ -134,7 +136,7 @@ export class Pipeline {
   }
 
   #decide(matter: Case, known: Known): void {
-    const { recorder } = this.#parts;
+    const { recorder, logger } = this.#parts;
     const { passage, call, delivery } = matter;
     const { snapshot, snapshotId } = delivery;
     if (recorder.fault) {
@@ -144,7 +146,7 @@ export class Pipeline {
 
     const exhausted = this.#budgets.exhausted(snapshot, call);
     const { now, cutOffSince } = this.#factsNow();
-    const judgement = judgeSafely(snapshot, call, { now, cutOffSince, exhausted, ...known });
+    const judgement = judgeSafely(snapshot, call, { now, cutOffSince, exhausted, ...known }, logger);
     const { effect } = judgement.verdict;
     if (effect !== "deny") this.#budgets.charge(snapshot, call);
     const trace = newTrace(call, snapshotId, passage.inbound.via?.correlationId);
@@ -161,14 +163,20 @@ export class Pipeline {
       responder.frame({ event: "message", data: holdSignal(isHeld) });
     };
     tellGateway(true);
+    let isConcluded = false;
     const conclude = ({ matter, judgement, facts }: Review): void => {
+      // Concluding may itself be what throws, and a call has one verdict.
+      if (isConcluded) return;
+      isConcluded = true;
       release();
       tellGateway(false);
       if (judgement.verdict.effect !== "allow") this.#budgets.charge(held.delivery.snapshot, held.call, -1);
       const last = { ...trace, snapshotId: matter.delivery.snapshotId, startedAt: performance.now() };
       this.#conclude(matter, judgement, last, facts?.tool);
     };
-    this.#holds.see(held, trace, conclude).catch(() => conclude({ matter: held, judgement: JUDGE_FAILED }));
+    this.#holds
+      .see(held, trace, conclude)
+      .catch((error: unknown) => conclude({ matter: held, judgement: judgeFailed(error, this.#parts.logger) }));
   }
 
   #conclude(matter: Case, judgement: Judgement, trace: Trace, definition: Tool | undefined): void {

@@ -69,6 +69,8 @@ export function newTrace(call?: Call, snapshotId?: string, correlationId: string
 export interface Ending {
   errorType?: string;
   resultBytes?: number;
+  /** By `performance.now()`, if that was before it is recorded. */
+  endedAt?: number;
 }
 
 export interface RecorderParts {
@@ -154,19 +156,19 @@ export class Recorder {
     }
   }
 
-  ended(trace: Trace, { errorType, resultBytes }: Ending): void {
+  ended(trace: Trace, { errorType, resultBytes, endedAt = performance.now() }: Ending): void {
     const { correlationId, tool: name, startedAt } = trace;
     this.#parts.spans?.ended(trace, errorType);
     if (name === undefined) return;
     const { server, log, metrics, catalog } = this.#parts;
-    const elapsedMs = performance.now() - startedAt;
+    const elapsedMs = endedAt - startedAt;
     const tool = catalog.labelOf(name);
     metrics.toolCalls.inc({ mcp_server: server, tool, status: errorType ? "error" : "success" });
     metrics.toolDuration.observe({ mcp_server: server, tool }, elapsedMs / 1000);
     if (errorType) metrics.toolErrors.inc({ mcp_server: server, tool, error_type: errorType });
     log.appendCall({
       event_type: errorType ? "ToolInvocationFailed" : "ToolInvocationCompleted",
-      server,
+      server: trace.server ?? server,
       correlation_id: correlationId,
       tool: name,
       duration_ms: Math.round(elapsedMs * 100) / 100,

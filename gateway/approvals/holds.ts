@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ApprovalStanding } from "../../lib/channel/approvals.ts";
+import type { Logger } from "../../lib/logger.ts";
 import { timerDelay } from "../../lib/timer.ts";
 import { demandsOn } from "../../policy/approval.ts";
 import type { Facts, Judgement, Ruling } from "../../policy/call.ts";
@@ -26,6 +27,7 @@ export interface HoldParts {
   catalog: Catalog;
   recorder: Recorder;
   link: ApprovalLink;
+  logger: Logger;
   isStopping(): boolean;
 }
 
@@ -123,7 +125,7 @@ export class Holds {
   #judge(matter: Case, known: Omit<Facts, "now">): Review {
     const { call, delivery } = matter;
     const facts = { ...known, now: Date.now(), cutOffSince: this.#parts.snapshots.cutOffSince };
-    const judgement = judgeSafely(delivery.snapshot, call, facts);
+    const judgement = judgeSafely(delivery.snapshot, call, facts, this.#parts.logger);
     const { verdict } = judgement;
     const review = { matter, facts, judgement };
     if (verdict.effect !== "hold") return review;

@@ -14,7 +14,7 @@ export interface Inbound {
   /** When the credential expires, in ms since the epoch. */
   expiresAt?: number;
   /** From the assertion of an MCPGateway that passed it on. */
-  via?: { gateway: string; correlationId?: string; patience?: Patience };
+  via?: { gateway: string; correlationId?: string; patience?: Patience; sessionId?: string };
   /** The headers that may go upstream, by lower-case name. */
   headers: ReadonlyMap<string, string>;
 }

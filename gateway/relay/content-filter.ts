@@ -12,6 +12,8 @@ export interface ScreenContext {
   /** The tool whose output the message is, where that is known. */
   tool?: string;
   definition?: Tool;
+  /** It is about a task, so any result in it is some tool's. */
+  isTaskOutput?: boolean;
 }
 
 export interface Screened {
@@ -67,7 +69,7 @@ function findingOf({ policy: { source, policyId }, groups, action }: ResultRule,
 }
 
 /** The server has done the work, and the sentence says so, or a model would have it done again. */
-function standIn(message: Message, tool: string | undefined, { reasons }: Finding): string | undefined {
+export function standIn(message: Message, tool: string | undefined, { reasons }: Finding): string | undefined {
   if (message.kind !== "response") return undefined;
   const { id, result } = message;
   const text = `Result withheld: ${reasons.join("; ")}. The server did receive the request, so do not repeat it; tell the user.`;
@@ -79,9 +81,9 @@ function standIn(message: Message, tool: string | undefined, { reasons }: Findin
 
 /** Applies the result rules and the output schema to one message from the server. `text` is its text so far. */
 export function screenContent(message: Message, text: string, context: ScreenContext): Screened {
-  const { snapshot, tool, definition } = context;
+  const { snapshot, tool, definition, isTaskOutput } = context;
   const rules = resultRules(message, context);
-  const offSchema = outputFinding(message, snapshot, tool, definition);
+  const offSchema = tool !== undefined || isTaskOutput ? outputFinding(message, snapshot, tool, definition) : undefined;
   if (rules.length === 0 && !offSchema) return { text, findings: [] };
 
   const sightings = findSecrets(text, [...new Set(rules.flatMap(({ groups }) => groups))]);

@@ -1,11 +1,12 @@
 import { setAt } from "../../lib/mcp/json-edit.ts";
-import { errorResponse, type Message, type Notification, type Request } from "../../lib/mcp/message.ts";
+import { errorResponse, type Message, type Notification, type Request, resultResponse } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Settings } from "../../policy/snapshot.ts";
 import type { Inbound, Responder } from "../inbound/inbound.ts";
 import { withMirroredHeaders } from "../inbound/stdio-headers.ts";
 import { InFlight, type Origin } from "../state/in-flight.ts";
 import type { Session, Ticket } from "../state/sessions.ts";
+import { ownerOf } from "../upstream/owner.ts";
 import { withoutOwnMeta } from "./own-meta.ts";
 import { Relay, type RelayParts, type Route } from "./relay.ts";
 import { RequestRelay } from "./request-relay.ts";
@@ -61,6 +62,8 @@ export class Dispatcher {
 
   dispatch(passage: Passage, origin: Origin = {}): void {
     const { inbound, responder, session } = passage;
+    if (inbound.via && !session && this.#answersItself(inbound, responder)) return;
+    const owner = session ? undefined : ownerOf(inbound);
     const sent = inbound.body?.message;
     const text = sent && withoutOwnMeta(sent);
     const message = sent && text !== undefined && text !== sent.text ? { ...sent, text } : sent;
@@ -71,6 +74,7 @@ export class Dispatcher {
       isStateless,
       sessionId: session?.upstreamId,
       headers: inbound.headers,
+      owner,
       client: { caller: inbound.caller, expiresAt: inbound.expiresAt },
     };
     const route: Route = {
@@ -78,6 +82,7 @@ export class Dispatcher {
       responder,
       session,
       caller: inbound.caller,
+      owner,
       inFlight: session?.inFlight ?? this.#sessionless,
     };
     if (session) session.protocolVersion ??= inbound.headers.get("mcp-protocol-version");
@@ -93,6 +98,18 @@ export class Dispatcher {
     else new Relay(this.#parts, route).startWithin(passage.settings.callTimeoutMs);
   }
 
+  /** With no session, an MCPGateway's DELETE says that its client has left, and its `ping` is for this gateway. */
+  #answersItself(inbound: Inbound, responder: Responder): boolean {
+    const message = inbound.body?.message;
+    if (inbound.verb === "DELETE") {
+      this.#parts.upstream.release?.(ownerOf(inbound).key);
+      responder.whole(200);
+    } else if (message?.kind === "request" && message.method === "ping")
+      responder.whole(200, resultResponse(message.id, {}).text);
+    else return false;
+    return true;
+  }
+
   /** Outside a session the server sees all callers as one, so their ids are kept apart for it. */
   #isShared(): boolean {
     return this.#parts.snapshots.lastApplied?.snapshot.auth !== undefined;
@@ -102,9 +119,10 @@ export class Dispatcher {
     const { sessions, snapshots, upstream, tasks, recorder } = this.#parts;
     const { outgoing, responder, session, inFlight } = route;
     const opensSession = sent.method === "initialize" && !session;
-    if (opensSession && !sessions.reserve(settings.maxSessions, route.caller)) {
-      const why = `the limit of ${settings.maxSessions} sessions is reached (spec.gateway.maxSessions); try again later`;
-      return responder.whole(503, errorResponse(sent.id, ERROR.notReady, why).text);
+    if (opensSession) {
+      const whyNot = sessions.makeRoom(settings.maxSessions, route.caller);
+      if (whyNot) return responder.whole(503, errorResponse(sent.id, ERROR.notReady, whyNot).text);
+      sessions.reserve();
     }
     const isLasting = sent.method === "subscriptions/listen";
     const request = inFlight.disambiguate(
@@ -121,7 +139,7 @@ export class Dispatcher {
       clientId: sent.id,
       request,
       origin: sent.method.startsWith("tasks/")
-        ? { ...origin, tool: tasks.toolOf(sent.params.taskId, route.caller) }
+        ? { ...origin, tool: tasks.toolOf(sent.params.taskId, route.caller), isTaskRequest: true }
         : origin,
       timeoutMs: isLasting ? undefined : settings.callTimeoutMs,
       onEnding: (ending) => {

@@ -77,8 +77,9 @@ export class ListChanges {
     }
   }
 
-  #toolsDiffer({ caller, session }: Reader, before: Snapshot, after: Snapshot): boolean {
-    const facts = { now: Date.now(), ...this.#catalog.listFacts(session) };
+  #toolsDiffer(reader: Reader, before: Snapshot, after: Snapshot): boolean {
+    const { caller } = reader;
+    const facts = { now: Date.now(), ...this.#catalog.listFacts(reader) };
     const differs = (tool: { name: string }): boolean =>
       showsTool({ snapshot: before, caller, facts }, tool) !== showsTool({ snapshot: after, caller, facts }, tool);
     return facts.listing?.values().some(differs) ?? true;

@@ -1,5 +1,5 @@
 import { editAt, keepItems, setAt } from "../../lib/mcp/json-edit.ts";
-import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
+import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import { MAX_NAME_LENGTH, MAX_URI_LENGTH } from "../../lib/mcp/protocol.ts";
 import type { Caller, Facts, Tool } from "../../policy/call.ts";
 import { isListed } from "../../policy/judge.ts";
@@ -69,7 +69,7 @@ export function filterLists(text: string, result: JsonObject, viewerOf: () => Vi
   }
   if (result.cacheScope === "public" && (isList || viewerOf().snapshot?.auth))
     filtered = setAt(filtered, ["result", "cacheScope"], "private");
-  return isList && Number(result.ttlMs) > MAX_LIST_TTL_MS
+  return isList && result.ttlMs !== undefined && !(numberOrNaN(result.ttlMs) <= MAX_LIST_TTL_MS)
     ? setAt(filtered, ["result", "ttlMs"], MAX_LIST_TTL_MS)
     : filtered;
 }

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
-import type { Message } from "../../lib/mcp/message.ts";
+import type { Message, Notification } from "../../lib/mcp/message.ts";
 import type { Finding, Tool } from "../../policy/call.ts";
 import { schemaFault } from "../../policy/match/schema.ts";
 import { secretsIn } from "../../policy/match/secrets.ts";
@@ -15,9 +15,13 @@ export function isAboutTask(body: JsonObject): boolean {
   );
 }
 
+export function isTaskNotification({ method }: Notification): boolean {
+  return method.startsWith("notifications/tasks");
+}
+
 /** The tool's final, successful result, if the message holds one: as it is, or within a task. */
 function outputIn(message: Message): JsonObject | undefined {
-  const isTaskNews = message.kind === "notification" && message.method.startsWith("notifications/tasks");
+  const isTaskNews = message.kind === "notification" && isTaskNotification(message);
   const body = message.kind === "response" ? message.result : isTaskNews ? message.params : undefined;
   const output = body && isAboutTask(body) ? body.result : body;
   if (!isObject(output) || output.isError === true) return undefined;
@@ -41,7 +45,7 @@ export function outputFinding(
   definition?: Tool,
 ): Finding | undefined {
   const strictness = snapshot.guards?.schemaValidation?.results ?? "Ignore";
-  if (strictness === "Ignore" || tool === undefined) return undefined;
+  if (strictness === "Ignore") return undefined;
   const output = outputIn(message);
   const fault = output && faultOf(output, definition);
   if (fault === undefined) return undefined;
@@ -50,7 +54,9 @@ export function outputFinding(
     effect: strictness === "Block" ? "deny" : "allow",
     gate: "schema",
     rule: { source: serverSource(snapshot.server.id), field: "schemaValidation.results", pattern: strictness },
-    reasons: [`the result of tool ${quote(tool)} does not meet its outputSchema: ${fault}`],
+    reasons: [
+      `the result of ${tool === undefined ? "an unknown task" : `tool ${quote(tool)}`} does not meet its outputSchema: ${fault}`,
+    ],
     details: { enforcement: strictness.toLowerCase() },
   };
 }

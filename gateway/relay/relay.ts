@@ -3,8 +3,9 @@ import { errorResponse, type Id, type Message } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import { timerDelay } from "../../lib/timer.ts";
 import type { Responder } from "../inbound/inbound.ts";
-import type { InFlight, Origin } from "../state/in-flight.ts";
+import { type InFlight, type Origin, restoreAliases } from "../state/in-flight.ts";
 import type { Sessions } from "../state/sessions.ts";
+import { callerKey } from "../state/tasks.ts";
 import {
   type Exchange,
   NO_HEADERS,
@@ -16,7 +17,7 @@ import {
   type UpstreamFailure,
 } from "../upstream/upstream.ts";
 import type { ListChanges } from "./list-changes.ts";
-import { type FilterParts, filterReply, type Reader } from "./result-filter.ts";
+import { type FilterParts, filterReply, type Reader, withholdUnknown } from "./result-filter.ts";
 
 /** Each answer is a request of our own, of which a server must not be able to cause any number. */
 const MAX_DECLINED_REQUESTS = 64;
@@ -74,7 +75,7 @@ export class Relay implements ReplySink {
     const { outgoing, responder, session } = this.route;
     if (session && (status === 404 || (outgoing.verb === "DELETE" && status < 300)))
       this.parts.sessions.forget(session);
-    const text = message?.kind === "response" ? this.#toClient(message) : undefined;
+    const text = message?.kind === "response" ? this.#toClient(message, status >= 400) : undefined;
     const unreadable =
       status >= 400
         ? errorResponse(this.requestId(), ERROR.upstreamFailed, `the server answered HTTP ${status}`).text
@@ -175,18 +176,38 @@ export class Relay implements ReplySink {
     sendAndForget(this.parts.upstream, { ...outgoing, verb: "POST", message, headers: session?.headers ?? NO_HEADERS });
   }
 
-  #toClient(message: Message): string | undefined {
-    const { outgoing, inFlight } = this.route;
+  /** A filter that throws has withheld the message. */
+  #filter(message: Message, origin: Origin): string | undefined {
+    try {
+      return filterReply(message, this.route, origin, this.parts);
+    } catch (error) {
+      const correlation_id = origin.trace?.correlationId;
+      this.parts.logger.error({ err: error, correlation_id }, "a message of the server could not be filtered");
+      if (message.kind !== "response") return undefined;
+      const why = "Result withheld: the gateway could not check it. The server did receive the request.";
+      const standIn = errorResponse(message.id, ERROR.internal, why);
+      return restoreAliases(standIn, standIn.text);
+    }
+  }
+
+  #toClient(message: Message, isHttpError = false): string | undefined {
+    const { outgoing, inFlight, caller } = this.route;
     if (message.kind !== "response") {
-      const shown = filterReply(message, this.route, this.origin, this.parts);
+      const shown = this.#filter(message, this.origin);
       if (shown === undefined && message.kind === "request") this.#decline(message.id);
       return shown;
     }
     if (!this.mayCarry(message.id)) return undefined;
     const id = message.id ?? (outgoing.message?.kind === "request" ? outgoing.message.id : undefined);
     const pending = id === undefined ? undefined : inFlight.get(id);
-    const text = filterReply(message, this.route, pending?.origin ?? this.origin, this.parts);
-    pending?.answered(message);
-    return text;
+    if (pending && (pending.caller === caller || callerKey(pending.caller) === callerKey(caller))) {
+      const text = this.#filter(message, pending.origin);
+      pending.answered(message);
+      return text;
+    }
+    // An HTTP error is about this very exchange, whatever id it has.
+    if (isHttpError && message.error) return this.#filter(message, this.origin);
+    const origin = id === undefined ? undefined : inFlight.pastOrigin(id, caller);
+    return origin ? this.#filter(message, origin) : withholdUnknown(message, this.route, this.parts);
   }
 }

@@ -3,6 +3,7 @@ import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Caller } from "../../policy/call.ts";
 import type { Ending } from "../recorder.ts";
 import type { Origin, Pending } from "../state/in-flight.ts";
+import type { Session } from "../state/sessions.ts";
 import { NO_HEADERS, sendAndForget, type StreamFields, UpstreamFailure } from "../upstream/upstream.ts";
 import { afterTimeout, Relay, type RelayParts, type Route } from "./relay.ts";
 
@@ -30,6 +31,7 @@ export class RequestRelay extends Relay implements Pending {
   #isSettled = false;
   /** The client has an event id with which it can ask for the rest. */
   #isResumable = false;
+  #openedSession: Session | undefined;
 
   constructor(parts: RelayParts, route: Route, asking: Asking) {
     super(parts, route);
@@ -68,14 +70,18 @@ export class RequestRelay extends Relay implements Pending {
   }
 
   override event(message: Message | undefined, fields: StreamFields): boolean {
-    if (fields.id && !this.route.outgoing.isStateless) this.#isResumable = true;
+    if (fields.id && !this.#isResumable && !this.route.outgoing.isStateless) {
+      this.#isResumable = true;
+      (this.#openedSession ?? this.route).inFlight.remember(this);
+    }
     if (message?.kind === "notification" && message.method === "notifications/subscriptions/acknowledged") {
-      const { responder, caller, session } = this.route;
+      const { responder, caller, session, owner } = this.route;
       this.parts.listChanges.subscribe(responder, {
         id: this.clientId,
         granted: message.params.notifications,
         caller,
         session,
+        owner,
       });
     }
     return super.event(message, fields);
@@ -103,9 +109,9 @@ export class RequestRelay extends Relay implements Pending {
   protected override sessionIdFor(upstreamSessionId: string | undefined): string | undefined {
     const opensSession =
       this.request.method === "initialize" && !this.route.session && !this.route.outgoing.isStateless;
-    if (opensSession && upstreamSessionId !== undefined)
-      return this.parts.sessions.open(upstreamSessionId, this.route.caller).id;
-    return super.sessionIdFor(upstreamSessionId);
+    if (!opensSession || upstreamSessionId === undefined) return super.sessionIdFor(upstreamSessionId);
+    this.#openedSession = this.parts.sessions.open(upstreamSessionId, this.route.caller);
+    return this.#openedSession.id;
   }
 
   protected override onHangUp(): void {
@@ -136,7 +142,10 @@ export class RequestRelay extends Relay implements Pending {
     if (this.#isSettled) return;
     this.#isSettled = true;
     clearTimeout(this.#timer);
-    this.route.inFlight.remove(this);
+    const { inFlight, session } = this.route;
+    inFlight.remove(this);
+    // In a session, a server that has not answered still may.
+    if (session && ending.resultBytes === undefined) inFlight.remember(this);
     this.#asking.onEnding(ending);
   }
 }

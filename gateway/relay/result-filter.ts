@@ -1,16 +1,17 @@
+import { stringOrEmpty } from "../../lib/mcp/json.ts";
 import type { Message, Notification, Response } from "../../lib/mcp/message.ts";
-import type { Call, Caller } from "../../policy/call.ts";
+import type { Call, Caller, Finding } from "../../policy/call.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { newTrace, type Recorder } from "../recorder.ts";
 import { notFound } from "../refusal.ts";
-import type { Catalog } from "../state/catalog.ts";
+import type { Audience, Catalog } from "../state/catalog.ts";
 import { type Origin, restoreAliases } from "../state/in-flight.ts";
-import type { Session } from "../state/sessions.ts";
 import type { SnapshotHolder } from "../state/snapshot-holder.ts";
 import type { Tasks } from "../state/tasks.ts";
 import { routedByGuess } from "../upstream/stdio-guesses.ts";
-import { screenContent } from "./content-filter.ts";
+import { screenContent, standIn } from "./content-filter.ts";
 import { filterLists, showsResource, showsTask, type Viewer } from "./list-filter.ts";
+import { isTaskNotification } from "./output-schema.ts";
 import { withoutOwnMeta } from "./own-meta.ts";
 
 export interface FilterParts {
@@ -20,12 +21,21 @@ export interface FilterParts {
   recorder: Recorder;
 }
 
-export interface Reader {
+export interface Reader extends Audience {
   caller: Caller | undefined;
-  session: Session | undefined;
 }
 
 const RESOURCE_NOT_FOUND = -32002;
+const RESULT_METHOD = "(result)";
+
+const UNKNOWN_ORIGIN: Finding = {
+  eventType: "ToolResultFiltered",
+  effect: "deny",
+  gate: "result",
+  rule: { source: "default:unknown-request" },
+  reasons: ["the response answers no request that the gateway remembers from this caller, so it cannot be checked"],
+  details: { result_action: "withheld", secret_groups: [], result_fields: [], matches: 0 },
+};
 
 /** Where some prompts or resources are hidden, the server's own "not found" would tell which. */
 function isTellingMiss({ guards }: Snapshot, call: Call | undefined, { error }: Response): boolean {
@@ -33,39 +43,53 @@ function isTellingMiss({ guards }: Snapshot, call: Call | undefined, { error }: 
   const hidesSome = (call.prompt === undefined ? guards.resourceAccess : guards.promptAccess) ?? guards.toolProjection;
   return (
     hidesSome !== undefined &&
-    (error.code === RESOURCE_NOT_FOUND || /not found|unknown (prompt|resource)/i.test(String(error.message)))
+    (error.code === RESOURCE_NOT_FOUND || /not found|unknown (prompt|resource)/i.test(stringOrEmpty(error.message)))
   );
 }
 
-function isForOthers({ method, params }: Notification, viewerOf: () => Viewer): boolean {
+function isForOthers(message: Notification, viewerOf: () => Viewer): boolean {
+  const { method, params } = message;
   if (method === "notifications/resources/updated") return !showsResource(viewerOf(), params.uri);
-  return method.startsWith("notifications/tasks") && !showsTask(viewerOf(), params.taskId);
+  return isTaskNotification(message) && !showsTask(viewerOf(), params.taskId);
+}
+
+/** What the client gets, if anything, for a response whose request is not known: which rules apply is not known either. */
+export function withholdUnknown(
+  { id }: Response,
+  { caller }: Reader,
+  { recorder, snapshots }: FilterParts,
+): string | undefined {
+  recorder.found(newTrace({ method: RESULT_METHOD, caller }, snapshots.lastApplied?.snapshotId), [UNKNOWN_ORIGIN]);
+  if (id === undefined) return undefined;
+  const bare: Response = { kind: "response", id, text: "" };
+  const text = standIn(bare, undefined, UNKNOWN_ORIGIN);
+  return text && restoreAliases(bare, text);
 }
 
 /** The text that the client gets, if any. Every message from the server passes here, on whatever stream. */
-export function filterReply(
-  message: Message,
-  { caller, session }: Reader,
-  origin: Origin,
-  parts: FilterParts,
-): string | undefined {
+export function filterReply(message: Message, reader: Reader, origin: Origin, parts: FilterParts): string | undefined {
   const { snapshots, catalog, tasks, recorder } = parts;
+  const { caller } = reader;
   // What an MCPGateway sends has passed this filter at each server's own gateway.
   if (snapshots.lastApplied?.snapshot.front) return restoreAliases(message, message.text);
   // A guess must not earn a message the exception of a tool, nor put that tool in the record.
-  const { trace, tool }: Origin = message.kind !== "response" && routedByGuess.has(message) ? {} : origin;
-  // A task's result comes apart from the call that looked its tool up.
-  const isTaskOutput = tool !== undefined && trace?.call?.tool === undefined;
-  const definition = isTaskOutput ? catalog.listFacts(session).listing?.get(tool) : origin.definition;
+  const { trace, tool: called }: Origin = message.kind !== "response" && routedByGuess.has(message) ? {} : origin;
+  // A task's result comes apart from the call that looked its tool up, and on any stream.
+  const isTaskNews = message.kind === "notification" && isTaskNotification(message);
+  const tool = (isTaskNews ? tasks.toolOf(message.params.taskId, caller) : undefined) ?? called;
+  const isTaskOutput = isTaskNews || origin.isTaskRequest;
+  const needsLookup = tool !== undefined && tool !== trace?.call?.tool;
+  const definition = needsLookup ? catalog.listFacts(reader).listing?.get(tool) : trace && origin.definition;
   // With the newest snapshot rejected, calls in flight are still screened by the last one understood.
   const rules = snapshots.lastApplied;
   const viewerOf = (): Viewer => ({
     snapshot: snapshots.inForce?.snapshot,
     caller,
     tasks,
-    facts: { now: Date.now(), ...catalog.listFacts(session) },
+    facts: { now: Date.now(), ...catalog.listFacts(reader) },
   });
-  catalog.observe(message, session);
+  // An old list must not take the place of the definitions in force.
+  if (!origin.isPast) catalog.observe(message, reader);
   if (!rules || (message.kind === "notification" && isForOthers(message, viewerOf))) return undefined;
 
   let text = withoutOwnMeta(message);
@@ -76,9 +100,9 @@ export function filterReply(
     text = notFound(message.id, trace.call).text;
   }
 
-  const screened = screenContent(message, text, { snapshot: rules.snapshot, tool, definition });
+  const screened = screenContent(message, text, { snapshot: rules.snapshot, tool, definition, isTaskOutput });
   if (screened.findings.length > 0) {
-    const method = message.kind === "response" ? "(result)" : message.method.slice(0, 128).toWellFormed();
+    const method = message.kind === "response" ? RESULT_METHOD : message.method.slice(0, 128).toWellFormed();
     recorder.found(trace ?? newTrace({ method, tool, caller }, rules.snapshotId), screened.findings);
   }
   return screened.text && restoreAliases(message, screened.text);

@@ -15,12 +15,13 @@ import {
   SessionGone,
   sessionContext,
 } from "../upstream/list-tools.ts";
+import type { Owner } from "../upstream/owner.ts";
 import type { Upstream } from "../upstream/upstream.ts";
 import { type DriftParts, DriftWatch } from "./drift-watch.ts";
 import { Probe, type Probed } from "./probe.ts";
 import type { Session, Sessions } from "./sessions.ts";
 import { ToolCensus } from "./tool-census.ts";
-import { Vantage, Vantages } from "./vantages.ts";
+import { type Vantage, Vantages } from "./vantages.ts";
 import { isWithin, type View, viewOf, withPage } from "./view.ts";
 
 const LISTING_TIMEOUT_MS = 10_000;
@@ -34,6 +35,12 @@ export interface CatalogParts extends DriftParts {
 }
 
 export type Known = ToolFacts & Pick<Facts, "isQuarantined">;
+
+/** Whom the server is talking to: a session, or else an owner. */
+export interface Audience {
+  session: Session | undefined;
+  owner?: Owner;
+}
 
 /** Where a listing is made. */
 interface Place {
@@ -51,8 +58,7 @@ export class Catalog {
   readonly #drift: DriftWatch;
   readonly #census: ToolCensus;
   readonly #vantages = new Vantages();
-  /** Takes the messages that pass outside any session, of which it is not known whose they are. */
-  readonly #sessionless = new Vantage();
+  /** A change that one caller with no session hears of may be a change for all. */
   #sessionlessVoidedAt = -1;
   /** The server may list by who asks, so the gateway's own listing does not speak for callers with no session. */
   #hasSessionlessDiffered = false;
@@ -90,15 +96,16 @@ export class Catalog {
   }
 
   /** Takes every message from the server, before it is filtered. */
-  observe(message: Message, session: Session | undefined): void {
+  observe(message: Message, audience: Audience): void {
+    const { session } = audience;
     if (message.kind === "notification" && message.method === "notifications/tools/list_changed") {
-      this.#vantageOf(session).void();
+      this.#vantageOf(audience).void();
       if (!session) this.#sessionlessVoidedAt = performance.now();
       return this.suspect();
     }
     if (message.kind !== "response" || !Array.isArray(message.result?.tools)) return;
     const { tools, nextCursor = null } = message.result;
-    const vantage = this.#vantageOf(session);
+    const vantage = this.#vantageOf(audience);
     const page = viewOf(tools.filter(isTool), performance.now(), this.#own, vantage.view);
     const view = withPage(vantage.view, page, nextCursor !== null);
     if (!session && !isWithin(page, this.#own)) {
@@ -113,8 +120,8 @@ export class Catalog {
   }
 
   /** For filtering a list. One page of several is judged beside the gateway's own listing. */
-  listFacts(session: Session | undefined): Known {
-    const { view } = this.#vantageOf(session);
+  listFacts(audience: Audience): Known {
+    const { view } = this.#vantageOf(audience);
     const whole = view && !view.isPartial && view.since > this.#ownChangedAt ? view : (this.#own ?? view);
     const { isQuarantined } = this.#drift;
     return { listing: whole?.listing, ambiguous: (view ?? whole)?.ambiguous, isQuarantined };
@@ -141,13 +148,13 @@ export class Catalog {
     const isKnown = isCurrent && view.listing.has(name);
     const needsAll = snapshot.guards?.headers?.exposure?.onViolation === "Refuse";
     if (!mustList && isKnown && !(needsAll && view.isPartial)) return this.#factsIn(view, call);
-    return this.#list({ vantage, context, session }, isKnown ? 0 : MISS_GAP_MS)
-      .catch(() => undefined)
-      .then((listed) => this.#factsIn(listed, call));
+    return this.#list({ vantage, context, session }, isKnown ? 0 : MISS_GAP_MS).then((listed) =>
+      this.#factsIn(listed, call),
+    );
   }
 
-  #vantageOf(session: Session | undefined): Vantage {
-    return session ? this.#vantages.ofSession(session) : this.#sessionless;
+  #vantageOf({ session, owner }: Audience): Vantage {
+    return session ? this.#vantages.ofSession(session) : this.#vantages.ofSessionless({ owner });
   }
 
   /** The gateway's own listing, unless this caller may have been shown something else. */
@@ -175,7 +182,7 @@ export class Catalog {
 
   #list(place: Place, gapMs: number): Promise<View | undefined> {
     const { vantage } = place;
-    return this.#vantages.next(vantage, gapMs, async () => {
+    const list = async (): Promise<View | undefined> => {
       const since = performance.now();
       const tools = await this.#ask(place);
       if (!tools) return undefined;
@@ -184,7 +191,11 @@ export class Catalog {
       this.#census.count(view);
       this.#witness(view, vantage, place);
       return view;
-    });
+    };
+    const fail = (error: unknown): undefined => {
+      this.#parts.logger.error({ err: error }, "a listing of the server's tools failed inside the gateway");
+    };
+    return this.#vantages.next(vantage, gapMs, () => list().catch(fail));
   }
 
   async #ask({ context, session }: Place): Promise<Tool[] | undefined> {

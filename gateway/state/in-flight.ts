@@ -42,6 +42,22 @@ export interface Origin {
   /** The tool whose output it is. For a task, that is the tool which started it. */
   tool?: string;
   definition?: Tool;
+  /** It asks about a task. If `tool` is absent, the gateway did not see the task start. */
+  isTaskRequest?: boolean;
+  /** The request has ended, so a response to it is a late or repeated one. */
+  isPast?: boolean;
+}
+
+const MAX_PAST_REQUESTS = 4096;
+/** The origins of the latest requests whose responses may come again, of all sessions, oldest first. */
+const pastOrigins = new PassingMap<string, Origin>();
+let scopes = 0;
+
+/** The arguments can be large, and no filter of a reply reads them. */
+function withoutArguments(trace: Trace): Trace {
+  if (!trace.call) return trace;
+  const { method, tool, prompt, uris, caller, gateway } = trace.call;
+  return { ...trace, call: { method, tool, prompt, uris: uris?.length === 1 ? uris : undefined, caller, gateway } };
 }
 
 /** A request that the upstream has not answered yet. */
@@ -55,10 +71,17 @@ export interface Pending {
   cancelled(): void;
 }
 
-/** The unanswered requests of one session, or all those that have none. No two share an id or a progress token. */
+/**
+ * The requests of one session, or all those that have none. No two unanswered ones share an id or a progress token.
+ * Nor does one take the id of a past request whose response may still come, as that would get the wrong filter.
+ */
 export class InFlight {
   readonly #byId = new PassingMap<Id, Pending>();
   readonly #tokens = new Set<unknown>();
+  readonly #scope = ++scopes;
+  #hasPastRequests = false;
+  /** Most clients count up, and an id above this one cannot be a past request's. */
+  #highestId = -Infinity;
 
   get size(): number {
     return this.#byId.size;
@@ -68,8 +91,7 @@ export class InFlight {
   disambiguate(request: Request, isForced: boolean): Request {
     const meta = metaOf(request.params);
     const token = meta?.progressToken as Id | undefined;
-    if (!isForced && !this.#byId.has(request.id) && !this.#tokens.has(token) && !isAlias(request.id) && !isAlias(token))
-      return request;
+    if (!isForced && this.#isFree(request.id) && !this.#tokens.has(token) && !isAlias(token)) return request;
     const id = aliasOf(request.id);
     const text = setAt(request.text, ["id"], id);
     if (token === undefined) return { ...request, id, text };
@@ -93,11 +115,36 @@ export class InFlight {
     return this.#byId.get(upstreamId);
   }
 
+  /** For a request whose response may come after it has ended: on a resumed stream, or late. */
+  remember({ request: { id }, origin, caller }: Pending): void {
+    this.#hasPastRequests = true;
+    if (typeof id === "number") this.#highestId = Math.max(this.#highestId, id);
+    for (const [oldest] of pastOrigins.entries()) {
+      if (pastOrigins.size < MAX_PAST_REQUESTS) break;
+      pastOrigins.delete(oldest);
+    }
+    const trace = origin.trace && withoutArguments(origin.trace);
+    pastOrigins.set(this.#keyOf(id, caller), { ...origin, trace, isPast: true });
+  }
+
+  pastOrigin(upstreamId: Id, caller: Caller | undefined): Origin | undefined {
+    return pastOrigins.get(this.#keyOf(upstreamId, caller));
+  }
+
   /** The request that a client means by this id, unless it has several of that id in flight. */
   meantBy(clientId: unknown, caller: Caller | undefined): Pending | undefined {
     const candidates = [...this.#byId.values()].filter(
       (pending) => pending.clientId === clientId && callerKey(pending.caller) === callerKey(caller),
     );
     return candidates.length === 1 ? candidates[0] : undefined;
+  }
+
+  #isFree(id: Id): boolean {
+    if (this.#byId.has(id) || isAlias(id)) return false;
+    return !this.#hasPastRequests || (typeof id === "number" && id > this.#highestId);
+  }
+
+  #keyOf(id: Id, caller: Caller | undefined): string {
+    return JSON.stringify([this.#scope, id, callerKey(caller)]);
   }
 }

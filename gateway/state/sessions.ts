@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Id } from "../../lib/mcp/message.ts";
 import type { Caller } from "../../policy/call.ts";
 import type { Responder } from "../inbound/inbound.ts";
-import { sendAndForget, type Upstream } from "../upstream/upstream.ts";
+import { type CallerProcess, sendAndForget, type Upstream } from "../upstream/upstream.ts";
 import { InFlight } from "./in-flight.ts";
 import { callerKey } from "./tasks.ts";
 
@@ -76,16 +76,19 @@ export class Sessions {
     return this.#byId.values();
   }
 
-  /** Holds a place while an `initialize` is on its way. Many clients never say goodbye, so idle sessions make room. */
-  reserve(maxSessions: number, caller: Caller | undefined): boolean {
-    const excess = this.#byId.size + this.#reserved + 1 - maxSessions;
-    if (excess > 0) {
-      const evicted = this.#evictableBy(caller).slice(0, excess);
-      for (const session of evicted) this.#end(session);
-      if (evicted.length < excess) return false;
-    }
+  /** Says why there is no room for one more, if there is none. Many clients never say goodbye, so idle ones are ended. */
+  makeRoom(maxSessions: number, caller: Caller | undefined): string | undefined {
+    const excess = this.#byId.size + this.#processes().length + this.#reserved + 1 - maxSessions;
+    if (excess <= 0) return undefined;
+    const evicted = this.#evictableBy(caller).slice(0, excess);
+    for (const session of evicted) this.#end(session);
+    if (evicted.length === excess) return undefined;
+    return `the limit of ${maxSessions} sessions is reached (spec.gateway.maxSessions); try again later`;
+  }
+
+  /** Holds a place while an `initialize` is on its way. */
+  reserve(): void {
     this.#reserved++;
-    return true;
   }
 
   release(): void {
@@ -107,9 +110,17 @@ export class Sessions {
     clearInterval(this.#sweeper);
   }
 
+  #processes(): CallerProcess[] {
+    return this.#upstream.callerProcesses?.() ?? [];
+  }
+
+  #counted(): (Session | CallerProcess)[] {
+    return [...this.#byId.values(), ...this.#processes()];
+  }
+
   /** A caller can end only its own idle sessions and those of callers who hold more, the largest holders' first. */
-  #evictableBy(caller: Caller | undefined): Session[] {
-    const byHolder = Map.groupBy(this.#byId.values(), (session) => callerKey(session.caller));
+  #evictableBy(caller: Caller | undefined): (Session | CallerProcess)[] {
+    const byHolder = Map.groupBy(this.#counted(), (session) => callerKey(session.caller));
     const own = byHolder.get(callerKey(caller)) ?? [];
     return [...byHolder.values()]
       .filter((held) => held === own || held.length > own.length)
@@ -119,13 +130,14 @@ export class Sessions {
       .map(({ session }) => session);
   }
 
-  #end(session: Session): void {
+  #end(session: Session | CallerProcess): void {
+    if (!(session instanceof Session)) return session.close();
     this.forget(session);
     const { upstreamId: sessionId, headers } = session;
     sendAndForget(this.#upstream, { verb: "DELETE", isStateless: false, sessionId, headers });
   }
 
   #sweep(): void {
-    for (const session of this.#byId.values()) if (session.idleMs() > IDLE_LIMIT_MS) this.#end(session);
+    for (const session of this.#counted()) if (session.idleMs() > IDLE_LIMIT_MS) this.#end(session);
   }
 }

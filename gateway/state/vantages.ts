@@ -6,7 +6,7 @@ import type { Context } from "../upstream/list-tools.ts";
 import type { Session } from "./sessions.ts";
 import type { View } from "./view.ts";
 
-const MAX_SESSIONLESS = 256;
+const MAX_SESSIONLESS = 4096;
 const MAX_HELD_CHARACTERS = 16 * 1024 * 1024;
 const CHARACTERS_PER_ENTRY = 64;
 /** Across all callers: 500 listings a second, in bursts of 100. */
@@ -15,7 +15,7 @@ const BURST_MS = 200;
 
 const sizeOf = memo((tool: Tool): number => JSON.stringify(tool).length);
 
-/** A place from which the server's tools are seen: one session, or the callers with no session who look alike. */
+/** A place from which the server's tools are seen: one session, or one owner's requests that have none. */
 export class Vantage {
   view: View | undefined;
   /** A listing that began before this is out of date. */
@@ -41,11 +41,13 @@ export class Vantages {
   #held = 0;
   #nextTurn = 0;
 
-  ofSessionless({ headers, meta }: Context): Vantage {
-    const key = sha256(JSON.stringify([[...headers], meta]));
+  /** With the owner alone, it is where the lists that pass through to that owner are kept. */
+  ofSessionless({ owner, headers, meta }: Partial<Context>): Vantage {
+    const key = sha256(JSON.stringify([owner?.key, headers && [...headers], meta]));
     const known = this.#sessionless.get(key);
     if (known) return known;
-    if (this.#sessionless.size >= MAX_SESSIONLESS) this.#sessionless.clear();
+    if (this.#sessionless.size >= MAX_SESSIONLESS)
+      this.#sessionless.delete(this.#sessionless.keys().next().value ?? "");
     const vantage = new Vantage();
     this.#sessionless.set(key, vantage);
     return vantage;

@@ -7,7 +7,7 @@ import { spawnServer } from "./child-process.ts";
 import { HttpUpstream } from "./http.ts";
 import { OwnToken } from "./own-token.ts";
 import { connectToHost } from "./socket.ts";
-import { StdioUpstream } from "./stdio.ts";
+import { type MakeRoom, StdioUpstream } from "./stdio.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** Files are read once: when a Secret changes, the operator replaces the pod. */
@@ -34,7 +34,11 @@ export function sharedKeyOf({ key }: Extract<UpstreamConfig, { type: "aggregate"
   return "file" in key ? readFileSync(key.file) : Buffer.from(key.base64, "base64");
 }
 
-export function createUpstream(config: Exclude<UpstreamConfig, { type: "aggregate" }>, logger: Logger): Upstream {
+export function createUpstream(
+  config: Exclude<UpstreamConfig, { type: "aggregate" }>,
+  logger: Logger,
+  makeRoom?: MakeRoom,
+): Upstream {
   switch (config.type) {
     case "local":
       return new HttpUpstream(config.url, undefined, headersOf(config), tokenOf(config));
@@ -48,8 +52,8 @@ export function createUpstream(config: Exclude<UpstreamConfig, { type: "aggregat
       );
     }
     case "socket":
-      return new StdioUpstream(() => connectToHost(config.path), logger);
+      return new StdioUpstream(() => connectToHost(config.path), logger, makeRoom);
     case "process":
-      return new StdioUpstream(() => spawnServer(config, logger), logger);
+      return new StdioUpstream(() => spawnServer(config, logger), logger, makeRoom);
   }
 }

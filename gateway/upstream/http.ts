@@ -23,6 +23,7 @@ function protocolError(message: string, cause?: unknown): UpstreamFailure {
 class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
   onUnauthorized?: () => void;
   isFromGateway = false;
+  isUnsent = true;
   #sink: ReplySink | undefined;
   #controller: Dispatcher.DispatchController | undefined;
   #status = 0;
@@ -51,7 +52,8 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.#controller = controller;
-    if (!this.#sink) this.abort();
+    if (this.#sink) this.isUnsent = false;
+    else this.abort();
   }
 
   onResponseStart(_controller: Dispatcher.DispatchController, status: number, headers: Headers): void {

@@ -1,10 +1,11 @@
-import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
+import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import { errorResponse, type Message, metaOf, notification, type Response } from "../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import type { Tool } from "../../policy/call.ts";
 import type { Inbound } from "../inbound/inbound.ts";
 import type { Session } from "../state/sessions.ts";
 import { discoverRequest, initializeRequest, OWN_META, ownRequest } from "./own-requests.ts";
+import { GATEWAY_OWNER_KEY, ownerOf } from "./owner.ts";
 import { NO_HEADERS, type Outgoing, sendAndForget, type Upstream, UpstreamFailure } from "./upstream.ts";
 
 const MAX_PAGES = 1000;
@@ -67,7 +68,7 @@ function post(upstream: Upstream, context: Context, message: Message, signal: Ab
 
 function resultOf({ status, response }: Answer, method: string): JsonObject {
   if (response?.result) return response.result;
-  const how = response?.error ? `error ${Number(response.error.code)}` : `HTTP ${status} and no MCP message`;
+  const how = response?.error ? `error ${numberOrNaN(response.error.code)}` : `HTTP ${status} and no MCP message`;
   throw new UpstreamFailure("UpstreamProtocolError", `the server answered ${method} with ${how}`);
 }
 
@@ -108,19 +109,27 @@ export function sessionContext({ upstreamId, protocolVersion }: Session, inbound
 }
 
 /** For a caller with no session: its era, and what it says of itself, by which a server may choose what to list. */
-export function callersContext({ body, headers }: Inbound): Context {
+export function callersContext(inbound: Inbound): Context {
+  const { body, headers } = inbound;
+  const owner = ownerOf(inbound);
   if (!body?.isStateless || body.message.kind !== "request")
-    return { isStateless: false, headers: versionHeader(headers.get(VERSION_HEADER)) };
+    return { isStateless: false, headers: versionHeader(headers.get(VERSION_HEADER)), owner };
   const given = metaOf(body.message.params);
   const meta = Object.fromEntries(Object.keys(OWN_META).map((key) => [key, given?.[key]]));
-  return { isStateless: true, headers: versionHeader(headers.get(VERSION_HEADER) ?? STATELESS_REVISION), meta };
+  return { isStateless: true, headers: versionHeader(headers.get(VERSION_HEADER) ?? STATELESS_REVISION), meta, owner };
 }
 
 /** Asks a server of either era for its tools, in a conversation of the gateway's own. */
 export async function listTools(upstream: Upstream, signal: AbortSignal): Promise<Tool[]> {
   const stateless: Context = { isStateless: true, headers: versionHeader(STATELESS_REVISION), meta: OWN_META };
-  const discovery = await post(upstream, stateless, discoverRequest(), signal);
-  if (Array.isArray(discovery.response?.result?.supportedVersions)) return listPages(upstream, stateless, signal);
+  try {
+    const discovery = await post(upstream, stateless, discoverRequest(), signal);
+    if (Array.isArray(discovery.response?.result?.supportedVersions))
+      return await listPages(upstream, stateless, signal);
+  } finally {
+    // A process that stayed could hold a lock that a caller's needs.
+    upstream.release?.(GATEWAY_OWNER_KEY);
+  }
 
   const greeting = await post(upstream, { isStateless: false, headers: NO_HEADERS }, initializeRequest(), signal);
   const version = greeting.response?.result?.protocolVersion;

@@ -1,3 +1,4 @@
+import { numberOrNaN, stringOrEmpty } from "../../lib/mcp/json.ts";
 import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
 import { fetchJson } from "../../lib/net/fetch-json.ts";
 
@@ -45,7 +46,8 @@ async function requestToken(grant: Grant, dialer: DialerOptions): Promise<Held> 
   ) {
     throw new Error("its answer holds no Bearer token");
   }
-  const lifeMs = 1000 * (Number(seconds) > 0 ? Number(seconds) : ASSUMED_LIFE_SECONDS);
+  const stated = numberOrNaN(seconds) || Number(stringOrEmpty(seconds));
+  const lifeMs = 1000 * (stated > 0 ? stated : ASSUMED_LIFE_SECONDS);
   return { header: `Bearer ${token}`, renewAt: askedAt + lifeMs * RENEW_AT, expiresAt: askedAt + lifeMs };
 }
 

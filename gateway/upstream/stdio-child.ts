@@ -41,8 +41,8 @@ export class StdioChild {
   readonly ended: Promise<void>;
   readonly #pipe: Pipe;
   readonly #logger: Logger;
-  /** Serves many clients, so a message that belongs to no request belongs to nobody. */
-  readonly #isShared: boolean;
+  /** Has no session, so a message that belongs to no request has no stream to go on. */
+  readonly #isStateless: boolean;
   readonly #waiters = new PassingMap<Id, Waiter>();
   readonly #keepAlive = setInterval(
     () => this.#streams().forEach((stream) => stream.keepAlive()),
@@ -51,10 +51,12 @@ export class StdioChild {
   #listener: StdioStream | undefined;
   #queued: Message[] = [];
   #failure: UpstreamFailure | undefined;
+  #lastUsed = performance.now();
+  #closesWhenIdle = false;
 
-  constructor(pipe: Pipe, isShared: boolean, logger: Logger) {
+  constructor(pipe: Pipe, isStateless: boolean, logger: Logger) {
     this.#pipe = pipe;
-    this.#isShared = isShared;
+    this.#isStateless = isStateless;
     this.#logger = logger;
     const lines = new LineSplitter(MAX_REPLY_BYTES, (line) => this.#onLine(line));
     pipe.output.on("data", (chunk: Buffer) => {
@@ -73,6 +75,10 @@ export class StdioChild {
 
   get isAlive(): boolean {
     return this.#failure === undefined;
+  }
+
+  idleMs(): number {
+    return this.#waiters.size > 0 ? 0 : performance.now() - this.#lastUsed;
   }
 
   ask(request: Request, stream: StdioStream): void {
@@ -107,7 +113,9 @@ export class StdioChild {
   forget(stream: StdioStream, id?: Id): boolean {
     this.resume();
     if (this.#listener === stream) this.#listener = undefined;
-    return id !== undefined && this.#waiters.get(id)?.stream === stream && this.#waiters.delete(id);
+    if (id === undefined || this.#waiters.get(id)?.stream !== stream) return false;
+    this.#endWait(id);
+    return true;
   }
 
   resume(): void {
@@ -116,6 +124,17 @@ export class StdioChild {
 
   close(): void {
     this.#stop(new UpstreamFailure("UpstreamClosed", "the session has ended"));
+  }
+
+  closeWhenIdle(): void {
+    this.#closesWhenIdle = true;
+    if (this.#waiters.size === 0) this.close();
+  }
+
+  #endWait(id: Id): void {
+    if (!this.#waiters.delete(id)) return;
+    this.#lastUsed = performance.now();
+    if (this.#closesWhenIdle) this.closeWhenIdle();
   }
 
   #streams(): StdioStream[] {
@@ -149,7 +168,7 @@ export class StdioChild {
     if (message.kind !== "response") return this.#forward(message);
     if (message.id === undefined) return;
     const waiter = this.#waiters.get(message.id);
-    this.#waiters.delete(message.id);
+    this.#endWait(message.id);
     waiter?.stream.finish(message);
     this.resume();
   }
@@ -157,9 +176,9 @@ export class StdioChild {
   #forward(message: Request | Notification): void {
     const stream = this.#streamFor(message);
     if (stream) {
-      if (!stream.send(message) && !this.#isShared) this.#pipe.output.pause();
+      if (!stream.send(message) && !this.#isStateless) this.#pipe.output.pause();
     } else if (
-      !this.#isShared &&
+      !this.#isStateless &&
       message.method !== "notifications/progress" &&
       message.text.length <= MAX_QUEUED_LENGTH
     ) {
@@ -175,7 +194,7 @@ export class StdioChild {
         .find(({ progressToken }) => progressToken !== undefined && progressToken === params.progressToken)?.stream;
     }
     const subscription = metaOf(params)?.[META.subscriptionId];
-    if (subscription !== undefined || this.#isShared) return this.#waiters.get(subscription as Id)?.stream;
+    if (subscription !== undefined || this.#isStateless) return this.#waiters.get(subscription as Id)?.stream;
     routedByGuess.add(message);
     // What goes to one of the gateway's own listings reaches no client.
     const waiters = [...this.#waiters.entries()];

@@ -2,21 +2,33 @@ import { randomUUID } from "node:crypto";
 import type { Logger } from "../../lib/logger.ts";
 import { errorResponse, type Id, notification, type Request } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
+import type { Caller } from "../../policy/call.ts";
 import type { Pipe } from "./child-process.ts";
 import { discoverRequest, speaksStateless } from "./own-requests.ts";
+import { GATEWAY_OWNER_KEY, type Owner } from "./owner.ts";
 import { StdioChild } from "./stdio-child.ts";
 import { claimsStateless, envelopeError } from "./stdio-envelope.ts";
 import { StdioStream } from "./stdio-stream.ts";
-import { type Exchange, IGNORE_REPLY, type Outgoing, type ReplySink, type Upstream } from "./upstream.ts";
+import {
+  type CallerProcess,
+  type Exchange,
+  IGNORE_REPLY,
+  type Outgoing,
+  type ReplySink,
+  type Upstream,
+} from "./upstream.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 /** A crash or silence may only have been a bad start, so that answer to the probe does not last. */
 const DOUBTFUL_PROBE_MS = 30_000;
 
-interface SharedChild {
-  child: StdioChild;
+/** What a stateless server has told the gateway's own `server/discover`. */
+interface Discovery {
   supportedVersions: unknown;
 }
+
+/** Makes room for one more process of this caller, or says why there is none. */
+export type MakeRoom = (caller: Caller | undefined) => string | undefined;
 
 /** An exchange whose child is chosen after `send` has returned. */
 class StdioExchange implements Exchange {
@@ -34,18 +46,21 @@ class StdioExchange implements Exchange {
   }
 }
 
-/** A stdio server: one child for each session, and one that all stateless requests share. */
+/** A stdio server: one child for each session, and one for the stateless requests of each owner (see `ownerOf`). */
 export class StdioUpstream implements Upstream {
   readonly sharesIds = true;
   readonly #start: () => Pipe;
   readonly #logger: Logger;
+  readonly #makeRoom: MakeRoom | undefined;
   readonly #sessions = new Map<string, StdioChild>();
+  readonly #byOwner = new Map<string, { child: StdioChild; owner: Owner | undefined }>();
   readonly #children = new Set<StdioChild>();
   /** Resolves to nothing if the server is of the session era. */
-  #shared: Promise<SharedChild | undefined> | undefined;
+  #discovery: Promise<Discovery | undefined> | undefined;
   #isClosed = false;
 
-  constructor(start: () => Pipe, logger: Logger) {
+  constructor(start: () => Pipe, logger: Logger, makeRoom?: MakeRoom) {
+    this.#makeRoom = makeRoom;
     this.#start = start;
     this.#logger = logger;
   }
@@ -53,15 +68,15 @@ export class StdioUpstream implements Upstream {
   send(outgoing: Outgoing, sink: ReplySink): Exchange {
     const exchange = new StdioExchange();
     const ready =
-      claimsStateless(outgoing) && !this.#isClosed ? (this.#shared ??= this.#probe()) : Promise.resolve(undefined);
-    void ready.then((shared) => {
+      claimsStateless(outgoing) && !this.#isClosed ? (this.#discovery ??= this.#probe()) : Promise.resolve(undefined);
+    void ready.then((discovery) => {
       if (exchange.isAborted) return;
       const { message, sessionId } = outgoing;
       const id = message?.kind === "request" ? message.id : undefined;
       const refuse = (status: number, why: string): void =>
         sink.whole(status, errorResponse(id, ERROR.invalidRequest, why));
       if (this.#isClosed) refuse(503, "the gateway is shutting down");
-      else if (shared) this.#onShared(shared, outgoing, sink, exchange);
+      else if (discovery) this.#onStateless(discovery, outgoing, sink, exchange);
       else if (sessionId !== undefined) this.#inSession(sessionId, id, outgoing, sink, exchange);
       else if (message?.kind === "request" && message.method === "initialize" && !outgoing.isStateless)
         this.#initialize(message, sink, exchange);
@@ -72,32 +87,49 @@ export class StdioUpstream implements Upstream {
     return exchange;
   }
 
+  callerProcesses(): CallerProcess[] {
+    return [...this.#byOwner.values()].flatMap(({ child, owner }) =>
+      owner && child.isAlive ? { caller: owner.caller, idleMs: () => child.idleMs(), close: () => child.close() } : [],
+    );
+  }
+
+  release(ownerKey: string): void {
+    this.#byOwner.get(ownerKey)?.child.closeWhenIdle();
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
     for (const child of this.#children) child.close();
     await Promise.all([...this.#children].map(({ ended }) => ended));
   }
 
-  #spawn(isShared: boolean): StdioChild {
-    const child = new StdioChild(this.#start(), isShared, this.#logger);
+  #spawn(isStateless: boolean): StdioChild {
+    const child = new StdioChild(this.#start(), isStateless, this.#logger);
     this.#children.add(child);
     void child.ended.then(() => this.#children.delete(child));
     return child;
   }
 
-  #probe(): Promise<SharedChild | undefined> {
+  #spawnFor(owner: Owner | undefined): StdioChild {
+    const key = owner?.key ?? GATEWAY_OWNER_KEY;
     const child = this.#spawn(true);
+    this.#byOwner.set(key, { child, owner });
+    void child.ended.then(() => this.#byOwner.get(key)?.child === child && this.#byOwner.delete(key));
+    return child;
+  }
+
+  #probe(): Promise<Discovery | undefined> {
+    const child = this.#spawnFor(undefined);
     const forget = (): void => {
-      this.#shared = undefined;
+      this.#discovery = undefined;
     };
     return new Promise((resolve) => {
       const timer = setTimeout(() => child.close(), PROBE_TIMEOUT_MS).unref();
       const whole: ReplySink["whole"] = (_status, message) => {
         clearTimeout(timer);
         const isStateless = message?.kind === "response" && speaksStateless(message);
-        if (isStateless) void child.ended.then(forget);
-        else child.close();
-        resolve(isStateless ? { child, supportedVersions: message.result?.supportedVersions } : undefined);
+        if (!isStateless) child.close();
+        resolve(isStateless ? { supportedVersions: message.result?.supportedVersions } : undefined);
       };
       const fail = (): void => {
         clearTimeout(timer);
@@ -112,11 +144,17 @@ export class StdioUpstream implements Upstream {
     });
   }
 
-  #onShared(shared: SharedChild, outgoing: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
-    const { message } = outgoing;
-    const error = message?.kind === "request" && envelopeError(message, shared.supportedVersions);
-    if (error) sink.whole(400, error);
-    else this.#deliver(shared.child, outgoing, sink, exchange);
+  #onStateless({ supportedVersions }: Discovery, outgoing: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
+    const { message, owner } = outgoing;
+    // A notification could only be about a request, which the server knows under another id.
+    if (message?.kind !== "request") return sink.whole(202);
+    const error = envelopeError(message, supportedVersions);
+    if (error) return sink.whole(400, error);
+    const running = this.#byOwner.get(owner?.key ?? GATEWAY_OWNER_KEY)?.child;
+    if (running?.isAlive) return this.#deliver(running, outgoing, sink, exchange);
+    const whyNot = owner && this.#makeRoom?.(owner.caller);
+    if (whyNot) sink.whole(503, errorResponse(message.id, ERROR.notReady, whyNot));
+    else this.#deliver(this.#spawnFor(owner), outgoing, sink, exchange);
   }
 
   #initialize(request: Request, sink: ReplySink, exchange: StdioExchange): void {
@@ -164,8 +202,7 @@ export class StdioUpstream implements Upstream {
 
   #deliver(child: StdioChild, { message, isStateless }: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
     if (message && message.kind !== "request") {
-      // On the shared child, a caller's notification could only touch the requests of others.
-      if (!isStateless) child.tell(message);
+      child.tell(message);
       return sink.whole(202);
     }
     const stream = new StdioStream(sink, isStateless);

@@ -1,6 +1,7 @@
 import type { Message } from "../../lib/mcp/message.ts";
 import type { SseFrame } from "../../lib/mcp/sse.ts";
 import type { Caller } from "../../policy/call.ts";
+import type { Owner } from "./owner.ts";
 
 // Every upstream speaks in the terms of Streamable HTTP, whatever its own transport.
 
@@ -15,6 +16,8 @@ export interface Outgoing {
   sessionId?: string;
   /** Absent from the gateway's own requests. Only an MCPGateway's upstream is told who is calling. */
   client?: { caller: Caller | undefined; expiresAt?: number };
+  /** Whose request it is, outside a session. Absent for the gateway's own conversations. */
+  owner?: Owner;
   /** Protocol headers, by lower-case name. */
   headers: ReadonlyMap<string, string>;
 }
@@ -32,6 +35,8 @@ export interface ReplySink {
 }
 
 export interface Exchange {
+  /** True while it waits for a connection, so that the server cannot have seen it. */
+  readonly isUnsent?: boolean;
   /** Gives up on the reply. The sink hears nothing more. */
   abort(): void;
   resume(): void;
@@ -39,11 +44,21 @@ export interface Exchange {
   unheard?(): void;
 }
 
+/** A process that serves one caller's stateless requests. It counts as a session against the limit. */
+export interface CallerProcess {
+  readonly caller: Caller | undefined;
+  idleMs(): number;
+  close(): void;
+}
+
 export interface Upstream {
-  /** Requests outside a session meet in one process, where only their ids tell their replies apart. */
+  /** One owner's requests outside a session meet in one process, where only their ids tell their replies apart. */
   readonly sharesIds: boolean;
   /** Never retries, and never calls the sink before it has returned. */
   send(outgoing: Outgoing, sink: ReplySink): Exchange;
+  callerProcesses?(): CallerProcess[];
+  /** Ends the process of this owner's stateless requests, once it has answered them. */
+  release?(ownerKey: string): void;
   close(): Promise<void>;
 }
 

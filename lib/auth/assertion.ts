@@ -21,6 +21,8 @@ export interface Assertion {
   gatewayUid: string;
   serverUid: string;
   caller?: Caller;
+  /** Tells an anonymous client that has a session at the MCPGateway from the others. */
+  sessionId?: string;
   correlationId?: string;
   patience?: Patience;
 }
@@ -36,6 +38,7 @@ const isClaims = validator<Claims>(
     gatewayUid: text,
     serverUid: text,
     issuedAt: Type.Number(),
+    sessionId: Type.Optional(text),
     correlationId: Type.Optional(text),
     patience: Type.Optional(Type.Object({ waitedMs: Type.Number(), leftMs: Type.Number() })),
     caller: Type.Optional(
@@ -63,8 +66,8 @@ export function assertionPublicKey(sharedKey: Buffer): string {
 
 /** The whole value of an `Authorization` header. */
 export function assertionHeader(assertion: Assertion, key: KeyObject): string {
-  const { gatewayUid, serverUid, caller, correlationId, patience } = assertion;
-  const claims: Claims = { gatewayUid, serverUid, caller, correlationId, patience, issuedAt: Date.now() };
+  const { gatewayUid, serverUid, caller, sessionId, correlationId, patience } = assertion;
+  const claims: Claims = { gatewayUid, serverUid, caller, sessionId, correlationId, patience, issuedAt: Date.now() };
   const signed = Buffer.from(JSON.stringify(claims)).toString("base64url");
   return `${SCHEME} ${signed}.${sign(null, Buffer.from(signed), key).toString("base64url")}`;
 }

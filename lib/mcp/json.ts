@@ -2,6 +2,16 @@ import { foldCase, isObject, type JsonObject } from "../../policy/match/values.t
 
 export { foldCase, isObject, type JsonObject };
 
+// `String` and `Number` throw on some parsed JSON, such as `{"toString":1}`. These never do.
+
+export function stringOrEmpty(value: unknown): string {
+  return typeof value === "string" ? value : "";
+}
+
+export function numberOrNaN(value: unknown): number {
+  return typeof value === "number" ? value : Number.NaN;
+}
+
 /** Text that two JSON parsers might read differently, or that is over a limit. The message quotes none of it. */
 export class UnreadableJson extends Error {
   readonly isSyntaxError: boolean;

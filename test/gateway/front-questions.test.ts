@@ -302,7 +302,7 @@ test("the question of a call that has timed out is not put to a 2026-07-28 clien
     (await front.client.send(...stateless({ ...batch, params: { ...batch.params, _meta, ...more } }))).message.result;
   const [{ requestState, inputRequests }] = await Promise.all([send(), release("echo")]);
   await release("delete_file");
-  await eventually(() => front.records().some(({ error_type }) => error_type === "CancellationError"));
+  await eventually(() => front.diagnostics.some(({ msg }) => msg === "a call got no result"));
   const inputResponses = { [Object.keys(inputRequests)[0]]: { action: "accept" } };
   const { structuredContent } = await send({ requestState, inputResponses });
   assert.deepEqual(

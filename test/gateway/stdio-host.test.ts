@@ -10,6 +10,9 @@ import { after, before, describe, type TestContext, test } from "node:test";
 import { SYSTEM_PROGRAMS } from "../../gateway/stdio-host/libraries.ts";
 import { stdioHostCommand } from "../../lib/channel/stdio-host.ts";
 import { bundle } from "../../scripts/bundle.ts";
+import { clientAs, KEYED_AUTH } from "../support/callers.ts";
+import { assertKeptApart, connectToDatabase, DATABASE_SERVER } from "../support/database.ts";
+import { startGateway } from "../support/gateway.ts";
 import { scratchDirectory } from "../support/scratch.ts";
 import { eventually } from "../support/wait.ts";
 
@@ -63,6 +66,17 @@ describe("the stdio host", { skip: !canRun && "it needs Linux and dash" }, () =>
       assert.ok(sent.equals(await buffer(socket)));
     };
     await Promise.all(["00ff0a", "c3280d"].map(roundTrip));
+  });
+
+  test("two callers with no session each get a process of their own", async (t) => {
+    const { path } = await startHost(t, [process.execPath, DATABASE_SERVER, "stateless"]);
+    const { url } = await startGateway(t, {
+      upstream: { type: "socket", path },
+      policies: [],
+      spec: { auth: KEYED_AUTH },
+    });
+    const connectAs = (name) => connectToDatabase(clientAs(url, name), "stateless");
+    await assertKeptApart(await connectAs("ci"), await connectAs("dba"));
   });
 
   test("the child gets the container's environment exactly, and none of it upsets the host", async (t) => {

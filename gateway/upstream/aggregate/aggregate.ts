@@ -39,7 +39,7 @@ const NOT_PARKED = errorReply(
 /** What to do if the client leaves. A request that was answered at once has nothing. */
 type OnLeave = Pick<Exchange, "abort" | "unheard"> | void;
 
-export interface AggregateParts extends Omit<VisitParts, "members" | "recorder"> {
+export interface AggregateParts extends Omit<VisitParts, "members" | "recorder" | "waitFor"> {
   uid: string;
   sharedKey: Buffer;
   /** Asked for late, as the recorder is made after the upstream. */
@@ -126,7 +126,10 @@ export class Aggregate implements Upstream {
     for (const operation of this.#running.values()) operation.cutShort(STOPPED);
     for (const { end } of this.#streams.values()) end();
     const goodbyes = this.#presences.all().map((presence) => presence.close());
-    const finished = Promise.all([...goodbyes, ...this.#unfinished.values()]);
+    // A call that is cut short leaves more work behind.
+    const finished = Promise.all([...goodbyes, ...this.#unfinished.values()]).then(() =>
+      Promise.all(this.#unfinished.values()),
+    );
     await Promise.race([finished, sleep(GOODBYE_MS, undefined, { ref: false })]);
     await this.#members.close();
   }
@@ -224,7 +227,12 @@ export class Aggregate implements Upstream {
 
   #run(snapshot: FrontSnapshot, operation: Operation, request: Request, call: Call): void {
     const visit = new Visit(
-      { ...this.#parts, members: this.#members, recorder: this.#parts.recorder() },
+      {
+        ...this.#parts,
+        members: this.#members,
+        recorder: this.#parts.recorder(),
+        waitFor: (work) => this.#waitFor(work),
+      },
       snapshot,
       operation,
       call,
@@ -237,9 +245,16 @@ export class Aggregate implements Upstream {
       .catch((error: unknown) => {
         this.#parts.logger.error({ err: error }, "a request failed inside the gateway");
         operation.finish(errorReply(ERROR.internal, "the gateway failed"));
-      })
-      .then(() => this.#unfinished.delete(number));
-    this.#unfinished.set(number, finished);
+      });
+    this.#waitFor(finished);
+  }
+
+  #waitFor(work: Promise<unknown>): void {
+    const number = ++this.#lastOperation;
+    this.#unfinished.set(
+      number,
+      work.then(() => this.#unfinished.delete(number)),
+    );
   }
 
   /** Meets a server as nobody, to learn its era and whether it answers. */

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../../lib/mcp/json.ts";
+import { isObject, type JsonObject, stringOrEmpty } from "../../../lib/mcp/json.ts";
 import { exactBody, type Notification, notification, type Request } from "../../../lib/mcp/message.ts";
 import { ERROR, META } from "../../../lib/mcp/protocol.ts";
 import { targetsOf } from "../../../lib/mcp/targets.ts";
@@ -87,7 +87,7 @@ export async function subscribeTo(visit: Visit, request: Request, outer: string)
 }
 
 export function unsubscribeFrom({ operation: { presence } }: Visit, outer: unknown): Reply {
-  presence.subscriptions.end(String(outer));
+  presence.subscriptions.end(stringOrEmpty(outer));
   return { result: {} };
 }
 
@@ -102,7 +102,7 @@ export async function listen(visit: Visit, request: Request): Promise<Reply> {
     operation.send(notification(method, { ...params, _meta: { [META.subscriptionId]: request.id } }));
   const isWanted = ({ method, params }: Notification): boolean =>
     lists.some((list) => method === `notifications/${list}/list_changed`) ||
-    uris.some((uri) => String(params.uri).startsWith(uri));
+    uris.some((uri) => stringOrEmpty(params.uri).startsWith(uri));
 
   let isAcknowledged = false;
   const stopListening = presence.listen((message) => isAcknowledged && isWanted(message) && send(message));

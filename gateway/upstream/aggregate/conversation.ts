@@ -3,7 +3,7 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../lib/logger.ts";
 import { editAt } from "../../../lib/mcp/json-edit.ts";
-import { isObject, type JsonObject } from "../../../lib/mcp/json.ts";
+import { isObject, type JsonObject, stringOrEmpty } from "../../../lib/mcp/json.ts";
 import {
   type Body,
   type Message,
@@ -42,6 +42,8 @@ export interface Peer {
 export interface Speaker {
   caller: Caller | undefined;
   capabilities: JsonObject;
+  /** Of its session at this gateway, if it has one. */
+  sessionId?: string;
 }
 
 export interface Errand {
@@ -141,7 +143,7 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
       if (status === 404 && response?.error?.code !== ERROR.methodNotFound) this.#lose(opened);
       if (!response) throw fault(`the server answered HTTP ${status} with no response`);
       const { result, error } = response;
-      if (error?.code === ERROR.upstreamFailed) this.link.noteFault(String(error.message));
+      if (error?.code === ERROR.upstreamFailed) this.link.noteFault(stringOrEmpty(error.message));
       if (error?.code === ERROR.unknownSession && status === 404 && !hasReopened) hasReopened = true;
       else if (result?.resultType !== "input_required" || errand.passesInput) return response;
       else {
@@ -171,7 +173,13 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
     this.isClosed = true;
     const opening = await this.#opening?.catch(() => undefined);
     this.#opening = undefined;
-    if (opening?.sessionId !== undefined) await this.#courtesy(opening, undefined);
+    // A stateless stdio server has a process for each session of an anonymous client.
+    const mayHaveProcess = opening?.isStateless && this.#anonymousSessionId !== undefined;
+    if (opening && (opening.sessionId !== undefined || mayHaveProcess)) await this.#courtesy(opening, undefined);
+  }
+
+  get #anonymousSessionId(): string | undefined {
+    return this.#speaker.caller ? undefined : this.#speaker.sessionId;
   }
 
   #lose(opened: Promise<Opening>): void {
@@ -184,14 +192,14 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
   async #resumed(
     opening: Opening,
     first: Answer,
-    { signal, onMessage }: Pick<Hop, "signal" | "onMessage">,
+    hop: Pick<Hop, "signal" | "onMessage" | "resumedId">,
   ): Promise<Answer> {
     const sessionId = opening.sessionId ?? first.sessionId;
     let { response, lastEventId, retryMs } = first;
     while (!response && lastEventId && !opening.isStateless) {
-      await sleep(reopenDelayMs(retryMs), undefined, { signal });
+      await sleep(reopenDelayMs(retryMs), undefined, { signal: hop.signal });
       const headers = new Map(opening.headers).set("last-event-id", lastEventId);
-      const next = await this.#hop(opening, { verb: "GET", sessionId, headers, signal, onMessage });
+      const next = await this.#hop(opening, { verb: "GET", sessionId, headers, ...hop });
       // The request was taken, so a 404 here must not read as leave to send it again.
       if (next.status !== 200) throw fault(`the server answered HTTP ${next.status} when its reply was resumed`);
       ({ response, lastEventId = lastEventId, retryMs = retryMs } = next);
@@ -203,7 +211,9 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
     { isStateless, sessionId, headers }: Opening,
     hop: Pick<Hop, "verb" | "signal"> & Partial<Hop>,
   ): Promise<Answer> {
-    return this.link.exchange({ isStateless, sessionId, headers, caller: this.#speaker.caller, ...hop });
+    const { caller } = this.#speaker;
+    const clientSessionId = this.#anonymousSessionId;
+    return this.link.exchange({ isStateless, sessionId, headers, caller, clientSessionId, ...hop });
   }
 
   /** Sends what needs no answer, or with no message ends the session. */
@@ -219,16 +229,17 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
       headers: new Map([["mcp-protocol-version", STATELESS_REVISION]]),
       capabilities: {},
     };
-    let { discovery } = this.link;
-    if (discovery === undefined) {
-      const result = (await this.#send(stateless, { method: "server/discover", signal })).response?.result;
-      discovery =
-        Array.isArray(result?.supportedVersions) &&
-        result.supportedVersions.includes(STATELESS_REVISION) &&
-        objectIn(result, "capabilities");
-    }
-    const opening = discovery ? { ...stateless, capabilities: discovery } : await this.#initialize(signal);
-    this.link.discovery = discovery;
+    // Each caller asks for itself, since what a server offers one is not for another.
+    const asked =
+      this.link.isStateless === false ? undefined : await this.#send(stateless, { method: "server/discover", signal });
+    const { result, error } = asked?.response ?? {};
+    // That says nothing of which revisions the server speaks.
+    if (error?.code === ERROR.notReady) throw fault(stringOrEmpty(error.message));
+    const opening =
+      Array.isArray(result?.supportedVersions) && result.supportedVersions.includes(STATELESS_REVISION)
+        ? { ...stateless, capabilities: objectIn(result, "capabilities") }
+        : await this.#initialize(signal);
+    this.link.isStateless = opening.isStateless;
     return opening;
   }
 
@@ -241,8 +252,8 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
     const bare: Opening = { isStateless: false, headers: NO_HEADERS, capabilities: {} };
     const { status, response, sessionId } = await this.#send(bare, { method: "initialize", params, signal });
     const { result, error } = response ?? {};
-    if (!result) throw fault(error ? String(error.message) : `the server answered HTTP ${status} with no response`);
-    const version = /^[\w.-]{1,32}$/.exec(String(result.protocolVersion))?.[0] ?? SESSION_REVISION;
+    if (!result) throw fault(stringOrEmpty(error?.message) || `the server answered HTTP ${status} with no result`);
+    const version = /^[\w.-]{1,32}$/.exec(stringOrEmpty(result.protocolVersion))?.[0] ?? SESSION_REVISION;
     const opening = {
       ...bare,
       sessionId,
@@ -278,7 +289,7 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
         onMessage,
         ...(trace && { attempt: trace, caller: trace.caller }),
       });
-      return first.response ? first : await this.#resumed(opening, first, { signal, onMessage });
+      return first.response ? first : await this.#resumed(opening, first, { signal, onMessage, resumedId: message.id });
     } catch (error) {
       if (error instanceof Withdrawn) throw error;
       if (!signal.aborted) this.link.noteFault(detailOf(error));
@@ -346,8 +357,9 @@ export class Conversation extends EventEmitter<{ sessionLost: [] }> {
 async function answersTo(interim: JsonObject, { peer, signal }: Errand): Promise<JsonObject> {
   const answers = Object.entries(objectIn(interim, "inputRequests")).map(async ([key, question]) => {
     const asked = isObject(question) ? question : {};
-    const { result, error } = (await peer?.ask(String(asked.method), objectIn(asked, "params"), signal)) ?? NO_ANSWER;
-    if (!result) throw fault(`the server needs input that the client did not give: ${String(error.message)}`);
+    const { result, error } =
+      (await peer?.ask(stringOrEmpty(asked.method), objectIn(asked, "params"), signal)) ?? NO_ANSWER;
+    if (!result) throw fault(`the server needs input that the client did not give: ${stringOrEmpty(error.message)}`);
     return [key, result] as const;
   });
   return Object.fromEntries(await Promise.all(answers));

@@ -3,23 +3,29 @@ import { isDeepStrictEqual } from "node:util";
 import { buildConnector } from "undici";
 import { assertionHeader } from "../../../lib/auth/assertion.ts";
 import type { Report } from "../../../lib/channel/messages.ts";
-import type { Message, Notification, Request, Response } from "../../../lib/mcp/message.ts";
+import type { Id, Message, Notification, Request, Response } from "../../../lib/mcp/message.ts";
 import type { Caller } from "../../../policy/call.ts";
 import type { Member } from "../../../policy/snapshot.ts";
 import { readHoldSignal } from "../../approvals/hold-signal.ts";
 import { HttpUpstream } from "../http.ts";
-import { type Outgoing, UpstreamFailure } from "../upstream.ts";
+import { ownRequest } from "../own-requests.ts";
+import { NO_HEADERS, type Outgoing, UpstreamFailure } from "../upstream.ts";
 import { type Attempt, Withdrawn } from "./attempt.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
+const PING_TIMEOUT_MS = 5000;
 /** Lets the calls in flight to a server that has left, or moved, finish. */
 const RETIREMENT_MS = 10 * 60_000;
 const REPORTED_MEMBERS = 256;
 
 export interface Hop extends Outgoing {
   caller: Caller | undefined;
+  /** The session at this gateway of an anonymous client, which is all that tells it from others. */
+  clientSessionId?: string;
   attempt?: Attempt;
   signal: AbortSignal;
+  /** The request whose reply a GET resumes. A server may replay the responses to others as well. */
+  resumedId?: Id;
   /** Called when the reply turns out to be a stream. */
   onOpen?: () => void;
   /** Gets what the server sends before its response. */
@@ -49,8 +55,8 @@ function connectorFor({ certificate }: Member): buildConnector.connector {
 /** The way to one server's own gateway, shared by all callers. */
 export class MemberLink {
   member: Member;
-  /** What a server of the stateless era can do, `false` for one of the session era, or nothing if not known. */
-  discovery: Record<string, unknown> | false | undefined;
+  /** Whether the server speaks 2026-07-28, if that is known. */
+  isStateless: boolean | undefined;
   /** Why it was last found unreachable. */
   fault: string | undefined;
   readonly #upstream: HttpUpstream;
@@ -66,7 +72,7 @@ export class MemberLink {
   }
 
   noteFault(fault: string | undefined): void {
-    if (fault !== undefined) this.discovery = undefined;
+    if (fault !== undefined) this.isStateless = undefined;
     // The first cause stays, so that status does not churn while a server is down.
     if ((fault === undefined) === (this.fault === undefined)) return;
     this.fault = fault?.slice(0, 1024).toWellFormed();
@@ -74,15 +80,27 @@ export class MemberLink {
   }
 
   /** Resolves with the response, or when the reply ends without one. */
-  exchange({ caller, attempt, signal, onOpen, onMessage, ...outgoing }: Hop): Promise<Answer> {
+  exchange({
+    caller,
+    clientSessionId,
+    attempt,
+    signal,
+    resumedId,
+    onOpen,
+    onMessage,
+    ...outgoing
+  }: Hop): Promise<Answer> {
     if (signal.aborted) return Promise.reject(signal.reason as Error);
     const { gatewayUid, key } = this.#signer;
     const [correlationId, patience] = [attempt?.correlationId, attempt?.patience()];
-    const assertion = assertionHeader({ gatewayUid, serverUid: this.member.uid, caller, correlationId, patience }, key);
+    const assertion = assertionHeader(
+      { gatewayUid, serverUid: this.member.uid, caller, sessionId: clientSessionId, correlationId, patience },
+      key,
+    );
     const { promise, resolve, reject } = Promise.withResolvers<Answer>();
     const answer: Answer = { status: 200 };
     const responseIn = (message?: Message): Response | undefined =>
-      message?.kind === "response" ? message : undefined;
+      message?.kind === "response" && (outgoing.verb !== "GET" || message.id === resumedId) ? message : undefined;
     const exchange = this.#upstream.send(
       { ...outgoing, headers: new Map(outgoing.headers).set("authorization", assertion) },
       {
@@ -94,9 +112,10 @@ export class MemberLink {
         event: (message, { id, retry }) => {
           Object.assign(answer, { lastEventId: id ?? answer.lastEventId, retryMs: retry ?? answer.retryMs });
           const isHeld = readHoldSignal(message);
+          const response = responseIn(message);
           if (isHeld !== undefined) attempt?.onHold(isHeld ? withdraw : undefined);
-          else if (message?.kind === "response") resolve({ ...answer, response: message });
-          else if (message) onMessage?.(message);
+          else if (response) resolve({ ...answer, response });
+          else if (message && message.kind !== "response") onMessage?.(message);
           return true;
         },
         end: () => resolve(answer),
@@ -104,6 +123,7 @@ export class MemberLink {
       },
     );
     const giveUp = (): void => {
+      if (attempt && outgoing.verb === "POST" && exchange.isUnsent) attempt.wasSent = false;
       exchange.abort();
       reject(new UpstreamFailure("UpstreamClosed", "the server did not answer in time"));
     };
@@ -118,6 +138,17 @@ export class MemberLink {
       // The stream of a GET stays open after a response.
       if (outgoing.verb === "GET") exchange.abort();
     });
+  }
+
+  /** Whether the server's gateway answers, whatever state its server is in. */
+  answers(): Promise<boolean> {
+    const signal = AbortSignal.timeout(PING_TIMEOUT_MS);
+    const ping = { verb: "POST", message: ownRequest("ping", {}), isStateless: false, headers: NO_HEADERS } as const;
+    return this.exchange({ ...ping, caller: undefined, signal }).then(
+      () => true,
+      // A refusal is an answer too.
+      (error: unknown) => error instanceof UpstreamFailure && error.type === "UpstreamProtocolError",
+    );
   }
 
   close(): Promise<void> {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { isObject, type JsonObject } from "../../../lib/mcp/json.ts";
+import { isObject, type JsonObject, numberOrNaN } from "../../../lib/mcp/json.ts";
 import {
   type Id,
   metaOf,
@@ -128,8 +128,9 @@ export class Operation implements Peer {
     const progressToken = this.meta?.progressToken;
     if (method !== "notifications/progress" || progressToken === undefined) return;
     // The calls of a batch each count from the start, and progress must rise.
-    const isAhead = Number(params.progress) > this.#progress;
-    this.#progress = isAhead ? Number(params.progress) : Math.max(this.#progress, 0) + 1;
+    const progress = numberOrNaN(params.progress);
+    const isAhead = progress > this.#progress;
+    this.#progress = isAhead ? progress : Math.max(this.#progress, 0) + 1;
     this.send(
       notification(method, {
         ...params,

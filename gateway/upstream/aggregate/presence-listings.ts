@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../../lib/mcp/json.ts";
+import { isObject, type JsonObject, numberOrNaN } from "../../../lib/mcp/json.ts";
 import { exactBody } from "../../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES } from "../../../lib/mcp/protocol.ts";
 import { sha256 } from "../../../policy/hash.ts";
@@ -67,7 +67,7 @@ export class CachedList {
       const response = await this.#conversation.request({ method, params: { cursor }, signal, peer: this.#peer });
       const { result, error } = exactBody(response);
       if (error?.code === ERROR.methodNotFound) break;
-      if (!result) throw new Error(`the server answered ${method} with error ${Number(error.code)}`);
+      if (!result) throw new Error(`the server answered ${method} with error ${numberOrNaN(error.code)}`);
       const entries = result[this.#kind];
       pages.push(Array.isArray(entries) ? entries.filter(isObject) : []);
       length += response.text.length;

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { numberOrNaN } from "../../../lib/mcp/json.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
 import { type Conversation, type Errand, type Peer, type Reply, unlessAborted } from "./conversation.ts";
 import type { Claim } from "./subscriptions.ts";
@@ -23,7 +24,7 @@ async function holdStream(
     peer,
     signal,
   });
-  return error && Number(error.code) <= -32000 ? "not offered" : "ended";
+  return error && numberOrNaN(error.code) <= -32000 ? "not offered" : "ended";
 }
 
 /** Holds something open again each time that it ends, more slowly while it keeps failing. */

@@ -53,6 +53,7 @@ export type Listener = (message: Notification) => void;
 export class Presence implements Speaker {
   caller: Caller | undefined;
   readonly capabilities: JsonObject;
+  readonly sessionId: string | undefined;
   /** Questions that a session's client has been sent, by their id. */
   readonly questions = new Map<Id, (reply: Reply) => void>();
   readonly subscriptions = new Subscriptions();
@@ -64,7 +65,8 @@ export class Presence implements Speaker {
   #lastCall = 0;
   #isClosed = false;
 
-  constructor(caller: Caller | undefined, capabilities: JsonObject) {
+  constructor(caller: Caller | undefined, capabilities: JsonObject, sessionId?: string) {
+    this.sessionId = sessionId;
     this.caller = caller;
     this.capabilities = capabilities;
   }
@@ -120,11 +122,11 @@ export class Presence implements Speaker {
     calls.set(number, errand);
     try {
       // A server that has answered `server/discover` has no sessions.
-      if (!tie.watching && !conversation.link.discovery) {
+      if (!tie.watching && !conversation.link.isStateless) {
         const { isStateless } = await unlessAborted(conversation.open(), errand.signal);
         if (!isStateless && !conversation.isClosed) startWatching(tie);
       }
-      if (!conversation.link.discovery) await tie.watching?.opened;
+      if (!conversation.link.isStateless) await tie.watching?.opened;
       return await conversation.request(errand);
     } finally {
       calls.delete(number);

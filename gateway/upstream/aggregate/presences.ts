@@ -19,7 +19,8 @@ export class Presences {
   }
 
   openSession(caller: Caller | undefined, capabilities: JsonObject): { id: string; presence: Presence } {
-    const [id, presence] = [randomUUID(), new Presence(caller, capabilities)];
+    const id = randomUUID();
+    const presence = new Presence(caller, capabilities, id);
     this.#sessions.set(id, presence);
     return { id, presence };
   }

@@ -18,7 +18,7 @@ import { isTool } from "../list-tools.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import { attemptFor, neverConnected, Refused, Withdrawn } from "./attempt.ts";
 import { withOuterUris } from "./content-names.ts";
-import { type Errand, type Peer, type Reply, unlessAborted } from "./conversation.ts";
+import { detailOf, type Errand, type Peer, type Reply, unlessAborted } from "./conversation.ts";
 import type { Desk, Offering, Outcome, Target } from "./desk.ts";
 import type { MemberLink, Members } from "./members.ts";
 import type { Operation } from "./operation.ts";
@@ -33,6 +33,8 @@ export interface VisitParts {
   recorder: Recorder;
   metrics: GatewayMetrics;
   logger: Logger;
+  /** Takes work that outlasts its request, and that the gateway waits for when it stops. */
+  waitFor(work: Promise<unknown>): void;
 }
 
 /** Sends a call that has passed this gateway, given what every such call carries. */
@@ -176,8 +178,9 @@ export class Visit implements Desk {
     send: Sender,
     endsAt = Infinity,
   ): Promise<Outcome> {
-    const { members, recorder } = this.#parts;
+    const { members, recorder, logger } = this.#parts;
     const { traceparent } = this.#call;
+    const startedAt = performance.now();
     const call = { ...subject, caller: this.caller, traceparent };
     const id = this.#idOf(server);
     const link = members.get(id);
@@ -187,6 +190,7 @@ export class Visit implements Desk {
       ...this.#traceOf({ ...call, payload: payloadOf(payloadText) }),
       correlationId: trace.correlationId,
       server: link?.member.id,
+      startedAt,
     });
     const refuse = async (verdict = UNKNOWN_SERVER): Promise<Outcome> => {
       await record(recorder, traced(), verdict);
@@ -217,8 +221,12 @@ export class Visit implements Desk {
       const isWithdrawn = error instanceof Withdrawn;
       if (isWithdrawn && !mayHaveArrived) return refuse(refusalNow());
       const message = error instanceof UpstreamFailure ? error.message : "the call was given up";
-      if (mayHaveArrived)
-        recorder.ended(traced(), { errorType: signal.aborted || isWithdrawn ? "CancellationError" : "UpstreamClosed" });
+      const isGivenUp = signal.aborted || isWithdrawn;
+      const about = { target: link.member.id, correlation_id: trace.correlationId };
+      if (isGivenUp || error instanceof UpstreamFailure)
+        logger.warn({ ...about, detail: detailOf(error) }, "a call got no result");
+      else logger.error({ ...about, err: error }, "a call failed inside the gateway");
+      if (mayHaveArrived) this.#recordEndingIfLost(link, traced(), isGivenUp ? "CancellationError" : "UpstreamClosed");
       else await record(recorder, traced(), denial("unreachable", "the call did not reach the server's gateway"));
       const mayHaveRun = mayHaveArrived || trace.hasAskedForInput === true;
       return { kind: "failed", mayHaveRun, message, correlationId: trace.correlationId };
@@ -233,6 +241,12 @@ export class Visit implements Desk {
   async decide(verdict: Ruling): Promise<{ correlationId: string; isWritten: boolean }> {
     const trace = this.#traceOf(this.#call);
     return { correlationId: trace.correlationId, isWritten: await record(this.#parts.recorder, trace, verdict) };
+  }
+
+  /** A call has one ending record, which the server's gateway writes unless it is gone. */
+  #recordEndingIfLost(link: MemberLink, trace: Trace, errorType: string): void {
+    const ending = { errorType, endedAt: performance.now() };
+    this.#parts.waitFor(link.answers().then((isThere) => isThere || this.#parts.recorder.ended(trace, ending)));
   }
 
   /** A flat call's own `Mcp-Param-*` headers stop here, but a proxy in front may have gone by them. */

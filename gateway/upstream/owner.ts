@@ -1,0 +1,21 @@
+import type { Caller } from "../../policy/call.ts";
+import type { Inbound } from "../inbound/inbound.ts";
+import { callerKey } from "../state/tasks.ts";
+
+/** Requests with one `key` may share a server's process, and what the server has told any of them. */
+export interface Owner {
+  key: string;
+  caller: Caller | undefined;
+}
+
+/** The key of the gateway's own listings. No caller has it. */
+export const GATEWAY_OWNER_KEY = "gateway";
+
+/**
+ * Decides whose a request is, if it has no session here. One that has is its session's.
+ * Each MCPGateway names its own API keys, so one name at two of them may be two people.
+ */
+export function ownerOf({ caller, via }: Inbound): Owner {
+  const who = caller ? callerKey(caller) : (via?.sessionId ?? "");
+  return { key: `${via?.gateway ?? ""}\n${who}`, caller };
+}
