@@ -10,7 +10,7 @@ import type { ServerView } from "./workload-view.ts";
 import { BlockExists, type BlockWriter } from "./store.ts";
 
 const PREFIXES = { quarantine: "quarantine", block: "drift" } as const;
-const DRIFT_LABEL = "mcp-hangar.io/drift";
+export const DRIFT_LABEL = "mcp-hangar.io/drift";
 const NAMES_TRIED = 16;
 const MAX_DETAIL_LENGTH = 400;
 
@@ -29,7 +29,7 @@ export function driftActionOf(block: MCPBlock, server: MCPServer): string | unde
 async function impose(blocks: BlockWriter, server: MCPServer, action: Action, drift: Drift): Promise<void> {
   const { namespace, name } = server.metadata;
   const reason = `capability drift: ${drift.detail.slice(0, MAX_DETAIL_LENGTH).replace(/\p{C}/gu, "?")}`;
-  const block = { namespace, spec: { servers: [name], reason }, labels: { [DRIFT_LABEL]: action }, owner: server };
+  const block = { namespace, spec: { servers: [name], reason }, labels: { [DRIFT_LABEL]: action } };
   for (let attempt = 1; attempt <= NAMES_TRIED; attempt++) {
     try {
       return await blocks.put({ ...block, name: `${PREFIXES[action]}-${name}${attempt > 1 ? `.${attempt}` : ""}` });

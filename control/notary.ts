@@ -16,21 +16,29 @@ function remember<T>(map: Map<string, T>, key: string, value: T): void {
 
 /** Signs the heads of chains, and keeps each checkpoint in the control plane's own chain. */
 export class Notary {
-  readonly publicKey: string;
-  readonly keyId: string;
-  readonly #key: KeyObject;
+  #key: KeyObject;
   readonly #log: VerdictLog;
   readonly #keeper: ChainKeeper;
   readonly #lastSeqByChain = new Map<string, number>();
   readonly #busyUntilByPod = new Map<string, number>();
 
   constructor(key: KeyObject, log: VerdictLog, pace?: ConstructorParameters<typeof ChainKeeper>[1]) {
-    this.publicKey = publicKeyPem(key);
-    this.keyId = keyIdOf(key);
     this.#key = key;
     this.#log = log;
     this.#keeper = new ChainKeeper(log, pace);
     this.#keeper.connect((head) => this.#keeper.vouched(this.#sign(head)));
+  }
+
+  get publicKey(): string {
+    return publicKeyPem(this.#key);
+  }
+
+  get keyId(): string {
+    return keyIdOf(this.#key);
+  }
+
+  useKey(key: KeyObject): void {
+    this.#key = key;
   }
 
   /** A pod gets a checkpoint only of a chain in its own name, and never of a past that has been signed already. */

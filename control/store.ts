@@ -1,5 +1,4 @@
 import type { BlockSpec, MCPBlock } from "../crds/block.ts";
-import type { MCPServer } from "../crds/server.ts";
 import type { Delivery } from "../lib/channel/messages.ts";
 import type { Resources, Workload } from "../policy/compile/resources.ts";
 
@@ -21,13 +20,12 @@ export interface Store {
   publish(workload: Workload, delivery: Delivery): Promise<void>;
 }
 
+/** It has no owner: a block that went with its server would be lifted by a restore, or by making the server again. */
 export interface NewBlock {
   namespace: string;
   name: string;
   spec: BlockSpec;
   labels?: Record<string, string>;
-  /** The block goes when this server does. */
-  owner?: MCPServer;
 }
 
 /** Where blocks that are made at run time are kept. */

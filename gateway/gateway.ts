@@ -19,6 +19,7 @@ import { Recorder } from "./recorder.ts";
 import { Dispatcher } from "./relay/dispatcher.ts";
 import { ListChanges } from "./relay/list-changes.ts";
 import { Catalog } from "./state/catalog.ts";
+import type { QuarantineStore } from "./state/drift-watch.ts";
 import { Sessions } from "./state/sessions.ts";
 import { type Offer, SnapshotHolder } from "./state/snapshot-holder.ts";
 import { Tallies } from "./state/tallies.ts";
@@ -41,6 +42,7 @@ export interface GatewayOptions {
   logger: Logger;
   newSessionId?: () => string;
   spans?: Spans;
+  quarantine?: QuarantineStore;
 }
 
 /** The gateway of one server: its MCP endpoint, and its end of the channel to the control plane. */
@@ -100,6 +102,7 @@ export class Gateway {
       tallies,
       logger,
       onChange,
+      quarantine: options.quarantine,
     });
     const recorder: Recorder = new Recorder({
       server: server.id,
@@ -221,6 +224,17 @@ export class Gateway {
     this.#snapshots.take(offer, acknowledge);
     state = this.#snapshots.state;
     if (state.rejected) this.#logger.error(state.rejected, "a snapshot was rejected; refusing every call");
+    this.#snapshotChanged(before);
+  }
+
+  /** Denies every call, and goes unready, until a snapshot is offered again. */
+  withdrawSnapshot(reason: string): void {
+    if (this.#snapshots.absence === reason) return;
+    this.#snapshots.withdraw(reason);
+    this.#snapshotChanged(undefined);
+  }
+
+  #snapshotChanged(before: Snapshot | undefined): void {
     const after = this.#snapshots.inForce?.snapshot;
     this.#options.metrics.setPolicies(this.#options.server.id, after?.policies ?? []);
     this.#catalog.snapshotChanged();

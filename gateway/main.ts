@@ -19,6 +19,7 @@ import { Replicas } from "./replicas/replicas.ts";
 import { Drain } from "./sidecar/drain.ts";
 import { listen } from "./sidecar/listeners.ts";
 import { OperatorLink } from "./sidecar/operator-link.ts";
+import { storedQuarantine } from "./sidecar/stored-quarantine.ts";
 import { tuneV8 } from "./sidecar/v8-tuning.ts";
 
 const STDOUT = 1;
@@ -60,6 +61,7 @@ const gateway = new Gateway({
   logger,
   newSessionId: (): string => replicas.newSessionId(),
   spans: exporter?.spans,
+  quarantine: storedQuarantine(config, logger),
 });
 const drain = new Drain(gateway, config.graceSeconds);
 process.on(`SIG${DRAIN_SIGNAL}`, () => void drain.run());

@@ -1,7 +1,6 @@
 import { ApiError } from "../control/api/errors.ts";
 import { BlockExists, type BlockWriter, type NewBlock } from "../control/store.ts";
 import type { MCPBlock } from "../crds/block.ts";
-import { API_VERSION } from "../crds/common.ts";
 import type { Caches } from "./caches.ts";
 import { hasCode, type KubeClient } from "./kube/client.ts";
 import { TYPES } from "./kube/objects.ts";
@@ -18,12 +17,9 @@ export class KubeBlocks implements BlockWriter {
     this.fleetNamespace = fleetNamespace;
   }
 
-  async put({ namespace, name, spec, labels, owner }: NewBlock): Promise<void> {
-    const ownerReferences = owner && [
-      { apiVersion: API_VERSION, kind: owner.kind, name: owner.metadata.name, uid: owner.metadata.uid },
-    ];
+  async put({ namespace, name, spec, labels }: NewBlock): Promise<void> {
     try {
-      await this.#client.save(TYPES.block, { metadata: { namespace, name, labels, ownerReferences }, spec });
+      await this.#client.save(TYPES.block, { metadata: { namespace, name, labels }, spec });
     } catch (error) {
       if (hasCode(error, 404, 422)) throw new ApiError(422, "ValidationError", error.message);
       const found = hasCode(error, 409) && (await this.#client.get<MCPBlock>(TYPES.block, { namespace, name }));

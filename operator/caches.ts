@@ -13,7 +13,7 @@ import { reachOf } from "./containment/widening.ts";
 import type { Child } from "./kube/children.ts";
 import type { KubeClient } from "./kube/client.ts";
 import { Informer, type InformerOptions } from "./kube/informer.ts";
-import { type Address, type ApiType, type KubeObject, TYPES, type Wire } from "./kube/objects.ts";
+import { type Address, type ApiType, controllerOf, type KubeObject, TYPES, type Wire } from "./kube/objects.ts";
 import { MANAGED_SELECTOR, NAMING } from "./manifests/metadata.ts";
 
 export type Pod = Wire<Pick<V1Pod, "status">>;
@@ -51,6 +51,8 @@ export class Caches {
   readonly policiesIn: (namespace: string) => MCPEgressPolicy[];
   readonly groupsIn: (namespace: string) => MCPServerGroup[];
   readonly blocksIn: (namespace: string) => MCPBlock[];
+  /** The Deployments, ReplicaSets and pods that have our label and no controller, in that order. */
+  readonly uncontrolledIn: (namespace: string) => { type: ApiType; object: KubeObject }[];
   readonly #podsByOwner: Record<Workload["kind"], (key: string) => Pod[]>;
   readonly #all: Pick<Informer<KubeObject>, "start" | "healthy">[] = [];
 
@@ -106,6 +108,12 @@ export class Caches {
     this.policiesIn = this.policies.index(namespaceOf);
     this.groupsIn = this.groups.index(namespaceOf);
     this.blocksIn = this.blocks.index(namespaceOf);
+    const uncontrolled = [this.deployments, this.replicaSets, this.pods].map((informer) => ({
+      type: informer.type,
+      in: informer.index((object: KubeObject) => (controllerOf(object) ? undefined : namespaceOf(object))),
+    }));
+    this.uncontrolledIn = (namespace): ReturnType<Caches["uncontrolledIn"]> =>
+      uncontrolled.flatMap(({ type, in: within }) => within(namespace).map((object) => ({ type, object })));
     const podsOf = (kind: Workload["kind"]): ((key: string) => Pod[]) =>
       this.pods.index(({ metadata }) => `${metadata.namespace}/${metadata.labels?.[NAMING[kind].uidLabel]}`);
     this.#podsByOwner = { MCPServer: podsOf("MCPServer"), MCPGateway: podsOf("MCPGateway") };

@@ -1,3 +1,4 @@
+import type { KeyObject } from "node:crypto";
 import { hostname } from "node:os";
 import { setMaxListeners } from "node:events";
 import type { Router } from "express";
@@ -12,18 +13,19 @@ import { IssuerKeys } from "../control/issuer-keys.ts";
 import { AuditFigures } from "../control/summarize/audit-figures.ts";
 import { GATEWAY_TOKEN_AUDIENCE } from "../lib/channel/sidecar-config.ts";
 import { startExport } from "../lib/export/start.ts";
-import { type Logger, messageOf } from "../lib/logger.ts";
+import type { Logger } from "../lib/logger.ts";
 import { announce, announceHalts } from "./announcements.ts";
 import { openDesk } from "./approvals/open-desk.ts";
 import { KubeBlocks } from "./blocks.ts";
-import { Caches, isLive } from "./caches.ts";
+import { Caches } from "./caches.ts";
 import { Certificates } from "./certificates.ts";
 import { KubeHistory } from "./history.ts";
 import { apiUsers } from "./identity/api-users.ts";
 import { ChannelServer, type Identify } from "./identity/channel-server.ts";
 import { clusterKeys } from "./identity/cluster-keys.ts";
+import { followKeyring } from "./identity/follow-keyring.ts";
 import { Keyring } from "./identity/keyring.ts";
-import { replicaOf } from "./identity/pod-identity.ts";
+import { followOwnership, replicaOf } from "./identity/pod-identity.ts";
 import { proxyOf, publishProxyTrust } from "./identity/proxy-identity.ts";
 import { Notary } from "../control/notary.ts";
 import { signingKeyFrom } from "../lib/derived-key.ts";
@@ -34,6 +36,7 @@ import type { KubeClient } from "./kube/client.ts";
 import { EventRecorder } from "./kube/event-recorder.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Options } from "./options.ts";
+import { OwnedBlocks } from "./owned-blocks.ts";
 import { followProbes } from "./probes/metrics.ts";
 import { startProbes } from "./probes/probes.ts";
 import type { Context } from "./reconcilers/context.ts";
@@ -44,7 +47,6 @@ import { KubeStore } from "./store.ts";
 import { Upgrade } from "./upgrade/upgrade.ts";
 
 const STDOUT = 1;
-const KEY_CHECK_MS = 5 * 60_000;
 
 export interface Leader {
   api: Router;
@@ -58,7 +60,7 @@ function gatewayIdentifier(client: KubeClient, caches: Caches, namespace: string
   return async (token) => {
     const user = await reviewer.userOf(token);
     if (!user) return { code: 401, reason: `the token is not valid for the audience ${GATEWAY_TOKEN_AUDIENCE}` };
-    const replica = (proxies && proxyOf(user, namespace, proxies)) ?? replicaOf(user, caches);
+    const replica = (proxies && proxyOf(user, namespace, proxies)) ?? (await replicaOf(user, client, caches));
     return typeof replica === "string" ? { code: 403, reason: replica } : replica;
   };
 }
@@ -75,12 +77,13 @@ export async function lead(
   setMaxListeners(0, watching.signal);
   const keyring = await Keyring.load(client, options.namespace);
   const caches = new Caches(client, logger);
+  const ownedBlocks = new OwnedBlocks(client, caches, logger);
   // Nothing is compiled before this: an empty cache looks like "no policy".
   await caches.start(watching.signal);
 
   const certificates = new Certificates(client, caches, logger);
   await certificates.load();
-  const store = new KubeStore(client, caches, keyring, certificates, options);
+  const store = new KubeStore(client, caches, keyring, certificates, ownedBlocks, options);
   await store.recallGuardrails();
   const { trustedNetworks } = options.installation;
   const issuerKeys = new IssuerKeys({ trustedNetworks, logger, clusterKeys: () => clusterKeys(client) });
@@ -89,7 +92,8 @@ export async function lead(
   const log = new VerdictLog({ fd: STDOUT, producer: instance, logger });
   const siem = options.installation.export?.siem;
   const exporter = siem && startExport({ siem }, { log, registry: metrics.registry, logger, instance });
-  const notary = new Notary(signingKeyFrom(keyring.derive("checkpoints", "")), log);
+  const checkpointKey = (): KeyObject => signingKeyFrom(keyring.derive("checkpoints", ""));
+  const notary = new Notary(checkpointKey(), log);
   control.notary = notary;
   await publishAuditKey(client, options.namespace, notary.publicKey);
   const passwordOf = (uid: string): string => keyring.derive("proxy credential", uid).toString("hex");
@@ -136,23 +140,26 @@ export async function lead(
   const identify = gatewayIdentifier(client, caches, options.namespace, proxies);
   const channel = new ChannelServer(certificate, control, identify, logger);
   channel.prober = probes.prober;
-  caches.pods.on("change", (_, before, after) => {
-    const uid = before?.metadata.uid;
-    if (uid && !(after?.metadata.uid === uid && isLive(after))) channel.drop(uid);
-  });
+  // A sidecar that is dropped dials again, and then hears whether it still has a server.
+  followOwnership(caches, (podUid) => channel.drop(podUid));
   await channel.listen(options.channelPort, options.bindAddress);
   handover.start();
   control.on("attached", () => handover.noteArrival());
 
-  const maintainKeys = async (): Promise<void> => {
-    if (await keyring.maintain(Date.now())) runner.reconcileAllWorkloads();
+  // Open channels stay open, so a pod that trusts the earlier key gets every change until it is replaced.
+  keyring.on("replaced", () => {
+    logger.warn("the identity Secret holds another signing key; using it, which rolls every Deployment");
+    installation.publicKey = keyring.publicKey;
+    notary.useKey(checkpointKey());
+    proxies?.passwordsChanged();
+    void control.refresh();
+  });
+  keyring.on("changed", () => runner.reconcileAllWorkloads());
+  const keyCheck = followKeyring(keyring, caches, logger, async () => {
     channel.useCertificate(await keyring.serverCertificate(host, Date.now()));
     await publishAuditKey(client, options.namespace, notary.publicKey);
     if (proxies) await publishProxyTrust(client, options.namespace, keyring);
-  };
-  const keyCheck = setInterval(() => {
-    maintainKeys().catch((error: unknown) => logger.warn({ error: messageOf(error) }, "could not check the keys"));
-  }, KEY_CHECK_MS);
+  });
 
   const users = apiUsers(client, control, options, logger);
 
@@ -161,13 +168,20 @@ export async function lead(
     console: consoleApp({ auth: options.apiAuth, clientId: options.consoleClientId, trustedNetworks, logger }),
     isHealthy: () => caches.healthy,
     stop: async () => {
-      clearInterval(keyCheck);
+      await keyCheck.stop();
       watching.abort();
       issuerKeys.stop();
       probes.stop();
       users.stop();
       await approvals.stop();
-      await Promise.all([runner.stop(), drift.stop(), control.stop(), upgrade.stop(), certificates.stop()]);
+      await Promise.all([
+        runner.stop(),
+        drift.stop(),
+        control.stop(),
+        upgrade.stop(),
+        certificates.stop(),
+        ownedBlocks.stop(),
+      ]);
       channel.close();
       await Promise.all([recorder.stop(), notary.close(), history.stop()]);
       await exporter?.close();

@@ -14,10 +14,11 @@ import { type Leader, lead } from "./leader.ts";
 import { claimLeaderLabel, dropLeaderLabel } from "./leader-label.ts";
 import { Metrics } from "./metrics.ts";
 import { type Options, parseOptions, USAGE } from "./options.ts";
+import { strandedBlocksFault } from "./stranded-blocks.ts";
 
 const LEASE_NAME = "hangar-gate-operator";
 const SHUTDOWN_MS = 20_000;
-const DEFINITIONS_RETRY_MS = 2000;
+const START_RETRY_MS = 2000;
 const UPKEEP_MS = 30_000;
 
 // Left alone, V8 lets the heap grow to four times what is live, and a burst of changes doubles the memory.
@@ -66,11 +67,15 @@ async function run(options: Options): Promise<void> {
 
   // Before the Lease: an operator that cannot work must not take it from one that can.
   for (;;) {
-    const fault = await definitionsFault(client).catch((error: unknown) => `cannot read the CRDs: ${messageOf(error)}`);
+    const fault =
+      (await definitionsFault(client).catch((error: unknown) => `cannot read the CRDs: ${messageOf(error)}`)) ??
+      (await strandedBlocksFault(client, namespace).catch(
+        (error: unknown) => `cannot read the blocks: ${messageOf(error)}`,
+      ));
     if (fault && fault !== startFault) logger.error(fault);
     startFault = fault;
     if (!fault) break;
-    await delay(DEFINITIONS_RETRY_MS);
+    await delay(START_RETRY_MS);
   }
 
   const pod = process.env.POD_NAME ? { namespace, name: process.env.POD_NAME } : undefined;

@@ -23,12 +23,12 @@ export class References {
   readonly #client: KubeClient;
   readonly #caches: Caches;
   readonly #keyring: Keyring;
-  readonly #byVersion = new WeakMap<KubeObject, Fingerprints>();
+  #byVersion = new WeakMap<KubeObject, Fingerprints>();
 
   constructor(client: KubeClient, caches: Caches, keyring: Keyring) {
     this.#client = client;
     this.#caches = caches;
-    this.#keyring = keyring;
+    this.#keyring = keyring.on("replaced", () => (this.#byVersion = new WeakMap()));
   }
 
   /** A digest that moves only with the values that the server uses, or else what is missing. */

@@ -12,12 +12,13 @@ import type { Certificates } from "./certificates.ts";
 import { Guardrails } from "./guardrails.ts";
 import type { Keyring } from "./identity/keyring.ts";
 import { gatewaysNamedBy, namespacesHolding, serversNaming } from "./joining.ts";
-import { NameTaken } from "./kube/children.ts";
+import { isOwnOrOrphan, NameTaken } from "./kube/children.ts";
 import { hasCode, type KubeClient } from "./kube/client.ts";
 import { type Address, type ApiType, controllerOf, type KubeObject, TYPES } from "./kube/objects.ts";
 import { childMetadata, snapshotMapName } from "./manifests/metadata.ts";
 import { serviceUrlOf } from "./manifests/service.ts";
 import type { Options } from "./options.ts";
+import type { OwnedBlocks } from "./owned-blocks.ts";
 
 /** Up to this many servers are confirmed by name, and more by listing their namespace. */
 const FEW_SERVERS = 4;
@@ -42,20 +43,30 @@ export class KubeStore implements Store {
   readonly #client: KubeClient;
   readonly #caches: Caches;
   readonly #keyring: Keyring;
+  readonly #ownedBlocks: OwnedBlocks;
   /** Servers whose last write failed, so that the cache may not show what is stored. */
   readonly #unsure = new Set<string>();
   /** By uid, the snapshot last signed or verified here, so that replacing it takes no second check of the same text. */
   readonly #authentic = new Map<string, { signed: string; delivery: Delivery }>();
-  readonly #signed = new WeakMap<object, Promise<string>>();
+  /** The texts that the present key has signed. */
+  #signed = new WeakMap<object, Promise<string>>();
 
-  constructor(client: KubeClient, caches: Caches, keyring: Keyring, certificates: Certificates, options: Options) {
+  constructor(
+    client: KubeClient,
+    caches: Caches,
+    keyring: Keyring,
+    certificates: Certificates,
+    ownedBlocks: OwnedBlocks,
+    options: Options,
+  ) {
     this.fleetNamespace = options.namespace;
     this.certificates = certificates;
     this.#clusterDomain = options.installation.clusterDomain;
     this.guardrails = new Guardrails(caches.guardrails);
     this.#client = client;
     this.#caches = caches;
-    this.#keyring = keyring;
+    this.#keyring = keyring.on("replaced", () => (this.#signed = new WeakMap()));
+    this.#ownedBlocks = ownedBlocks;
     caches.onWorkloadChange((_, before, after) => {
       if (before && before.metadata.uid !== after?.metadata.uid) {
         this.#unsure.delete(before.metadata.uid);
@@ -125,6 +136,7 @@ export class KubeStore implements Store {
   }
 
   async isCurrent(namespace: string, resources: Resources, loosened: readonly Workload[]): Promise<boolean> {
+    if (this.#ownedBlocks.isMissingIn(namespace)) return false;
     const versions = async (type: ApiType, addresses: Address[] = [{ namespace }]): Promise<Set<string>> => {
       const lists = addresses.map(({ namespace, name }) =>
         this.#client.list<KubeObject>(type, { namespace, name, metadataOnly: true }),
@@ -207,11 +219,12 @@ export class KubeStore implements Store {
     return [...new Set([namespace, this.fleetNamespace])];
   }
 
-  /** A ConfigMap is the server's if the server owns it or its snapshot is in it. Gives that snapshot. */
+  /** A ConfigMap is the server's if it was made for the server or its snapshot is in it. Gives that snapshot. */
   async #claim(workload: Workload, found: ConfigMap | undefined): Promise<Delivery | undefined> {
     const stored = await this.#deliveryIn(found, workload);
-    if (!found || stored || controllerOf(found)?.uid === workload.metadata.uid) return stored;
-    throw new NameTaken(TYPES.configMap, { metadata: childMetadata(workload, found.metadata.name) }, found);
+    const wanted = { metadata: childMetadata(workload, snapshotMapName(workload)) };
+    if (!found || stored || isOwnOrOrphan(found, wanted)) return stored;
+    throw new NameTaken(TYPES.configMap, wanted, found);
   }
 
   async #read(workload: Workload): Promise<ConfigMap | undefined> {
@@ -265,12 +278,13 @@ export class KubeStore implements Store {
     const { uid } = workload.metadata;
     const known = this.#authentic.get(uid);
     if (known?.signed === signed) return known.delivery;
+    const signedByThisKey = this.#signed;
     const delivery = (await verify("snapshot", signed, this.#keyring.publicKey).catch(() => undefined)) as
       | Delivery
       | undefined;
     if (!delivery || typeof readSnapshot(delivery, uid) === "string") return undefined;
     this.#authentic.set(uid, { signed, delivery });
-    this.#signed.set(delivery, Promise.resolve(signed));
+    signedByThisKey.set(delivery, Promise.resolve(signed));
     return delivery;
   }
 }

@@ -13,6 +13,8 @@ import { checked, jsonBody } from "./body.ts";
 import { accessDenied, userOf } from "./guard.ts";
 import { findServer } from "./lookup.ts";
 
+export const WITHDRAWAL_PREFIX = "withdraw-";
+
 const scope = object({ tenant_id: optional(tenantName) });
 
 interface Withdrawal {
@@ -29,12 +31,12 @@ export function withdrawalRoutes(control: ControlPlane, blocks: BlockWriter): Ro
   const withdrawalOf = async (request: Request, permission: Permission): Promise<Withdrawal> => {
     const user = userOf(request);
     const { server: id, tool } = request.params as { server: string; tool: string };
-    const { resource: owner } = await findServer(control, user, permission, id);
+    const { resource: server } = await findServer(control, user, permission, id);
     // Hangar's clients say "every tenant" with null.
     const { tenant_id: tenant } = checked(scope, withDefaults(scope, request.body ?? {}));
     if (user.tenant !== undefined && tenant !== user.tenant)
       throw accessDenied(user, permission, `tenants other than ${quote(user.tenant)}; send that as tenant_id`);
-    const { name, namespace } = owner.metadata;
+    const { name, namespace } = server.metadata;
     const spec: BlockSpec = checked(blockSpec, {
       servers: [name],
       tools: [exactGlob(tool)],
@@ -43,8 +45,8 @@ export function withdrawalRoutes(control: ControlPlane, blocks: BlockWriter): Ro
     });
     const digest = sha256(canonicalJson([tool, tenant ?? null])).slice(0, 24);
     return {
-      block: { namespace, name: `withdraw-${name}-${digest}`, spec, owner },
-      answer: { mcp_server: serverId(owner), tool, tenant_id: tenant ?? null },
+      block: { namespace, name: `${WITHDRAWAL_PREFIX}${name}-${digest}`, spec },
+      answer: { mcp_server: serverId(server), tool, tenant_id: tenant ?? null },
     };
   };
 

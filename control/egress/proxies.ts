@@ -51,6 +51,11 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallie
     };
   }
 
+  /** Call when `passwordOf` has begun to give other passwords. */
+  passwordsChanged(): void {
+    for (const { resource, delivery } of this.#control.servers()) if (delivery) this.#delivered(resource, delivery);
+  }
+
   #count({ server, stream, batch, tallies }: ConnectionRefusals): void {
     const resource = this.#routed.get(server)?.resource;
     if (!resource || batch <= (this.#lastBatchByStream.get(stream) ?? -1)) return;

@@ -6,6 +6,11 @@ import { quote } from "../../policy/quote.ts";
 import { dated, finding, type Problem, readiness } from "./conditions.ts";
 import { acknowledgement, type LiveGateway, nothingToDeliver } from "./gateways.ts";
 
+const FLEET_WIDE = finding("FleetWide", true, {
+  reason: "OperatorNamespace",
+  message: "it is in the operator's namespace, so it can reach servers in every other",
+});
+
 export interface BlockFacts {
   block: MCPBlock;
   fleetNamespace: string;
@@ -46,6 +51,8 @@ export function summarizeBlock(facts: BlockFacts, now: Date): BlockStatus {
     ...readiness(problems, standing),
     finding("Blocking", !expired && acknowledged.complete, expired ?? undelivered ?? standing),
   ];
+  // An operator that has moved reads this, to know which blocks it would lift by starting.
+  if (block.metadata.namespace === facts.fleetNamespace) findings.push(FLEET_WIDE);
   return {
     observedGeneration: block.metadata.generation,
     conditions: dated(findings, block, now),

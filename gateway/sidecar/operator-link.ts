@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { ApprovalQuery } from "../../lib/channel/approvals.ts";
-import { dialOperator, keepTrying } from "../../lib/channel/dial.ts";
+import { dialOperator, Disowned, keepTrying } from "../../lib/channel/dial.ts";
 import { type HeadShown, isPush, type Report } from "../../lib/channel/messages.ts";
 import type { ProbeAnswer, ProbeOffer } from "../../lib/channel/probes.ts";
 import type { SidecarConfig } from "../../lib/channel/sidecar-config.ts";
@@ -10,7 +10,15 @@ import type { ChainKeeper } from "../../lib/record/chain-keeper.ts";
 import type { Gateway } from "../gateway.ts";
 import type { Offer } from "../state/snapshot-holder.ts";
 import { answerProbes, isOperatorAt } from "./canary-probe.ts";
-import { lastContact, noteContact, readLastPush, readMounted, readTrust, saveLastPush } from "./stored-snapshots.ts";
+import {
+  clearLastPush,
+  lastContact,
+  noteContact,
+  readLastPush,
+  readMounted,
+  readTrust,
+  saveLastPush,
+} from "./stored-snapshots.ts";
 
 const CONTACT_NOTE_MS = 10_000;
 
@@ -43,7 +51,7 @@ export class OperatorLink {
       this.#distrustsFiles = true;
       this.#logger.error(
         { error: messageOf(error) },
-        "the last snapshot pushed is unreadable; waiting for the operator",
+        "the last snapshot pushed is unreadable, or the pod was disowned; waiting for the operator",
       );
     }
     await this.#offerMounted();
@@ -56,9 +64,25 @@ export class OperatorLink {
         await this.#converse(await dialOperator(this.#config.operator, authorities));
       } catch (error) {
         this.#complain("no channel to the operator", error);
+        if (error instanceof Disowned) this.#disown(error.message);
       }
     };
     return keepTrying(attempt, () => this.#offerMounted());
+  }
+
+  /** No edit and no block would reach this pod, so it denies everything until a snapshot is pushed again. */
+  #disown(reason: string): void {
+    this.#distrustsFiles = true;
+    this.#savedRevision = -1;
+    try {
+      clearLastPush(this.#config);
+    } catch (error) {
+      this.#complain(
+        "cannot clear the last snapshot pushed; a restart would serve it until the operator answers",
+        error,
+      );
+    }
+    this.#gateway.withdrawSnapshot(reason);
   }
 
   async #offerMounted(): Promise<void> {
@@ -112,6 +136,7 @@ export class OperatorLink {
     if (offer.revision <= this.#savedRevision) return;
     saveLastPush(this.#config, offer);
     this.#savedRevision = offer.revision;
+    this.#distrustsFiles = false;
   }
 
   #noteContact(): void {

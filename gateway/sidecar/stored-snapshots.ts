@@ -41,6 +41,11 @@ export function saveLastPush({ stateDirectory }: SidecarConfig, offer: Offer): v
   writeFileSync(join(stateDirectory, LAST_PUSH_FILE), JSON.stringify(offer));
 }
 
+/** Leaves an unreadable file, so that a restart takes no snapshot from the pod's files. It needs no room on the disk. */
+export function clearLastPush({ stateDirectory }: SidecarConfig): void {
+  writeFileSync(join(stateDirectory, LAST_PUSH_FILE), "");
+}
+
 /** The file's time is that of the last contact, so that a restart does not make an old snapshot fresh. */
 export function noteContact({ stateDirectory }: SidecarConfig): void {
   const now = new Date();

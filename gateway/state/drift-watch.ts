@@ -11,6 +11,12 @@ import type { View } from "./view.ts";
 
 const EVENT_TYPE = "CapabilityViolationDetected";
 
+/** Keeps a quarantine over a restart, for as long as no block holds it. */
+export interface QuarantineStore {
+  read(): Report["drift"];
+  write(drift: Report["drift"]): void;
+}
+
 export interface DriftParts {
   server: string;
   snapshots: SnapshotHolder;
@@ -20,6 +26,7 @@ export interface DriftParts {
   logger: Logger;
   /** Something that is reported has changed. */
   onChange: () => void;
+  quarantine?: QuarantineStore;
 }
 
 /** A caller's listing that showed drift, which the gateway's own may never show. */
@@ -42,6 +49,7 @@ export class DriftWatch {
 
   constructor(parts: DriftParts) {
     this.#parts = parts;
+    this.#latched = parts.quarantine?.read();
   }
 
   get isQuarantined(): boolean {
@@ -80,13 +88,18 @@ export class DriftWatch {
     const isLifted = this.#hasQuarantineBlock && !hasBlock;
     const before = this.report;
     this.#hasQuarantineBlock = hasBlock;
-    if (hasBlock) this.#latched = undefined;
+    if (hasBlock) this.#latch(undefined);
     if (isLifted) {
       this.#liftedAt = performance.now();
       this.#own = this.#witness = undefined;
     }
     this.#assess(before);
     return isLifted;
+  }
+
+  #latch(drift: Report["drift"]): void {
+    if (drift !== this.#latched) this.#parts.quarantine?.write(drift);
+    this.#latched = drift;
   }
 
   #dismiss(witness: Witness): void {
@@ -103,7 +116,7 @@ export class DriftWatch {
     const current = drift && { violationType: drift.violationType, detail: drift.detail, action };
     if (drift && !isDeepStrictEqual(current, this.#current)) this.#record(drift, action, snapshotId);
     this.#current = current;
-    if (action === "quarantine" && !this.#hasQuarantineBlock) this.#latched ??= current;
+    if (action === "quarantine" && !this.#hasQuarantineBlock) this.#latch(this.#latched ?? current);
     if (!isDeepStrictEqual(before, this.report)) this.#parts.onChange();
   }
 

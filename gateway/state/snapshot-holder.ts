@@ -16,6 +16,8 @@ export class SnapshotHolder {
   readonly #log: VerdictLog;
   #applied: Delivery | undefined;
   #rejected: Report["rejected"];
+  /** Why the snapshot was withdrawn, until the next is taken. */
+  #withdrawn: string | undefined;
   #lastRepeat = { at: performance.now(), callCharacters: 0 };
 
   constructor(server: { id: string; uid: string }, log: VerdictLog) {
@@ -25,7 +27,7 @@ export class SnapshotHolder {
 
   /** Nothing while the newest snapshot is one that could not be taken: the older one may be looser. */
   get inForce(): Delivery | undefined {
-    return this.#rejected ? undefined : this.#applied;
+    return this.#rejected || this.#withdrawn ? undefined : this.#applied;
   }
 
   get lastApplied(): Delivery | undefined {
@@ -34,7 +36,7 @@ export class SnapshotHolder {
 
   /** Why nothing is in force. */
   get absence(): string {
-    return this.#rejected?.reason ?? "the gateway has not been given its policy yet";
+    return this.#withdrawn ?? this.#rejected?.reason ?? "the gateway has not been given its policy yet";
   }
 
   get state(): Pick<Report, "applied" | "rejected"> {
@@ -45,7 +47,12 @@ export class SnapshotHolder {
   }
 
   isNewer({ revision }: Offer): boolean {
-    return revision > (this.#rejected?.revision ?? this.#applied?.revision ?? -1);
+    const held = this.#rejected?.revision ?? this.#applied?.revision ?? -1;
+    return this.#withdrawn ? revision >= held : revision > held;
+  }
+
+  withdraw(reason: string): void {
+    this.#withdrawn = reason;
   }
 
   /** `recorded` is called once every call judged by the earlier snapshot has been dispatched or refused. */
@@ -53,6 +60,7 @@ export class SnapshotHolder {
     const server = this.#server.id;
     const { revision, snapshotId } = offer;
     const snapshot = readSnapshot(offer, this.#server.uid);
+    this.#withdrawn = undefined;
     if (typeof snapshot === "string") {
       this.#rejected = { revision, reason: snapshot.toWellFormed() };
       const record = { server, revision, snapshot_id: snapshotId.toWellFormed(), reasons: [this.#rejected.reason] };

@@ -2,11 +2,17 @@ import { readFile } from "node:fs/promises";
 import { request } from "node:https";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CHANNEL_PATH, CHANNEL_PROTOCOL } from "./wire.ts";
+import { CHANNEL_PATH, CHANNEL_PROTOCOL, DISOWNED_HEADER } from "./wire.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 20_000;
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5000;
+
+export class Disowned extends Error {
+  constructor() {
+    super("the operator says that this pod does not belong to an MCPServer or an MCPGateway");
+  }
+}
 
 /** Opens the channel. The token is read each time, since the kubelet renews it. */
 export async function dialOperator(operator: { url: string; tokenFile: string }, ca: string[]): Promise<Duplex> {
@@ -21,7 +27,10 @@ export async function dialOperator(operator: { url: string; tokenFile: string },
         socket.setNoDelay().unshift(head);
         resolve(socket);
       })
-      .on("response", ({ statusCode }) => handshake.destroy(new Error(`the operator answered HTTP ${statusCode}`)))
+      .on("response", (response) => {
+        const isDisowned = DISOWNED_HEADER in response.headers;
+        handshake.destroy(isDisowned ? new Disowned() : new Error(`the operator answered HTTP ${response.statusCode}`));
+      })
       .on("error", (error) => {
         clearTimeout(timer);
         reject(error);

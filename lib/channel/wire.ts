@@ -5,6 +5,8 @@ import { LineSplitter } from "../lines.ts";
 // as Bearer. After the 101, each side writes one JSON message per line. An empty line is a heartbeat.
 export const CHANNEL_PATH = "/channel";
 export const CHANNEL_PROTOCOL = "hangar-channel";
+/** On a 403: the API server has confirmed that the pod belongs to no server. No other refusal says that. */
+export const DISOWNED_HEADER = "hangar-disowned";
 
 const HEARTBEAT_MS = 5000;
 const SILENT_BEATS = 4;

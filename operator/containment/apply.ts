@@ -1,9 +1,9 @@
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { applyChild, type Child } from "../kube/children.ts";
+import { applyChild, type Child, removeChild } from "../kube/children.ts";
 import type { Informer } from "../kube/informer.ts";
-import { controllerOf, TYPES } from "../kube/objects.ts";
-import { DEFAULT_DENY_NAME, defaultDenyFor } from "../manifests/egress-policy.ts";
+import { defaultDenyFor, egressPolicyName } from "../manifests/egress-policy.ts";
+import { childMetadata } from "../manifests/metadata.ts";
 import { type PodEgress, proxyCredentialFor } from "../manifests/pod-egress.ts";
 import type { Context, Reconcile } from "../reconcilers/context.ts";
 import { isDefaultDeny, ownEgressPolicy, planFor } from "./facts.ts";
@@ -16,11 +16,10 @@ export async function applyBackstop(
 ): Promise<PodEgress | undefined> {
   const { client, caches, keyring } = context;
   const { pod, policy, ciliumPolicy } = planFor(context, workload, delivered);
-  const settle = async (cache: Informer<Child>, wanted: Child | undefined): Promise<void> => {
-    if (wanted) return applyChild(client, cache, wanted);
-    const live = ownEgressPolicy(cache, workload);
-    if (live) await client.delete(cache.type, live);
-  };
+  const settle = (cache: Informer<Child>, wanted: Child | undefined): Promise<void> =>
+    wanted
+      ? applyChild(client, cache, wanted)
+      : removeChild(client, cache, { metadata: childMetadata(workload, egressPolicyName(workload)) });
   await settle(caches.networkPolicies, policy);
   if (caches.cilium.policies) await settle(caches.cilium.policies, ciliumPolicy);
   if (pod?.proxy) {
@@ -42,9 +41,8 @@ export async function fenceIfOpen(context: Context, workload: Workload, unstored
 export const reconcileDefaultDeny: Reconcile = async ({ client, caches, backstop }, key) => {
   const namespace = caches.namespaces.byKey(key);
   if (!namespace || namespace.metadata.deletionTimestamp) return undefined;
-  const live = caches.networkPolicies.get({ namespace: namespace.metadata.name, name: DEFAULT_DENY_NAME });
-  if (isDefaultDeny(namespace))
-    await applyChild(client, caches.networkPolicies, defaultDenyFor(namespace, backstop.namespace));
-  else if (live && controllerOf(live)?.uid === namespace.metadata.uid) await client.delete(TYPES.networkPolicy, live);
+  const policy = defaultDenyFor(namespace, backstop.namespace);
+  if (isDefaultDeny(namespace)) await applyChild(client, caches.networkPolicies, policy);
+  else await removeChild(client, caches.networkPolicies, policy);
   return undefined;
 };

@@ -1,3 +1,4 @@
+import { replacedField } from "../kube/children.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { type KubeObject, TYPES } from "../kube/objects.ts";
 
@@ -8,19 +9,26 @@ interface ConfigMap extends KubeObject {
   data?: Record<string, string>;
 }
 
-/** Keeps a ConfigMap of one field. */
+/** Keeps one field of a ConfigMap. With `keepsReplaced`, an earlier text stays in another field. */
 export async function publishText(
   client: KubeClient,
   address: { namespace: string; name: string },
   field: string,
   text: string,
+  { keepsReplaced = false } = {},
 ): Promise<void> {
   const live = await client.get<ConfigMap>(TYPES.configMap, address);
-  if (live?.data?.[field] === text) return;
-  await client.save<ConfigMap>(TYPES.configMap, { metadata: live?.metadata ?? address, data: { [field]: text } });
+  const found = live?.data?.[field];
+  if (found === text) return;
+  const data = {
+    ...live?.data,
+    ...(found && keepsReplaced && { [replacedField(field, found)]: found }),
+    [field]: text,
+  };
+  await client.save<ConfigMap>(TYPES.configMap, { metadata: live?.metadata ?? address, data });
 }
 
-/** Puts the key that verifies checkpoints where an auditor can read it without reading Secrets. */
+/** Puts the key that verifies checkpoints where an auditor can read it without reading Secrets. Earlier keys stay. */
 export function publishAuditKey(client: KubeClient, namespace: string, publicKey: string): Promise<void> {
-  return publishText(client, { namespace, name: NAME }, FIELD, publicKey);
+  return publishText(client, { namespace, name: NAME }, FIELD, publicKey, { keepsReplaced: true });
 }

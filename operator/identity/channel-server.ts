@@ -4,7 +4,7 @@ import { createServer, type Server } from "node:https";
 import { createServer as createListener, type Socket } from "node:net";
 import type { ControlPlane, Link } from "../../control/control-plane.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
-import { CHANNEL_PATH, CHANNEL_PROTOCOL, openWire, type Wire } from "../../lib/channel/wire.ts";
+import { CHANNEL_PATH, CHANNEL_PROTOCOL, DISOWNED_HEADER, openWire, type Wire } from "../../lib/channel/wire.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { Prober } from "../probes/prober.ts";
 import type { KeyPair } from "./authority.ts";
@@ -19,7 +19,7 @@ export interface Guest {
   attach(send: (push: object) => void): Link;
 }
 
-/** Gives the pod that a token proves, or why it proves none. Throws if it could not be checked. */
+/** Gives the pod that a token proves, or why it proves none. 403 disowns the pod, so it throws if unsure. */
 export type Identify = (token: string) => Promise<ReplicaIdentity | Guest | { code: 401 | 403; reason: string }>;
 
 /** The same for a TCP socket and for the TLS socket over it. */
@@ -28,9 +28,8 @@ function peerOf(socket: Socket): string {
 }
 
 function refuse(socket: Socket, code: number): void {
-  socket.end(`HTTP/1.1 ${code} ${STATUS_CODES[code]}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`, () =>
-    socket.destroy(),
-  );
+  const headers = ["Connection: close", "Content-Length: 0", ...(code === 403 ? [`${DISOWNED_HEADER}: true`] : [])];
+  socket.end(`HTTP/1.1 ${code} ${STATUS_CODES[code]}\r\n${headers.join("\r\n")}\r\n\r\n`, () => socket.destroy());
 }
 
 /** Where gateways dial in. A connection is a stranger, and short-lived, until its token has proved a pod. */

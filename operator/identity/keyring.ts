@@ -1,4 +1,12 @@
-import { createHmac, createPrivateKey, generateKeyPairSync, hkdfSync, type KeyObject } from "node:crypto";
+import {
+  createHmac,
+  createPrivateKey,
+  generateKeyPairSync,
+  hkdfSync,
+  type KeyObject,
+  X509Certificate,
+} from "node:crypto";
+import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import type { Trust } from "../../lib/channel/sidecar-config.ts";
 import { exportPublicKey } from "../../lib/channel/signed.ts";
@@ -17,13 +25,28 @@ interface Secret extends KubeObject {
 
 type Purpose = "gateway key" | "proxy credential" | "references" | "deployment record" | "approval" | "checkpoints";
 
-function keysIn(secret: Secret): { signingKey: KeyObject; authorities: KeyPair[] } {
+interface Keys {
+  signingKey: KeyObject;
+  authorities: KeyPair[];
+}
+
+function encoded(text: string | Buffer): string {
+  return Buffer.from(text).toString("base64");
+}
+
+function signingWith(key: KeyObject): { key: KeyObject; seed: Buffer; publicKey: string } {
+  return { key, seed: key.export({ type: "pkcs8", format: "der" }), publicKey: exportPublicKey(key) };
+}
+
+function keysIn(secret: Secret): Keys {
   const field = (name: string): string => Buffer.from(secret.data?.[name] ?? "", "base64").toString();
   try {
-    return {
-      signingKey: createPrivateKey(field(SIGNING_KEY)),
-      authorities: JSON.parse(field(AUTHORITIES)) as KeyPair[],
-    };
+    const signingKey = createPrivateKey(field(SIGNING_KEY));
+    if (signingKey.asymmetricKeyType !== "ed25519") throw new Error(`${SIGNING_KEY} is not an Ed25519 key`);
+    const authorities = JSON.parse(field(AUTHORITIES)) as KeyPair[];
+    if (!authorities.every(({ cert, key }) => new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))))
+      throw new Error(`a certificate in ${AUTHORITIES} does not match its key`);
+    return { signingKey, authorities };
   } catch (error) {
     // A JSON error quotes the text around the fault, which is key material.
     const cause = error instanceof SyntaxError ? `${AUTHORITIES} is not JSON` : messageOf(error);
@@ -31,33 +54,37 @@ function keysIn(secret: Secret): { signingKey: KeyObject; authorities: KeyPair[]
   }
 }
 
-/** The key that signs snapshots and the authorities behind the channel's certificate, kept in a Secret. */
-export class Keyring {
-  readonly signingKey: KeyObject;
-  readonly publicKey: string;
+/** The key that signs snapshots and the authorities behind the channel's certificate. Their Secret has the last word. */
+export class Keyring extends EventEmitter<{
+  /** The signing key is another, and so is all that is derived from it. */
+  replaced: [];
+  /** The signing key or the authorities have changed. */
+  changed: [];
+}> {
+  readonly address: { namespace: string; name: string };
   readonly #client: KubeClient;
-  readonly #address: { namespace: string; name: string };
-  readonly #seed: Buffer;
-  #authorities: KeyPair[];
+  #signing = signingWith(generateKeyPairSync("ed25519").privateKey);
+  #authorities: KeyPair[] = [];
   #trust: Trust = { authorities: [] };
 
   static async load(client: KubeClient, namespace: string): Promise<Keyring> {
-    const secret = await client.get<Secret>(TYPES.secret, { namespace, name: SECRET_NAME });
-    const { signingKey, authorities } = secret
-      ? keysIn(secret)
-      : { signingKey: generateKeyPairSync("ed25519").privateKey, authorities: [] };
-    const keyring = new Keyring(client, namespace, signingKey, authorities);
+    const keyring = new Keyring(client, namespace);
     await keyring.maintain(Date.now());
     return keyring;
   }
 
-  private constructor(client: KubeClient, namespace: string, signingKey: KeyObject, authorities: KeyPair[]) {
+  private constructor(client: KubeClient, namespace: string) {
+    super();
     this.#client = client;
-    this.#address = { namespace, name: SECRET_NAME };
-    this.#authorities = authorities;
-    this.signingKey = signingKey;
-    this.#seed = signingKey.export({ type: "pkcs8", format: "der" });
-    this.publicKey = exportPublicKey(signingKey);
+    this.address = { namespace, name: SECRET_NAME };
+  }
+
+  get signingKey(): KeyObject {
+    return this.#signing.key;
+  }
+
+  get publicKey(): string {
+    return this.#signing.publicKey;
   }
 
   /** The same object for as long as the authorities are the same. */
@@ -67,7 +94,7 @@ export class Keyring {
 
   /** 32 bytes for one purpose and one object, the same for as long as the signing key is. */
   derive(purpose: Purpose, uid: string): Buffer {
-    return Buffer.from(hkdfSync("sha256", this.#seed, uid, `mcp-hangar.io ${purpose}`, 32));
+    return Buffer.from(hkdfSync("sha256", this.#signing.seed, uid, `mcp-hangar.io ${purpose}`, 32));
   }
 
   mac(purpose: Purpose, uid: string, text: string): string {
@@ -78,21 +105,29 @@ export class Keyring {
     return issueServerCertificate(signerAmong(this.#authorities, now), host);
   }
 
-  /** Rotates the authorities when due, and puts the Secret back if it was lost. True if the trust has changed. */
-  async maintain(now: number): Promise<boolean> {
-    const authorities = await rotated(this.#authorities, now);
-    const data = {
-      [SIGNING_KEY]: Buffer.from(this.signingKey.export({ type: "pkcs8", format: "pem" })).toString("base64"),
-      [AUTHORITIES]: Buffer.from(JSON.stringify(authorities)).toString("base64"),
-    };
-    const secret = await this.#client.get<Secret>(TYPES.secret, this.#address);
-    if (!isDeepStrictEqual(secret?.data, data)) {
-      await this.#client.save<Secret>(TYPES.secret, { metadata: secret?.metadata ?? this.#address, data });
+  /**
+   * Takes up the keys in the Secret, or makes it if there is none, and rotates the authorities when due. It writes
+   * only the Secret that it has just read, and leaves a damaged one as it is.
+   */
+  async maintain(now: number): Promise<void> {
+    const secret = await this.#client.get<Secret>(TYPES.secret, this.address);
+    const found = secret ? keysIn(secret) : { signingKey: this.signingKey, authorities: this.#authorities };
+    const authorities = await rotated(found.authorities, now);
+    if (!secret || !isDeepStrictEqual(authorities, found.authorities)) {
+      const data = {
+        [SIGNING_KEY]: encoded(found.signingKey.export({ type: "pkcs8", format: "pem" })),
+        ...secret?.data,
+        [AUTHORITIES]: encoded(JSON.stringify(authorities)),
+      };
+      await this.#client.save<Secret>(TYPES.secret, { metadata: this.address, ...secret, data });
     }
-    this.#authorities = authorities;
     const trust = { authorities: authorities.map(({ cert }) => cert) };
-    if (isDeepStrictEqual(trust, this.#trust)) return false;
+    const isReplaced = !found.signingKey.equals(this.signingKey);
+    if (!isReplaced && isDeepStrictEqual(trust, this.#trust)) return;
+    this.#signing = signingWith(found.signingKey);
+    this.#authorities = authorities;
     this.#trust = trust;
-    return true;
+    if (isReplaced) this.emit("replaced");
+    this.emit("changed");
   }
 }

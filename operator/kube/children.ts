@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { contentId } from "../../policy/hash.ts";
+import { contentId, sha256 } from "../../policy/hash.ts";
 import { quote } from "../../policy/quote.ts";
 import type { KubeClient } from "./client.ts";
 import type { Informer } from "./informer.ts";
@@ -23,14 +23,34 @@ export function childOf<T extends KubeObject>(
   return controllerOf(found)?.uid === owner.metadata.uid ? found : undefined;
 }
 
+/**
+ * True for an object with no controller that the operator made for an owner of the same name, as a restore from
+ * backup leaves it. It has each of the wanted labels, though the one that holds the owner's uid may hold another.
+ */
+export function isOrphan(found: KubeObject, wanted: KubeObject): boolean {
+  const { labels = {} } = found.metadata;
+  const ownerUid = controllerOf(wanted)?.uid;
+  return (
+    !controllerOf(found) &&
+    Object.entries(wanted.metadata.labels ?? {}).every(([key, value]) =>
+      value === ownerUid ? key in labels : labels[key] === value,
+    )
+  );
+}
+
+/** True if the operator may make `found` into what is wanted, or delete it. */
+export function isOwnOrOrphan(found: KubeObject, wanted: KubeObject): boolean {
+  return controllerOf(found)?.uid === controllerOf(wanted)?.uid || isOrphan(found, wanted);
+}
+
 /** The name of a child belongs to an object that was not made for this owner. */
 export class NameTaken extends Error {
-  /** It was made for a deleted owner of the same name, so the garbage collector will free it. */
+  /** It was made for a deleted owner of the same name, and is on its way out. */
   readonly isLeftover: boolean;
 
   constructor(type: ApiType, wanted: KubeObject, found: KubeObject) {
     const [ours, theirs] = [controllerOf(wanted), controllerOf(found)];
-    const isLeftover = theirs?.kind === ours?.kind && theirs?.name === ours?.name;
+    const isLeftover = isOrphan(found, wanted) || (theirs?.kind === ours?.kind && theirs?.name === ours?.name);
     const what = `${type.kind} ${quote(found.metadata.name)}`;
     const owner = ours?.kind === "MCPGateway" ? ours.kind : "server";
     const advice =
@@ -77,7 +97,32 @@ export function isAppliedFrom(live: Child | undefined, manifest: Child): boolean
   return live !== undefined && isLastApplied(live, manifest) && (respelled.has(live) || isExactly(live, manifest));
 }
 
-/** Makes one child as wanted, and writes nothing if it already is. */
+/** The field that keeps a key once another has taken its place. */
+export function replacedField(field: string, key: string): string {
+  return `${field}.replaced-${sha256(key).slice(0, 16)}`;
+}
+
+/** A key that is replaced stays in its Secret under another name, since only it can confirm what it has hashed. */
+async function replaceKeys(client: KubeClient, { metadata, data }: Child): Promise<void> {
+  const live = await client.get<Child>(TYPES.secret, metadata);
+  const replaced = Object.entries(data as Record<string, string>).flatMap(([field, key]) => {
+    const found = (live?.data as Record<string, string> | undefined)?.[field];
+    return found && found !== key ? [[replacedField(field, found), found] as const] : [];
+  });
+  if (replaced.length === 0) return;
+  await client.patch(TYPES.secret, metadata, {
+    metadata: { resourceVersion: live?.metadata.resourceVersion },
+    data: { ...Object.fromEntries(replaced), ...(data as object) },
+  });
+}
+
+/** Deletes the child that has this metadata, if there is one. */
+export async function removeChild(client: KubeClient, cache: Informer<Child>, unwanted: KubeObject): Promise<void> {
+  const live = cache.get(unwanted.metadata);
+  if (live && isOwnOrOrphan(live, unwanted)) await client.delete(cache.type, live);
+}
+
+/** Makes one child as wanted, and writes nothing if it already is. It adopts an orphan. */
 export async function applyChild<T extends Child>(
   client: KubeClient,
   cache: Informer<T>,
@@ -87,12 +132,16 @@ export async function applyChild<T extends Child>(
   const annotations = { ...manifest.metadata.annotations, [APPLIED_ANNOTATION]: contentId(manifest) };
   const metadata = { ...manifest.metadata, annotations };
   const live = cache.get(metadata) ?? (await client.get<T>(type, metadata));
-  if (live && controllerOf(live)?.uid !== controllerOf(manifest)?.uid) throw new NameTaken(type, manifest, live);
+  if (live && !isOwnOrOrphan(live, manifest)) throw new NameTaken(type, manifest, live);
+  // A Deployment's selector holds its owner's uid and cannot be changed, so one with another uid is deleted instead.
+  if (type === TYPES.deployment && live && !controllerOf(live) && !covers(live.metadata.labels, metadata.labels))
+    throw new NameTaken(type, manifest, live);
   const isPolicy = type === TYPES.networkPolicy || type === TYPES.ciliumPolicy;
   const matches = (found: Child): boolean =>
     isPolicy ? isExactly(found, manifest) : covers(found.spec, manifest.spec) && covers(found.data, manifest.data);
   const hasContent = live && (respelled.has(live) || matches(live));
   if (hasContent && covers(live.metadata, metadata)) return;
+  if (type === TYPES.secret && live && !hasContent) await replaceKeys(client, manifest);
   let applied: Child = await client.apply(
     type,
     { ...manifest, metadata: { ...metadata, uid: live?.metadata.uid } },

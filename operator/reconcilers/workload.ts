@@ -6,12 +6,12 @@ import { directRoadRefusal } from "../../lib/auth/roads.ts";
 import { messageOf } from "../../lib/logger.ts";
 import type { Caches, Deployment } from "../caches.ts";
 import { applyBackstop, fenceIfOpen } from "../containment/apply.ts";
-import { applyChild, childOf, NameTaken } from "../kube/children.ts";
+import { applyChild, childOf, isOrphan, NameTaken, removeChild } from "../kube/children.ts";
 import { hasCode } from "../kube/client.ts";
 import { TYPES } from "../kube/objects.ts";
 import { disruptionBudgetFor } from "../manifests/disruption-budget.ts";
 import { gatewayKeyFor } from "../manifests/gateway-key.ts";
-import { workloadName } from "../manifests/metadata.ts";
+import { childMetadata, NAMING, selectorLabels, workloadName } from "../manifests/metadata.ts";
 import { admitsAnyCaller, type Callers, ingressPolicyFor, ingressPolicyName } from "../manifests/network-policy.ts";
 import type { PodEgress } from "../manifests/pod-egress.ts";
 import { specRefusal } from "../manifests/refusals.ts";
@@ -52,8 +52,18 @@ async function scale({ client, caches }: Context, workload: Workload, mayGrow: b
 async function applyDisruptionBudget({ client, caches }: Context, workload: Workload): Promise<void> {
   const wanted = disruptionBudgetFor(workload);
   if (wanted) return applyChild(client, caches.disruptionBudgets, wanted);
-  const live = childOf(workload, caches.disruptionBudgets, workloadName(workload));
-  if (live) await client.delete(TYPES.disruptionBudget, live);
+  await removeChild(client, caches.disruptionBudgets, { metadata: childMetadata(workload, workloadName(workload)) });
+}
+
+/** Deletes what runs pods for an earlier workload of this name and has no owner, so that nothing else would. */
+async function removeOrphanedPods({ client, caches }: Context, workload: Workload): Promise<void> {
+  const { namespace, uid } = workload.metadata;
+  const ours = { metadata: { ...childMetadata(workload, workloadName(workload)), labels: selectorLabels(workload) } };
+  for (const { type, object } of caches.uncontrolledIn(namespace)) {
+    const { labels, deletionTimestamp } = object.metadata;
+    if (isOrphan(object, ours) && labels?.[NAMING[workload.kind].uidLabel] !== uid && !deletionTimestamp)
+      await client.delete(type, object);
+  }
 }
 
 /** The fence opens only when every gateway has acknowledged `auth`. It then stays open through later edits. */
@@ -146,7 +156,7 @@ function problemFrom(error: unknown): Problem {
 /** Makes the children of a server or an MCPGateway. */
 export async function applyWorkload(context: Context, view: WorkloadView): Promise<Applied> {
   try {
-    const applied = await applyChildren(context, view);
+    const applied = await applyChildren(context, view).finally(() => removeOrphanedPods(context, view.resource));
     if (!applied.plan?.manifest) await scale(context, view.resource, applied.problem?.reason !== "SpecRefused");
     return applied;
   } catch (error) {

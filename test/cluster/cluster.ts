@@ -74,8 +74,8 @@ export class Cluster {
   }
 
   /** Runs a command of `testcluster` on this cluster. */
-  async command(...args: string[]): Promise<void> {
-    await promisify(execFile)(SCRIPT, args, { env: this.#env });
+  async command(...args: string[]): Promise<string> {
+    return (await promisify(execFile)(SCRIPT, args, { env: this.#env })).stdout;
   }
 
   /** Under Pod Security `restricted`. */

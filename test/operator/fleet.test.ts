@@ -247,10 +247,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     await s.kubectl("delete", "mcpblock", "quarantine-files", "quarantine-files.2");
     await until(async () => (await list(s.url)) && (await s.get("block", "quarantine-files")) !== undefined);
     await s.reaches("block", "Ready=True/Blocking", "quarantine-files");
-    assert.equal(
-      (await s.get("block", "quarantine-files")).metadata.ownerReferences[0].uid,
-      (await s.get("server")).metadata.uid,
-    );
+    assert.equal((await s.get("block", "quarantine-files")).metadata.ownerReferences, undefined);
     s.mock.options.tools = ["echo"];
     await Promise.all([stage.operator.stop("SIGTERM"), s.all[0].stop()]);
     const gateways = [await s.gatewayIn(s.all[0].pod), s.all[1]];

@@ -18,20 +18,21 @@ rules:
   {{- end }}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [{{ .metadata.name }}], verbs: [get]}
   {{- end }}
-  # For quarantines, and for the REST API once RBAC has allowed its user the same.
-  - {apiGroups: [mcp-hangar.io], resources: [mcpblocks], verbs: [get, create, delete]}
+  # For quarantines, and for the REST API once RBAC has allowed its user the same. It patches only their owners.
+  - {apiGroups: [mcp-hangar.io], resources: [mcpblocks], verbs: [get, create, patch, delete]}
   # The admission policy for approvals knows the operator by `seal`.
   - {apiGroups: [mcp-hangar.io], resources: [mcpapprovals], verbs: [get, create, update, patch, delete, seal]}
   # The keys that verify callers' ServiceAccount tokens.
   - {nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks], verbs: [get]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  # It deletes the pods, ReplicaSets and Deployments that a restore from backup has left with no owner.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch, delete]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
   # With OwnerReferencesPermissionEnforcement, putting back an owner reference takes the right to delete.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, update]}
-  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, update, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch, create, patch, update, delete]}
   - {apiGroups: [cilium.io], resources: [ciliumnetworkpolicies], verbs: [get, list, watch, create, patch, update, delete]}
   # To notice Cilium's CRD come and go.
