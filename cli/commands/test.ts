@@ -1,13 +1,8 @@
-import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
-import type { Snapshot } from "../../policy/snapshot.ts";
-import { serverSource } from "../../policy/names.ts";
-import { Failure } from "../command.ts";
 import { FILE_FLAG, manifestPaths, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { listFiles, readFiles, type Texts } from "../manifests/files.ts";
 import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
 import { readDefinitions, TOOLS_FLAG } from "../manifests/known-tools.ts";
 import { loadManifests } from "../manifests/load.ts";
-import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { Rules } from "../table-tests/coverage.ts";
 import { NEAR_TEST_FILE_NAME, TEST_FILE_NAME } from "../table-tests/kind.ts";
 import { readTests } from "../table-tests/read.ts";
@@ -27,21 +22,6 @@ Judges the calls of each PolicyTest by the manifests, and lists the rules that n
 Exit status: 0 if every test passes; 1 if one fails, a file is not valid or there is no test; 2 for a wrong call.`;
 
 const FLAGS = { ...FILE_FLAG, ...OUTPUT_FLAG, ...TOOLS_FLAG, "as-enforced": { type: "boolean" } } as const;
-
-function snapshotsOf(set: ManifestSet, asEnforced: boolean): (server: string) => Snapshot {
-  const resources = set.resources();
-  const inMode = <Policy extends { spec: object }>(policies: readonly Policy[] = []): Policy[] =>
-    policies.map((policy) => (asEnforced ? { ...policy, spec: { ...policy.spec, mode: "Enforce" } } : policy));
-  const { snapshots } = compile(
-    { ...resources, policies: inMode(resources.policies), clusterPolicies: inMode(resources.clusterPolicies) },
-    NOTHING_COMPILED,
-  );
-  return (server) => {
-    const compiled = snapshots.get(serverSource(server));
-    if (!compiled) throw new Failure(`${server} has no snapshot`);
-    return compiled.snapshot;
-  };
-}
 
 /** Warns of a table that its name hides, since the other tests would pass without it. */
 async function readAll(paths: string[]): Promise<Texts> {
@@ -72,7 +52,7 @@ export async function execute(args: string[]): Promise<number> {
   const { set, findings: faults } = loadManifests({ texts: manifests, ...unread });
   if (faults.some(isError)) return refuse(faults, asJson);
 
-  const { tests, findings: slips } = readTests(set, texts);
+  const { tests, findings: slips } = readTests(set, texts, values["as-enforced"]);
   const findings = [...slips, ...faults];
   if (tests.length === 0 && !findings.some(isError)) {
     const message = "no tests found; write a PolicyTest in a file whose name ends in .yaml.test";
@@ -82,9 +62,8 @@ export async function execute(args: string[]): Promise<number> {
   if (!asJson) for (const warning of findings) say(formatFinding(warning));
 
   const definitions = await readDefinitions(set, values.tools);
-  const snapshotOf = snapshotsOf(set, values["as-enforced"] ?? false);
   const now = Date.now();
-  const results = tests.map((test) => runTest(test, snapshotOf(test.server), definitions.get(test.server), now));
+  const results = tests.map((test) => runTest(test, definitions.get(test.server), now));
   const rules = new Rules(set);
   if (asJson) printJson(reportJson(results, rules, findings));
   else for (const line of reportLines(results, rules)) console.log(printable(line));

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { refusalToPass, unknownAtFront } from "../../policy/front-judge.ts";
+import { unknownAtFront } from "../../policy/front-judge.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
 import { blockGate } from "../../policy/gates/block.ts";
 import { closureGate } from "../../policy/gates/closure.ts";
@@ -11,6 +11,7 @@ import { type Answer, mayDeny, PASSES, settled } from "./answer.ts";
 import { blindAnswers } from "./blind-gates.ts";
 import { accessAnswer, authAnswer, byGroups } from "./callers.ts";
 import type { Evidence } from "./evidence.ts";
+import { gatewayRefusal } from "./roads.ts";
 
 /** A block that the files lack may have been made at run time, and then no edit of theirs lifts it. */
 function absentBlockAnswer({ blocks }: Snapshot, { verdict: { gate, rule }, before }: Evidence): Answer {
@@ -41,7 +42,7 @@ export function frontAnswers(front: FrontSnapshot, befores: Snapshot[], evidence
   if (befores.length > 0 && befores.every((before) => isDeepStrictEqual(rulesOf(before), rulesOf(front))))
     return [passed ? PASSES : { effects: ["deny"], rule: verdict.rule }];
   const source = serverSource(front.server.id).replace("MCPServer", "MCPGateway");
-  const { answer } = byGroups(evidence, front, (variant) => refusalToPass(front, verdict.server, variant, { now }));
+  const { answer } = byGroups(evidence, front, (variant) => gatewayRefusal(front, verdict.server, variant, now));
   const mayHaveRole = call.caller?.issuer === "stdio" && answer.rule?.source === "default:permission";
   return [
     mayHaveRole ? mayDeny({ source: "default:permission" }, "the caller's roles") : answer,

@@ -1,8 +1,8 @@
-import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { serverId } from "../../policy/names.ts";
 import type { BoundPolicy, FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedRules } from "../logs/logged-rules.ts";
+import { compileAll } from "../manifests/compile-all.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 
 /** The rules that the files would put in force. */
@@ -18,16 +18,13 @@ export class Proposal {
   constructor(set: ManifestSet, rules: LoggedRules, asEnforced: boolean) {
     this.#asEnforced = asEnforced;
     const resources = set.resources();
-    const { gateways = [], servers, groups, namespaces } = resources;
-    // Who joins which gateway matters here; addresses and keys do not.
-    const joining = { gateways, servers, groups, namespaces, publicKeyOf: () => "", addressOf: () => ({ url: "" }) };
-    const { snapshots, policies } = compile({ ...resources, joining }, NOTHING_COMPILED);
+    const { snapshots, policies } = compileAll(resources);
     for (const { snapshotId, snapshot } of snapshots.values()) {
       rules.know(snapshotId, snapshot);
       if (snapshot.front) this.fronts.set(snapshot.server.id, snapshot as FrontSnapshot);
       else this.servers.set(snapshot.server.id, snapshot);
     }
-    for (const { metadata, spec } of servers) {
+    for (const { metadata, spec } of resources.servers) {
       const ids = spec.gatewayRefs?.map(({ name, namespace = metadata.namespace }) =>
         serverId({ metadata: { name, namespace } }),
       );

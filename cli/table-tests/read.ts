@@ -6,14 +6,14 @@ import { absenceHint } from "../manifests/cross-checks.ts";
 import { parseDocuments } from "../manifests/documents.ts";
 import type { Finding } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
-import { callerProblem, isViaGateway } from "./callers.ts";
 import { isTableTest, TEST_FILE_NAME, TEST_KIND } from "./kind.ts";
+import { type Route, Routes } from "./routes.ts";
 import { type Table, type TestSpec, tableSchema } from "./schema.ts";
 
 const MAX_DEPTH = 64;
 
 /** One row, with what its table gives it. `server` is a full id. */
-export type TableTest = TestSpec & { server: string; file: string; line: number };
+export type TableTest = TestSpec & { server: string; routes: Route[]; file: string; line: number };
 
 /** Arguments that would reach the judge as something else than was written. */
 function argumentProblem(value: unknown, path: Path, depth = 0): FieldProblem | undefined {
@@ -71,7 +71,12 @@ function tableProblems(set: ManifestSet, value: unknown): FieldProblem[] {
 }
 
 /** The tests in test files and among the manifests. */
-export function readTests(set: ManifestSet, texts: Map<string, string>): { tests: TableTest[]; findings: Finding[] } {
+export function readTests(
+  set: ManifestSet,
+  texts: Map<string, string>,
+  asEnforced = false,
+): { tests: TableTest[]; findings: Finding[] } {
+  const allRoutes = new Routes(set, asEnforced);
   const tests: TableTest[] = [];
   const findings: Finding[] = [];
   for (const [file, text] of texts) {
@@ -92,10 +97,9 @@ export function readTests(set: ManifestSet, texts: Map<string, string>): { tests
         const { name, namespace } = parseServerId(test.server ?? table.server ?? "", "default");
         const server = set.find("MCPServer", namespace, name)?.resource;
         if (!server) continue;
-        const problem = callerProblem(set, test, server);
-        const call = { ...test.call, viaGateway: isViaGateway(test, server) };
-        if (problem) refuse({ ...problem, path: ["tests", index, ...problem.path] });
-        else tests.push({ ...test, call, server: serverId(server), file, line: document.lineOf(["tests", index]) });
+        const routes = allRoutes.of(test, server);
+        if (!Array.isArray(routes)) refuse({ ...routes, path: ["tests", index, ...routes.path] });
+        else tests.push({ ...test, routes, server: serverId(server), file, line: document.lineOf(["tests", index]) });
       }
     }
   }

@@ -9,15 +9,16 @@ function named({ source, field, pattern }: Partial<Origin>): string {
   return [source, field, pattern && quote(pattern)].filter(Boolean).join(" ");
 }
 
-function* failureLines({ test, verdict, rulings }: Result, rules: Rules): Generator<string> {
+function* failureLines({ test, verdict, rulings, lacks, gateway, decidedAt }: Result, rules: Rules): Generator<string> {
   yield `${placeOf(test)}: FAIL: ${test.name}`;
   const expected = `  expected ${test.expect}${test.rule ? ` by ${named(test.rule)}` : ""}`;
   if (!verdict) {
-    yield `${expected}, but the verdict turns on the tool's definition; give it with --tools ${test.server}=FILE`;
+    yield `${expected}, but the verdict turns on ${lacks}`;
     return;
   }
   const placed = rules.find(verdict.rule);
   yield `${expected}, got ${verdict.effect}`;
+  if (gateway) yield `  decided at: ${decidedAt}${decidedAt === gateway ? "" : `, through ${gateway}`}`;
   yield `  rule: ${named(verdict.rule)}${placed ? ` (${placeOf(placed)})` : ""}`;
   yield `  reason: ${verdict.reasons.join("; ")}`;
   // Only a policy in Audit can object to a call that is allowed.
@@ -39,7 +40,7 @@ export function reportJson(results: readonly Result[], rules: Rules, findings: F
   return {
     passed: results.every(({ status }) => status === "passed"),
     findings,
-    tests: results.map(({ test: { name, file, line, server, expect, rule }, status, verdict }) => ({
+    tests: results.map(({ test: { name, file, line, server, expect, rule }, status, verdict, gateway, decidedAt }) => ({
       name,
       file,
       line,
@@ -47,6 +48,8 @@ export function reportJson(results: readonly Result[], rules: Rules, findings: F
       status,
       expected: { effect: expect, rule },
       verdict,
+      gateway,
+      decidedAt,
     })),
     unreached: rules.unreached(results),
   };

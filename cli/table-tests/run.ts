@@ -1,30 +1,37 @@
 import { isDeepStrictEqual } from "node:util";
 import { payloadOf } from "../../lib/mcp/payload.ts";
 import type { Call, Facts, Ruling, Tool } from "../../policy/call.ts";
+import { anonymousGate } from "../../policy/gates/anonymous.ts";
 import { ruleOnCall } from "../../policy/gates/l7.ts";
 import { judge } from "../../policy/judge.ts";
 import { mirroredValues } from "../../policy/match/mirrored.ts";
+import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
+import { gatewayRefusal } from "../replay/roads.ts";
 import { refusalOnArrival } from "./arrival.ts";
 import type { TableTest } from "./read.ts";
+import type { Route } from "./routes.ts";
 
 export interface Result {
   test: TableTest;
-  /** `undetermined`: the verdict turns on a definition that was not given. */
+  /** `undetermined`: the verdict turns on what `lacks` names, which was not given. */
   status: "passed" | "failed" | "undetermined";
+  lacks?: string;
   verdict?: Ruling;
+  /** The MCPGateway on the route, and the MCPGateway or MCPServer that gave the verdict. */
+  gateway?: string;
+  decidedAt?: string;
   /** What each policy said alone, whatever its mode, if the call came as far as the policies. */
   rulings: Ruling[];
 }
 
 function callOf({ call, caller }: TableTest, definition: Tool | undefined): Call {
-  const { tool, prompt, resource, arguments: args = {}, viaGateway, sendsHeaders = true } = call;
+  const { tool, prompt, resource, arguments: args = {}, sendsHeaders = true } = call;
   // As in a gateway, a resource's URI is measured as arguments are, and a name is only searched.
   const measured = payloadOf(JSON.stringify(resource === undefined ? args : { uri: resource }));
   const payload = measured && { ...measured, rest: JSON.stringify({ name: tool ?? prompt }) };
   const common: Omit<Call, "method"> = {
     caller: caller && { issuer: "api-key", type: "user", groups: [], ...caller },
-    gateway: viaGateway ? "test" : undefined,
     payload,
   };
   if (prompt !== undefined) return { ...common, method: "prompts/get", prompt };
@@ -46,18 +53,42 @@ function needsDefinition(snapshot: Snapshot, call: Call, now: number, verdict: R
   );
 }
 
-export function runTest(test: TableTest, snapshot: Snapshot, listing: Facts["listing"], now: number): Result {
+function refusalAtGateway(test: TableTest, { gateway }: Route, call: Call, now: number): Ruling | undefined {
+  if (!gateway?.snapshot) return undefined;
+  const { snapshot, source } = gateway;
+  const anonymous = anonymousGate(snapshot, call, { now }, []);
+  if (anonymous) return { ...anonymous, rule: { ...anonymous.rule, source } };
+  return refusalOnArrival(test.call, call, snapshot) ?? gatewayRefusal(snapshot, test.server, call, now);
+}
+
+function runOn(route: Route, test: TableTest, listing: Facts["listing"], now: number): Result {
+  const { server: snapshot, gateway } = route;
   const tool = test.call.tool === undefined ? undefined : listing?.get(test.call.tool);
   const facts: Facts = { now, tool, listing };
-  const call = callOf(test, tool);
-  const refused = refusalOnArrival(test.call, call, snapshot);
+  const call = { ...callOf(test, tool), gateway: gateway?.id };
+  const atGateway = refusalAtGateway(test, route, call, now);
+  const refused = atGateway ?? refusalOnArrival(test.call, call, snapshot);
   const verdict = refused ?? judge(snapshot, call, facts).verdict;
-  if (!refused && !listing && needsDefinition(snapshot, call, now, verdict))
-    return { test, status: "undetermined", rulings: [] };
+  const base = { test, gateway: gateway?.source, rulings: [] };
+  if (!refused && !listing && needsDefinition(snapshot, call, now, verdict)) {
+    const lacks = `the tool's definition; give it with --tools ${test.server}=FILE`;
+    return { ...base, status: "undetermined", lacks };
+  }
+  // An MCPGateway can only refuse, so a denial stands without it.
+  if (gateway && !gateway.snapshot && verdict.effect !== "deny")
+    return { ...base, status: "undetermined", lacks: `${gateway.source}; add its manifest with -f` };
 
   const isAsExpected =
     verdict.effect === test.expect && isDeepStrictEqual(verdict.rule, { ...verdict.rule, ...test.rule });
   const reachedPolicies = verdict.gate === "l7" || verdict.effect !== "deny";
   const rulings = reachedPolicies ? snapshot.policies.map((policy) => ruleOnCall(policy, call, facts, snapshot)) : [];
-  return { test, status: isAsExpected ? "passed" : "failed", verdict, rulings };
+  const decidedAt = atGateway ? gateway?.source : serverSource(test.server);
+  return { ...base, status: isAsExpected ? "passed" : "failed", verdict, decidedAt, rulings };
+}
+
+/** A test passes if it does on each of its routes. Gives the first route on which it does not. */
+export function runTest(test: TableTest, listing: Facts["listing"], now: number): Result {
+  return test.routes
+    .map((route) => runOn(route, test, listing, now))
+    .reduce((shown, result) => (shown.status === "passed" && result.status !== "passed" ? result : shown));
 }

@@ -1,4 +1,5 @@
 import Type, { type Static } from "typebox";
+import { ROLES } from "../../crds/auth.ts";
 import { API_VERSION } from "../../crds/common.ts";
 import { flag, keyedList, list, object, oneOf, optional, text } from "../../crds/fields.ts";
 import { TEST_KIND } from "./kind.ts";
@@ -10,6 +11,7 @@ const caller = object({
   groups: optional(list(text("A group.", 512), "The caller's groups.", 256)),
   tenant: optional(text("The caller's tenant.", 256)),
   issuer: optional(text("Who vouches for the id. Unset: api-key.", 2048)),
+  roles: optional(list(oneOf(ROLES, "A role."), "What --role declares, for the issuer stdio.", 16)),
 });
 
 const call = object({
@@ -18,6 +20,7 @@ const call = object({
   resource: optional(text("The URI that is read.", 2048)),
   arguments: optional(Type.Unsafe<Record<string, unknown>>({ type: "object" })),
   viaGateway: optional(flag("The call comes through an MCPGateway. Unset: only if the server serves no one else.")),
+  gateway: optional(text("The MCPGateway, as name.namespace. Unset: each one of the server's.", 320)),
   sendsHeaders: optional(flag("The client mirrors arguments in Mcp-Param-* headers. Unset: true.")),
 });
 

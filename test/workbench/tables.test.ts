@@ -183,6 +183,7 @@ test("what a gateway refuses before it judges is denied", () => {
     `call: {tool: a, arguments: ${args}}, expect: deny, rule: {source: "default:framing"}`;
   const folder = folderOf({
     "s.yaml": server({ gatewayRefs: [{ name: "main" }], gateway: { maxRequestBytes: 4096 } }),
+    "g.yaml": manifestYaml("MCPGateway", "main", {}),
     "s.yaml.test": table(
       "call: {tool: a}, expect: allow",
       'call: {tool: a, viaGateway: false}, expect: deny, rule: {source: "default:gateway-only"}',
