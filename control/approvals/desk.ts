@@ -24,7 +24,7 @@ export interface DeskOptions extends NotifierOptions {
   control: ControlPlane;
   store: ApprovalStore;
   argumentsKeyOf: ArgumentsKeys;
-  log: Pick<VerdictLog, "appendState">;
+  log: Pick<VerdictLog, "appendState" | "whenWritten">;
   registry: Registry;
   now?: () => number;
 }

@@ -57,7 +57,7 @@ function endOf({ used, expiresAt }: Approval): number {
 
 interface OutcomesOptions {
   ledger: Ledger;
-  log: Pick<VerdictLog, "appendState">;
+  log: Pick<VerdictLog, "appendState" | "whenWritten">;
   metrics: ApprovalMetrics;
   logger: Logger;
   now: () => number;
@@ -66,8 +66,8 @@ interface OutcomesOptions {
 /** Puts each approval's outcome in the log, and removes old approvals once it is there. */
 export class Outcomes {
   readonly #options: OutcomesOptions;
-  /** Outcomes given to the log but not yet marked in the store, and whether the log took them. */
-  readonly #appended = new Map<string, Promise<boolean>>();
+  /** Outcomes given to the log but not yet marked in the store. The log keeps what it cannot write yet. */
+  readonly #appended = new Set<string>();
 
   constructor(options: OutcomesOptions) {
     this.#options = options;
@@ -78,12 +78,9 @@ export class Outcomes {
     const { ledger, log, metrics, now } = this.#options;
     const outcome = outcomeOf(approval, now());
     if (!outcome || (ledger.find(approval.id) ?? approval).isRecorded || this.#appended.has(approval.id)) return;
-    const { promise, resolve } = Promise.withResolvers<boolean>();
-    log.appendState(recordOf(dated(approval, now()), outcome), (isWritten) => {
-      if (isWritten) metrics.decisions.inc({ channel: CHANNEL, decision: outcome });
-      resolve(isWritten);
-    });
-    this.#appended.set(approval.id, promise);
+    log.appendState(recordOf(dated(approval, now()), outcome));
+    metrics.decisions.inc({ channel: CHANNEL, decision: outcome });
+    this.#appended.add(approval.id);
   }
 
   /** One approval's failure holds up no other; the next sweep tries it again. */
@@ -98,7 +95,7 @@ export class Outcomes {
     };
     const unrecorded = ledger.list().filter((approval) => !approval.isRecorded && outcomeOf(approval, now()));
     const ids = new Set(unrecorded.map(({ id }) => id));
-    for (const id of this.#appended.keys()) if (!ids.has(id)) this.#appended.delete(id);
+    for (const id of this.#appended) if (!ids.has(id)) this.#appended.delete(id);
     await each(unrecorded, (approval) => this.#record(approval));
     await each(this.#old(), (approval) => ledger.remove(approval));
     await each(ledger.ahead(), (approval) => ledger.read(approval));
@@ -106,18 +103,15 @@ export class Outcomes {
 
   /** The log comes first: a crash between the two repeats a record rather than loses it. */
   async #record(listed: Approval): Promise<void> {
-    const { ledger, now } = this.#options;
+    const { ledger, log, now } = this.#options;
     const approval = (await ledger.read(listed)) ?? listed;
     const seenAt = now();
     this.append(approval);
-    const written = this.#appended.get(approval.id);
-    if (!written) return;
-    const { promise: stalled, reject } = Promise.withResolvers<never>();
+    if (!this.#appended.has(approval.id)) return;
+    const { promise: written, resolve, reject } = Promise.withResolvers<boolean>();
     const timer = setTimeout(() => reject(new Error("the log is stalled")), LOG_WAIT_MS);
-    if (!(await Promise.race([written, stalled]).finally(() => clearTimeout(timer)))) {
-      this.#appended.delete(approval.id);
-      throw new Error("the log cannot be written");
-    }
+    log.whenWritten(resolve);
+    if (!(await written.finally(() => clearTimeout(timer)))) throw new Error("the log cannot be written");
     await ledger.update(approval, (current) =>
       current.isRecorded ? undefined : { ...dated(current, seenAt), isRecorded: true },
     );

@@ -97,8 +97,9 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, hasD
   const records: any[] = [];
   const log = {
     isBroken: false,
-    appendState(record, written) {
-      if (!this.isBroken) records.push(JSON.parse(canonicalJson(record)));
+    // As the real log does, it keeps what it cannot write yet.
+    appendState: (record) => void records.push(JSON.parse(canonicalJson(record))),
+    whenWritten(written) {
       written(!this.isBroken);
     },
   };
