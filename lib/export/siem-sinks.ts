@@ -1,9 +1,10 @@
 import { createSocket, type Socket as DatagramSocket } from "node:dgram";
 import { lookup } from "node:dns/promises";
 import { once } from "node:events";
-import { appendFile } from "node:fs/promises";
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
+import { memo } from "../../policy/match/memo.ts";
+import { LogFile } from "../record/log-file.ts";
 import type { Receiver } from "./config.ts";
 import type { Sink } from "./outbox.ts";
 
@@ -11,11 +12,13 @@ const SEND_MS = 30_000;
 const KEEP_ALIVE_MS = 30_000;
 const LOOK_UP_AGAIN_MS = 60_000;
 
-/** Opens the file for each batch, so that it can be rotated. */
-export function fileSink(file: string): Sink {
+export function fileSink(path: string): Sink {
+  const file = new LogFile(path);
+  // A batch that is sent again keeps its buffer, so the file goes on where it stopped.
+  const linesOf = memo((batch: string[]) => Buffer.from(`${batch.join("\n")}\n`));
   return {
-    send: (batch) => appendFile(file, `${batch.join("\n")}\n`, { mode: 0o600 }).then(() => 0),
-    close: () => {},
+    send: (batch) => file.append(linesOf(batch)).then(() => 0),
+    close: () => void file.close(),
   };
 }
 
