@@ -1,6 +1,7 @@
 import { advice, shown } from "../crds/validate/suggest.ts";
 import project from "../package.json" with { type: "json" };
 import { type Command, Failure, WrongCall } from "./command.ts";
+import { failOnLostOutput } from "./output.ts";
 import { say } from "./terminal.ts";
 
 /** Each is loaded only when it is called. */
@@ -49,6 +50,7 @@ async function dispatch([name, ...args]: string[]): Promise<number> {
 
 /** Gives the exit status. */
 export async function main(args: string[]): Promise<number> {
+  failOnLostOutput();
   try {
     return await dispatch(args);
   } catch (error) {

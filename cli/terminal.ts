@@ -1,3 +1,5 @@
+import { standardError } from "../lib/stderr.ts";
+
 /** Text from a manifest or a file name cannot move the cursor, or start a line of its own. */
 export function printable(line: string): string {
   return line.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
@@ -5,7 +7,7 @@ export function printable(line: string): string {
 
 /** One line for the person at the terminal. Standard output is kept for results. */
 export function say(line: string): void {
-  console.error(printable(line));
+  standardError.write(`${printable(line)}\n`);
 }
 
 /** JSON in which nothing invisible is left unescaped. */

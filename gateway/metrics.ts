@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { UpstreamHealth } from "../lib/channel/messages.ts";
+import { registerDroppedLines } from "../lib/stderr-metric.ts";
 import type { Finding, Ruling } from "../policy/call.ts";
 import type { BoundPolicy } from "../policy/snapshot.ts";
 
@@ -98,6 +99,10 @@ export class GatewayMetrics {
   readonly #up = this.#gauge("mcp_server_up", "1 if the server answered the gateway's last listing of its tools.");
   readonly #state = this.#gauge("mcp_server_state", "1 initializing, 2 ready, 3 degraded.");
   readonly #inForce = new Map<string, Labels[]>();
+
+  constructor() {
+    registerDroppedLines(this.registry);
+  }
 
   /** `tool` must be a label from the catalog, never a caller's text. */
   found(server: string, { eventType, details }: Finding, tool: string): void {

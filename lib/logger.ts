@@ -1,4 +1,5 @@
-import { destination, type Logger, pino, stdTimeFunctions } from "pino";
+import { type Logger, pino, stdTimeFunctions } from "pino";
+import { standardError } from "./stderr.ts";
 
 export type { Logger };
 
@@ -11,8 +12,7 @@ export function createLogger(name: string): Logger {
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
     },
-    // A stalled reader costs diagnostics, never calls.
-    destination({ fd: 2, sync: false, maxLength: 4 * 1024 * 1024 }),
+    standardError,
   );
 }
 

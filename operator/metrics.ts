@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { SERVER_STATES } from "../crds/server.ts";
+import { registerDroppedLines } from "../lib/stderr-metric.ts";
 import type { Caches, Pod } from "./caches.ts";
 import { SERVER_NAME_LABEL } from "./manifests/metadata.ts";
 import type { Upgrade } from "./upgrade/upgrade.ts";
@@ -23,6 +24,7 @@ export class Metrics {
 
   constructor() {
     collectDefaultMetrics({ register: this.registry });
+    registerDroppedLines(this.registry);
   }
 
   async timeReconcile<T>(controller: string, reconcile: () => Promise<T>): Promise<T> {

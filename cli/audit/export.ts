@@ -29,8 +29,8 @@ export async function exportLogs(args: string[]): Promise<number> {
   if (!format) throw new WrongCall("name the format with --format cef, leef or syslog");
   const seen = { faults: 0 };
   await pipeline(linesOf(positionals, format, seen), process.stdout, { end: false }).catch((error: unknown) => {
-    // A reader such as `head` has had enough.
-    if ((error as NodeJS.ErrnoException).code !== "EPIPE") throw error;
+    // A failure of standard output is handled once, for all commands.
+    if ((error as NodeJS.ErrnoException).syscall !== "write") throw error;
   });
   if (seen.faults > 0) say(`Left out ${counted(seen.faults, "line")} that could not be read.`);
   return seen.faults > 0 ? 1 : 0;

@@ -1,4 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import { registerDroppedLines } from "../../lib/stderr-metric.ts";
 import type { Accounts } from "./accounts.ts";
 
 const MAX_HOSTS_PER_SERVER = 32;
@@ -19,6 +20,7 @@ export class ProxyMetrics {
   #hosts = 0;
 
   constructor(accounts: Accounts) {
+    registerDroppedLines(this.registry);
     collectDefaultMetrics({ register: this.registry });
     this.#gauge("open_connections", "Connections that are open.", ["mcp_server"], (gauge) => {
       gauge.reset();

@@ -94,11 +94,11 @@ export function start(t: TestContext, args: string[], env = {}) {
     return (await closed)[0];
   };
   t.after(stop);
-  return { output, stop };
+  return { output, stop, pid: child.pid! };
 }
 
 export async function startRun(t: TestContext, args: string[], env = {}) {
-  const { output, stop } = start(t, [HANGAR, "run", "--port", "0", "--admin-port", "0", ...args], env);
+  const { output, stop, pid } = start(t, [HANGAR, "run", "--port", "0", "--admin-port", "0", ...args], env);
   const said = (pattern: RegExp) =>
     eventually(() => pattern.exec(output.stderr), { timeoutMs: 90_000 }).catch(() => {
       throw new Error(`${pattern} is not in: ${output.stderr}`);
@@ -106,7 +106,7 @@ export async function startRun(t: TestContext, args: string[], env = {}) {
   const [link, admin, token] = await said(/(http:\S+)\/\?token=(\S+)\n/);
   const [origin] = await said(/http:\S+(?=\/servers\/)/);
   await eventually(async () => (await fetch(`${admin}/health/ready`)).ok, { timeoutMs: 90_000 });
-  return { output, stop, said, link: link.trim(), admin, token, origin };
+  return { output, stop, pid, said, link: link.trim(), admin, token, origin };
 }
 
 export async function call(url: string, name: string, args = {}): Promise<any> {

@@ -56,7 +56,11 @@ for (const mode of ["egress", "front_door"]) {
     const upstream = await startRecordingServer();
     t.after(upstream.close);
     const manifests = [
-      gatewayYaml("main", { auth, toolAccess: { mode, grants, deny: ["files/echo"] } }),
+      gatewayYaml("main", {
+        auth,
+        toolAccess: { mode, grants, deny: ["files/echo"] },
+        ...(mode === "front_door" && { toolProjection: { flat: [] } }),
+      }),
       memberYaml("files", upstream.url),
       policyYaml("files", "write_*"),
     ];
