@@ -48,7 +48,12 @@ const EVENTS: Record<EventType, Shape> = {
   EgressPolicyViolationObserved: ruling("A policy in Audit would have refused the call.", ["would_be_action"]),
   DigestMismatchEvent: ruling("The tool is not as pinned.", ["expected", "observed", "enforcement", "tenant_id"]),
   SchemaViolationObserved: ruling("The arguments or the result break the tool's schema.", [], ["enforcement"]),
-  ToolResultFiltered: ruling("A result held a secret.", ["result_action", "secret_groups", "result_fields", "matches"]),
+  ToolResultFiltered: ruling("A result held a secret, or answered no known request.", [
+    "result_action",
+    "secret_groups",
+    "result_fields",
+    "matches",
+  ]),
   ToolApprovalRequested: ruling("The call waits for an approval.", ["approval_id"], ["expires_at"]),
   ToolApprovalGranted: approval("Somebody approved.", ["decided_by", "decided_at"], ["reason"]),
   ToolApprovalDenied: approval("Somebody denied.", ["decided_by", "decided_at"], ["reason"]),

@@ -28,6 +28,8 @@ const UPKEEP_MS = 10_000;
 /** A server that hangs must not keep the gateway from stopping. */
 const GOODBYE_MS = 2000;
 const MAX_PARKED = 1024;
+/** Gives the probes a process of their own at a stdio server, which ends with each probe. */
+const PROBE_SESSION_ID = "probe";
 const NO_SESSION = errorReply(ERROR.unknownSession, "the session has ended; initialize again");
 const FULL = errorReply(ERROR.notReady, "the gateway has no room for this request; try again");
 const STOPPED = errorReply(ERROR.upstreamFailed, "the gateway was stopped or replaced; the call may have run");
@@ -261,7 +263,7 @@ export class Aggregate implements Upstream {
   async #probe(link: MemberLink): Promise<void> {
     if (this.#probing.has(link)) return;
     this.#probing.add(link);
-    const presence = new Presence(undefined, {});
+    const presence = new Presence(undefined, {}, PROBE_SESSION_ID);
     await presence
       .with(link)
       .lists.tools.current()
