@@ -17,12 +17,13 @@ import type { ChainHead } from "../lib/record/checkpoint.ts";
 import { WorkQueue } from "../lib/work-queue.ts";
 import { type Compiled, compile, NOTHING_COMPILED } from "../policy/compile/compile.ts";
 import type { CompiledPolicy } from "../policy/compile/policy.ts";
+import type { Workload } from "../policy/compile/resources.ts";
 import { Fleet, type Replica, type ReplicaIdentity } from "./fleet.ts";
 import type { IssuerKeys } from "./issuer-keys.ts";
 import type { Notary } from "./notary.ts";
 import { Publisher } from "./publisher.ts";
 import type { Store } from "./store.ts";
-import type { GatewayView, ServerView, View } from "./workload-view.ts";
+import { type GatewayView, lastPushed, type ServerView, type View } from "./workload-view.ts";
 
 const REMEMBERED_BOOTS = 100_000;
 
@@ -197,8 +198,9 @@ export class ControlPlane extends EventEmitter<ControlEvents> {
     const view = viewIn(this.#namespaces.get(replica.namespace), replica.serverUid);
     if (view && (report.unknownKeys ?? 0) > (earlier?.unknownKeys ?? 0)) this.#issuerKeys?.hurry(view.resource);
     if (view && !isDeepStrictEqual(earlier, report)) {
+      const pushed = lastPushed(view);
       if (this.#publisher.isOutrun(view)) this.changed(replica.namespace);
-      else if (!earlier && view.delivery) replica.send({ type: "snapshot", ...view.delivery });
+      else if (!earlier && pushed) replica.send({ type: "snapshot", ...pushed });
       this.#replicasChanged(view);
     }
     if (!view || !refusals) return;
@@ -213,6 +215,12 @@ export class ControlPlane extends EventEmitter<ControlEvents> {
     replica.send({ type: "received", batch: refusals.batch });
   }
 
+  async #readStored(workload: Workload, known: View | undefined): Promise<Delivery | undefined> {
+    if (!known) return this.#store.published(workload);
+    // After a failed write the store may or may not hold it, so ask again. A failure to read must not hold up a block.
+    return known.publishError ? this.#store.published(workload).catch(() => undefined) : undefined;
+  }
+
   async #sync(namespace: string): Promise<void> {
     const resources = this.#store.resources(namespace);
     const before = this.#namespaces.get(namespace);
@@ -220,8 +228,7 @@ export class ControlPlane extends EventEmitter<ControlEvents> {
     const workloads = [...resources.servers, ...(resources.gateways ?? [])];
     for (const workload of workloads) {
       const known = viewIn(before, workload.metadata.uid);
-      // After a failed write the store may or may not hold it, so ask again.
-      const stored = known && !known.publishError ? undefined : await this.#store.published(workload);
+      const stored = await this.#readStored(workload, known);
       const delivery = stored && stored.revision > (known?.delivery?.revision ?? 0) ? stored : known?.delivery;
       if (delivery) deliveries.set(workload.metadata.uid, delivery);
     }
@@ -243,9 +250,11 @@ export class ControlPlane extends EventEmitter<ControlEvents> {
       const { uid } = resource.metadata;
       const wanted = compiled.snapshots.get(uid);
       if (!wanted) continue;
+      const [delivery, unstored] = [deliveries.get(uid), viewIn(before, uid)?.unstored];
       const view = {
         wanted,
-        delivery: deliveries.get(uid),
+        delivery,
+        unstored: unstored && unstored.delivery.revision > (delivery?.revision ?? 0) ? unstored : undefined,
         // It stands until this attempt has succeeded: a status written meanwhile must not drop it.
         publishError: viewIn(before, uid)?.publishError,
         authProblem: this.#issuerKeys?.problemOf(resource),

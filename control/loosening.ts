@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
+import { bySource } from "../policy/compile/blocks.ts";
 import { contentId } from "../policy/hash.ts";
-import type { Block, BoundPolicy, HashedSnapshot, Snapshot } from "../policy/snapshot.ts";
+import type { Block, BoundPolicy, Snapshot } from "../policy/snapshot.ts";
 
-/** The blocks of one snapshot that the other lacks, or has in another form. */
-function blocksOnlyIn({ blocks = [] }: Snapshot, other: Snapshot): Block[] {
+/** The blocks of one snapshot that the other lacks, or has in another form. A reason decides no call. */
+export function blocksOnlyIn({ blocks = [] }: Snapshot, other: Snapshot): Block[] {
   const others = Map.groupBy(other.blocks ?? [], ({ uid }) => uid);
-  return blocks.filter((block) => !others.get(block.uid)?.some((twin) => isDeepStrictEqual(twin, block)));
+  const isSame = (a: Block, b: Block): boolean => isDeepStrictEqual({ ...a, reason: "" }, { ...b, reason: "" });
+  return blocks.filter((block) => !others.get(block.uid)?.some((twin) => isSame(twin, block)));
 }
 
 /** A gateway more may call the server, or it no longer keeps to its gateways. */
@@ -32,10 +34,14 @@ export function mayLoosen(previous: Snapshot | undefined, next: Snapshot): boole
   );
 }
 
-/** The previous snapshot with the next one's new blocks, if it has any. That can only be stricter. */
-export function withNewBlocks(previous: Snapshot, next: Snapshot): HashedSnapshot | undefined {
-  const added = blocksOnlyIn(next, previous);
-  if (added.length === 0) return undefined;
-  const snapshot = { ...previous, blocks: [...(previous.blocks ?? []), ...added] };
-  return { snapshotId: contentId(snapshot), snapshot };
+/** The stored snapshot with the pushed one's closures, and the blocks of the pushed and the wanted one. */
+export function withAllBlocks(stored: Snapshot, pushed: Snapshot, wanted: Snapshot): Snapshot {
+  const { blocks: _blocks, ...rest } = stored;
+  const blocks = [...blocksOnlyIn(pushed, wanted), ...(wanted.blocks ?? [])].sort(bySource);
+  return { ...rest, closures: pushed.closures, ...(blocks.length > 0 && { blocks }) };
+}
+
+export function differInBlocksOrClosuresOnly(a: Snapshot, b: Snapshot): boolean {
+  const restOf = (snapshot: Snapshot): string => contentId({ ...snapshot, blocks: [], closures: [] });
+  return restOf(a) === restOf(b);
 }

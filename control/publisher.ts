@@ -1,13 +1,21 @@
-import type { Delivery } from "../lib/channel/messages.ts";
+import type { Delivery, Report } from "../lib/channel/messages.ts";
 import { messageOf } from "../lib/logger.ts";
 import type { Resources, Workload } from "../policy/compile/resources.ts";
-import type { HashedSnapshot } from "../policy/snapshot.ts";
+import { hashedIfItFits } from "../policy/compile/size.ts";
+import { contentId } from "../policy/hash.ts";
+import type { Closure, HashedSnapshot } from "../policy/snapshot.ts";
 import type { Fleet } from "./fleet.ts";
-import { mayLoosen, withNewBlocks } from "./loosening.ts";
+import { blocksOnlyIn, differInBlocksOrClosuresOnly, mayLoosen, withAllBlocks } from "./loosening.ts";
 import type { Store } from "./store.ts";
-import type { View } from "./workload-view.ts";
+import { lastPushed, type View } from "./workload-view.ts";
 
 const CONCURRENT_PUBLISHES = 16;
+/** How long a block waits for the store before it is pushed all the same. */
+const SLOW_STORE_MS = 1000;
+const BLOCK_NOT_DELIVERED: Closure = {
+  rule: { source: "default:snapshot-not-stored" },
+  reason: "a block could not be added to the rules in force, and no new snapshot can be stored",
+};
 
 type OnPublished = (resource: Workload, delivery: Delivery, previous: Delivery | undefined) => void;
 
@@ -23,7 +31,19 @@ function blockVersions({ blocks = [] }: Resources): string[] {
   return blocks.map(({ metadata }) => `${metadata.uid}/${metadata.generation}`);
 }
 
-/** Stores each new snapshot, and only then pushes it. One that may loosen the rules is first confirmed to be current. */
+/** Whether a sidecar holds what an earlier leader pushed and did not store. That may be stricter than all we know. */
+function holdsUnknown({ delivery, unstored }: View, report: Report | undefined): boolean {
+  const { revision = -1, snapshotId = "" } = report?.applied ?? {};
+  return (
+    revision >= (delivery?.revision ?? 0) && snapshotId !== delivery?.snapshotId && !unstored?.replaces.has(snapshotId)
+  );
+}
+
+/**
+ * Stores each new snapshot, and only then pushes it. One that may loosen the rules is first confirmed to be current.
+ * Blocks and closures alone are pushed even if they cannot be stored: a restart compiles those again from their
+ * resources, but it knows a policy's last good rule set only from the store.
+ */
 export class Publisher {
   readonly #store: Store;
   readonly #fleet: Fleet;
@@ -47,14 +67,10 @@ export class Publisher {
     this.#interruptions.get(namespace)?.();
   }
 
-  /** True if a gateway holds a revision that the stored one cannot replace, as after a restore from backup. */
-  isOutrun({ resource, delivery }: View): boolean {
-    return this.#fleet.of(resource.metadata.uid).some(({ report }) => {
-      if (!delivery || !report) return false;
-      const { applied, rejected } = report;
-      if (Math.max(applied?.revision ?? 0, rejected?.revision ?? 0) > delivery.revision) return true;
-      return applied?.revision === delivery.revision && applied.snapshotId !== delivery.snapshotId;
-    });
+  /** True if a sidecar holds a snapshot that the last one pushed cannot replace, as after a restore from backup. */
+  isOutrun(view: View): boolean {
+    const pushed = lastPushed(view);
+    return pushed !== undefined && (this.#highestHeld(view) > pushed.revision || this.#isUnknownHeld(view));
   }
 
   /** One server's failure holds up no other. Gives the first failure. */
@@ -66,16 +82,18 @@ export class Publisher {
   ): Promise<string | undefined> {
     const unconfirmed: View[] = [];
     await forEachView(views, async (view) => {
-      const { resource, delivery, wanted } = view;
-      if (delivery?.snapshotId === wanted.snapshotId && !this.isOutrun(view)) {
+      const { resource, delivery, unstored, wanted } = view;
+      if (delivery?.snapshotId === wanted.snapshotId && !unstored && !this.isOutrun(view)) {
         view.publishError = undefined;
         if (delivery !== pushedBefore(resource.metadata.uid)) this.#push(view);
-      } else if (mayLoosen(delivery?.snapshot, wanted.snapshot)) {
-        const stricter = delivery && withNewBlocks(delivery.snapshot, wanted.snapshot);
-        // Should this fail, the confirmed snapshot still carries the blocks.
-        if (stricter) await this.#publish(view, stricter).catch(() => {});
-        unconfirmed.push(view);
-      } else await this.#publish(view, wanted);
+        return;
+      }
+      const stricter = this.#withNewBlocks(view);
+      if (stricter?.snapshotId === wanted.snapshotId) return this.#publish(view, wanted);
+      // The attempt at the wanted snapshot reports a failure of the store.
+      if (stricter) await this.#publish(view, stricter).catch(() => {});
+      if (this.#mayLoosen(view)) unconfirmed.push(view);
+      else await this.#publish(view, wanted);
     });
     let isCurrent: Promise<boolean> | undefined;
     await forEachView(unconfirmed, async (view) => {
@@ -84,7 +102,50 @@ export class Publisher {
       }
       await this.#publish(view, view.wanted);
     });
+    const failed = views.filter(({ publishError }) => publishError !== undefined);
+    await forEachView(failed, (view) => this.#denyAllIfNeeded(view));
     return views.find(({ publishError }) => publishError !== undefined)?.publishError;
+  }
+
+  #reports({ resource }: View): Report[] {
+    return this.#fleet.of(resource.metadata.uid).flatMap(({ report }) => report ?? []);
+  }
+
+  #highestHeld(view: View): number {
+    return Math.max(0, ...this.#reports(view).map(({ applied, rejected }) => (rejected ?? applied)?.revision ?? 0));
+  }
+
+  #isUnknownHeld(view: View): boolean {
+    return this.#reports(view).some((report) => holdsUnknown(view, report));
+  }
+
+  #mayLoosen(view: View): boolean {
+    const { delivery, unstored, wanted } = view;
+    return (
+      mayLoosen(delivery?.snapshot, wanted.snapshot) ||
+      (unstored !== undefined && mayLoosen(unstored.delivery.snapshot, wanted.snapshot)) ||
+      this.#isUnknownHeld(view)
+    );
+  }
+
+  /** What is in force, with the blocks that are new or not yet stored. It is never looser, so it needs no confirmation. */
+  #withNewBlocks(view: View): HashedSnapshot | undefined {
+    const [pushed, wanted] = [lastPushed(view)?.snapshot, view.wanted.snapshot];
+    if (!pushed || this.#isUnknownHeld(view)) return undefined;
+    if (!view.unstored && blocksOnlyIn(wanted, pushed).length === 0) return undefined;
+    return hashedIfItFits(withAllBlocks(view.delivery?.snapshot ?? pushed, pushed, wanted));
+  }
+
+  /** After a failure: closes the server if the wanted snapshot would, or if a block has no other way to its sidecars. */
+  async #denyAllIfNeeded(view: View): Promise<void> {
+    const [pushed, wanted] = [lastPushed(view)?.snapshot, view.wanted.snapshot];
+    if (!pushed || (pushed.closures.length > 0 && !this.isOutrun(view))) return;
+    const stored = view.delivery?.snapshot ?? pushed;
+    const lacksBlock = blocksOnlyIn(wanted, this.#isUnknownHeld(view) ? stored : pushed).length > 0;
+    const closure = wanted.closures[0] ?? (lacksBlock ? BLOCK_NOT_DELIVERED : undefined);
+    if (!closure) return;
+    const snapshot = { ...stored, closures: [closure] };
+    await this.#publish(view, { snapshotId: contentId(snapshot), snapshot });
   }
 
   /** Whether the resources are the newest. A slow API server must not hold up the stop switch, so a new block says no. */
@@ -104,24 +165,46 @@ export class Publisher {
     }
   }
 
+  /** The caller has made sure that `next` may replace whatever the connected sidecars hold. */
   async #publish(view: View, next: HashedSnapshot): Promise<void> {
-    const { resource, delivery: previous } = view;
-    const held = this.#fleet
-      .of(resource.metadata.uid)
-      .flatMap(({ report }) => [report?.applied?.revision ?? 0, report?.rejected?.revision ?? 0]);
-    const delivery = { ...next, revision: Math.max(previous?.revision ?? 0, ...held) + 1 };
+    const { resource, delivery: previous, unstored } = view;
+    const held = this.#reports(view).flatMap(({ applied }) => applied?.snapshotId ?? []);
+    const isRetry = unstored?.delivery.snapshotId === next.snapshotId && !this.isOutrun(view);
+    const revision = Math.max(lastPushed(view)?.revision ?? 0, this.#highestHeld(view)) + 1;
+    const delivery = isRetry ? unstored.delivery : { ...next, revision };
+    const pushUnstored = (): void => {
+      if (view.unstored?.delivery === delivery) return;
+      // With nothing stored, no pod can start from older rules, and no restart can go back to them.
+      const isSafe = previous
+        ? differInBlocksOrClosuresOnly(previous.snapshot, next.snapshot)
+        : this.#reports(view).length > 0;
+      if (!isSafe) return;
+      view.unstored = { delivery, replaces: new Set([...(unstored?.replaces ?? []), ...held, next.snapshotId]) };
+      this.#push(view);
+    };
+    const slow = setTimeout(pushUnstored, SLOW_STORE_MS);
     this.#storing++;
-    await this.#store.publish(resource, delivery).finally(() => this.#storing--);
+    try {
+      await this.#store.publish(resource, delivery);
+    } catch (error) {
+      pushUnstored();
+      throw error;
+    } finally {
+      this.#storing--;
+      clearTimeout(slow);
+    }
     view.delivery = delivery;
-    if (next === view.wanted) view.publishError = undefined;
+    view.unstored = undefined;
+    if (next.snapshotId === view.wanted.snapshotId) view.publishError = undefined;
     this.#push(view);
     this.#onPublished(resource, delivery, previous);
   }
 
-  #push({ resource, delivery }: View): void {
+  #push(view: View): void {
+    const delivery = lastPushed(view);
     if (!delivery) return;
-    for (const replica of this.#fleet.of(resource.metadata.uid)) {
-      if (replica.report) replica.send({ type: "snapshot", ...delivery });
+    for (const replica of this.#fleet.of(view.resource.metadata.uid)) {
+      if (replica.report && !holdsUnknown(view, replica.report)) replica.send({ type: "snapshot", ...delivery });
     }
   }
 }

@@ -5,13 +5,21 @@ import type { Collision } from "../policy/compile/flat-owners.ts";
 import type { Workload } from "../policy/compile/resources.ts";
 import type { HashedSnapshot } from "../policy/snapshot.ts";
 
+/** A snapshot that has been pushed although it is not stored. Its revision is above the stored one's. */
+export interface Unstored {
+  delivery: Delivery;
+  /** The ids of the snapshots that it is known not to loosen by mistake, its own among them. */
+  replaces: ReadonlySet<string>;
+}
+
 /** One workload as the control plane last compiled it. */
 export interface View<Resource extends Workload = Workload> {
   resource: Resource;
   /** What the resources call for. */
   wanted: HashedSnapshot;
-  /** What is stored and pushed. It lags `wanted` while `publishError` is set. */
+  /** What is stored. It lags `wanted` while `publishError` is set. */
   delivery?: Delivery;
+  unstored?: Unstored;
   publishError?: string;
   /** Why the keys of an issuer are missing or could not be refreshed. */
   authProblem?: string;
@@ -21,4 +29,9 @@ export type ServerView = View<MCPServer>;
 
 export interface GatewayView extends View<MCPGateway> {
   collisions: Collision[];
+}
+
+/** What the connected sidecars are to hold. */
+export function lastPushed({ delivery, unstored }: Pick<View, "delivery" | "unstored">): Delivery | undefined {
+  return unstored?.delivery ?? delivery;
 }

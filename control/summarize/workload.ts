@@ -1,11 +1,11 @@
 import type { Workload } from "../../policy/compile/resources.ts";
 import { namePrefixProblem } from "../../policy/name-prefixes.ts";
-import type { ServerView } from "../workload-view.ts";
+import { lastPushed, type ServerView } from "../workload-view.ts";
 import type { Finding, Problem, Why } from "./conditions.ts";
 import { type Acknowledgement, acknowledgement, type LiveGateway } from "./gateways.ts";
 
 /** What the control plane knows of a server and of an MCPGateway alike. */
-export interface WorkloadView extends Pick<ServerView, "wanted" | "delivery" | "publishError" | "authProblem"> {
+export interface WorkloadView extends Pick<ServerView, "wanted" | "delivery" | "unstored" | "publishError" | "authProblem"> {
   resource: Workload;
 }
 
@@ -26,7 +26,7 @@ export interface WorkloadFacts<View extends WorkloadView = WorkloadView> {
 export interface Progress {
   acknowledged: Acknowledgement;
   readyReplicas: number;
-  /** Present if the snapshot denies every call. */
+  /** Present if every sidecar has acknowledged a snapshot that denies every call. */
   closed?: Why;
   /** Present if it has no pods and wants none. */
   cold?: Why;
@@ -46,13 +46,11 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
   const { closures } = wanted.snapshot;
   const acknowledged = acknowledgement(gateways, "the snapshot", ({ snapshotId }) => snapshotId === wanted.snapshotId);
   const readyReplicas = gateways.filter(({ ready }) => ready).length;
-  const closed =
-    closures.length > 0
-      ? {
-          reason: "Closed",
-          message: `${acknowledged.complete ? "every call is denied" : "the snapshot denies every call"}: ${closures.map(({ reason }) => reason).join("; ")}`,
-        }
-      : undefined;
+  // What could be pushed may deny every call too, before the wanted snapshot does or after it has ceased to.
+  const closing = [wanted, lastPushed(facts.view) ?? []].flat().filter(({ snapshot }) => snapshot.closures.length > 0);
+  const denying = acknowledgement(gateways, "it", (applied) => closing.some((it) => it.snapshotId === applied.snapshotId));
+  const causes = closing[0]?.snapshot.closures.map(({ reason }) => reason).join("; ");
+  const closed = denying.complete ? { reason: "Closed", message: `every call is denied: ${causes}` } : undefined;
   const cold =
     resource.spec.replicas === 0 && gateways.length === 0
       ? { reason: "Cold", message: "replicas is 0, so nothing is served" }
@@ -65,7 +63,7 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
   const unprefixed = namePrefixProblem(resource.spec.auth);
   if (unprefixed) problems.push({ outlook: "Stalled", reason: "NamePrefixRequired", message: unprefixed });
   if (authProblem) waitFor("IssuerKeysUnavailable", authProblem);
-  if (closed && !cold) waitFor(closed.reason, closed.message);
+  if (closures.length > 0 && !cold) waitFor("Closed", closed?.message ?? `the snapshot denies every call: ${causes}`);
   if (readyReplicas < resource.spec.replicas)
     waitFor("PodsNotReady", `${readyReplicas} of ${resource.spec.replicas} pods are ready`);
   if (!acknowledged.complete && !cold) waitFor(acknowledged.reason, acknowledged.message);

@@ -23,6 +23,7 @@ export const STATUS_OF_RULE = {
   "insufficient-scope": 403,
   "namespace-not-listed": 403,
   "gateway-only": 403,
+  "snapshot-too-large": 503,
 } as const;
 
 export interface Refused {

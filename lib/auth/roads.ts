@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { ADMITS_NOBODY, TOO_LARGE } from "../../policy/compile/size.ts";
 import { quote } from "../../policy/quote.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { invalid, isRefused, type Outcome, type Refused } from "./outcome.ts";
@@ -10,6 +11,12 @@ export function whileJoined(asserted: Outcome, { gateways }: Snapshot): Outcome 
   return isRefused(asserted) || gateways?.some((gateway) => isDeepStrictEqual(gateway, asserted.via?.gateway))
     ? asserted
     : invalid("the MCPGateway that made the assertion is no longer one that this server has joined");
+}
+
+/** A snapshot with no room for `auth` knows no credential. A caller is told that, and not that theirs is wrong. */
+export function oversizeRefusal({ auth, closures: [closure] }: Snapshot): Refused | undefined {
+  if (closure?.rule.source !== TOO_LARGE || !isDeepStrictEqual(auth, ADMITS_NOBODY)) return undefined;
+  return { rule: "snapshot-too-large", reason: closure.reason };
 }
 
 /** Why the server takes no direct caller, if so. */

@@ -1,12 +1,14 @@
-import type { BlockSpec, MCPBlock } from "../../crds/block.ts";
+import type { BlockSpec } from "../../crds/block.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import { parseServerId, sourceOf } from "../names.ts";
+import { parseServerId, serverId, sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
 import type { Block } from "../snapshot.ts";
 import type { Resources } from "./resources.ts";
 
+type Placed = { metadata: { namespace: string }; spec: BlockSpec };
+
 /** Only a block in the operator's namespace reaches beyond its own. */
-export function reaches({ metadata, spec }: MCPBlock, server: MCPServer, fleetNamespace: string | undefined): boolean {
+export function reaches({ metadata, spec }: Placed, server: MCPServer, fleetNamespace: string | undefined): boolean {
   const { name, namespace } = server.metadata;
   if (metadata.namespace !== namespace && metadata.namespace !== fleetNamespace) return false;
   const named = spec.servers?.map((id) => parseServerId(id, metadata.namespace));
@@ -15,7 +17,7 @@ export function reaches({ metadata, spec }: MCPBlock, server: MCPServer, fleetNa
 
 /** Says so if the block names a server that it could never reach from its namespace. */
 export function outOfReach(
-  { metadata: { namespace }, spec }: { metadata: { namespace: string }; spec: BlockSpec },
+  { metadata: { namespace }, spec }: Placed,
   fleetNamespace: string,
 ): string | undefined {
   const beyond = spec.servers?.find((id) => parseServerId(id, namespace).namespace !== namespace);
@@ -23,21 +25,45 @@ export function outOfReach(
   return `a block in namespace ${quote(namespace)} cannot reach ${quote(beyond)}; make it in that server's namespace or in ${quote(fleetNamespace)}`;
 }
 
+/** The entries of the block's `servers` that name none of these. */
+export function missingServers(
+  { metadata: { namespace }, spec }: Placed,
+  servers: readonly MCPServer[],
+): string[] {
+  const found = new Set(servers.map(serverId));
+  return spec.servers?.filter((id) => !found.has(serverId({ metadata: parseServerId(id, namespace) }))) ?? [];
+}
+
+export function bySource(a: Block, b: Block): number {
+  return Number(a.source > b.source) - Number(a.source < b.source);
+}
+
+/** A name may itself hold brackets or begin with a prefix, so each value also counts as it is written. */
+function readingsOf(values: readonly string[]): string[] {
+  return [...new Set([...values, ...values.map((value) => value.replace(/\[(\W)\]/g, "$1"))])];
+}
+
+function namesAfter(prefix: string, principals: readonly string[]): string[] {
+  return principals.flatMap((principal) => (principal.startsWith(prefix) ? principal.slice(prefix.length) : []));
+}
+
 export function blocksOf(server: MCPServer, { blocks = [], fleetNamespace }: Resources): Block[] {
   return blocks
     .filter((block) => reaches(block, server, fleetNamespace))
     .map((block): Block => {
-      const { servers: _servers, tenants = [], principals = [], expiresAt, ...scope } = block.spec;
+      const { tools, reason, expiresAt } = block.spec;
+      const [tenants, principals] = [readingsOf(block.spec.tenants ?? []), readingsOf(block.spec.principals ?? [])];
       const { uid, generation } = block.metadata;
       return {
         source: sourceOf(block),
         uid,
         generation,
-        ...scope,
+        ...(tools && { tools }),
         ...(tenants.length > 0 && { tenants }),
-        ...(principals.length > 0 && { principals }),
+        ...(principals.length > 0 && { principals: [...principals, ...namesAfter("user:", principals)] }),
+        ...(reason && { reason }),
         ...(expiresAt && { expiresAt: Date.parse(expiresAt) }),
       };
     })
-    .sort((a, b) => (a.source < b.source ? -1 : 1));
+    .sort(bySource);
 }
