@@ -8,7 +8,6 @@ import { durationMs } from "../../policy/compile/duration.ts";
 import { matchesNothing } from "../../policy/match/glob.ts";
 import { WrongCall } from "../command.ts";
 import { fullServerId } from "../flags.ts";
-import { slipsIn } from "../manifests/slips.ts";
 
 export const SPEC_FLAGS = {
   server: { type: "string", multiple: true },
@@ -55,16 +54,15 @@ const FLAG_OF_FIELD = new Map(
   Object.entries({ servers: "server", tools: "tool", tenants: "tenant", principals: "principal", expiresAt: "until" }),
 );
 
-function withFlag({ path, message }: FieldProblem): string {
-  const field = String(path[1]);
-  return `--${FLAG_OF_FIELD.get(field) ?? field} ${message}`;
+function withFlag(spec: BlockSpec, { path: [, field, index], message }: FieldProblem): string {
+  const value = typeof index === "number" ? ` ${shown(spec[field as "tools"]?.[index] ?? "")}` : "";
+  return `--${FLAG_OF_FIELD.get(String(field)) ?? field}${value} ${message}`;
 }
 
-/** Holds the block to its CRD, and gives the values that will probably stop nothing. Each is named by its flag. */
-export function checkBlock({ name, namespace, spec }: NewBlock): string[] {
+/** Holds the block to its CRD, and names a refused value by its flag. */
+export function checkBlock({ name, namespace, spec }: NewBlock): void {
   const known = KNOWN_KINDS.get("MCPBlock");
   const result = known && validate(known, { metadata: { name, namespace }, spec });
   const [problem] = result && "problems" in result ? result.problems : [];
-  if (problem) throw new WrongCall(withFlag(problem));
-  return known ? [...slipsIn(known.schema, { spec })].map(withFlag) : [];
+  if (problem) throw new WrongCall(withFlag(spec, problem));
 }

@@ -1,3 +1,4 @@
+import type { NewBlock } from "../../control/store.ts";
 import type { BlockSpec } from "../../crds/block.ts";
 import { advice, shown } from "../../crds/validate/suggest.ts";
 import { outOfReach } from "../../policy/compile/blocks.ts";
@@ -21,7 +22,7 @@ Makes an MCPBlock, which stops the calls that match every kind of flag given. Ea
   --server ID            <name>.<namespace>; a bare name is in the namespace of -n, or else in default
   --tool GLOB            (default: all tools, and prompts and resources too)
   --tenant T             an exact name
-  --principal ID         an exact id, with no user: before it
+  --principal ID         an exact id, user:<id> or group:<name>
   --all                  stop every call: in the namespace of -n, or else in the whole fleet
   --reason TEXT          for the record; callers are not shown it
   --for DURATION         such as 30m or 1h30m (default: until hangar unblock)
@@ -29,13 +30,18 @@ Makes an MCPBlock, which stops the calls that match every kind of flag given. Ea
   --name NAME            (default: a generated one)
   -n, --namespace NAME   where the block is made (default: the operator's namespace, which reaches all)
   --list                 print the blocks instead
-  -o, --output FORMAT    text (the default), json, or yaml to print the manifest and send nothing
+  -o, --output FORMAT    text (the default), json, or yaml to print the manifest and make nothing
 ${API_USAGE}`;
 
 interface Summary {
   block_id: string;
   namespace: string;
   spec: BlockSpec;
+}
+
+interface Made extends Summary {
+  servers_reached?: number;
+  missing_servers?: string[];
 }
 
 function describe({ block_id: id, spec }: Summary): string {
@@ -53,15 +59,36 @@ async function list(ask: AskApi, namespace: string | undefined, asJson: boolean)
   else console.log(blocks.map(describe).join("\n") || "No blocks.");
 }
 
-/** A misspelt name would stop nothing, unnoticed. Whoever may block need not be allowed to list, so a failure is no news. */
-async function warnOfUnknownServers(ask: AskApi, { namespace, spec }: Summary): Promise<void> {
-  if (!spec.servers) return;
+/** Nothing if the API will not say: whoever may block need not be allowed to list. */
+async function serverIds(ask: AskApi): Promise<string[] | undefined> {
   const answer = (await ask("GET", "/mcp_servers").catch(() => ({}))) as { mcp_servers?: { mcp_server_id: string }[] };
-  const known = answer.mcp_servers?.map((server) => server.mcp_server_id);
-  for (const id of spec.servers.map((name) => serverId({ metadata: parseServerId(name, namespace) }))) {
-    if (!known || known.includes(id)) continue;
-    say(`warning: the API shows no server ${id}${known.length > 0 ? `; ${advice(id, known)}` : ""}`);
-  }
+  return answer.mcp_servers?.map((server) => server.mcp_server_id);
+}
+
+function idsOf(servers: readonly string[], namespace: string): string[] {
+  return servers.map((name) => serverId({ metadata: parseServerId(name, namespace) }));
+}
+
+/** A misspelt name would stop nothing, unnoticed. Gives the exit status. */
+function reportMissing(missing: readonly string[], known: string[] = []): number {
+  for (const id of missing) say(`error: there is no server ${id}${known.length > 0 ? `; ${advice(id, known)}` : ""}`);
+  return missing.length > 0 ? 1 : 0;
+}
+
+async function printManifest(block: NewBlock, ask: AskApi | undefined): Promise<number> {
+  const { namespace, spec } = block;
+  const fault = outOfReach({ metadata: block, spec }, FLEET_NAMESPACE);
+  if (fault) say(`warning: unless the operator runs in ${namespace}: ${fault}`);
+  process.stdout.write(blockManifest(block));
+  if (!spec.servers) return 0;
+  const known = ask && (await serverIds(ask));
+  if (!known) say("warning: the servers were not checked; to check them, give --api and a --token that may list them");
+  return known
+    ? reportMissing(
+        idsOf(spec.servers, namespace).filter((id) => !known.includes(id)),
+        known,
+      )
+    : 0;
 }
 
 export async function execute(args: string[]): Promise<number> {
@@ -83,27 +110,26 @@ export async function execute(args: string[]): Promise<number> {
 
   const spec = specOf(values);
   const block = {
-    name: name ?? `block-${sha256(JSON.stringify(spec)).slice(0, 8)}`,
+    // Teams see the name of a fleet-wide block, and could guess a reason from its hash.
+    name: name ?? `block-${sha256(JSON.stringify({ ...spec, reason: undefined })).slice(0, 8)}`,
     namespace: namespace ?? FLEET_NAMESPACE,
     spec,
   };
-  // A name may really be so odd, and a stop switch must reach it. So the block is made, and the status says to look.
-  const doubts = checkBlock(block);
-  for (const doubt of doubts) say(`warning: the block may stop nothing: ${doubt}`);
-  const status = doubts.length > 0 ? 1 : 0;
+  checkBlock(block);
   if (output === "yaml") {
-    const fault = outOfReach({ metadata: block, spec }, FLEET_NAMESPACE);
-    if (fault) say(`warning: unless the operator runs in ${block.namespace}: ${fault}`);
-    process.stdout.write(blockManifest(block));
-    return status;
+    const hasApi = (values.api ?? process.env.HANGAR_API) && (values.token ?? process.env.HANGAR_TOKEN);
+    return printManifest(block, hasApi && spec.servers ? apiOf(values) : undefined);
   }
   const asJson = wantsJson(output);
   const ask = apiOf(values);
-  const made = (await ask("POST", "/blocks", { name, namespace, spec })) as Summary;
+  const made = (await ask("POST", "/blocks", { name, namespace, spec })) as Made;
   if (typeof made.block_id !== "string") throw new Failure("the answer is not a block; check --api");
   if (asJson) printJson(made);
   else console.log(describe(made));
-  await warnOfUnknownServers(ask, made);
+  // It is made all the same: it holds for the other servers, and for one that appears.
+  const missing = idsOf(made.missing_servers ?? [], made.namespace);
+  const status = reportMissing(missing, missing.length > 0 ? await serverIds(ask) : []);
+  if (made.servers_reached === 0) say("error: the block reaches no server, so it stops nothing");
   say(`Lift it with: hangar unblock ${made.block_id}`);
-  return status;
+  return made.servers_reached === 0 ? 1 : status;
 }

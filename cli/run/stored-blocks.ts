@@ -1,15 +1,20 @@
 import { rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { MCPBlock } from "../../crds/block.ts";
+import { identify } from "../../crds/validate/identify.ts";
+import { withDefaults } from "../../crds/validate/schema.ts";
+import { structureProblems } from "../../crds/validate/structure.ts";
 import { messageOf } from "../../lib/logger.ts";
+import { formatPath } from "../../policy/compile/rule-set.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { sourceOf } from "../../policy/names.ts";
+import { idleValuesIn } from "../../control/block-values.ts";
 import { BlockExists, type NewBlock } from "../../control/store.ts";
 import { blockManifest } from "../block/manifest.ts";
 import { Failure } from "../command.ts";
+import { parseDocuments } from "../manifests/documents.ts";
 import { type Listing, listFiles, readFiles } from "../manifests/files.ts";
-import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
-import { loadManifests } from "../manifests/load.ts";
+import { type Finding, formatFinding } from "../manifests/finding.ts";
 import { say } from "../terminal.ts";
 import { nextPoll, replaceFile } from "./disk.ts";
 import { Turns } from "./turns.ts";
@@ -19,6 +24,28 @@ const MAX_STEM_LENGTH = 200;
 function fileNameOf(namespace: string, name: string): string {
   const id = `${name}.${namespace}`;
   return `${id.length > MAX_STEM_LENGTH ? sha256(id) : id}.yaml`;
+}
+
+/** A block with a value that the CRD's rules refuse still holds as it is written, as a stored one in a cluster does. */
+function blockIn(file: string, text: string): MCPBlock | Finding[] {
+  const { documents, findings } = parseDocuments(file, text);
+  if (findings.length > 0) return findings;
+  const [document] = documents;
+  const identity = documents.length === 1 ? identify(document?.value) : undefined;
+  if (!document || !identity || !("known" in identity) || identity.known.kind !== "MCPBlock")
+    return [{ severity: "error", file, message: "a file of the state folder holds one MCPBlock" }];
+  const { kind, schema } = identity.known;
+  const block = withDefaults(schema, document.value) as MCPBlock;
+  const problems = structureProblems(kind, schema, block);
+  if (problems.length > 0) {
+    return problems.map(({ path, message }) => {
+      return { severity: "error", file, line: document.lineOf(path), field: formatPath(path), message };
+    });
+  }
+  const { name, namespace, labels } = block.metadata;
+  // A block that is made again under the same name is another one.
+  const uid = `stored-${sha256(text)}`;
+  return { ...block, metadata: { name, namespace: namespace || "default", labels, uid, generation: 1 } };
 }
 
 /** The blocks made at run time, one manifest each in a folder, which several processes may share. */
@@ -105,15 +132,12 @@ export class StoredBlocks {
     const { texts, findings: faults } = await readFiles(listing);
     const read = new Map<string, MCPBlock>();
     for (const [file, text] of texts) {
-      const { set, findings } = loadManifests({ texts: new Map([[file, text]]), findings: [] });
-      const block = set.entries.size === 1 ? set.all("MCPBlock")[0]?.resource : undefined;
-      const errors = findings.filter(isError);
-      const notOne: Finding = { severity: "error", file, message: "a file of the state folder holds one MCPBlock" };
-      // A block that is made again under the same name is another one.
-      if (block && errors.length === 0)
-        read.set(file, { ...block, metadata: { ...block.metadata, uid: `stored-${sha256(text)}` } });
-      else faults.push(...(errors.length > 0 ? errors : [notOne]));
+      const block = blockIn(file, text);
+      if (Array.isArray(block)) faults.push(...block);
+      else read.set(file, block);
     }
+    for (const [file, { spec }] of read)
+      for (const message of idleValuesIn(spec)) say(formatFinding({ severity: "warning", file, message }));
     for (const fault of faults) say(formatFinding(fault));
     this.#blocks = faults.length > 0 ? new Map([...this.#blocks, ...read]) : read;
     await this.#onChange();

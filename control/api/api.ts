@@ -46,7 +46,7 @@ export function createApi({ control, blocks, authenticate, logger, desk, history
     .use(history ? policyRoutes(control, history) : Router())
     .use(refusalRoutes(control))
     .use(desk ? approvalRoutes(desk) : Router())
-    .use(blockRoutes(blocks))
+    .use(blockRoutes(control, blocks))
     .use(withdrawalRoutes(control, blocks))
     .use((request, response) => {
       if (request.method === "GET")

@@ -2,8 +2,10 @@ import { randomBytes } from "node:crypto";
 import { Router } from "express";
 import { blockSpec, type MCPBlock } from "../../crds/block.ts";
 import { object, optional, resourceName, text } from "../../crds/fields.ts";
-import { outOfReach } from "../../policy/compile/blocks.ts";
+import { missingServers, outOfReach, reaches } from "../../policy/compile/blocks.ts";
 import { quote } from "../../policy/quote.ts";
+import { idleValuesIn } from "../block-values.ts";
+import type { ControlPlane } from "../control-plane.ts";
 import type { BlockWriter } from "../store.ts";
 import { checked, jsonBody } from "./body.ts";
 import { ApiError } from "./errors.ts";
@@ -25,7 +27,7 @@ function blockSummary({
 }
 
 /** A block can stop any tenant's calls, so these routes are closed to the user of one. */
-export function blockRoutes(blocks: BlockWriter): Router {
+export function blockRoutes(control: ControlPlane, blocks: BlockWriter): Router {
   return Router()
     .get("/blocks", async (request, response) => {
       const user = unconfined(request, "blocks:read");
@@ -40,10 +42,16 @@ export function blockRoutes(blocks: BlockWriter): Router {
       const namespace = namespaceName(body.namespace ?? blocks.fleetNamespace);
       await demand(user, "blocks:create", namespace);
       const block = { metadata: { name, namespace }, spec };
-      const fault = outOfReach(block, blocks.fleetNamespace);
+      const fault = idleValuesIn(spec)[0] ?? outOfReach(block, blocks.fleetNamespace);
       if (fault) throw new ApiError(422, "ValidationError", fault);
       await blocks.put({ name, namespace, spec });
-      response.status(201).json(blockSummary(block));
+      // Whoever may block need not be allowed to list servers, and must still learn of a misspelt name.
+      const reached = control
+        .servers()
+        .map(({ resource }) => resource)
+        .filter((server) => reaches(block, server, blocks.fleetNamespace));
+      const reach = { servers_reached: reached.length, missing_servers: missingServers(block, reached) };
+      response.status(201).json({ ...blockSummary(block), ...reach });
     })
     .delete("/blocks/:id", async (request, response) => {
       const user = unconfined(request, "blocks:delete");

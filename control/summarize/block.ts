@@ -1,8 +1,9 @@
 import type { BlockStatus, MCPBlock } from "../../crds/block.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import { outOfReach } from "../../policy/compile/blocks.ts";
+import { missingServers, outOfReach } from "../../policy/compile/blocks.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
+import { idleValuesIn } from "../block-values.ts";
 import { dated, finding, type Problem, readiness } from "./conditions.ts";
 import { acknowledgement, type LiveGateway, nothingToDeliver } from "./gateways.ts";
 
@@ -18,14 +19,33 @@ export interface BlockFacts {
   gateways: readonly LiveGateway[];
   /** The targets' snapshots that hold this generation of the block. */
   snapshotIds: ReadonlySet<string>;
+  /** The targets to which it has been pushed without being stored. */
+  unstored: readonly MCPServer[];
+}
+
+/** A block that the API server stored under earlier rules holds as it is written, which is probably for nobody. */
+function valueProblem({ block, targets }: BlockFacts): Problem | undefined {
+  const [fault] = idleValuesIn(block.spec);
+  if (fault) return { outlook: "Stalled", reason: "MatchesNothing", message: fault };
+  const namesCallers = Boolean(block.spec.principals?.length || block.spec.tenants?.length);
+  if (!namesCallers || targets.length === 0 || targets.some(({ spec }) => spec.auth ?? spec.gatewayRefs?.length))
+    return undefined;
+  const message =
+    "no server in reach has auth or gatewayRefs, so every caller is anonymous; leave out principals and tenants";
+  return { outlook: "Stalled", reason: "CallersAnonymous", message };
+}
+
+function storeProblem({ unstored: [server] }: BlockFacts): Problem | undefined {
+  if (!server) return undefined;
+  const message = `the snapshot of ${serverId(server)} is not stored yet, so a new pod lacks the block until it reaches the operator`;
+  return { outlook: "Reconciling", reason: "SnapshotNotStored", message };
 }
 
 function reachProblem({ block, fleetNamespace, targets }: BlockFacts): Problem | undefined {
   const beyond = outOfReach(block, fleetNamespace);
   if (beyond) return { outlook: "Stalled", reason: "ServerOutOfReach", message: beyond };
   const { namespace } = block.metadata;
-  const found = new Set(targets.map(serverId));
-  const missing = block.spec.servers?.find((id) => !found.has(serverId({ metadata: parseServerId(id, namespace) })));
+  const [missing] = missingServers(block, targets);
   if (missing === undefined) return undefined;
   const id = parseServerId(missing, namespace);
   const hint =
@@ -45,11 +65,18 @@ export function summarizeBlock(facts: BlockFacts, now: Date): BlockStatus {
   const idle = nothingToDeliver(targets, gateways, "the block");
   const undelivered: Problem | undefined =
     idle || acknowledged.complete ? undefined : { outlook: "Reconciling", ...acknowledged };
-  const problems = expired ? [] : [reachProblem(facts), undelivered].filter((problem) => problem !== undefined);
+  const ineffective = valueProblem(facts);
+  const problems = expired
+    ? []
+    : [ineffective, reachProblem(facts), undelivered, storeProblem(facts)].filter((problem) => problem !== undefined);
   const standing = expired ?? idle ?? { reason: "Blocking", message: acknowledged.message };
   const findings = [
     ...readiness(problems, standing),
-    finding("Blocking", !expired && acknowledged.complete, expired ?? undelivered ?? standing),
+    finding(
+      "Blocking",
+      !expired && !ineffective && acknowledged.complete,
+      expired ?? ineffective ?? undelivered ?? standing,
+    ),
   ];
   // An operator that has moved reads this, to know which blocks it would lift by starting.
   if (block.metadata.namespace === facts.fleetNamespace) findings.push(FLEET_WIDE);

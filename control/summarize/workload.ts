@@ -5,7 +5,8 @@ import type { Finding, Problem, Why } from "./conditions.ts";
 import { type Acknowledgement, acknowledgement, type LiveGateway } from "./gateways.ts";
 
 /** What the control plane knows of a server and of an MCPGateway alike. */
-export interface WorkloadView extends Pick<ServerView, "wanted" | "delivery" | "unstored" | "publishError" | "authProblem"> {
+export interface WorkloadView
+  extends Pick<ServerView, "wanted" | "delivery" | "unstored" | "publishError" | "authProblem"> {
   resource: Workload;
 }
 
@@ -48,7 +49,9 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
   const readyReplicas = gateways.filter(({ ready }) => ready).length;
   // What could be pushed may deny every call too, before the wanted snapshot does or after it has ceased to.
   const closing = [wanted, lastPushed(facts.view) ?? []].flat().filter(({ snapshot }) => snapshot.closures.length > 0);
-  const denying = acknowledgement(gateways, "it", (applied) => closing.some((it) => it.snapshotId === applied.snapshotId));
+  const denying = acknowledgement(gateways, "it", (applied) =>
+    closing.some((it) => it.snapshotId === applied.snapshotId),
+  );
   const causes = closing[0]?.snapshot.closures.map(({ reason }) => reason).join("; ");
   const closed = denying.complete ? { reason: "Closed", message: `every call is denied: ${causes}` } : undefined;
   const cold =

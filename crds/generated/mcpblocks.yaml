@@ -74,6 +74,17 @@ spec:
                     description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                     minLength: 1
                     maxLength: 256
+                    x-kubernetes-validations:
+                      - rule: '!self.matches("^[‘“„\\s  -​ ⁠　﻿]|[\\s  -​ ⁠　﻿]$")'
+                        message: begins or ends with a space or a curly quote; type it again without, or put the character in brackets if the name has it
+                      - rule: '!self.matches("[,\\s]([^\\]]|$)")'
+                        message: is one item; give each name its own item or flag, or write [,] or [ ] if the name has that character
+                      - rule: '!self.matches("^(\\^|\\.\\*)|\\$$|\\[\\^[^\\]]|[_-]\\.\\*|\\.\\+|[|\\\\(){}]([^\\]]|$)")'
+                        message: is read as a glob, not a regular expression; write *, ? or [!a-z], and give each choice its own item
+                      - rule: '!self.matches("[/]([^\\]]|$)")'
+                        message: is compared with a tool's own name; name the server in servers, or write [/] if the name has a slash
+                      - rule: '!self.matches("^hangar_")'
+                        message: stops no tool of an MCPGateway's own; name the tools that its servers offer, or write hangar[_] for one of theirs
                   description: "Omitted: all tools, and prompts and resources too."
                   maxItems: 256
                   minItems: 1
@@ -84,20 +95,38 @@ spec:
                     description: A tenant.
                     minLength: 1
                     maxLength: 253
+                    x-kubernetes-validations:
+                      - rule: '!self.matches("[*?]([^\\]]|$)")'
+                        message: is an exact name, not a glob; to stop every caller leave the list out, or write [*] or [?] if the name has that character
+                      - rule: '!self.matches("^[‘“„\\s  -​ ⁠　﻿]|[\\s  -​ ⁠　﻿]$")'
+                        message: begins or ends with a space or a curly quote; type it again without, or put the character in brackets if the name has it
+                      - rule: '!self.matches("^[^=]*(,([^\\]]|$)| - )")'
+                        message: is one item; give each name its own item or flag, or write [,] or [-] if the name has that character
                   description: "Omitted or empty: callers of any tenant or none."
                   maxItems: 256
                 principals:
                   type: array
                   items:
                     type: string
-                    description: A caller's bare id.
+                    description: A caller's id, user:<id> or group:<name>.
                     minLength: 1
                     maxLength: 512
+                    x-kubernetes-validations:
+                      - rule: '!self.matches("[*?]([^\\]]|$)")'
+                        message: is an exact name, not a glob; to stop every caller leave the list out, or write [*] or [?] if the name has that character
+                      - rule: '!self.matches("^[‘“„\\s  -​ ⁠　﻿]|[\\s  -​ ⁠　﻿]$")'
+                        message: begins or ends with a space or a curly quote; type it again without, or put the character in brackets if the name has it
+                      - rule: '!self.matches("^(user|group):(\\s|$)")'
+                        message: names nobody; write user:<id> or group:<name>, with no space after the colon
+                      - rule: '!self.matches("^([Uu]sers|[Gg]roups|User|Group|USER|GROUP|[Rr]ole|[Tt]enant):")'
+                        message: has an unknown prefix; write user:<id> or group:<name>, and put a tenant in tenants
+                      - rule: "self.matches('^(user|group):') ? !self.matches('^[^=]*,([^\\\\] ]|$)|[, ](user|group):') : !self.matches('^[^=]*(,([^\\\\]]|$)| - )')"
+                        message: is one item; give each name its own item or flag, or write [,] or [-] if the name has that character
                   description: "Omitted or empty: any caller."
                   maxItems: 256
                 reason:
                   type: string
-                  description: Why, for the record. Callers are not shown it.
+                  description: Why, for the record. Callers are not shown it, nor are the teams that a fleet-wide block reaches.
                   minLength: 1
                   maxLength: 512
                 expiresAt:

@@ -16,20 +16,14 @@ export function reaches({ metadata, spec }: Placed, server: MCPServer, fleetName
 }
 
 /** Says so if the block names a server that it could never reach from its namespace. */
-export function outOfReach(
-  { metadata: { namespace }, spec }: Placed,
-  fleetNamespace: string,
-): string | undefined {
+export function outOfReach({ metadata: { namespace }, spec }: Placed, fleetNamespace: string): string | undefined {
   const beyond = spec.servers?.find((id) => parseServerId(id, namespace).namespace !== namespace);
   if (beyond === undefined || namespace === fleetNamespace) return undefined;
   return `a block in namespace ${quote(namespace)} cannot reach ${quote(beyond)}; make it in that server's namespace or in ${quote(fleetNamespace)}`;
 }
 
 /** The entries of the block's `servers` that name none of these. */
-export function missingServers(
-  { metadata: { namespace }, spec }: Placed,
-  servers: readonly MCPServer[],
-): string[] {
+export function missingServers({ metadata: { namespace }, spec }: Placed, servers: readonly MCPServer[]): string[] {
   const found = new Set(servers.map(serverId));
   return spec.servers?.filter((id) => !found.has(serverId({ metadata: parseServerId(id, namespace) }))) ?? [];
 }

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
 import { parse } from "yaml";
+import { IDLE_VALUES, ODD_VALUES } from "../support/idle-blocks.ts";
 import { packageProgram } from "../support/programs.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { eventually } from "../support/wait.ts";
@@ -33,6 +34,7 @@ test("hangar block stops calls at once and after a restart, until hangar unblock
     "--name",
     "no",
   );
+  assert.equal(made.status, 1);
   assert.match(made.stderr, /no server fles.default; did you mean "files.default"/);
   await assert.rejects(write(), NOT_FOUND);
   const [, file] = await run.said(/is kept in (.+)\n/);
@@ -125,19 +127,64 @@ test("-o yaml prints a manifest whose values stay strings", () => {
   assert.deepEqual([metadata.namespace, spec], ["team", { tenants: ["no"], reason: "a: b\n# c", expiresAt: until }]);
 });
 
-test("a block that will probably stop nothing exits 1, and check warns of it too", () => {
-  const folder = folderOf({ "m.yaml": serverYaml("db", { mode: "container", image: "db:1" }) });
-  for (const [flags, expected] of [
-    ["--principal user:alice --principal group:dba", /leave out "user:"[^]*name each member/],
-    ["--principal * --tenant *", /not a glob[^]*not a glob/],
-    ["--tool a,b --tenant a,b", /is one item[^]*is one item/],
-    ["--tool db/x --tool hangar_call", /name the server apart[^]*MCPGateway's own/],
-  ] as const) {
-    const { status, stdout, stderr } = hangar(["block", ...flags.split(" "), "-o", "yaml"]);
-    assert.equal(status, 1);
-    assert.match(stderr, expected);
-    assert.match(hangar(["check", "-f", ".", "-"], folder, stdout).stdout, expected);
+async function runningDb(t: TestContext, ...flags: string[]) {
+  const upstream = await startRecordingServer();
+  t.after(() => upstream.close());
+  const folder = folderOf({ "m.yaml": serverYaml("db", { mode: "remote", endpoint: upstream.url }) });
+  return { upstream, run: await startRun(t, ["-f", folder, ...flags, ...TRUST]) };
+}
+
+test("a value that would stop nothing is refused by hangar block, hangar check and the API", async (t) => {
+  const { run } = await runningDb(t);
+  const post = (path: string, body: object) =>
+    fetch(`${run.admin}/api${path}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${run.token}` },
+      body: JSON.stringify(body),
+    });
+  const files = IDLE_VALUES.map(([field, value], at) => [
+    `${at}.yaml`,
+    manifestYaml("MCPBlock", `b${at}`, { [field]: [value] }),
+  ]);
+  const checked = hangar(["check", "-f", "."], folderOf(Object.fromEntries(files)));
+  assert.equal(checked.status, 1);
+  for (const [at, [field, value, advice]] of IDLE_VALUES.entries()) {
+    assert.match(checked.stdout, new RegExp(`\\b${at}.yaml:\\d+: error: spec.${field}\\[0\\]: .*${advice.source}`));
+    const response = await post("/blocks", { spec: { [field]: [value] } });
+    assert.equal(response.status, 422);
+    assert.match(await response.text(), advice);
   }
-  const ids = ["--principal", "system:serviceaccount:a:b", "--principal", "cn=a,dc=b"];
-  assert.partialDeepStrictEqual(hangar(["block", ...ids, "-o", "yaml"]), { status: 0, stderr: "" });
+  assert.equal((await post("/blocks", { spec: { tools: ["[z-a]"] } })).status, 422);
+  const refused = await against(run, "block", "--principal", "user:");
+  assert.deepEqual([refused.status, refused.stdout], [2, ""]);
+  assert.match(refused.stderr, /--principal "user:" names nobody/);
+  assert.equal((await against(run, "block", "--list")).stdout, "No blocks.\n");
+
+  assert.equal((await post("/blocks", { spec: ODD_VALUES })).status, 201);
+});
+
+test("hangar block exits 1 for a server that does not exist, in any format", async (t) => {
+  const { run } = await runningDb(t);
+  for (const flags of [[], ["-o", "json"], ["-o", "yaml"], ["-n", "default"]]) {
+    const made = await against(run, "block", "--server", "dv", ...flags);
+    assert.equal(made.status, 1, flags.join(" "));
+    assert.match(made.stderr, /there is no server dv.default/);
+  }
+  assert.equal((await against(run, "block", "--all", "-n", "defualt")).status, 1);
+  for (const output of ["text", "yaml"])
+    assert.equal((await against(run, "block", "--server", "db", "-o", output)).status, 0);
+});
+
+test("a stored block with a refused value still opens, and holds for the others", async (t) => {
+  const state = folderOf({ "old.default.yaml": manifestYaml("MCPBlock", "old", { tools: ["a,b", "echo"] }) });
+  const { run, upstream } = await runningDb(t, "--state-dir", state);
+  await run.said(/old.default.yaml: warning: spec.tools\[0\]: is one item/);
+  await assert.rejects(call(`${run.origin}/servers/db/mcp`, "echo"), NOT_FOUND);
+  assert.deepEqual(upstream.toolCalls, []);
+});
+
+test("a generated name does not depend on the reason", () => {
+  const nameFor = (reason: string) =>
+    parse(hangar(["block", "--principal", "group:dba", "--reason", reason, "-o", "yaml"]).stdout).metadata.name;
+  assert.equal(nameFor("HR case 4411"), nameFor("a drill"));
 });

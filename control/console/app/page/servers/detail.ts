@@ -11,7 +11,11 @@ const section = (title: string, note: Child, ...content: Child[]): HTMLElement =
   h("section", { "aria-label": title, "data-key": title }, h("h2", {}, title, h("small", {}, note)), content);
 const blank = (text: string): HTMLElement => h("p", { class: "card blank" }, text);
 
-function closedTitle({ replicas, connected_replicas: connected, acknowledged_replicas: acknowledged }: ServerDetail): string {
+function closedTitle({
+  replicas,
+  connected_replicas: connected,
+  acknowledged_replicas: acknowledged,
+}: ServerDetail): string {
   return acknowledged >= Math.max(replicas, connected)
     ? "Every call is denied"
     : "Every call is to be denied, but not every replica has acknowledged that";
@@ -83,9 +87,7 @@ function page(server: ServerDetail, query: URLSearchParams): Child {
       "div",
       {},
       target && notice("info", ruleText(target), standingOf(server, target, query.get("policy"))),
-      server.closures?.map(({ rule, reason }) =>
-        notice("bad", closedTitle(server), reason, " (", ruleText(rule), ")"),
-      ),
+      server.closures?.map(({ rule, reason }) => notice("bad", closedTitle(server), reason, " (", ruleText(rule), ")")),
       drift &&
         notice("warn", `Drift: ${drift.violation_type}`, h("bdi", {}, drift.detail), ` (action: ${drift.action})`),
     ),

@@ -1,0 +1,25 @@
+import { type BlockSpec, blockSpec } from "../crds/block.ts";
+import { ruleProblems } from "../crds/validate/rules.ts";
+import { formatPath } from "../policy/compile/rule-set.ts";
+import { matchesNothing } from "../policy/match/glob.ts";
+
+/** Says where a block has a value that can match nothing, and what to write. */
+export function idleValuesIn(spec: BlockSpec): string[] {
+  const emptyRanges = (spec.tools ?? []).flatMap((glob, index) =>
+    matchesNothing(glob)
+      ? { path: ["tools", index], message: "can match no name; write a range from low to high, as in [a-z]" }
+      : [],
+  );
+  return [...ruleProblems(blockSpec, spec), ...emptyRanges].map(
+    ({ path, message }) => `${formatPath(["spec", ...path])}: ${message}`,
+  );
+}
+
+/** The value with which a block names exactly this tool or tenant. */
+export function exactValue(name: string): string {
+  return name.replace(/[*?[,/|\\(){}^$\s‘“„\u200b\u2060]|(?<=\.)\+|(?<= )-(?= )/g, "[$&]");
+}
+
+export function exactGlob(tool: string): string {
+  return exactValue(tool).replace(/^hangar_/, "hangar[_]");
+}
