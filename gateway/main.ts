@@ -11,7 +11,6 @@ import {
 import { createLogger } from "../lib/logger.ts";
 import { ArgumentsKey } from "../lib/record/arguments-key.ts";
 import { ChainKeeper } from "../lib/record/chain-keeper.ts";
-import { directlyIfPipe } from "../lib/record/descriptor.ts";
 import { VerdictLog } from "../lib/record/verdict-log.ts";
 import { Gateway } from "./gateway.ts";
 import { GatewayMetrics } from "./metrics.ts";
@@ -38,7 +37,7 @@ const { server, upstream, hostNames, peers } = config;
 const stopped = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
 
 const instance = process.env[POD_NAME_VARIABLE] ?? hostname();
-const log = new VerdictLog({ fd: STDOUT, producer: instance, logger, writing: directlyIfPipe });
+const log = new VerdictLog({ fd: STDOUT, producer: instance, logger });
 const metrics = new GatewayMetrics();
 const exporter =
   config.export &&

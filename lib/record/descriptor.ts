@@ -43,7 +43,7 @@ export function directly(fd: number): Write {
   };
 }
 
-export function inThreadPool(fd: number): Write {
+function inThreadPool(fd: number): Write {
   return (bytes, offset, done) => write(fd, bytes, offset, bytes.length - offset, null, done);
 }
 
@@ -63,5 +63,3 @@ export function linesTo(fd: number, toFile: (fd: number) => Write = inThreadPool
   };
   return self;
 }
-
-export const directlyIfPipe: (fd: number) => Write = linesTo;

@@ -28,6 +28,11 @@ export class LineWriter {
     this.#logger = logger;
   }
 
+  /** Why some lines will never be written, if it was closed with some waiting. */
+  get loss(): string | undefined {
+    return this.#isClosed ? this.#fault : undefined;
+  }
+
   /** Why lines are not getting out, if they are not. */
   get fault(): string | undefined {
     if (this.#isClosed) return "it is closed";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import type { Logger } from "../logger.ts";
 import type { ChainHead } from "./checkpoint.ts";
-import { inThreadPool, type Write } from "./descriptor.ts";
+import { linesTo, type Write } from "./descriptor.ts";
 import { LineWriter, type Written } from "./line-writer.ts";
 import {
   type CallRecord,
@@ -13,12 +13,7 @@ import {
   type StateRecord,
 } from "./records.ts";
 
-interface LogOptions {
-  fd: number;
-  producer: string;
-  logger: Logger;
-  writing?: (fd: number) => Write;
-}
+type LogOptions = ({ fd: number } | { write: Write }) & { producer: string; logger: Logger };
 
 let clock = { ms: 0, text: "" };
 
@@ -42,14 +37,19 @@ export class VerdictLog {
   #hasEnded = false;
   #prev: string | null = null;
 
-  constructor({ fd, producer, logger, writing = inThreadPool }: LogOptions) {
+  constructor({ producer, logger, ...output }: LogOptions) {
     this.#producedBy = `${producer}/${this.bootId}`;
-    this.#writer = new LineWriter(writing(fd), logger);
+    this.#writer = new LineWriter("fd" in output ? linesTo(output.fd) : output.write, logger);
   }
 
   /** Why records cannot be written, if they cannot. */
   get fault(): string | undefined {
     return this.#writer.fault;
+  }
+
+  /** Why its last records were never written, if it was closed with some waiting. */
+  get loss(): string | undefined {
+    return this.#writer.loss;
   }
 
   get head(): ChainHead {
