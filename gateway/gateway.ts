@@ -43,6 +43,8 @@ export interface GatewayOptions {
   newSessionId?: () => string;
   spans?: Spans;
   quarantine?: QuarantineStore;
+  /** Its MCPGateways stop when it does, so what they still send belongs to their calls in flight. */
+  stopsWithItsGateways?: boolean;
 }
 
 /** The gateway of one server: its MCP endpoint, and its end of the channel to the control plane. */
@@ -54,6 +56,7 @@ export class Gateway {
   readonly #snapshots: SnapshotHolder;
   readonly #sessions: Sessions;
   readonly #catalog: Catalog;
+  readonly #recorder: Recorder;
   readonly #dispatcher: Dispatcher;
   readonly #pipeline: Pipeline;
   readonly #listChanges: ListChanges;
@@ -121,6 +124,7 @@ export class Gateway {
     this.#snapshots = snapshots;
     this.#sessions = sessions;
     this.#catalog = catalog;
+    this.#recorder = recorder;
     const listChanges = new ListChanges(sessions, catalog);
     const dispatcher = new Dispatcher({ upstream, sessions, snapshots, catalog, tasks, recorder, listChanges, logger });
     const pipeline = new Pipeline({
@@ -159,6 +163,12 @@ export class Gateway {
 
   stopTakingRequests(): void {
     this.#pipeline.isStopping = true;
+    this.#pipeline.takesRelayed = this.#options.stopsWithItsGateways ?? false;
+  }
+
+  /** Writes the rules in force to the log again, as for a new file. */
+  repeatRules(): void {
+    this.#snapshots.repeat(performance.now());
   }
 
   /** Why calls are being refused whatever they are, if so. */
@@ -249,6 +259,8 @@ export class Gateway {
     this.#send = undefined;
     this.#approvals.connect(undefined);
     this.#pipeline.isStopping = true;
+    this.#pipeline.takesRelayed = false;
+    this.#recorder.isClosing = true;
     this.#catalog.close();
     this.#sessions.close();
     this.#options.metrics.forgetServer(this.#options.server.id);
@@ -256,6 +268,7 @@ export class Gateway {
     // A call that is held, or waits for its tool's definition, has yet to get its verdict.
     const deadline = performance.now() + LAST_VERDICTS_MS;
     while (this.unanswered > 0 && performance.now() < deadline) await sleep(LAST_VERDICTS_POLL_MS);
+    this.#dispatcher.cancelAll();
   }
 
   #tick(): void {

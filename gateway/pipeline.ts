@@ -53,6 +53,8 @@ function endWait({ responder, session, ticket }: Passage): boolean {
 export class Pipeline {
   /** The calls in flight may finish, and be answered or cancelled, but no new one starts. */
   isStopping = false;
+  /** While it is stopping, it still takes what an MCPGateway passes on. */
+  takesRelayed = false;
   readonly #parts: PipelineParts;
   readonly #budgets = new Budgets();
   readonly #holds: Holds;
@@ -92,7 +94,7 @@ export class Pipeline {
     let rebuff = ownershipRebuff(inbound, session, delivery.snapshot, tasks);
     if (!rebuff && body?.message.kind === "request") {
       const overload = dispatcher.overload(body.message);
-      if (this.isStopping) rebuff = stoppingRebuff(session);
+      if (this.isStopping && !(this.takesRelayed && inbound.via)) rebuff = stoppingRebuff(session);
       else if (overload) rebuff = unavailable("framing", "overloaded", overload);
     }
     if (rebuff) return this.#turnAway(inbound, responder, call, rebuff);

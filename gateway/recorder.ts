@@ -87,6 +87,8 @@ export interface RecorderParts {
 
 /** One judgement feeds the verdict log, the metrics, the diagnostics and the tallies behind Kubernetes Events. */
 export class Recorder {
+  /** From then on, a call that ends with no answer was cut by this gateway, whatever its exchange reports. */
+  isClosing = false;
   readonly #parts: RecorderParts;
 
   constructor(parts: RecorderParts) {
@@ -96,6 +98,13 @@ export class Recorder {
   /** Why nothing can be recorded, if so. */
   get fault(): string | undefined {
     return this.#parts.log.fault;
+  }
+
+  /** Only a write shows that the disk has filled up since the last one, so this writes a heartbeat. */
+  canWrite(): Promise<boolean> {
+    const { log } = this.#parts;
+    if (log.fault) return Promise.resolve(false);
+    return new Promise((written) => log.appendState({ event_type: "ChainHeartbeat" }, written));
   }
 
   /** A refusal that, for want of a log, is only counted. */
@@ -156,7 +165,8 @@ export class Recorder {
     }
   }
 
-  ended(trace: Trace, { errorType, resultBytes, endedAt = performance.now() }: Ending): void {
+  ended(trace: Trace, { errorType: reported, resultBytes, endedAt = performance.now() }: Ending): void {
+    const errorType = this.isClosing && reported && resultBytes === undefined ? "GatewayStopped" : reported;
     const { correlationId, tool: name, startedAt } = trace;
     this.#parts.spans?.ended(trace, errorType);
     if (name === undefined) return;

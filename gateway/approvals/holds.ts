@@ -80,10 +80,12 @@ export class Holds {
     let standing = await this.#wait(matter, opened, demands.holdMs, () => ask("check"));
     if (standing.state !== "approved") return conclude(withVerdict(first, rulingOn(verdict, standing)));
 
-    // An approval is used up only for a call that would still go out.
+    // An approval is used up only for a call that would still go out, and whose verdict can be recorded.
+    const canRecord = await recorder.canWrite();
     const second = await this.#review(matter);
     const mayGo = second.hold ? keyOf(second.hold) === call.key : second.judgement.verdict.effect === "allow";
-    if (mayGo && this.#isWanted(matter)) standing = { approvalId, ...(await ask("claim")) };
+    if (mayGo && canRecord && !recorder.fault && this.#isWanted(matter))
+      standing = { approvalId, ...(await ask("claim")) };
     return finish(second, (latest) => this.#settle(latest, verdict, call.key, standing));
   }
 

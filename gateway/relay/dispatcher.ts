@@ -41,6 +41,12 @@ export class Dispatcher {
     return this.#unanswered;
   }
 
+  /** Ends the requests that no exchange will end, such as those that wait for their stream to be resumed. */
+  cancelAll(): void {
+    this.#sessionless.cancelAll();
+    for (const session of this.#parts.sessions.all()) session.inFlight.cancelAll();
+  }
+
   /** Why there is no room for this request, if there is none. */
   overload({ text, weight = text.length }: Request): string | undefined {
     if (this.#unanswered >= MAX_IN_FLIGHT)

@@ -111,6 +111,10 @@ export class InFlight {
     this.#tokens.delete(metaOf(request.params)?.progressToken);
   }
 
+  cancelAll(): void {
+    for (const pending of Array.from(this.#byId.values())) pending.cancelled();
+  }
+
   get(upstreamId: Id): Pending | undefined {
     return this.#byId.get(upstreamId);
   }

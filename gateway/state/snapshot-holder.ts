@@ -89,12 +89,16 @@ export class SnapshotHolder {
 
   /** Logs rotate, so the rules in force are written again after enough calls, or enough time with some. */
   repeatIfDue(now: number): void {
-    const { inForce } = this;
     const { callCharacters, fault } = this.#log;
     const grown = callCharacters - this.#lastRepeat.callCharacters;
     const isDue = grown >= REPEAT_CHARACTERS || (grown > 0 && now - this.#lastRepeat.at >= REPEAT_MS);
-    if (!inForce || fault || !isDue) return;
-    this.#lastRepeat = { at: now, callCharacters };
+    if (isDue && !fault) this.repeat(now);
+  }
+
+  repeat(now: number): void {
+    const { inForce } = this;
+    if (!inForce) return;
+    this.#lastRepeat = { at: now, callCharacters: this.#log.callCharacters };
     const records = [
       ...inForce.snapshot.policies.map((policy) => policySet(inForce, policy)),
       snapshotApplied(inForce),

@@ -121,12 +121,14 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
 
   onResponseError(_controller: Dispatcher.DispatchController, error: Error): void {
     const sink = this.#sink;
+    // Once the request has been sent, the server may have run it.
+    const type = this.#controller ? "UpstreamClosed" : "UpstreamUnreachable";
     this.#sink = undefined;
     this.#controller = undefined;
     this.#hold(0);
     const failure =
       this.#status === 0
-        ? new UpstreamFailure("UpstreamUnreachable", "the server did not answer", error)
+        ? new UpstreamFailure(type, "the server did not answer", error)
         : new UpstreamFailure("UpstreamClosed", "the server's reply broke off", error);
     if (sink) queueMicrotask(() => sink.fail(failure));
   }
