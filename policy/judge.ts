@@ -59,12 +59,10 @@ export function isBarred(snapshot: Snapshot, call: Call, facts: Facts): boolean 
 
 /** False for a tool, prompt or resource that this caller is denied whatever the arguments. */
 export function isListed(snapshot: Snapshot, entry: Call, facts: Facts): boolean {
-  const { tool } = entry;
-  if (tool === undefined) return !isBarred(snapshot, entry, facts);
   return (
-    run(BY_DEFINITION, snapshot, entry, facts).verdict.effect !== "deny" &&
+    run(entry.tool === undefined ? BY_NAME : BY_DEFINITION, snapshot, entry, facts).verdict.effect !== "deny" &&
     !snapshot.policies.some(
-      (policy) => policy.ruleSet.mode === "Enforce" && isDeniedByName(policy, tool, snapshot, facts.tool),
+      (policy) => policy.ruleSet.mode === "Enforce" && isDeniedByName(policy, entry, snapshot, facts.tool),
     )
   );
 }

@@ -191,6 +191,8 @@ export const snapshotSchema = Type.Object(
     closures: Type.Array(closure),
     settings,
     guards: Type.Optional(closedCopy(guardsSchema)),
+    /** An enforced `defaultAction: Deny` closes the prompts or resources for which `guards` has no allow list. */
+    defaultDenyContent: Type.Optional(Type.Literal(true)),
     blocks: Type.Optional(Type.Array(block)),
     auth: Type.Optional(closedCopy(auth)),
     tokenKeys: Type.Optional(trust),

@@ -1,7 +1,7 @@
 import { shown } from "../../crds/validate/suggest.ts";
 import { Failure, WrongCall } from "../command.ts";
 import { parseFlags } from "../flags.ts";
-import { obstacleTo, policyText } from "../learn/policy-text.ts";
+import { accessLines, obstacleTo, policyText } from "../learn/policy-text.ts";
 import { allowedUse } from "../learn/usage.ts";
 import { isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
@@ -32,6 +32,8 @@ export async function execute(args: string[]): Promise<number> {
       say(`warning: the policy of ${server} does not allow the tool ${shown(tool)}: ${obstacle}`);
       use.tools?.delete(tool);
     }
+    if (accessLines(use).length > 0)
+      say(`warning: ${server} serves prompts or resources; add to its spec what the comment above its policy says`);
     const text = policyText(server, use, mode);
     const error = loadManifests({ texts: new Map([[server, text]]), findings: [] }).findings.find(isError);
     if (error) throw new Failure(`no valid policy can be made for ${shown(server)}: ${error.field}: ${error.message}`);

@@ -46,12 +46,23 @@ function byName<T>(uses: Map<string, T> | undefined): [string, T][] {
   return [...(uses ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
+/** What the MCPServer's spec needs, for the prompts and resources in use to stay open under this policy. */
+export function accessLines({ prompts, usesResources }: Usage): string[] {
+  const globs = byName(prompts).flatMap(([name]) => (obstacleTo(name) ? [] : scalar(globOf(name))));
+  return [
+    ...(prompts ? [`promptAccess: {allow: [${globs.join(", ")}]}`] : []),
+    ...(usesResources ? ["resourceAccess: {allow: []} # The log holds no URIs: list them here."] : []),
+  ];
+}
+
 export function policyText(server: string, usage: Usage, mode: string): string {
   const { name, namespace } = parseServerId(server, "default");
   const [tools, hosts] = [byName(usage.tools), byName(usage.hosts)];
   const learned = [usage.tools && "tools", usage.hosts && "hosts"].filter(Boolean).join(" and ");
+  const access = accessLines(usage).map((line) => `#   ${line}`);
   const lines = [
     `# Allows the ${learned} that the log shows in use, and no others.`,
+    ...(access.length > 0 ? ["# In Enforce it closes prompts and resources, unless the MCPServer's spec has:", ...access] : []),
     "apiVersion: mcp-hangar.io/v1alpha2",
     "kind: MCPEgressPolicy",
     "metadata:",

@@ -1,6 +1,7 @@
 import { isRange, normalHost } from "../../policy/network/hosts.ts";
 import { Failure } from "../command.ts";
 import { readCalls } from "../logs/calls.ts";
+import { NAMES_RESOURCE } from "../replay/content.ts";
 
 const MAX_NAMES = 100_000;
 
@@ -20,6 +21,9 @@ export interface Usage {
   /** Absent if the logs are the proxy's alone, and so say nothing of its tools. */
   tools?: Map<string, ToolUse>;
   hosts?: Map<string, HostUse>;
+  /** A policy cannot allow these: the server's spec does. */
+  prompts?: Map<string, true>;
+  usesResources?: boolean;
 }
 
 /** A server chooses what it asks for, so a pattern in the log is never learned as one. */
@@ -33,13 +37,13 @@ export async function allowedUse(logs: string[]): Promise<Map<string, Usage>> {
   let names = 0;
   const entryIn = <T>(uses: Map<string, T>, name: string, fresh: T): T => {
     if (!uses.has(name)) {
-      if (++names > MAX_NAMES) throw new Failure(`over the limit of ${MAX_NAMES} tools and hosts; give fewer logs`);
+      if (++names > MAX_NAMES) throw new Failure(`over the limit of ${MAX_NAMES} tools, prompts and hosts; give fewer logs`);
       uses.set(name, fresh);
     }
     return uses.get(name) ?? fresh;
   };
   await readCalls(logs, {
-    call: ({ verdict: { outcome, server, tool, host, port, gate, rule } }) => {
+    call: ({ verdict: { outcome, server, method, tool, prompt, host, port, gate, rule } }) => {
       if (outcome !== "allow" || rule?.source === "default:own-tool") return;
       const usage = entryIn(servers, server, {});
       if (gate === "network") {
@@ -51,6 +55,8 @@ export async function allowedUse(logs: string[]): Promise<Map<string, Usage>> {
         return;
       }
       usage.tools ??= new Map();
+      if (prompt !== undefined) entryIn((usage.prompts ??= new Map<string, true>()), prompt, true);
+      else if (NAMES_RESOURCE.test(method ?? "")) usage.usesResources = true;
       if (tool === undefined) return;
       const use = entryIn(usage.tools, tool, { calls: 0, isAlwaysHeld: true });
       use.calls++;

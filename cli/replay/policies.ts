@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { SecretGroup } from "../../crds/egress-policy.ts";
 import type { Effect } from "../../policy/call.ts";
 import { rulesFor } from "../../policy/gates/l7-conditions.ts";
+import { DEFAULT_DENY_CONTENT } from "../../policy/gates/l7-content.ts";
 import { ruleOnCall } from "../../policy/gates/l7.ts";
 import { canonicalJson } from "../../policy/hash.ts";
 import { memo } from "../../policy/match/memo.ts";
 import type { BoundPolicy, ConditionRule, RuleSet, Snapshot } from "../../policy/snapshot.ts";
 import { type Answer, EFFECTS, settled } from "./answer.ts";
-import type { Evidence } from "./evidence.ts";
+import type { Evidence, Witness } from "./evidence.ts";
 import { LACKS, lackOf } from "./reads.ts";
 
 /** A rule that the log cannot settle, and the effects that it has if it matches or fails. */
@@ -91,9 +92,16 @@ function split(ruleSet: RuleSet, evidence: Evidence): { known: RuleSet; doubts: 
   };
 }
 
+/** The default for prompts and resources comes last, so a call that it denied had passed the rest of the rule set. */
+function beforeContentDefault(witness: Witness): Witness {
+  const { ruleSet, record } = witness;
+  return record?.rule?.field === DEFAULT_DENY_CONTENT ? { ruleSet, effects: ["allow"] } : witness;
+}
+
 /** The judge rules on what is known, and once more for each way in which a doubtful rule could admit the call. */
-export function policyAnswer(policy: BoundPolicy, snapshot: Snapshot, evidence: Evidence): Answer {
+export function policyAnswer(policy: BoundPolicy, snapshot: Snapshot, logged: Evidence): Answer {
   const { source } = policy;
+  const evidence = { ...logged, witnesses: logged.witnesses.map(beforeContentDefault) };
   const { call, now, witnesses } = evidence;
   // The same rules give the same answer, unless it hangs on the image, which the files may have changed.
   const twin = witnesses.find(

@@ -10,6 +10,7 @@ import type { LoggedRules } from "../logs/logged-rules.ts";
 import { type Answer, EFFECTS, mayDeny, strictestOf } from "./answer.ts";
 import { limitsOn } from "./blind-gates.ts";
 import { connectionAnswer } from "./connections.ts";
+import { contentAnswer } from "./content.ts";
 import { effectOf, type Evidence, evidenceOf } from "./evidence.ts";
 import { frontAnswers, guardAnswers } from "./guards.ts";
 import { policyAnswer } from "./policies.ts";
@@ -35,9 +36,9 @@ function isBeyondManifests({ rule, gate, method }: Verdict): boolean {
   return source.startsWith("default:") || field === "gateway.maxStaleness" || gate === "auth" || method === undefined;
 }
 
-const judgedText = memo(({ policies, closures, guards, blocks, auth, server }: Snapshot) => ({
+const judgedText = memo(({ policies, closures, guards, blocks, auth, server, defaultDenyContent }: Snapshot) => ({
   policies: policies.map(({ policyId }) => policyId),
-  rest: [closures, guards, blocks, auth, server.hasUnpinnedImage],
+  rest: [closures, guards, blocks, auth, server.hasUnpinnedImage, defaultDenyContent],
 }));
 
 /** With no name, only rules that are the same throughout settle anything. */
@@ -81,13 +82,13 @@ export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Propos
     return { answer: strictestOf([road, namelessAnswer(snapshot, evidence, proposal)]) };
 
   if (before?.auth && !snapshot.auth && !gateway && call.caller?.issuer !== "stdio") evidence = asAnonymous(evidence);
+  const enforced = snapshot.policies.filter((policy) => proposal.enforces(policy));
   const answers = [
     ...(front ? frontAnswers(front, rules.frontsOf(front.server.id), evidence, !wasRefusedInFront) : []),
     road,
     ...guardAnswers(snapshot, evidence),
-    ...snapshot.policies
-      .filter((policy) => proposal.enforces(policy))
-      .map((policy) => policyAnswer(policy, snapshot, evidence)),
+    contentAnswer(enforced, snapshot, logged, evidence),
+    ...enforced.map((policy) => policyAnswer(policy, snapshot, evidence)),
   ];
   return { answer: strictestOf(answers), isRateLimited: limitsOn(snapshot.guards, tool) !== undefined };
 }

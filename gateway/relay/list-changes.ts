@@ -20,11 +20,13 @@ function tell(responder: Responder, list: ListName, subscriptionId?: Id): void {
 }
 
 /** What decides which prompts, or which resources, are listed. */
-function rulesOn(list: "prompts" | "resources", { closures, blocks = [], guards }: Snapshot): unknown {
+function rulesOn(list: "prompts" | "resources", snapshot: Snapshot): unknown {
+  const { closures, blocks = [], guards, defaultDenyContent } = snapshot;
   const withdrawn = list === "prompts" ? "withdrawnPrompts" : "withdrawnResources";
   const projection = guards?.toolProjection;
   return [
     closures.length > 0,
+    defaultDenyContent,
     blocks.filter(({ tools }) => !tools),
     list === "prompts" ? guards?.promptAccess : guards?.resourceAccess,
     projection?.[withdrawn],

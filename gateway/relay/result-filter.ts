@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { stringOrEmpty } from "../../lib/mcp/json.ts";
 import type { Message, Notification, Response } from "../../lib/mcp/message.ts";
 import type { Call, Caller, Finding } from "../../policy/call.ts";
@@ -40,9 +41,10 @@ const UNKNOWN_ORIGIN: Finding = {
 /** Where some prompts or resources are hidden, the server's own "not found" would tell which. */
 function isTellingMiss({ guards }: Snapshot, call: Call | undefined, { error }: Response): boolean {
   if (!guards || !error || !call || (call.prompt === undefined && call.uris?.length !== 1)) return false;
-  const hidesSome = (call.prompt === undefined ? guards.resourceAccess : guards.promptAccess) ?? guards.toolProjection;
+  const access = call.prompt === undefined ? guards.resourceAccess : guards.promptAccess;
+  const hidesSome = guards.toolProjection !== undefined || (access !== undefined && !isDeepStrictEqual(access, { allow: ["*"] }));
   return (
-    hidesSome !== undefined &&
+    hidesSome &&
     (error.code === RESOURCE_NOT_FOUND || /not found|unknown (prompt|resource)/i.test(stringOrEmpty(error.message)))
   );
 }

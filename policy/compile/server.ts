@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Guards, guardFields } from "../../crds/guards.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import { enforcesDefaultDeny, leftToDefault } from "../gates/l7-content.ts";
 import { canonicalJson, contentId, sha256 } from "../hash.ts";
 import { serverId, sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
@@ -122,6 +123,7 @@ export function compileServer(
     policies: bound,
     closures: [...closuresOf(server, policies, namespace)],
     ...(guards && { guards }),
+    ...(bound.some(enforcesDefaultDeny) && leftToDefault(guards).length > 0 && { defaultDenyContent: true }),
     ...(blocks.length > 0 && { blocks }),
   };
   // Comparing costs a fraction of hashing, and an edit leaves most of a namespace as it was.

@@ -3,6 +3,7 @@ import { firstMatch } from "../match/cached-globs.ts";
 import { quote } from "../quote.ts";
 import type { BoundPolicy, RuleSet, Snapshot } from "../snapshot.ts";
 import { conditionMatches, rulesFor } from "./l7-conditions.ts";
+import { contentMatch } from "./l7-content.ts";
 import { headerMatches, headersMayAdmit, unconsultedReasons } from "./l7-headers.ts";
 import { LISTS, type Match } from "./l7-match.ts";
 import { payloadMatches } from "./l7-payload.ts";
@@ -97,13 +98,17 @@ export function ruleOnCall(policy: BoundPolicy, call: Call, facts: Facts, snapsh
   if (call.tool !== undefined) return ruleOnTool(policy, call.tool, call, facts);
   const denials = payloadMatches(policy.ruleSet, call.payload);
   if (denials[0]) return rulingOf(policy, denials[0], reasonsOf(denials));
+  const byDefault = contentMatch(policy.ruleSet, call, snapshot);
+  if (byDefault) return rulingOf(policy, byDefault);
   const reason = `method ${quote(call.method)} broke no argument rule`;
   return rulingOf(policy, { effect: "allow", ruleKind: "arguments", field: "arguments.deny", reason });
 }
 
-/** Whether the policy denies the tool whatever its arguments. */
-export function isDeniedByName({ ruleSet }: BoundPolicy, tool: string, snapshot: Snapshot, definition?: Tool): boolean {
+/** Whether the policy denies the tool, prompt or resource whatever the arguments. */
+export function isDeniedByName({ ruleSet }: BoundPolicy, entry: Call, snapshot: Snapshot, definition?: Tool): boolean {
   if (isUnpinned(ruleSet, snapshot)) return true;
+  const { tool } = entry;
+  if (tool === undefined) return contentMatch(ruleSet, entry, snapshot) !== undefined;
   const byName = nameMatch(ruleSet, tool);
   if (byName) return byName.effect === "deny";
   return (

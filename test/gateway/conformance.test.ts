@@ -7,11 +7,12 @@ import { startGateway } from "../support/gateway.ts";
 import { policy } from "../support/manifests.ts";
 
 const policies = [policy("all", { tools: { allow: ["*"] }, arguments: { secretPatterns: [...SECRET_GROUPS] } })];
+const spec = { promptAccess: { allow: ["*"] }, resourceAccess: { allow: ["*"] } };
 
 for (const [revision, scored] of Object.entries({ "2025-11-25": 30, "2026-07-28": 37 })) {
   test(`${revision}: ${scored} of ${scored} through the gateway, every check as direct`, async (t) => {
     const server = await startConformanceServer();
-    const gateway = await startGateway(t, { upstream: { type: "local", url: server.url }, policies });
+    const gateway = await startGateway(t, { upstream: { type: "local", url: server.url }, policies, spec });
     t.after(() => server.close());
 
     const direct = await runConformanceSuite(server.url, revision);
@@ -28,7 +29,7 @@ for (const [revision, scored] of Object.entries({ "2025-11-25": 30, "2026-07-28"
 
 test("2026-07-28: every scored scenario passes with the same server on stdio", async (t) => {
   const upstream = { type: "process", command: CONFORMANCE_STDIO_COMMAND, env: {} } as const;
-  const gateway = await startGateway(t, { upstream, policies });
+  const gateway = await startGateway(t, { upstream, policies, spec });
   const { exitCode, output } = await runConformanceSuite(gateway.url, "2026-07-28");
   assert.equal(exitCode, 0, output);
 });

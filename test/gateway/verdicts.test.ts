@@ -97,7 +97,8 @@ for (const [road, [body, options]] of Object.entries<any[]>(OTHER_ROADS)) {
 }
 
 test("reading a resource or a prompt ends in a verdict too, and a ping does not", async (t) => {
-  const { gateway, server, client } = await guardedMock(t);
+  const spec = { promptAccess: { allow: ["p"] }, resourceAccess: { allow: ["test://a"] } };
+  const { gateway, server, client } = await guardedMock(t, { spec });
   const requests = [rpc("resources/read", { uri: "test://a" }), rpc("ping"), rpc("prompts/get", { name: "p" })];
   for (const request of requests) assert.ok((await client.send(request)).message.result);
   assert.equal(server.relayed.length, 3);

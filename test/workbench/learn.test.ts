@@ -8,13 +8,15 @@ import { folderOf, hangar, serverYaml } from "../cli/hangar.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { fileOf, logOf, policyOf, type Request, replayOf } from "./replay-traffic.ts";
 
+const NONE = { allow: [] };
+
 test("a learned policy is valid, allows only what was allowed, and replays to no change", async (t) => {
   const odd = ["*", "a[b]?", "no", "1e3", 'x: "y" #z', "\u202egnp"];
   const many = Array.from({ length: 130 }, (_, at) => `tool_${at}`);
   const long = "*".repeat(100);
   const upstream = await startRecordingServer({ tools: [...odd, ...many, long, "delete_file"] });
   t.after(() => upstream.close());
-  const servers = ["files", "other"].map((name) => serverYaml(name, { mode: "remote", endpoint: upstream.url }));
+  const servers = ["files", "other"].map((name) => serverYaml(name, { mode: "remote", endpoint: upstream.url, promptAccess: NONE, resourceAccess: NONE }));
   const old = policyOf("files", { upstreams: [{ name: "main", tools: { deny: ["delete_*"] } }] });
   const lines = await logOf(
     t,

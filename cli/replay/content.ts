@@ -1,0 +1,33 @@
+import { contentFieldOf, DEFAULT_DENY_CONTENT, hasAllowList } from "../../policy/gates/l7-content.ts";
+import type { BoundPolicy, Snapshot } from "../../policy/snapshot.ts";
+import type { LoggedCall } from "../logs/calls.ts";
+import { type Answer, mayDeny, PASSES } from "./answer.ts";
+import { type Evidence, gotPast } from "./evidence.ts";
+
+/** The methods that always name a resource, unless they name a prompt. */
+export const NAMES_RESOURCE = /^(?:resources|completion)\//;
+
+/** The log holds no URIs, and a `subscriptions/listen` need not name any. Gives nothing if that cannot be told. */
+function namesResources({ verdict, observed }: LoggedCall, { call, callThen = call, before }: Evidence): boolean | undefined {
+  if (call.method !== "subscriptions/listen") return NAMES_RESOURCE.test(call.method);
+  const wasRefusedForThem = [verdict, ...observed].some(({ rule }) =>
+    [DEFAULT_DENY_CONTENT, "resourceAccess"].includes(rule?.field?.split(".")[0] ?? ""),
+  );
+  if (wasRefusedForThem) return true;
+  const wereClosed = before?.defaultDenyContent && !hasAllowList(before.guards, "resourceAccess", callThen.caller);
+  return wereClosed && gotPast(verdict, "l7") ? false : undefined;
+}
+
+/**
+ * What the default of the enforced policies says of a prompt or a resource. It hangs on the server's spec, so how the
+ * same rule set judged the call then settles nothing.
+ */
+export function contentAnswer(enforced: BoundPolicy[], { guards }: Snapshot, logged: LoggedCall, evidence: Evidence): Answer {
+  const { call } = evidence;
+  const closer = enforced.find(({ ruleSet }) => ruleSet.defaultAction === "Deny");
+  if (!closer || hasAllowList(guards, contentFieldOf(call) ?? "resourceAccess", call.caller)) return PASSES;
+  const rule = { source: closer.source, field: DEFAULT_DENY_CONTENT };
+  const isContent = call.prompt !== undefined || namesResources(logged, evidence);
+  if (isContent === undefined) return mayDeny(rule, "whether the request named a resource");
+  return isContent ? { effects: ["deny"], rule } : PASSES;
+}
