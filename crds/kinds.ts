@@ -67,6 +67,7 @@ export const KINDS = {
     columns: [
       { name: "Mode", type: "string", jsonPath: ".spec.mode" },
       { name: "State", type: "string", jsonPath: ".status.state" },
+      { name: "Enforcement", type: "string", jsonPath: ".status.enforcement" },
       { name: "Tools", type: "integer", jsonPath: ".status.toolsCount" },
       ready,
       age,

@@ -133,6 +133,9 @@ export const serverSpec = object(
 export const SERVER_STATES = ["Cold", "Initializing", "Ready", "Degraded", "Dead"] as const;
 export type ServerState = (typeof SERVER_STATES)[number];
 
+const ENFORCEMENTS = ["Enforced", "Closed", "AccessOnly", "Pending", "AuditOnly", "None"] as const;
+export type Enforcement = (typeof ENFORCEMENTS)[number];
+
 const appliedPolicy = object({
   kind: optional(text("MCPEgressPolicy, or MCPClusterEgressPolicy for a guardrail.", 63)),
   name: text("The policy's name.", 253),
@@ -145,6 +148,7 @@ export const serverStatus = object(
     ...statusFields,
     ...enforcementFields,
     state: optional(oneOf(SERVER_STATES, "The server's state in one word.")),
+    enforcement: optional(oneOf(ENFORCEMENTS, "What limits calls. With AuditOnly or None, nothing does.")),
     endpoint: optional(text("The URL at which clients reach the server through its gateway.", 2048)),
     replicas: count("Pods that exist."),
     selector: optional(text("The label selector of those pods, for an autoscaler.", 512)),

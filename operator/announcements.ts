@@ -3,9 +3,10 @@ import type { Proxies } from "../control/egress/proxies.ts";
 import { API_VERSION } from "../crds/common.ts";
 import type { MCPServer } from "../crds/server.ts";
 import type { Delivery, Tally } from "../lib/channel/messages.ts";
+import { enforcedPolicies, whyUnenforced } from "../policy/enforcement.ts";
 import { parseSource, serverId } from "../policy/names.ts";
 import { quote } from "../policy/quote.ts";
-import type { Block, BoundPolicy } from "../policy/snapshot.ts";
+import type { Block, BoundPolicy, Snapshot } from "../policy/snapshot.ts";
 import type { EventRecorder, Occurrence, Regarding } from "./kube/event-recorder.ts";
 import { NAMING } from "./manifests/metadata.ts";
 import type { Upgrade } from "./upgrade/upgrade.ts";
@@ -44,6 +45,18 @@ function policyChange(reason: string, verb: string, { source, policyId, ruleSet 
   const { namespace, name } = parseSource(source);
   const what = `${namespace ? "Policy" : "Guardrail"} ${quote(name)} (${ruleSet.mode}, default ${ruleSet.defaultAction}) ${verb}`;
   return (server) => change(reason, what, server, `; policy_id=${policyId}`);
+}
+
+/** The server has lost its last enforced policy, or whatever else kept it from being unenforced. */
+function lossOfEnforcement(before: Snapshot, after: Snapshot): Occurrence | undefined {
+  const [last] = enforcedPolicies(after).length === 0 ? enforcedPolicies(before) : [];
+  const unenforced = whyUnenforced(after);
+  if (!last && (!unenforced || whyUnenforced(before))) return undefined;
+  const summary = last ? "The server lost its last enforced policy" : "The server's calls were limited until now";
+  const effect =
+    unenforced ?? (after.closures.length > 0 ? "every call is denied" : "only toolAccess limits its calls");
+  const note = `${summary}${last ? `, ${last.source}; policy_id=${last.policyId}` : ""}; ${effect}`;
+  return { type: "Warning", reason: "EnforcementLost", action: "Publish", note, summary, count: 1 };
 }
 
 function blockChange(reason: string, verb: string, block: Block): Wording {
@@ -101,6 +114,7 @@ export function announce(control: ControlPlane, recorder: EventRecorder, proxies
       record(server, policyChange("EgressPolicyCleared", "cleared from", policy), policy);
     for (const policy of without(after, before, ({ uid, policyId }) => uid + policyId))
       record(server, policyChange("EgressPolicySet", "set for", policy), policy);
+    if (previous) record(server, () => lossOfEnforcement(previous.snapshot, snapshot));
 
     const [blocked, blocking] = [previous?.snapshot.blocks ?? [], snapshot.blocks ?? []];
     for (const block of without(blocked, blocking, ({ uid }) => uid))

@@ -62,7 +62,9 @@ export function policyText(server: string, usage: Usage, mode: string): string {
   const access = accessLines(usage).map((line) => `#   ${line}`);
   const lines = [
     `# Allows the ${learned} that the log shows in use, and no others.`,
-    ...(access.length > 0 ? ["# In Enforce it closes prompts and resources, unless the MCPServer's spec has:", ...access] : []),
+    ...(access.length > 0
+      ? ["# In Enforce it closes prompts and resources, unless the MCPServer's spec has:", ...access]
+      : []),
     "apiVersion: mcp-hangar.io/v1alpha2",
     "kind: MCPEgressPolicy",
     "metadata:",

@@ -37,7 +37,8 @@ export async function allowedUse(logs: string[]): Promise<Map<string, Usage>> {
   let names = 0;
   const entryIn = <T>(uses: Map<string, T>, name: string, fresh: T): T => {
     if (!uses.has(name)) {
-      if (++names > MAX_NAMES) throw new Failure(`over the limit of ${MAX_NAMES} tools, prompts and hosts; give fewer logs`);
+      if (++names > MAX_NAMES)
+        throw new Failure(`over the limit of ${MAX_NAMES} tools, prompts and hosts; give fewer logs`);
       uses.set(name, fresh);
     }
     return uses.get(name) ?? fresh;

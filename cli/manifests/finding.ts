@@ -1,7 +1,8 @@
 import type { FieldProblem } from "../../crds/validate/schema.ts";
 
 export interface Finding {
-  severity: "error" | "warning";
+  /** A notice tells of a default that is safe, but may come as a surprise. */
+  severity: "error" | "warning" | "notice";
   file: string;
   line?: number;
   field?: string;

@@ -8,7 +8,10 @@ import { type Evidence, gotPast } from "./evidence.ts";
 export const NAMES_RESOURCE = /^(?:resources|completion)\//;
 
 /** The log holds no URIs, and a `subscriptions/listen` need not name any. Gives nothing if that cannot be told. */
-function namesResources({ verdict, observed }: LoggedCall, { call, callThen = call, before }: Evidence): boolean | undefined {
+function namesResources(
+  { verdict, observed }: LoggedCall,
+  { call, callThen = call, before }: Evidence,
+): boolean | undefined {
   if (call.method !== "subscriptions/listen") return NAMES_RESOURCE.test(call.method);
   const wasRefusedForThem = [verdict, ...observed].some(({ rule }) =>
     [DEFAULT_DENY_CONTENT, "resourceAccess"].includes(rule?.field?.split(".")[0] ?? ""),
@@ -22,7 +25,12 @@ function namesResources({ verdict, observed }: LoggedCall, { call, callThen = ca
  * What the default of the enforced policies says of a prompt or a resource. It hangs on the server's spec, so how the
  * same rule set judged the call then settles nothing.
  */
-export function contentAnswer(enforced: BoundPolicy[], { guards }: Snapshot, logged: LoggedCall, evidence: Evidence): Answer {
+export function contentAnswer(
+  enforced: BoundPolicy[],
+  { guards }: Snapshot,
+  logged: LoggedCall,
+  evidence: Evidence,
+): Answer {
   const { call } = evidence;
   const closer = enforced.find(({ ruleSet }) => ruleSet.defaultAction === "Deny");
   if (!closer || hasAllowList(guards, contentFieldOf(call) ?? "resourceAccess", call.caller)) return PASSES;

@@ -16,6 +16,7 @@ import { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { sourceOf } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import { Failure } from "../command.ts";
+import { enforcementFindings } from "../manifests/enforcement-checks.ts";
 import { say } from "../terminal.ts";
 import { type Address, nameOf } from "./addresses.ts";
 import { type Admin, type ConsoleAccess, createAdmin } from "./admin.ts";
@@ -122,7 +123,12 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
       const set = chosen ? chosenPart(all, chosen) : all;
       const servers = await planServers(set, trustedNetworks, fleet.plans());
       const fronts = gateways.plan(set);
-      const findings = [...servers.findings, ...fronts.findings, ...clusterOnlyWarnings(set)];
+      const findings = [
+        ...servers.findings,
+        ...fronts.findings,
+        ...clusterOnlyWarnings(set),
+        ...enforcementFindings(set),
+      ];
       if (chosen && !hasStarted) findings.push(...admissionErrors(set, chosen, stdio?.caller));
       const apply = async (): Promise<void> => {
         const plans = [...servers.plans, ...fronts.plans];

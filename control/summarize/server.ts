@@ -1,6 +1,7 @@
 import type { MCPBlock } from "../../crds/block.ts";
 import type { ServerState, ServerStatus } from "../../crds/server.ts";
 import type { UpstreamHealth } from "../../lib/channel/messages.ts";
+import { enforcementOf, whyUnenforced } from "../../policy/enforcement.ts";
 import { parseSource } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import type { ServerView } from "../workload-view.ts";
@@ -42,7 +43,7 @@ function stateOf(problems: readonly Problem[], isServing: boolean, previous: Ser
 }
 
 function governance(policies: readonly BoundPolicy[]): Why {
-  if (policies.length === 0) return { reason: "NoPolicy", message: "no policy applies, so every call passes" };
+  if (policies.length === 0) return { reason: "NoPolicy", message: "no policy applies to this server" };
   return policies.some(({ ruleSet }) => ruleSet.mode === "Enforce")
     ? { reason: "Governed", message: "calls are judged by the policies in status.policies" }
     : { reason: "AuditOnly", message: "every policy is in Audit mode, so none refuses a call" };
@@ -77,6 +78,8 @@ export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
     observedGeneration: resource.metadata.generation,
     conditions: dated(findings, resource, now),
     state: cold && problems.length === 0 ? "Cold" : stateOf(problems, serving.length > 0, resource.status?.state),
+    // That something is enforced needs the gateways' word. That nothing is, does not.
+    enforcement: acknowledged.complete || whyUnenforced(wanted.snapshot) ? enforcementOf(wanted.snapshot) : "Pending",
     endpoint: facts.endpoint,
     replicas: gateways.length,
     readyReplicas,

@@ -33,6 +33,9 @@ spec:
         - name: State
           type: string
           jsonPath: .status.state
+        - name: Enforcement
+          type: string
+          jsonPath: .status.enforcement
         - name: Tools
           type: integer
           jsonPath: .status.toolsCount
@@ -3425,6 +3428,16 @@ spec:
                     - Degraded
                     - Dead
                   description: The server's state in one word.
+                enforcement:
+                  type: string
+                  enum:
+                    - Enforced
+                    - Closed
+                    - AccessOnly
+                    - Pending
+                    - AuditOnly
+                    - None
+                  description: What limits calls. With AuditOnly or None, nothing does.
                 endpoint:
                   type: string
                   description: The URL at which clients reach the server through its gateway.

@@ -42,7 +42,8 @@ const UNKNOWN_ORIGIN: Finding = {
 function isTellingMiss({ guards }: Snapshot, call: Call | undefined, { error }: Response): boolean {
   if (!guards || !error || !call || (call.prompt === undefined && call.uris?.length !== 1)) return false;
   const access = call.prompt === undefined ? guards.resourceAccess : guards.promptAccess;
-  const hidesSome = guards.toolProjection !== undefined || (access !== undefined && !isDeepStrictEqual(access, { allow: ["*"] }));
+  const hidesSome =
+    guards.toolProjection !== undefined || (access !== undefined && !isDeepStrictEqual(access, { allow: ["*"] }));
   return (
     hidesSome &&
     (error.code === RESOURCE_NOT_FOUND || /not found|unknown (prompt|resource)/i.test(stringOrEmpty(error.message)))

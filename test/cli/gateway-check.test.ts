@@ -3,7 +3,8 @@ import { test } from "node:test";
 import { documents, frontDoorYaml, gatewayYaml, inNamespace, memberYaml } from "./gateways.ts";
 import { hangar, manifestYaml } from "./hangar.ts";
 
-const member = (name: string, spec = {}) => memberYaml(name, "https://mcp.example/mcp", spec);
+const member = (name: string, spec = {}) =>
+  memberYaml(name, "https://mcp.example/mcp", { toolAccess: { deny: ["drop_*"] }, ...spec });
 const FILES = member("files");
 const GUEST = inNamespace("data", member("pg", { gatewayRefs: [{ name: "main", namespace: "default" }] }));
 const BY_LABEL = gatewayYaml("main", { allowedServers: { namespaceSelector: { matchLabels: { team: "db" } } } });

@@ -95,12 +95,17 @@ test("a tenant's allow list or a grant opens them to its own callers alone", asy
 test("in Audit they are served and observed, and Enforce tells a live client that its lists changed", async (t) => {
   const { gateway, server, client } = await guardedMock(t, {
     policies: closing("Audit"),
-    mock: { script: (request, response) => (request.verb === "GET" ? !!startSse(response) : script(request, response)) , sessions: true },
+    mock: {
+      script: (request, response) => (request.verb === "GET" ? !!startSse(response) : script(request, response)),
+      sessions: true,
+    },
   });
   const session = await client.session();
   assert.deepEqual([await reaching(session, server), await listed(session)], [ALL, [1, 1, 1]]);
   assert.deepEqual(
-    gateway.records().flatMap(({ would_be_action, rule }) => (would_be_action ? `${would_be_action} ${rule.field}` : [])),
+    gateway
+      .records()
+      .flatMap(({ would_be_action, rule }) => (would_be_action ? `${would_be_action} ${rule.field}` : [])),
     ALL.map(() => "deny defaultDenyContent"),
   );
   const stream = await session.open(undefined, { verb: "GET" });
@@ -114,7 +119,10 @@ test("in Audit they are served and observed, and Enforce tells a live client tha
 test("a guardrail closes them behind a front door, whatever the team's own policy allows", async (t) => {
   const real = await startConformanceServer();
   t.after(() => real.close());
-  const docs = { upstream: { type: "local", url: real.url } as const, spec: { promptAccess: { allow: ["test_simple_prompt"] } } };
+  const docs = {
+    upstream: { type: "local", url: real.url } as const,
+    spec: { promptAccess: { allow: ["test_simple_prompt"] } },
+  };
   const front = await startFront(t, {
     spec: frontDoor(),
     members: { files: {}, docs },

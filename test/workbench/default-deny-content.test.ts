@@ -50,7 +50,12 @@ test("a table test gets the judge's answer, and names the rule", () => {
   const server = { mode: "remote", endpoint: "https://mcp.example/mcp", promptAccess: { allow: ["review"] } };
   const folder = folderOf({
     "all.yaml": `${serverYaml("files", server)}---\n${closing("Enforce")}`,
-    "all.yaml.test": JSON.stringify({ apiVersion: "mcp-hangar.io/v1alpha2", kind: "PolicyTest", server: "files", tests }),
+    "all.yaml.test": JSON.stringify({
+      apiVersion: "mcp-hangar.io/v1alpha2",
+      kind: "PolicyTest",
+      server: "files",
+      tests,
+    }),
   });
   assert.match(hangar(["test", "-f", folder]).stdout, /2 tests passed, 0 failed/);
 });

@@ -16,7 +16,9 @@ test("a learned policy is valid, allows only what was allowed, and replays to no
   const long = "*".repeat(100);
   const upstream = await startRecordingServer({ tools: [...odd, ...many, long, "delete_file"] });
   t.after(() => upstream.close());
-  const servers = ["files", "other"].map((name) => serverYaml(name, { mode: "remote", endpoint: upstream.url, promptAccess: NONE, resourceAccess: NONE }));
+  const servers = ["files", "other"].map((name) =>
+    serverYaml(name, { mode: "remote", endpoint: upstream.url, promptAccess: NONE, resourceAccess: NONE }),
+  );
   const old = policyOf("files", { upstreams: [{ name: "main", tools: { deny: ["delete_*"] } }] });
   const lines = await logOf(
     t,
