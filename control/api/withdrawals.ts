@@ -6,6 +6,7 @@ import { withDefaults } from "../../crds/validate/schema.ts";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
+import { exactGlob, exactValue } from "../block-values.ts";
 import type { ControlPlane } from "../control-plane.ts";
 import { BlockExists, type BlockWriter, type NewBlock } from "../store.ts";
 import type { Permission } from "./access.ts";
@@ -22,10 +23,6 @@ interface Withdrawal {
   answer: { mcp_server: string; tool: string; tenant_id: string | null };
 }
 
-function exactGlob(name: string): string {
-  return name.replace(/[*?[]/g, "[$&]");
-}
-
 /** MCP Hangar's run-time withdrawals. Each tool and tenant has a block of its own, so that each is lifted alone. */
 export function withdrawalRoutes(control: ControlPlane, blocks: BlockWriter): Router {
   const withdrawalOf = async (request: Request, permission: Permission): Promise<Withdrawal> => {
@@ -40,7 +37,7 @@ export function withdrawalRoutes(control: ControlPlane, blocks: BlockWriter): Ro
     const spec: BlockSpec = checked(blockSpec, {
       servers: [name],
       tools: [exactGlob(tool)],
-      ...(tenant && { tenants: [tenant] }),
+      ...(tenant && { tenants: [exactValue(tenant)] }),
       reason: "withdrawn over the REST API",
     });
     const digest = sha256(canonicalJson([tool, tenant ?? null])).slice(0, 24);

@@ -161,6 +161,8 @@ test("a value that would stop nothing is refused by hangar block, hangar check a
   assert.equal((await against(run, "block", "--list")).stdout, "No blocks.\n");
 
   assert.equal((await post("/blocks", { spec: ODD_VALUES })).status, 201);
+  assert.equal((await post("/admin/tools/db/a%2Fb%20c/withdraw", { tenant_id: "Acme, Inc." })).status, 200);
+  assert.match((await against(run, "block", "--list")).stdout, /tools 'a\[\/\]b\[ \]c' and tenants 'Acme\[,\]/);
 });
 
 test("hangar block exits 1 for a server that does not exist, in any format", async (t) => {
