@@ -47,7 +47,9 @@ export function blocksOf(server: MCPServer, { blocks = [], fleetNamespace }: Res
     .map((block): Block => {
       const { tools, reason, expiresAt } = block.spec;
       const [tenants, principals] = [readingsOf(block.spec.tenants ?? []), readingsOf(block.spec.principals ?? [])];
-      const { uid, generation } = block.metadata;
+      const { uid, generation, namespace } = block.metadata;
+      // Whoever may view the server reads its snapshot, its log and its Events, and may not read a fleet-wide block.
+      const isLocal = namespace === server.metadata.namespace && namespace !== fleetNamespace;
       return {
         source: sourceOf(block),
         uid,
@@ -55,7 +57,7 @@ export function blocksOf(server: MCPServer, { blocks = [], fleetNamespace }: Res
         ...(tools && { tools }),
         ...(tenants.length > 0 && { tenants }),
         ...(principals.length > 0 && { principals: [...principals, ...namesAfter("user:", principals)] }),
-        ...(reason && { reason }),
+        ...(reason && isLocal && { reason }),
         ...(expiresAt && { expiresAt: Date.parse(expiresAt) }),
       };
     })

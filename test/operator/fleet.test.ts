@@ -125,7 +125,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     await kubectl(`delete -n ${FLEET} mcpblock/stop guardrail/floor`);
     await describes(
       `-n ${b.namespace} mcpserver files`,
-      /BlockSet .*drill/,
+      /BlockSet .*stop/,
       /BlockLifted /,
       /EgressPolicyCleared .*Guardrail/,
     );
