@@ -42,7 +42,13 @@ export const gatewaySettings = object(
     maxStaleness: optional(
       duration("How long a gateway that is cut off from the operator may go on allowing calls. Unset: for ever."),
     ),
-    maxSessions: optional(integer("Sessions per replica. Unset: 64 over stdio, 10000 over HTTP.", 1, 100000)),
+    maxSessions: optional(
+      integer(
+        "Sessions per replica, with the processes of a stdio server's stateless callers. Unset: 64 over stdio, 10000 over HTTP.",
+        1,
+        100000,
+      ),
+    ),
     resources: optional({
       ...resources,
       description: "The gateway's compute resources, in place of the installation's.",

@@ -19,7 +19,7 @@ const REFUSALS = new Map([
   ["DigestMismatchEvent", { action: "CheckDigest", verb: "Found a digest mismatch in" }],
   ["CapabilityViolationDetected", { action: "CheckCapabilities", verb: "Found capability drift in" }],
   ["SchemaViolationObserved", { action: "CheckSchema", verb: "Found a schema violation in" }],
-  ["ToolResultFiltered", { action: "FilterResult", verb: "Found a secret in the result of" }],
+  ["ToolResultFiltered", { action: "FilterResult", verb: "Screened the result of" }],
   ["EgressConnectionRefused", { action: "Deny", verb: "Refused" }],
   ["EgressConnectionClosed", { action: "Cut", verb: "Cut" }],
 ]);

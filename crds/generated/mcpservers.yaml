@@ -2219,7 +2219,7 @@ spec:
                           message: must be from 1s to 8760h
                     maxSessions:
                       type: integer
-                      description: "Sessions per replica. Unset: 64 over stdio, 10000 over HTTP."
+                      description: "Sessions per replica, with the processes of a stdio server's stateless callers. Unset: 64 over stdio, 10000 over HTTP."
                       minimum: 1
                       maximum: 100000
                     resources:

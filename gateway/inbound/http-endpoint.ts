@@ -81,6 +81,7 @@ export class HttpEndpoint {
                 gateway: via.gateway.id,
                 correlationId: via.correlationId,
                 patience: via.patience,
+                sessionId: via.sessionId,
               };
               this.#parts.pipeline.accept(inbound, visit.responder);
             }),

@@ -100,7 +100,7 @@ export function verifyAssertion(authorization: string, { server, gateways, auth 
   ) {
     return invalid("the assertion is not signed by an MCPGateway that this server has joined");
   }
-  const { serverUid, issuedAt, caller, correlationId, patience } = claims;
+  const { serverUid, issuedAt, caller, sessionId, correlationId, patience } = claims;
   if (serverUid !== server.uid) return invalid("the assertion is for another server");
   const age = Date.now() - issuedAt;
   if (age < -CLOCK_SKEW_MS || age > LIFETIME_MS + CLOCK_SKEW_MS)
@@ -109,5 +109,5 @@ export function verifyAssertion(authorization: string, { server, gateways, auth 
   const refusal = caller?.type === "user" && foreignNameRefusal(caller, auth);
   if (refusal) return refusal;
   // It is checked when a request arrives. What it has opened lasts for as long as the gateway stays joined.
-  return { caller, expiresAt: Infinity, via: { gateway, correlationId, patience } };
+  return { caller, expiresAt: Infinity, via: { gateway, sessionId, correlationId, patience } };
 }

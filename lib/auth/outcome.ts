@@ -13,7 +13,12 @@ export interface Accepted {
   /** When the credential stops working, in ms since the epoch. */
   expiresAt: number;
   /** The MCPGateway whose assertion this was. */
-  via?: { gateway: NonNullable<Snapshot["gateways"]>[number]; correlationId?: string; patience?: Patience };
+  via?: {
+    gateway: NonNullable<Snapshot["gateways"]>[number];
+    correlationId?: string;
+    patience?: Patience;
+    sessionId?: string;
+  };
 }
 
 export const STATUS_OF_RULE = {

@@ -35,6 +35,19 @@ for (const era of ERAS) {
       await assertKeptApart(await connect("ci", "stateless"), await connect("dba", "session"));
     });
   }
+
+  for (const spec of [{}, { auth: KEYED_AUTH }]) {
+    const having = spec.auth ? "with" : "without";
+    test(`anonymous sessions of an MCPGateway each have a process of a ${era} server ${having} auth`, async (t) => {
+      const { client } = await startFront(t, { members: { db: { upstream: database(era), spec } } });
+      const connect = (clientEra) => connectToDatabase(client, clientEra, true);
+      const clients = [await connect("session"), await connect("session"), await connect("stateless")];
+      const pids = await assertKeptApart(...clients);
+      await clients[0].session!.send("", { verb: "DELETE" });
+      await ended(pids[0]);
+      assert.equal((await clients[1].query("SELECT 1")).pid, pids[1]);
+    });
+  }
 }
 
 test("one name is two callers in two tenants, or at a server and at its MCPGateway", async (t) => {
