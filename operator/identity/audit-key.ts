@@ -1,4 +1,4 @@
-import { replacedField } from "../kube/children.ts";
+import { replacedKeyName } from "../../lib/replaced-key.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { type KubeObject, TYPES } from "../kube/objects.ts";
 
@@ -22,7 +22,7 @@ export async function publishText(
   if (found === text) return;
   const data = {
     ...live?.data,
-    ...(found && keepsReplaced && { [replacedField(field, found)]: found }),
+    ...(found && keepsReplaced && { [replacedKeyName(field, found)]: found }),
     [field]: text,
   };
   await client.save<ConfigMap>(TYPES.configMap, { metadata: live?.metadata ?? address, data });

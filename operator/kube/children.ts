@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { contentId, sha256 } from "../../policy/hash.ts";
+import { replacedKeyName } from "../../lib/replaced-key.ts";
+import { contentId } from "../../policy/hash.ts";
 import { quote } from "../../policy/quote.ts";
 import type { KubeClient } from "./client.ts";
 import type { Informer } from "./informer.ts";
@@ -97,17 +98,12 @@ export function isAppliedFrom(live: Child | undefined, manifest: Child): boolean
   return live !== undefined && isLastApplied(live, manifest) && (respelled.has(live) || isExactly(live, manifest));
 }
 
-/** The field that keeps a key once another has taken its place. */
-export function replacedField(field: string, key: string): string {
-  return `${field}.replaced-${sha256(key).slice(0, 16)}`;
-}
-
 /** A key that is replaced stays in its Secret under another name, since only it can confirm what it has hashed. */
 async function replaceKeys(client: KubeClient, { metadata, data }: Child): Promise<void> {
   const live = await client.get<Child>(TYPES.secret, metadata);
   const replaced = Object.entries(data as Record<string, string>).flatMap(([field, key]) => {
     const found = (live?.data as Record<string, string> | undefined)?.[field];
-    return found && found !== key ? [[replacedField(field, found), found] as const] : [];
+    return found && found !== key ? [[replacedKeyName(field, found), found] as const] : [];
   });
   if (replaced.length === 0) return;
   await client.patch(TYPES.secret, metadata, {

@@ -62,8 +62,12 @@ async function containerOf(t: TestContext, s: Scene, pod: any) {
 
 test("a restored namespace: its old pods deny everything and go, and its objects are taken up", options, async (t) => {
   const [source, s] = [await scene(t, cluster), await scene(t, cluster)];
+  const denyByDefault = ({ namespace }: Scene) =>
+    cluster.kubectl(["label", "namespace", namespace, "mcp-hangar.io/enforce-egress=true"]);
+  await denyByDefault(source);
   await cluster.apply(source.policy(), source.server());
   await source.nextPod();
+  const defaultDeny = await until(async () => (await source.get("networkPolicy", "hangar-gate-default-deny")) ?? false);
   const ours = await exported(source, "mcpegresspolicies,mcpservers");
   const children = (
     await exported(source, "secrets,configmaps,pods,replicasets,deployments,networkpolicies,services")
@@ -107,6 +111,12 @@ test("a restored namespace: its old pods deny everything and go, and its objects
     await until(async () => (await exported(s, "replicasets")).length === 1);
     await onlyNewPod();
   }
+
+  // The operator deletes such a policy from a namespace that lacks the label.
+  await stage!.operator.stop("SIGTERM");
+  await Promise.all([restore(s, [defaultDeny]), denyByDefault(s)]);
+  stage!.operator = await stage!.launch();
+  await until(async () => (await s.get("networkPolicy", defaultDeny.metadata.name)).metadata.ownerReferences ?? false);
 
   await cluster.apply(block(s.namespace, "everything", {}));
   await s.reaches("block", "Blocking=True/Blocking", "everything");
@@ -172,6 +182,15 @@ test("a pod is disowned by a definite answer alone, stays so over a restart, and
   );
   await edit({ labels: pod.metadata.labels, ownerReferences });
   await until(async () => (await gateway.isReady()) && passes(gateway.url));
+
+  const deployment = await s.get("deployment", "mcp-files");
+  await cluster.admin.patch(TYPES.deployment, deployment.metadata, { metadata: { ownerReferences: null } });
+  await until(async () => (await s.get("deployment", "mcp-files")).metadata.ownerReferences ?? false);
+  assert.equal((await s.get("deployment", "mcp-files")).metadata.uid, deployment.metadata.uid);
+  await until(() => passes(gateway.url));
+
+  await s.kubectl("delete", "mcpserver", "files", "--cascade=orphan");
+  await until(async () => !(await gateway.isReady()) && !(await passes(gateway.url)));
 });
 
 test("a quarantine and a withdrawal outlast their server, and an export", options, async (t) => {

@@ -48,6 +48,15 @@ test("rules that are not stored are not pushed, and rules that are not understoo
   assert.equal(s.verdicts().at(-1).rule.source, "default:not-understood");
 });
 
+test("after a change of key the proxy takes the new passwords, and not the old", async (t) => {
+  const s = await scene(t, BOTH);
+  await s.change({ passwordOf: () => "from-the-backup" });
+  s.proxies.passwordsChanged();
+  await eventually(async () => (await s.tunnel("evil.example.com:443")).status === 407);
+  const basic = Buffer.from("files.team-a:from-the-backup").toString("base64");
+  assert.equal((await s.tunnel("api.example.com:443", [`Proxy-Authorization: Basic ${basic}`])).status, 200);
+});
+
 test("2,000 servers' rules, more than the channel buffers, arrive whole", async (t) => {
   const servers = Array.from({ length: 2000 }, (_, index) => server(`s${index}`));
   const s = await scene(t, [], { servers: [], isUnlinked: true });

@@ -55,7 +55,7 @@ export function hosts(name: string, matches: (string | object)[], mode = "Enforc
 /** The real control plane and channel, over a store in memory. */
 export async function startOperator(t: TestContext, policies: any[], servers = [server(), server("other")]) {
   const directory = scratchDirectory(t);
-  const state = { policies, servers, isWritable: true };
+  const state = { policies, servers, isWritable: true, passwordOf: sha256 };
   const control = new ControlPlane(
     {
       namespaces: () => ["team-a"],
@@ -68,7 +68,7 @@ export async function startOperator(t: TestContext, policies: any[], servers = [
   );
   const log = new VerdictLog({ fd: openSync(join(directory, "operator.log"), "a"), producer: "operator", logger });
   control.notary = new Notary(generateKeyPairSync("ed25519").privateKey, log);
-  const proxies = new Proxies(control, sha256);
+  const proxies = new Proxies(control, (uid) => state.passwordOf(uid));
   const events: any[] = [];
   announce(
     control,
@@ -86,7 +86,7 @@ export async function startOperator(t: TestContext, policies: any[], servers = [
   writeFileSync(tokenFile, "a.b.c");
   writeFileSync(caFile, authority.cert);
   const change = (next: Partial<typeof state>) => Object.assign(state, next) && control.refresh();
-  return { url: `https://127.0.0.1:${port}`, tokenFile, caFile, directory, control, events, change };
+  return { url: `https://127.0.0.1:${port}`, tokenFile, caFile, directory, control, proxies, events, change };
 }
 
 const ADDRESSES: Record<string, string[]> = {
