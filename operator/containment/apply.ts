@@ -2,7 +2,8 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { applyChild, type Child, removeChild } from "../kube/children.ts";
 import type { Informer } from "../kube/informer.ts";
-import { defaultDenyFor, egressPolicyName } from "../manifests/egress-policy.ts";
+import { controllerOf, TYPES } from "../kube/objects.ts";
+import { DEFAULT_DENY_NAME, defaultDenyFor, egressPolicyName } from "../manifests/egress-policy.ts";
 import { childMetadata } from "../manifests/metadata.ts";
 import { type PodEgress, proxyCredentialFor } from "../manifests/pod-egress.ts";
 import type { Context, Reconcile } from "../reconcilers/context.ts";
@@ -41,8 +42,10 @@ export async function fenceIfOpen(context: Context, workload: Workload, unstored
 export const reconcileDefaultDeny: Reconcile = async ({ client, caches, backstop }, key) => {
   const namespace = caches.namespaces.byKey(key);
   if (!namespace || namespace.metadata.deletionTimestamp) return undefined;
-  const policy = defaultDenyFor(namespace, backstop.namespace);
-  if (isDefaultDeny(namespace)) await applyChild(client, caches.networkPolicies, policy);
-  else await removeChild(client, caches.networkPolicies, policy);
+  const live = caches.networkPolicies.get({ namespace: namespace.metadata.name, name: DEFAULT_DENY_NAME });
+  if (isDefaultDeny(namespace))
+    await applyChild(client, caches.networkPolicies, defaultDenyFor(namespace, backstop.namespace));
+  // An orphan stays: a restore into an existing namespace may bring the policy and not the label.
+  else if (live && controllerOf(live)?.uid === namespace.metadata.uid) await client.delete(TYPES.networkPolicy, live);
   return undefined;
 };

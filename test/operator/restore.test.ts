@@ -74,7 +74,7 @@ test("a restored namespace: its old pods deny everything and go, and its objects
   ).filter(({ metadata }) => metadata.labels?.[UID_LABEL]);
   const ofKind = (wanted: string) => children.filter(({ kind }) => kind === wanted);
 
-  await restore(s, children);
+  await restore(s, [...children, defaultDeny]);
   const service = await s.get("service", "mcp-files");
   const old = await containerOf(t, s, await s.nextPod());
   await old.start();
@@ -97,8 +97,11 @@ test("a restored namespace: its old pods deny everything and go, and its objects
   assert.ok(!backedUp.includes(pod.metadata.uid));
   const gateway = await s.gatewayIn(pod);
   await s.reaches("server", "Ready=True/ProviderReady");
-  for (const { metadata } of await exported(s, "secrets,deployments,networkpolicies,services"))
-    assert.deepEqual([metadata.ownerReferences[0].uid, metadata.labels[UID_LABEL]], [uid, uid], metadata.name);
+  for (const { metadata } of await exported(s, "secrets,deployments,networkpolicies,services")) {
+    const owner = metadata.name === defaultDeny.metadata.name ? undefined : uid;
+    assert.deepEqual([metadata.ownerReferences?.[0].uid, metadata.labels[UID_LABEL]], [owner, owner], metadata.name);
+  }
+  assert.ok(await s.get("networkPolicy", defaultDeny.metadata.name));
   const adopted = await s.get("service", "mcp-files");
   assert.deepEqual([adopted.spec.clusterIP, adopted.spec.selector[UID_LABEL]], [service.spec.clusterIP, uid]);
   assert.equal((await s.get("networkPolicy", "mcp-files-ingress")).spec.podSelector.matchLabels[UID_LABEL], uid);
@@ -112,10 +115,7 @@ test("a restored namespace: its old pods deny everything and go, and its objects
     await onlyNewPod();
   }
 
-  // The operator deletes such a policy from a namespace that lacks the label.
-  await stage!.operator.stop("SIGTERM");
-  await Promise.all([restore(s, [defaultDeny]), denyByDefault(s)]);
-  stage!.operator = await stage!.launch();
+  await denyByDefault(s);
   await until(async () => (await s.get("networkPolicy", defaultDeny.metadata.name)).metadata.ownerReferences ?? false);
 
   await cluster.apply(block(s.namespace, "everything", {}));
