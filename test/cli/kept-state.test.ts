@@ -28,5 +28,8 @@ test("a quarantine outlasts its server's manifest, and a public key outlasts its
   assert.deepEqual(upstream.toolCalls, []);
 
   const kept = readdirSync(state).filter((name) => name.startsWith("audit.pub.replaced-"));
-  assert.deepEqual(kept.map((name) => readFileSync(join(state, name), "utf8")), [publicKey]);
+  assert.deepEqual(
+    kept.map((name) => readFileSync(join(state, name), "utf8")),
+    [publicKey],
+  );
 });
