@@ -2,6 +2,7 @@ import type { Static } from "typebox";
 import { labelSelector, type Resource } from "./common.ts";
 import { type PolicyStatus, ruleFields } from "./egress-policy.ts";
 import { flag, object, oneOf, optional } from "./fields.ts";
+import { CONTAINS_NOTHING } from "./network.ts";
 
 export const clusterPolicySpec = object(
   {
@@ -22,7 +23,7 @@ export const clusterPolicySpec = object(
       ),
     ),
   },
-  { description: "The rules, and the servers that they govern." },
+  { description: "The rules, and the servers that they govern.", "x-kubernetes-validations": CONTAINS_NOTHING },
 );
 
 export type ClusterPolicySpec = Static<typeof clusterPolicySpec>;

@@ -1,6 +1,7 @@
 import { stringify } from "yaml";
 import { GROUP, VERSION } from "./common.ts";
-import type { KindDefinition } from "./kinds.ts";
+import type { KindDefinition, KindName } from "./kinds.ts";
+import { refusingSlips } from "./slips/refusals.ts";
 
 const SCALE = {
   specReplicasPath: ".spec.replicas",
@@ -28,6 +29,7 @@ function customResourceDefinition(definition: KindDefinition): Record<string, un
   const { kind, plural, shortNames, isRecord } = definition;
   // Fewer people may list records, and `kubectl get mcp` must work for the others.
   const categories = isRecord ? undefined : ["mcp"];
+  const spec = refusingSlips(kind as KindName, definition.spec);
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
@@ -43,7 +45,7 @@ function customResourceDefinition(definition: KindDefinition): Record<string, un
           storage: true,
           subresources: isRecord ? undefined : { status: {}, ...(definition.isScalable && { scale: SCALE }) },
           additionalPrinterColumns: definition.columns,
-          schema: { openAPIV3Schema: resourceSchema(definition) },
+          schema: { openAPIV3Schema: resourceSchema({ ...definition, spec }) },
         },
       ],
     },

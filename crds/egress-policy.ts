@@ -2,8 +2,20 @@ import type { Static, TInteger } from "typebox";
 import { approvalTerms } from "./approval-terms.ts";
 import { count, type Resource, statusFields } from "./common.ts";
 import { enforcementFields } from "./enforcement.ts";
-import { glob, immutable, integer, keyedList, list, object, oneOf, optional, resourceName, text } from "./fields.ts";
-import { match, networkBackstop } from "./network.ts";
+import {
+  exactlyOne,
+  glob,
+  immutable,
+  integer,
+  keyedList,
+  list,
+  object,
+  oneOf,
+  optional,
+  resourceName,
+  text,
+} from "./fields.ts";
+import { CONTAINS_NOTHING, match, networkBackstop } from "./network.ts";
 
 /** In the order in which a verdict names them. */
 export const SECRET_GROUPS = [
@@ -77,16 +89,25 @@ const upstream = object({
   arguments: optional(object({ deny: optional(argumentRules) }, { description: "Rules on the call's arguments." })),
 });
 
-const rule = object({
-  name: text("The rule's name, as verdicts give it.", 253),
-  tools: list(glob, "The tools that it applies to.", 128, { minItems: 1, default: ["*"] }),
-  when: text(
-    "A CEL condition over args, tool.{name,annotations} and caller.{id,groups,tenant,issuer}. If it fails, the call is denied.",
-    4096,
-  ),
-  action: oneOf(["Deny", "RequireApproval"], "What happens when the condition is true.", { default: "Deny" }),
-  message: optional(text("A sentence for the refused caller.", 512)),
-});
+const CONDITION = "A CEL condition over args, tool.{name,annotations} and caller.{id,groups,tenant,issuer}";
+
+const conditions = {
+  require: optional(text(`${CONDITION} that must hold. If it cannot be evaluated, the call is denied.`, 4096)),
+  when: optional(text(`${CONDITION} that must not hold. If it cannot be evaluated, the call is denied.`, 4096)),
+};
+
+const rule = object(
+  {
+    name: text("The rule's name, as verdicts give it.", 253),
+    tools: list(glob, "The tools that it applies to.", 128, { minItems: 1, default: ["*"] }),
+    ...conditions,
+    action: oneOf(["Deny", "RequireApproval"], "What happens when require is false, or when is true.", {
+      default: "Deny",
+    }),
+    message: optional(text("A sentence for the refused caller.", 512)),
+  },
+  exactlyOne(conditions),
+);
 
 const results = object(
   {
@@ -123,7 +144,7 @@ export const policySpec = object(
       { description: "The server, or group of servers, that the policy governs.", ...immutable("targetRef") },
     ),
   },
-  { description: "The rules and their target." },
+  { description: "The rules and their target.", "x-kubernetes-validations": CONTAINS_NOTHING },
 );
 
 export const MAX_COMMONEST = 10;

@@ -1,4 +1,4 @@
-import { exactlyOne, flag, integer, list, object, oneOf, optional, text } from "./fields.ts";
+import { exactlyOne, flag, integer, list, object, oneOf, optional, text, type ValidationRule } from "./fields.ts";
 
 export const FLAVORS = ["Auto", "Cilium", "Vanilla", "Proxy"] as const;
 export type Flavor = (typeof FLAVORS)[number];
@@ -39,6 +39,23 @@ export const networkBackstop = object(
   },
   { description: "Contains the servers' own traffic, even if no upstream has a match." },
 );
+
+const USE_DENY =
+  'with defaultAction: Allow the policy contains nothing; write defaultAction: Deny and allow the tools with "*", or write networkBackstop: {generate: false}';
+
+/** Refuses a policy that asks for containment and would give none. */
+export const CONTAINS_NOTHING: ValidationRule[] = [
+  {
+    rule: "self.defaultAction != 'Allow' || !has(self.networkBackstop) || !self.networkBackstop.generate",
+    message: USE_DENY,
+    fieldPath: ".networkBackstop",
+  },
+  {
+    rule: "self.defaultAction != 'Allow' || has(self.networkBackstop) || !has(self.upstreams) || self.upstreams.all(u, !has(u.match))",
+    message: `an upstream has a match, but ${USE_DENY}`,
+    fieldPath: ".upstreams",
+  },
+];
 
 const egressRule = object({
   host,

@@ -1,5 +1,6 @@
 import type { MCPClusterEgressPolicy } from "../crds/cluster-egress-policy.ts";
-import { type CompiledPolicy, compilePolicy } from "../policy/compile/policy.ts";
+import { type CompiledPolicy, compilePolicy, goodRuleSetOf } from "../policy/compile/policy.ts";
+import { describeSlip } from "../policy/compile/slips.ts";
 import type { BoundPolicy } from "../policy/snapshot.ts";
 import type { Informer } from "./kube/informer.ts";
 
@@ -20,7 +21,7 @@ export class Guardrails {
   }
 
   get lastGood(): BoundPolicy[] {
-    return [...this.#compiled.values()].flatMap(({ inForce }) => inForce ?? []);
+    return [...this.#compiled.values()].flatMap((compiled) => goodRuleSetOf(compiled) ?? []);
   }
 
   get hasProblems(): boolean {
@@ -36,7 +37,8 @@ export class Guardrails {
   #compile(guardrail: MCPClusterEgressPolicy): void {
     const { uid, generation } = guardrail.metadata;
     const known = this.#compiled.get(uid);
-    if (known?.resource.metadata.generation !== generation)
-      this.#compiled.set(uid, compilePolicy(guardrail, known?.inForce));
+    // A slip may come and go with an annotation, which leaves the generation as it was.
+    if (known?.resource.metadata.generation !== generation || describeSlip(known.resource) !== describeSlip(guardrail))
+      this.#compiled.set(uid, compilePolicy(guardrail, known && goodRuleSetOf(known)));
   }
 }

@@ -6,6 +6,7 @@ import { type Delivery, readSnapshot } from "../lib/channel/messages.ts";
 import { SNAPSHOT_FILE, TRUST_FILE } from "../lib/channel/sidecar-config.ts";
 import { sign, verify } from "../lib/channel/signed.ts";
 import { mayJoin } from "../policy/compile/joining.ts";
+import { goodRuleSetsIn } from "../policy/compile/policy.ts";
 import type { Namespace, Resources, Workload } from "../policy/compile/resources.ts";
 import type { Caches, ConfigMap } from "./caches.ts";
 import type { Certificates } from "./certificates.ts";
@@ -130,8 +131,8 @@ export class KubeStore implements Store {
         namespace: workload.metadata.namespace,
         name: snapshotMapName(workload),
       });
-      for (const policy of (await this.#deliveryIn(cached, workload))?.snapshot.policies ?? [])
-        this.guardrails.recall(policy);
+      const stored = await this.#deliveryIn(cached, workload);
+      for (const policy of stored ? goodRuleSetsIn(stored.snapshot) : []) this.guardrails.recall(policy);
     }
   }
 

@@ -26,11 +26,11 @@ export async function execute(args: string[]): Promise<number> {
     findings.push({ severity: "error", file: paths.join(", "), message: "no manifests found" });
   }
 
-  const errors = findings.filter(isError).length;
-  if (errors === 0) {
+  if (!findings.some(isError)) {
     for (const warning of ruleWarnings(set, await readDefinitions(set, values.tools))) findings.push(warning);
     findings.sort(byPlace);
   }
+  const errors = findings.filter(isError).length;
   if (asJson) {
     const report = { valid: errors === 0, resources: [...set.entries.keys()], passedOver, findings };
     printJson(report);

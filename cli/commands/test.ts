@@ -23,15 +23,18 @@ Exit status: 0 if every test passes; 1 if one fails, a file is not valid or ther
 
 const FLAGS = { ...FILE_FLAG, ...OUTPUT_FLAG, ...TOOLS_FLAG, "as-enforced": { type: "boolean" } } as const;
 
-/** Warns of a table that its name hides, since the other tests would pass without it. */
+/** Reports a table that its name hides, since the other tests would pass without it. */
 async function readAll(paths: string[]): Promise<Texts> {
   const listing = await listFiles(paths, NEAR_TEST_FILE_NAME);
   const isHidden = (file: string): boolean =>
     NEAR_TEST_FILE_NAME.test(file) && !TEST_FILE_NAME.test(file) && !paths.includes(file);
   const message = "is not read; end a table's name in .yaml.test";
-  const warnings = listing.files.filter(isHidden).map((file): Finding => ({ severity: "warning", file, message }));
+  // A file such as `a.test` may be another tool's.
+  const severityOf = (file: string): Finding["severity"] =>
+    /\.(ya?ml|json)\.[^/]*$/i.test(file) ? "error" : "warning";
+  const hidden = listing.files.filter(isHidden).map((file): Finding => ({ severity: severityOf(file), file, message }));
   const files = listing.files.filter((file) => !isHidden(file));
-  return readFiles({ ...listing, files, findings: [...listing.findings, ...warnings] });
+  return readFiles({ ...listing, files, findings: [...listing.findings, ...hidden] });
 }
 
 function refuse(findings: Finding[], asJson: boolean): number {

@@ -3,7 +3,7 @@ import type { Path } from "../../crds/validate/schema.ts";
 import { likelySpelling } from "../../crds/validate/suggest.ts";
 import { qualifiedTarget } from "../../policy/compile/gateway.ts";
 import { parseTarget } from "../../policy/flat-names.ts";
-import { globList, matchesNothing } from "../../policy/match/glob.ts";
+import { globList } from "../../policy/match/glob.ts";
 import { MODES } from "../../policy/modes.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
@@ -43,7 +43,6 @@ function patternsOf({ toolAccess, toolProjection }: GatewaySpec): { path: Path; 
 }
 
 function patternFault(pattern: string, namespace: string, members: string[]): string | undefined {
-  if (matchesNothing(pattern)) return "can match no name; write a range from low to high, as in [a-z]";
   const { server } = parseTarget(qualifiedTarget(pattern, namespace));
   const matches = globList([server]);
   if (members.some((id) => matches(id) !== undefined)) return undefined;

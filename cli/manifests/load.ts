@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import { PASTED } from "../../crds/slips/texts.ts";
 import { type Identity, identify } from "../../crds/validate/identify.ts";
-import type { FieldProblem, Path } from "../../crds/validate/schema.ts";
+import { type FieldProblem, isRecord, type Path } from "../../crds/validate/schema.ts";
 import { type Manifest, validate } from "../../crds/validate/validate.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
+import { appliedNulls, slipsIn } from "../../policy/compile/slips.ts";
 import { sourceOf } from "../../policy/names.ts";
 import { isTableTest } from "../table-tests/kind.ts";
 import { compileErrors, referenceWarnings } from "./cross-checks.ts";
@@ -13,7 +15,6 @@ import { gatewayWarnings } from "./gateway-checks.ts";
 import { guardWarnings } from "./guard-checks.ts";
 import { networkWarnings } from "./network-checks.ts";
 import { type AnyResource, ManifestSet } from "./manifest-set.ts";
-import { slipsIn } from "./slips.ts";
 
 export interface Loaded {
   /** Complete only if no finding is an error. */
@@ -24,6 +25,8 @@ export interface Loaded {
 }
 
 const CLUSTER_KIND = "MCPClusterEgressPolicy";
+/** Nobody names a backup or a template so. A policy in such a file would be left out. */
+const RENAMED_BY_ACCIDENT = /\.(ya?ml|json)(\.txt|[. ]+)$/i;
 
 /** Adds what the API server would: a namespace, a uid, and a generation that rises with each new spec. */
 function asResource(manifest: Manifest, previous?: ManifestSet): AnyResource {
@@ -63,8 +66,12 @@ export function loadManifests({ texts, findings: unread, misnamed = [] }: Texts,
     }
     const result = validate(identity.known, value);
     if ("problems" in result) return result.problems.forEach(refuse);
-    for (const slip of slipsIn(identity.known.schema, value)) findings.push(locate(slip, "warning"));
     const resource = asResource(result.manifest, previous);
+    if ("spec" in resource && isRecord(value)) {
+      for (const slip of slipsIn(resource.kind, value.spec))
+        findings.push(locate(slip, slip.opens ? "error" : "warning"));
+      appliedNulls(resource).forEach(refuse);
+    }
     if (resource.kind === CLUSTER_KIND && result.manifest.metadata.namespace) {
       const message = "has no effect on a kind of the whole cluster; choose namespaces with spec.namespaceSelector";
       findings.push(locate({ path: ["metadata", "namespace"], message }, "warning"));
@@ -75,12 +82,23 @@ export function loadManifests({ texts, findings: unread, misnamed = [] }: Texts,
     else set.entries.set(sourceOf(resource), { resource, locate });
   };
 
-  for (const file of misnamed)
-    findings.push({ severity: "warning", file, message: "is not read; end its name in .yaml, .yml or .json" });
+  for (const file of misnamed) {
+    const severity = RENAMED_BY_ACCIDENT.test(file) ? "error" : "warning";
+    findings.push({ severity, file, message: "is not read; end its name in .yaml, .yml or .json" });
+  }
   for (const [file, text] of texts) {
     const parsed = parseDocuments(file, text);
-    for (const finding of [...parsed.findings, ...parsed.warnings]) findings.push(finding);
+    const start = findings.length;
+    for (const finding of parsed.findings) findings.push(finding);
     for (const document of parsed.documents) take(file, document, document.value, []);
+    // Where pasted text is a slip, that has been said already.
+    const reported = new Set(
+      findings
+        .slice(start)
+        .filter(({ message }) => message.includes(PASTED))
+        .map(({ line }) => line),
+    );
+    for (const warning of parsed.warnings) if (!reported.has(warning.line)) findings.push(warning);
   }
   // With a resource left out for its errors, a warning that it is missing would mislead.
   const warnings = findings.some(isError)

@@ -1,4 +1,3 @@
-import type { Path } from "../../crds/validate/schema.ts";
 import { normalHost } from "../../policy/network/hosts.ts";
 import { quote } from "../../policy/quote.ts";
 import type { Finding } from "./finding.ts";
@@ -6,14 +5,6 @@ import type { ManifestSet } from "./manifest-set.ts";
 
 /** Host rules that are valid, yet do nothing. */
 export function* networkWarnings(set: ManifestSet): Generator<Finding> {
-  for (const { resource, locate } of [...set.all("MCPEgressPolicy"), ...set.all("MCPClusterEgressPolicy")]) {
-    const { upstreams = [], defaultAction, networkBackstop } = resource.spec;
-    const index = upstreams.findIndex(({ match }) => match);
-    const path: Path = index < 0 ? ["spec", "networkBackstop"] : ["spec", "upstreams", index, "match"];
-    if (defaultAction !== "Allow" || !(networkBackstop?.generate ?? index >= 0)) continue;
-    const message = 'with defaultAction: Allow the policy contains nothing; use Deny, and allow the tools with "*"';
-    yield locate({ path, message }, "warning");
-  }
   for (const { resource, locate } of set.all("MCPServer")) {
     for (const [index, rule] of (resource.spec.capabilities?.network?.egress ?? []).entries()) {
       for (const field of ["host", "cidr"] as const) {

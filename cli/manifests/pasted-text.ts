@@ -1,7 +1,7 @@
 import { type Document, Scalar, visit } from "yaml";
+import { FALSE_SPACES } from "../../crds/slips/texts.ts";
 
-// Web pages, chats and word processors put in characters that look like YAML's spaces and quotes, and are not.
-const FALSE_SPACE = /[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]/;
+const FALSE_SPACE = new RegExp(`[${FALSE_SPACES}]`);
 const CURLY_QUOTED = /^[‘“„]\S*[’”“]$/;
 
 const named = (character: string): string => `U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
@@ -13,7 +13,7 @@ export function pastedSpaceHint(source: string, offset: number): string {
   return space ? `; the line holds ${named(space)}, which is not a space to YAML, so type it again` : "";
 }
 
-/** Values that are valid, but not what they look like. A deny list with one would quietly match nothing. */
+/** Values that are valid, but not what they look like. */
 export function pastedValues(document: Document.Parsed): { offset: number; message: string }[] {
   const found: { offset: number; message: string }[] = [];
   visit(document, {

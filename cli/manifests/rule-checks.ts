@@ -37,6 +37,11 @@ function* shadowed({ globs, locate }: Globs, rivals: Globs, precedence: Preceden
   }
 }
 
+function matchesAsRegex(pattern: string): (name: string) => boolean {
+  const matches = globList([pattern.replaceAll(".*", "*")]);
+  return (name) => matches(name) !== undefined;
+}
+
 /** Silent unless every one of the servers has a complete list of tools. */
 function* unmatched({ globs, locate }: Globs, servers: readonly MCPServer[], tools: Definitions): Generator<Finding> {
   const lists = servers.flatMap((server) => knownTools(server, tools) ?? []);
@@ -48,6 +53,12 @@ function* unmatched({ globs, locate }: Globs, servers: readonly MCPServer[], too
     if (list === "deny" && lists.some(({ isOnlyCallable }) => isOnlyCallable)) continue;
     const matches = globList([pattern]);
     if (pattern === "*" || matchesNothing(pattern) || names.some((name) => matches(name) !== undefined)) continue;
+    // Were it meant as a glob, a tool's name would have a dot there.
+    if (list !== "allow" && pattern.includes(".*") && names.some(matchesAsRegex(pattern))) {
+      const advice = `is read as a glob, not a regular expression; write ${quote(pattern.replaceAll(".*", "*"))}`;
+      yield locate({ path, message: `${quote(pattern)} ${advice}` });
+      continue;
+    }
     const likely = likelySpelling(pattern, names, 2);
     const message = `the glob ${quote(pattern)} matches no known tool of ${whose}${likely ? `; did you mean ${quote(likely)}?` : ""}`;
     yield locate({ path, message }, "warning");

@@ -1,5 +1,6 @@
 import type { GroupSpec, GroupStatus, MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer, ServerState } from "../../crds/server.ts";
+import { describeSlip } from "../../policy/compile/slips.ts";
 import { dated, finding, type Problem, readiness } from "./conditions.ts";
 
 const LISTED_MEMBERS = 256;
@@ -26,6 +27,8 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
     cold || (!empty && isHealthy(group.spec, ready, total))
       ? []
       : [{ outlook: "Reconciling", ...(empty ?? { reason: "HealthyThresholdNotMet", message }) }];
+  const slip = describeSlip(group);
+  if (slip) problems.unshift({ outlook: "Stalled", reason: "InvalidSelector", message: slip });
 
   const findings = [
     ...readiness(problems, cold ?? { reason: "HealthyThresholdMet", message }),

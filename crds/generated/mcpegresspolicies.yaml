@@ -84,6 +84,7 @@ spec:
                     - Allow
                   description: What happens to a tool that no rule matches.
                   default: Deny
+                  nullable: true
                 upstreams:
                   type: array
                   items:
@@ -103,6 +104,7 @@ spec:
                             minLength: 1
                             maxLength: 253
                             pattern: ^(\*|(\*\.)?[A-Za-z0-9_]([-A-Za-z0-9_.]*[A-Za-z0-9.])?|[0-9A-Fa-f:.]+(/[0-9]{1,3})?)$
+                            nullable: true
                           service:
                             type: object
                             properties:
@@ -121,6 +123,7 @@ spec:
                             description: A Service of this cluster.
                             required:
                               - name
+                            nullable: true
                           ports:
                             type: array
                             items:
@@ -131,10 +134,21 @@ spec:
                             description: "TCP ports. Unset: 80 and 443 of a host, or all of a Service."
                             maxItems: 32
                             minItems: 1
+                            nullable: true
                         description: Where the server itself may connect. Naming any contains the server.
                         x-kubernetes-validations:
                           - rule: "(has(self.host) ? 1 : 0) + (has(self.service) ? 1 : 0) == 1"
                             message: set exactly one of host, service
+                          - rule: has(self.host) || !dyn(self).exists(k, k == 'host')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .host
+                          - rule: has(self.service) || !dyn(self).exists(k, k == 'service')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .service
+                          - rule: has(self.ports) || !dyn(self).exists(k, k == 'ports')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .ports
+                        nullable: true
                       tools:
                         type: object
                         properties:
@@ -145,6 +159,9 @@ spec:
                               description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                               minLength: 1
                               maxLength: 256
+                              x-kubernetes-validations:
+                                - rule: '!self.matches("\\[\\^[^\\]]")'
+                                  message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
                             description: Tools that may be called.
                             maxItems: 128
                           deny:
@@ -154,8 +171,20 @@ spec:
                               description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                               minLength: 1
                               maxLength: 256
+                              x-kubernetes-validations:
+                                - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                  message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                                - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                                  message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                                - rule: '!self.matches("\\[\\^[^\\]]")'
+                                  message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                                - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                                  message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                                - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                                  message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                             description: Tools that may not be called. A deny wins over everything.
                             maxItems: 128
+                            nullable: true
                           requireApproval:
                             type: array
                             items:
@@ -163,9 +192,29 @@ spec:
                               description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                               minLength: 1
                               maxLength: 256
+                              x-kubernetes-validations:
+                                - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                  message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                                - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                                  message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                                - rule: '!self.matches("\\[\\^[^\\]]")'
+                                  message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                                - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                                  message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                                - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                                  message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                             description: Tools that need an approval.
                             maxItems: 128
+                            nullable: true
                         description: Rules on the tool's name.
+                        x-kubernetes-validations:
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                          - rule: has(self.requireApproval) || !dyn(self).exists(k, k == 'requireApproval')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .requireApproval
+                        nullable: true
                       headers:
                         type: object
                         properties:
@@ -221,6 +270,7 @@ spec:
                                 - values
                             description: Denies a call whose argument for this header matches, whether or not the header was sent.
                             maxItems: 64
+                            nullable: true
                           requireApproval:
                             type: array
                             items:
@@ -247,7 +297,16 @@ spec:
                                 - values
                             description: As deny, but the call needs an approval.
                             maxItems: 64
+                            nullable: true
                         description: Rules on arguments that a tool mirrors in headers with x-mcp-header.
+                        x-kubernetes-validations:
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                          - rule: has(self.requireApproval) || !dyn(self).exists(k, k == 'requireApproval')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .requireApproval
+                        nullable: true
                       arguments:
                         type: object
                         properties:
@@ -272,20 +331,49 @@ spec:
                                   description: A kind of credential.
                                 description: Credentials that no call may carry.
                                 maxItems: 64
+                                nullable: true
                               maxPayloadBytes:
                                 type: integer
                                 description: The most bytes that the arguments may take as compact JSON. 0 sets no limit.
                                 minimum: 0
                                 maximum: 9007199254740991
+                                nullable: true
                             description: What denies a call, whatever its tool.
+                            x-kubernetes-validations:
+                              - rule: has(self.secretPatterns) || !dyn(self).exists(k, k == 'secretPatterns')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .secretPatterns
+                              - rule: has(self.maxPayloadBytes) || !dyn(self).exists(k, k == 'maxPayloadBytes')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .maxPayloadBytes
+                            nullable: true
                         description: Rules on the call's arguments.
+                        x-kubernetes-validations:
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                        nullable: true
                     required:
                       - name
+                    x-kubernetes-validations:
+                      - rule: has(self.match) || !dyn(self).exists(k, k == 'match')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .match
+                      - rule: has(self.tools) || !dyn(self).exists(k, k == 'tools')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .tools
+                      - rule: has(self.headers) || !dyn(self).exists(k, k == 'headers')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .headers
+                      - rule: has(self.arguments) || !dyn(self).exists(k, k == 'arguments')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .arguments
                   description: Groups of rules. Their lists are united, and the smallest limit holds.
                   maxItems: 64
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
+                  nullable: true
                 rules:
                   type: array
                   items:
@@ -303,36 +391,77 @@ spec:
                           description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                           minLength: 1
                           maxLength: 256
+                          x-kubernetes-validations:
+                            - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                              message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                            - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                              message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                            - rule: '!self.matches("\\[\\^[^\\]]")'
+                              message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                            - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                              message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                            - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                              message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                         description: The tools that it applies to.
                         maxItems: 128
                         minItems: 1
                         default:
                           - "*"
-                      when:
+                        nullable: true
+                      require:
                         type: string
-                        description: A CEL condition over args, tool.{name,annotations} and caller.{id,groups,tenant,issuer}. If it fails, the call is denied.
+                        description: A CEL condition over args, tool.{name,annotations} and caller.{id,groups,tenant,issuer} that must hold. If it cannot be evaluated, the call is denied.
                         minLength: 1
                         maxLength: 4096
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^\\s*!")'
+                            message: begins with !, which YAML drops unless it is quoted; write when with what must not hold, or use == false
+                        nullable: true
+                      when:
+                        type: string
+                        description: A CEL condition over args, tool.{name,annotations} and caller.{id,groups,tenant,issuer} that must not hold. If it cannot be evaluated, the call is denied.
+                        minLength: 1
+                        maxLength: 4096
+                        x-kubernetes-validations:
+                          - rule: "!self.matches(\"^[\\\\s(]*(path|host)Within\\\\s*\\\\(\") || self.matches(\"^[\\\\s(]*(path|host)Within\\\\s*\\\\(('[^']*'|\\\"[^\\\"]*\\\"|[^()'\\\"]|\\\\(('[^']*'|\\\"[^\\\"]*\\\"|[^()'\\\"]|\\\\([^()]*\\\\))*\\\\))*\\\\)[\\\\s)]*[=!]=\")"
+                            message: begins with a bare pathWithin or hostWithin, which is what YAML leaves of a negation with an unquoted !; to allow only what is within, write require in place of when, and to stop what is within, put == true after that call
+                        nullable: true
                       action:
                         type: string
                         enum:
                           - Deny
                           - RequireApproval
-                        description: What happens when the condition is true.
+                        description: What happens when require is false, or when is true.
                         default: Deny
+                        nullable: true
                       message:
                         type: string
                         description: A sentence for the refused caller.
                         minLength: 1
                         maxLength: 512
+                    x-kubernetes-validations:
+                      - rule: "(has(self.require) ? 1 : 0) + (has(self.when) ? 1 : 0) == 1"
+                        message: set exactly one of require, when
+                      - rule: has(self.tools) || !dyn(self).exists(k, k == 'tools')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .tools
+                      - rule: has(self.require) || !dyn(self).exists(k, k == 'require')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .require
+                      - rule: has(self.when) || !dyn(self).exists(k, k == 'when')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .when
+                      - rule: has(self.action) || !dyn(self).exists(k, k == 'action')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .action
                     required:
                       - name
-                      - when
                   description: Conditions on a call's arguments and caller.
                   maxItems: 64
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
+                  nullable: true
                 results:
                   type: object
                   properties:
@@ -362,6 +491,7 @@ spec:
                         - Deny
                       description: Replace each credential, or withhold the whole result.
                       default: Redact
+                      nullable: true
                     exceptTools:
                       type: array
                       items:
@@ -374,6 +504,11 @@ spec:
                   description: Rules on what the server sends back.
                   required:
                     - secretPatterns
+                  x-kubernetes-validations:
+                    - rule: has(self.action) || !dyn(self).exists(k, k == 'action')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .action
+                  nullable: true
                 approvals:
                   type: object
                   properties:
@@ -388,10 +523,12 @@ spec:
                       description: "Who may decide. Unset: any holder of approval:resolve."
                       maxItems: 64
                       minItems: 1
+                      nullable: true
                     allowSelf:
                       type: boolean
                       description: Whether callers may decide on their own calls.
                       default: false
+                      nullable: true
                     hold:
                       type: string
                       description: How long a request waits for the decision before it is told to come again. A duration such as 30s, 10m or 1h30m.
@@ -412,6 +549,7 @@ spec:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           message: must be from 1s to 8760h
                       default: 1h
+                      nullable: true
                     notify:
                       type: array
                       items:
@@ -453,6 +591,17 @@ spec:
                       description: Where to announce a new approval.
                       maxItems: 8
                   description: How the calls that need an approval get one.
+                  x-kubernetes-validations:
+                    - rule: has(self.approvers) || !dyn(self).exists(k, k == 'approvers')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .approvers
+                    - rule: has(self.allowSelf) || !dyn(self).exists(k, k == 'allowSelf')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .allowSelf
+                    - rule: has(self.timeout) || !dyn(self).exists(k, k == 'timeout')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .timeout
+                  nullable: true
                 networkBackstop:
                   type: object
                   properties:
@@ -460,6 +609,7 @@ spec:
                       type: boolean
                       description: Whether this policy contains its servers' own traffic.
                       default: true
+                      nullable: true
                     flavor:
                       type: string
                       enum:
@@ -469,7 +619,16 @@ spec:
                         - Proxy
                       description: How. Auto is Cilium where its CRD exists, and otherwise Proxy.
                       default: Auto
+                      nullable: true
                   description: Contains the servers' own traffic, even if no upstream has a match.
+                  x-kubernetes-validations:
+                    - rule: has(self.generate) || !dyn(self).exists(k, k == 'generate')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .generate
+                    - rule: has(self.flavor) || !dyn(self).exists(k, k == 'flavor')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .flavor
+                  nullable: true
                 targetRef:
                   type: object
                   properties:
@@ -493,6 +652,31 @@ spec:
                     - kind
                     - name
               description: The rules and their target.
+              x-kubernetes-validations:
+                - rule: self.defaultAction != 'Allow' || !has(self.networkBackstop) || !self.networkBackstop.generate
+                  message: 'with defaultAction: Allow the policy contains nothing; write defaultAction: Deny and allow the tools with "*", or write networkBackstop: {generate: false}'
+                  fieldPath: .networkBackstop
+                - rule: self.defaultAction != 'Allow' || has(self.networkBackstop) || !has(self.upstreams) || self.upstreams.all(u, !has(u.match))
+                  message: 'an upstream has a match, but with defaultAction: Allow the policy contains nothing; write defaultAction: Deny and allow the tools with "*", or write networkBackstop: {generate: false}'
+                  fieldPath: .upstreams
+                - rule: has(self.defaultAction) || !dyn(self).exists(k, k == 'defaultAction')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .defaultAction
+                - rule: has(self.upstreams) || !dyn(self).exists(k, k == 'upstreams')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .upstreams
+                - rule: has(self.rules) || !dyn(self).exists(k, k == 'rules')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .rules
+                - rule: has(self.results) || !dyn(self).exists(k, k == 'results')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .results
+                - rule: has(self.approvals) || !dyn(self).exists(k, k == 'approvals')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .approvals
+                - rule: has(self.networkBackstop) || !dyn(self).exists(k, k == 'networkBackstop')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .networkBackstop
               required:
                 - mode
                 - targetRef

@@ -74,8 +74,16 @@ spec:
                             description: A label's value.
                             minLength: 0
                             maxLength: 63
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("[^\\w./-]")'
+                                message: is no label, and a selector takes no glob; write one exact label, or list several under matchExpressions
+                            nullable: true
                           description: Labels that must all be present with these values.
                           maxProperties: 64
+                          x-kubernetes-validations:
+                            - rule: self.all(k, dyn(self[k]) != null)
+                              message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          nullable: true
                         matchExpressions:
                           type: array
                           items:
@@ -86,6 +94,9 @@ spec:
                                 description: The label's name.
                                 minLength: 1
                                 maxLength: 317
+                                x-kubernetes-validations:
+                                  - rule: '!self.matches("[^\\w./-]")'
+                                    message: is no label, and a selector takes no glob; write one exact label, or list several under matchExpressions
                               operator:
                                 type: string
                                 enum:
@@ -101,18 +112,33 @@ spec:
                                   description: A label's value.
                                   minLength: 0
                                   maxLength: 63
+                                  x-kubernetes-validations:
+                                    - rule: '!self.matches("[^\\w./-]")'
+                                      message: is no label, and a selector takes no glob; write one exact label, or list several under matchExpressions
                                 description: The values, for In and NotIn.
                                 maxItems: 64
+                                nullable: true
                             x-kubernetes-validations:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: In and NotIn need values; Exists and DoesNotExist take none
+                              - rule: has(self.values) || !dyn(self).exists(k, k == 'values')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .values
                             required:
                               - key
                               - operator
                           description: Requirements that must all hold.
                           maxItems: 64
+                          nullable: true
                       description: Selects by label. An empty selector selects everything.
                       x-kubernetes-map-type: atomic
+                      x-kubernetes-validations:
+                        - rule: has(self.matchLabels) || !dyn(self).exists(k, k == 'matchLabels')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .matchLabels
+                        - rule: has(self.matchExpressions) || !dyn(self).exists(k, k == 'matchExpressions')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .matchExpressions
                   description: "The namespaces whose servers may join. Unset: its own."
                   required:
                     - namespaceSelector
@@ -126,6 +152,7 @@ spec:
                         - front_door
                       description: egress serves callers that have no tenant. front_door denies them every upstream tool.
                       default: egress
+                      nullable: true
                     allow:
                       type: array
                       items:
@@ -134,8 +161,12 @@ spec:
                         minLength: 1
                         maxLength: 512
                         pattern: ^(\*|[^/]+/.+)$
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
                       description: If present, only these are allowed. An empty list allows nothing.
                       maxItems: 256
+                      nullable: true
                     deny:
                       type: array
                       items:
@@ -144,8 +175,20 @@ spec:
                         minLength: 1
                         maxLength: 512
                         pattern: ^(\*|[^/]+/.+)$
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                       description: These are refused, whatever else allows them.
                       maxItems: 256
+                      nullable: true
                     tenants:
                       type: object
                       additionalProperties:
@@ -161,6 +204,7 @@ spec:
                               pattern: ^(\*|[^/]+/.+)$
                             description: If present, only these are allowed. An empty list allows nothing.
                             maxItems: 256
+                            nullable: true
                           deny:
                             type: array
                             items:
@@ -171,8 +215,21 @@ spec:
                               pattern: ^(\*|[^/]+/.+)$
                             description: These are refused, whatever else allows them.
                             maxItems: 256
+                            nullable: true
+                        x-kubernetes-validations:
+                          - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .allow
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                        nullable: true
                       description: A further scope for the callers of each tenant.
                       maxProperties: 256
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                     grants:
                       type: array
                       items:
@@ -204,9 +261,27 @@ spec:
                           - allow
                       description: Once present, a caller gets only what a grant gives it.
                       maxItems: 128
+                      nullable: true
                   description: The trust mode, and who may call what. Each server still judges each call.
                   default:
                     mode: egress
+                  x-kubernetes-validations:
+                    - rule: has(self.mode) || !dyn(self).exists(k, k == 'mode')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .mode
+                    - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .allow
+                    - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .deny
+                    - rule: has(self.tenants) || !dyn(self).exists(k, k == 'tenants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tenants
+                    - rule: has(self.grants) || !dyn(self).exists(k, k == 'grants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .grants
+                  nullable: true
                 toolProjection:
                   type: object
                   properties:
@@ -236,6 +311,7 @@ spec:
                       minimum: 1024
                       maximum: 67108864
                       default: 4194304
+                      nullable: true
                     callTimeout:
                       type: string
                       description: How long a request may go unanswered before it is cancelled. A duration such as 30s, 10m or 1h30m.
@@ -255,11 +331,13 @@ spec:
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           message: must be from 1s to 8760h
+                      nullable: true
                     maxSessions:
                       type: integer
                       description: "Sessions per replica, with the processes of a stdio server's stateless callers. Unset: 64 over stdio, 10000 over HTTP."
                       minimum: 1
                       maximum: 100000
+                      nullable: true
                     resources:
                       type: object
                       properties:
@@ -294,6 +372,17 @@ spec:
                       description: The gateway's compute resources, in place of the installation's.
                   description: Limits of the sidecar gateway.
                   default: {}
+                  x-kubernetes-validations:
+                    - rule: has(self.maxRequestBytes) || !dyn(self).exists(k, k == 'maxRequestBytes')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .maxRequestBytes
+                    - rule: has(self.maxStaleness) || !dyn(self).exists(k, k == 'maxStaleness')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .maxStaleness
+                    - rule: has(self.maxSessions) || !dyn(self).exists(k, k == 'maxSessions')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .maxSessions
+                  nullable: true
                 listener:
                   type: object
                   properties:
@@ -328,6 +417,7 @@ spec:
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
                         - secretName
+                      nullable: true
                     service:
                       type: object
                       properties:
@@ -349,6 +439,11 @@ spec:
                           maxProperties: 64
                       description: The Service in front of the pods.
                   description: How clients reach the gateway.
+                  x-kubernetes-validations:
+                    - rule: has(self.tls) || !dyn(self).exists(k, k == 'tls')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tls
+                  nullable: true
                 auth:
                   type: object
                   properties:
@@ -379,6 +474,7 @@ spec:
                             minLength: 1
                             maxLength: 2048
                             pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
+                            nullable: true
                           scopes:
                             type: array
                             items:
@@ -389,6 +485,7 @@ spec:
                               pattern: ^[!#-\[\]-~]+$
                             description: Scopes that a token must all have.
                             maxItems: 32
+                            nullable: true
                           namePrefix:
                             type: string
                             description: Put before its ids and groups. Required, if only as "", with two issuers.
@@ -397,31 +494,60 @@ spec:
                             x-kubernetes-validations:
                               - rule: "!self.matches('^(system|user|group):')"
                                 message: 'must not begin with system:, user: or group:; write a prefix such as "partner:"'
+                            nullable: true
                           subjectClaim:
                             type: string
                             description: The claim that names the caller. A key, or else a path with dots.
                             minLength: 1
                             maxLength: 256
                             default: sub
+                            nullable: true
                           groupsClaim:
                             type: string
                             description: The claim that lists the caller's groups. A key, or else a path with dots.
                             minLength: 1
                             maxLength: 256
                             default: groups
+                            nullable: true
                           tenantClaim:
                             type: string
                             description: "The claim that names the caller's tenant. Unset: tenant_id. A key, or else a path with dots."
                             minLength: 1
                             maxLength: 256
+                            nullable: true
                           tenant:
                             type: string
                             description: The tenant of all this issuer's callers, whatever their claims.
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                            nullable: true
                         x-kubernetes-validations:
                           - rule: "!(has(self.tenant) && has(self.tenantClaim))"
                             message: set tenant or tenantClaim, not both
+                          - rule: has(self.jwksUri) || !dyn(self).exists(k, k == 'jwksUri')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .jwksUri
+                          - rule: has(self.scopes) || !dyn(self).exists(k, k == 'scopes')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .scopes
+                          - rule: has(self.namePrefix) || !dyn(self).exists(k, k == 'namePrefix')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .namePrefix
+                          - rule: has(self.subjectClaim) || !dyn(self).exists(k, k == 'subjectClaim')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .subjectClaim
+                          - rule: has(self.groupsClaim) || !dyn(self).exists(k, k == 'groupsClaim')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .groupsClaim
+                          - rule: has(self.tenantClaim) || !dyn(self).exists(k, k == 'tenantClaim')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .tenantClaim
+                          - rule: has(self.tenant) || !dyn(self).exists(k, k == 'tenant')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .tenant
                         required:
                           - issuer
                           - audiences
@@ -459,9 +585,14 @@ spec:
                           description: "A token must be meant for one of these. Unset: the server's id or its URL."
                           maxItems: 16
                           minItems: 1
+                          nullable: true
                       description: Projected tokens of this cluster's ServiceAccounts.
                       required:
                         - namespaces
+                      x-kubernetes-validations:
+                        - rule: has(self.audiences) || !dyn(self).exists(k, k == 'audiences')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .audiences
                     apiKeys:
                       type: array
                       items:
@@ -472,11 +603,18 @@ spec:
                             description: The caller's id.
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
                           tenant:
                             type: string
                             description: A tenant.
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                            nullable: true
                           groups:
                             type: array
                             items:
@@ -486,6 +624,7 @@ spec:
                               maxLength: 253
                             description: The caller's groups.
                             maxItems: 64
+                            nullable: true
                           sha256:
                             type: string
                             description: The SHA-256 of the key, as 64 lower-case hex digits.
@@ -498,9 +637,20 @@ spec:
                             minLength: 1
                             maxLength: 64
                             pattern: ^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                            nullable: true
                         required:
                           - principal
                           - sha256
+                        x-kubernetes-validations:
+                          - rule: has(self.tenant) || !dyn(self).exists(k, k == 'tenant')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .tenant
+                          - rule: has(self.groups) || !dyn(self).exists(k, k == 'groups')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .groups
+                          - rule: has(self.expiresAt) || !dyn(self).exists(k, k == 'expiresAt')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .expiresAt
                       description: Keys, sent in X-API-Key.
                       maxItems: 256
                       x-kubernetes-list-type: map
@@ -516,6 +666,9 @@ spec:
                             description: A caller's id, user:<id> or group:<name>.
                             minLength: 1
                             maxLength: 260
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
                           role:
                             type: string
                             enum:
@@ -539,6 +692,7 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.issuers) || has(self.serviceAccounts) || has(self.apiKeys) || self.allowAnonymous
                       message: nobody could call; add issuers, serviceAccounts or apiKeys
+                  nullable: true
               description: One endpoint for many servers.
               x-kubernetes-validations:
                 - rule: self.toolAccess.mode != 'egress' || !has(self.toolProjection) || !has(self.toolProjection.flat)
@@ -547,6 +701,18 @@ spec:
                 - rule: self.toolAccess.mode != 'front_door' || has(self.toolProjection) && has(self.toolProjection.flat)
                   message: "a front door needs toolProjection.flat; flat: [] lists no upstream tool by its own name"
                   fieldPath: .toolProjection
+                - rule: has(self.toolAccess) || !dyn(self).exists(k, k == 'toolAccess')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .toolAccess
+                - rule: has(self.gateway) || !dyn(self).exists(k, k == 'gateway')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .gateway
+                - rule: has(self.listener) || !dyn(self).exists(k, k == 'listener')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .listener
+                - rule: has(self.auth) || !dyn(self).exists(k, k == 'auth')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .auth
             status:
               type: object
               properties:

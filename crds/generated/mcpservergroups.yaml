@@ -61,8 +61,16 @@ spec:
                         description: A label's value.
                         minLength: 0
                         maxLength: 63
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("[^\\w./-]")'
+                            message: is no label, and a selector takes no glob; write one exact label, or list several under matchExpressions
+                        nullable: true
                       description: Labels that must all be present with these values.
                       maxProperties: 64
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                     matchExpressions:
                       type: array
                       items:
@@ -73,6 +81,9 @@ spec:
                             description: The label's name.
                             minLength: 1
                             maxLength: 317
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("[^\\w./-]")'
+                                message: is no label, and a selector takes no glob; write one exact label, or list several under matchExpressions
                           operator:
                             type: string
                             enum:
@@ -88,18 +99,33 @@ spec:
                               description: A label's value.
                               minLength: 0
                               maxLength: 63
+                              x-kubernetes-validations:
+                                - rule: '!self.matches("[^\\w./-]")'
+                                  message: is no label, and a selector takes no glob; write one exact label, or list several under matchExpressions
                             description: The values, for In and NotIn.
                             maxItems: 64
+                            nullable: true
                         x-kubernetes-validations:
                           - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                             message: In and NotIn need values; Exists and DoesNotExist take none
+                          - rule: has(self.values) || !dyn(self).exists(k, k == 'values')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .values
                         required:
                           - key
                           - operator
                       description: Requirements that must all hold.
                       maxItems: 64
+                      nullable: true
                   description: Selects by label. An empty selector selects everything.
                   x-kubernetes-map-type: atomic
+                  x-kubernetes-validations:
+                    - rule: has(self.matchLabels) || !dyn(self).exists(k, k == 'matchLabels')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .matchLabels
+                    - rule: has(self.matchExpressions) || !dyn(self).exists(k, k == 'matchExpressions')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .matchExpressions
                 healthPolicy:
                   type: object
                   properties:

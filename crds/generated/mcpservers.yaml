@@ -2162,6 +2162,7 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                   description: Every call is denied while one of these does not apply to this server.
                   maxItems: 64
+                  nullable: true
                 gatewayRefs:
                   type: array
                   items:
@@ -2189,6 +2190,7 @@ spec:
                       - name
                   description: MCPGateways that it asks to join. With no auth, it then serves only those.
                   maxItems: 16
+                  nullable: true
                 gateway:
                   type: object
                   properties:
@@ -2198,6 +2200,7 @@ spec:
                       minimum: 1024
                       maximum: 67108864
                       default: 4194304
+                      nullable: true
                     callTimeout:
                       type: string
                       description: How long a request may go unanswered before it is cancelled. A duration such as 30s, 10m or 1h30m.
@@ -2217,11 +2220,13 @@ spec:
                       x-kubernetes-validations:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           message: must be from 1s to 8760h
+                      nullable: true
                     maxSessions:
                       type: integer
                       description: "Sessions per replica, with the processes of a stdio server's stateless callers. Unset: 64 over stdio, 10000 over HTTP."
                       minimum: 1
                       maximum: 100000
+                      nullable: true
                     resources:
                       type: object
                       properties:
@@ -2256,6 +2261,17 @@ spec:
                       description: The gateway's compute resources, in place of the installation's.
                   description: Limits of the sidecar gateway.
                   default: {}
+                  x-kubernetes-validations:
+                    - rule: has(self.maxRequestBytes) || !dyn(self).exists(k, k == 'maxRequestBytes')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .maxRequestBytes
+                    - rule: has(self.maxStaleness) || !dyn(self).exists(k, k == 'maxStaleness')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .maxStaleness
+                    - rule: has(self.maxSessions) || !dyn(self).exists(k, k == 'maxSessions')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .maxSessions
+                  nullable: true
                 listener:
                   type: object
                   properties:
@@ -2290,6 +2306,7 @@ spec:
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
                         - secretName
+                      nullable: true
                     service:
                       type: object
                       properties:
@@ -2311,6 +2328,11 @@ spec:
                           maxProperties: 64
                       description: The Service in front of the pods.
                   description: How clients reach the gateway.
+                  x-kubernetes-validations:
+                    - rule: has(self.tls) || !dyn(self).exists(k, k == 'tls')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tls
+                  nullable: true
                 upstream:
                   type: object
                   properties:
@@ -2463,7 +2485,12 @@ spec:
                       required:
                         - name
                         - key
+                      nullable: true
                   description: What the gateway adds when it calls an HTTP server.
+                  x-kubernetes-validations:
+                    - rule: has(self.caBundleRef) || !dyn(self).exists(k, k == 'caBundleRef')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .caBundleRef
                 auth:
                   type: object
                   properties:
@@ -2494,6 +2521,7 @@ spec:
                             minLength: 1
                             maxLength: 2048
                             pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
+                            nullable: true
                           scopes:
                             type: array
                             items:
@@ -2504,6 +2532,7 @@ spec:
                               pattern: ^[!#-\[\]-~]+$
                             description: Scopes that a token must all have.
                             maxItems: 32
+                            nullable: true
                           namePrefix:
                             type: string
                             description: Put before its ids and groups. Required, if only as "", with two issuers.
@@ -2512,31 +2541,60 @@ spec:
                             x-kubernetes-validations:
                               - rule: "!self.matches('^(system|user|group):')"
                                 message: 'must not begin with system:, user: or group:; write a prefix such as "partner:"'
+                            nullable: true
                           subjectClaim:
                             type: string
                             description: The claim that names the caller. A key, or else a path with dots.
                             minLength: 1
                             maxLength: 256
                             default: sub
+                            nullable: true
                           groupsClaim:
                             type: string
                             description: The claim that lists the caller's groups. A key, or else a path with dots.
                             minLength: 1
                             maxLength: 256
                             default: groups
+                            nullable: true
                           tenantClaim:
                             type: string
                             description: "The claim that names the caller's tenant. Unset: tenant_id. A key, or else a path with dots."
                             minLength: 1
                             maxLength: 256
+                            nullable: true
                           tenant:
                             type: string
                             description: The tenant of all this issuer's callers, whatever their claims.
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                            nullable: true
                         x-kubernetes-validations:
                           - rule: "!(has(self.tenant) && has(self.tenantClaim))"
                             message: set tenant or tenantClaim, not both
+                          - rule: has(self.jwksUri) || !dyn(self).exists(k, k == 'jwksUri')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .jwksUri
+                          - rule: has(self.scopes) || !dyn(self).exists(k, k == 'scopes')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .scopes
+                          - rule: has(self.namePrefix) || !dyn(self).exists(k, k == 'namePrefix')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .namePrefix
+                          - rule: has(self.subjectClaim) || !dyn(self).exists(k, k == 'subjectClaim')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .subjectClaim
+                          - rule: has(self.groupsClaim) || !dyn(self).exists(k, k == 'groupsClaim')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .groupsClaim
+                          - rule: has(self.tenantClaim) || !dyn(self).exists(k, k == 'tenantClaim')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .tenantClaim
+                          - rule: has(self.tenant) || !dyn(self).exists(k, k == 'tenant')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .tenant
                         required:
                           - issuer
                           - audiences
@@ -2574,9 +2632,14 @@ spec:
                           description: "A token must be meant for one of these. Unset: the server's id or its URL."
                           maxItems: 16
                           minItems: 1
+                          nullable: true
                       description: Projected tokens of this cluster's ServiceAccounts.
                       required:
                         - namespaces
+                      x-kubernetes-validations:
+                        - rule: has(self.audiences) || !dyn(self).exists(k, k == 'audiences')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .audiences
                     apiKeys:
                       type: array
                       items:
@@ -2587,11 +2650,18 @@ spec:
                             description: The caller's id.
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
                           tenant:
                             type: string
                             description: A tenant.
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                            nullable: true
                           groups:
                             type: array
                             items:
@@ -2601,6 +2671,7 @@ spec:
                               maxLength: 253
                             description: The caller's groups.
                             maxItems: 64
+                            nullable: true
                           sha256:
                             type: string
                             description: The SHA-256 of the key, as 64 lower-case hex digits.
@@ -2613,9 +2684,20 @@ spec:
                             minLength: 1
                             maxLength: 64
                             pattern: ^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                            nullable: true
                         required:
                           - principal
                           - sha256
+                        x-kubernetes-validations:
+                          - rule: has(self.tenant) || !dyn(self).exists(k, k == 'tenant')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .tenant
+                          - rule: has(self.groups) || !dyn(self).exists(k, k == 'groups')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .groups
+                          - rule: has(self.expiresAt) || !dyn(self).exists(k, k == 'expiresAt')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .expiresAt
                       description: Keys, sent in X-API-Key.
                       maxItems: 256
                       x-kubernetes-list-type: map
@@ -2631,6 +2713,9 @@ spec:
                             description: A caller's id, user:<id> or group:<name>.
                             minLength: 1
                             maxLength: 260
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
                           role:
                             type: string
                             enum:
@@ -2654,6 +2739,7 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.issuers) || has(self.serviceAccounts) || has(self.apiKeys) || self.allowAnonymous
                       message: nobody could call; add issuers, serviceAccounts or apiKeys
+                  nullable: true
                 toolAccess:
                   type: object
                   properties:
@@ -2664,8 +2750,12 @@ spec:
                         description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                         minLength: 1
                         maxLength: 256
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
                       description: If present, only these are allowed. An empty list allows nothing.
                       maxItems: 256
+                      nullable: true
                     deny:
                       type: array
                       items:
@@ -2673,8 +2763,20 @@ spec:
                         description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                         minLength: 1
                         maxLength: 256
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                       description: These are refused, whatever else allows them.
                       maxItems: 256
+                      nullable: true
                     requireApproval:
                       type: array
                       items:
@@ -2682,8 +2784,20 @@ spec:
                         description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                         minLength: 1
                         maxLength: 256
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                       description: These need an approval. With one they pass, even if the allow list beside this omits them.
                       maxItems: 256
+                      nullable: true
                     tenants:
                       type: object
                       additionalProperties:
@@ -2698,6 +2812,7 @@ spec:
                               maxLength: 256
                             description: If present, only these are allowed. An empty list allows nothing.
                             maxItems: 256
+                            nullable: true
                           deny:
                             type: array
                             items:
@@ -2707,6 +2822,7 @@ spec:
                               maxLength: 256
                             description: These are refused, whatever else allows them.
                             maxItems: 256
+                            nullable: true
                           requireApproval:
                             type: array
                             items:
@@ -2716,8 +2832,24 @@ spec:
                               maxLength: 256
                             description: These need an approval. With one they pass, even if the allow list beside this omits them.
                             maxItems: 256
+                            nullable: true
+                        x-kubernetes-validations:
+                          - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .allow
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                          - rule: has(self.requireApproval) || !dyn(self).exists(k, k == 'requireApproval')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .requireApproval
+                        nullable: true
                       description: A further scope for the callers of each tenant.
                       maxProperties: 256
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                     grants:
                       type: array
                       items:
@@ -2748,6 +2880,7 @@ spec:
                           - allow
                       description: Once present, a caller gets only what a grant gives it.
                       maxItems: 128
+                      nullable: true
                     approvals:
                       type: object
                       properties:
@@ -2762,10 +2895,12 @@ spec:
                           description: "Who may decide. Unset: any holder of approval:resolve."
                           maxItems: 64
                           minItems: 1
+                          nullable: true
                         allowSelf:
                           type: boolean
                           description: Whether callers may decide on their own calls.
                           default: false
+                          nullable: true
                         hold:
                           type: string
                           description: How long a request waits for the decision before it is told to come again. A duration such as 30s, 10m or 1h30m.
@@ -2786,6 +2921,7 @@ spec:
                             - rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                               message: must be from 1s to 8760h
                           default: 1h
+                          nullable: true
                         notify:
                           type: array
                           items:
@@ -2827,7 +2963,38 @@ spec:
                           description: Where to announce a new approval.
                           maxItems: 8
                       description: How the calls that need an approval get one.
+                      x-kubernetes-validations:
+                        - rule: has(self.approvers) || !dyn(self).exists(k, k == 'approvers')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .approvers
+                        - rule: has(self.allowSelf) || !dyn(self).exists(k, k == 'allowSelf')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .allowSelf
+                        - rule: has(self.timeout) || !dyn(self).exists(k, k == 'timeout')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .timeout
+                      nullable: true
                   description: Who may call which tools. The server's lists, the tenant's and the grants must each allow a call.
+                  x-kubernetes-validations:
+                    - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .allow
+                    - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .deny
+                    - rule: has(self.requireApproval) || !dyn(self).exists(k, k == 'requireApproval')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .requireApproval
+                    - rule: has(self.tenants) || !dyn(self).exists(k, k == 'tenants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tenants
+                    - rule: has(self.grants) || !dyn(self).exists(k, k == 'grants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .grants
+                    - rule: has(self.approvals) || !dyn(self).exists(k, k == 'approvals')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .approvals
+                  nullable: true
                 promptAccess:
                   type: object
                   properties:
@@ -2838,8 +3005,12 @@ spec:
                         description: A glob over the whole name or URI, case-sensitive.
                         minLength: 1
                         maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
                       description: If present, only these are allowed. An empty list allows nothing.
                       maxItems: 256
+                      nullable: true
                     deny:
                       type: array
                       items:
@@ -2847,8 +3018,18 @@ spec:
                         description: A glob over the whole name or URI, case-sensitive.
                         minLength: 1
                         maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches(", | - ")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("^(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+|\\\\\\.|\\([^)]*\\|")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                       description: These are refused, whatever else allows them.
                       maxItems: 256
+                      nullable: true
                     tenants:
                       type: object
                       additionalProperties:
@@ -2863,6 +3044,7 @@ spec:
                               maxLength: 1024
                             description: If present, only these are allowed. An empty list allows nothing.
                             maxItems: 256
+                            nullable: true
                           deny:
                             type: array
                             items:
@@ -2872,8 +3054,21 @@ spec:
                               maxLength: 1024
                             description: These are refused, whatever else allows them.
                             maxItems: 256
+                            nullable: true
+                        x-kubernetes-validations:
+                          - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .allow
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                        nullable: true
                       description: A further scope for the callers of each tenant.
                       maxProperties: 256
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                     grants:
                       type: array
                       items:
@@ -2904,7 +3099,22 @@ spec:
                           - allow
                       description: Once present, a caller gets only what a grant gives it.
                       maxItems: 128
+                      nullable: true
                   description: Who may get which prompts, by name.
+                  x-kubernetes-validations:
+                    - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .allow
+                    - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .deny
+                    - rule: has(self.tenants) || !dyn(self).exists(k, k == 'tenants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tenants
+                    - rule: has(self.grants) || !dyn(self).exists(k, k == 'grants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .grants
+                  nullable: true
                 resourceAccess:
                   type: object
                   properties:
@@ -2915,8 +3125,12 @@ spec:
                         description: A glob over the whole name or URI, case-sensitive.
                         minLength: 1
                         maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
                       description: If present, only these are allowed. An empty list allows nothing.
                       maxItems: 256
+                      nullable: true
                     deny:
                       type: array
                       items:
@@ -2924,8 +3138,18 @@ spec:
                         description: A glob over the whole name or URI, case-sensitive.
                         minLength: 1
                         maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches(", | - ")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("^(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+|\\\\\\.|\\([^)]*\\|")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                       description: These are refused, whatever else allows them.
                       maxItems: 256
+                      nullable: true
                     tenants:
                       type: object
                       additionalProperties:
@@ -2940,6 +3164,7 @@ spec:
                               maxLength: 1024
                             description: If present, only these are allowed. An empty list allows nothing.
                             maxItems: 256
+                            nullable: true
                           deny:
                             type: array
                             items:
@@ -2949,8 +3174,21 @@ spec:
                               maxLength: 1024
                             description: These are refused, whatever else allows them.
                             maxItems: 256
+                            nullable: true
+                        x-kubernetes-validations:
+                          - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .allow
+                          - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .deny
+                        nullable: true
                       description: A further scope for the callers of each tenant.
                       maxProperties: 256
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                     grants:
                       type: array
                       items:
@@ -2981,7 +3219,22 @@ spec:
                           - allow
                       description: Once present, a caller gets only what a grant gives it.
                       maxItems: 128
+                      nullable: true
                   description: Who may read which resources, by URI.
+                  x-kubernetes-validations:
+                    - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .allow
+                    - rule: has(self.deny) || !dyn(self).exists(k, k == 'deny')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .deny
+                    - rule: has(self.tenants) || !dyn(self).exists(k, k == 'tenants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tenants
+                    - rule: has(self.grants) || !dyn(self).exists(k, k == 'grants')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .grants
+                  nullable: true
                 toolProjection:
                   type: object
                   properties:
@@ -2992,8 +3245,22 @@ spec:
                         description: A tool's exact name.
                         minLength: 1
                         maxLength: 512
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("[*?[]")'
+                            message: is an exact name here, not a glob; put a glob in toolAccess.deny
                       description: Tools that are taken away.
                       maxItems: 1024
+                      nullable: true
                     withdrawnPrompts:
                       type: array
                       items:
@@ -3001,8 +3268,20 @@ spec:
                         description: A prompt's exact name.
                         minLength: 1
                         maxLength: 512
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches(", | - ")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("^(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+|\\\\\\.|\\([^)]*\\|")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("[*?]")'
+                            message: is an exact name here, not a glob; put a glob in promptAccess.deny
                       description: Prompts that are taken away.
                       maxItems: 1024
+                      nullable: true
                     withdrawnResources:
                       type: array
                       items:
@@ -3010,8 +3289,20 @@ spec:
                         description: A resource's exact URI, or a URI template.
                         minLength: 1
                         maxLength: 2048
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches(", | - ")'
+                            message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                          - rule: '!self.matches("\\[\\^[^\\]]")'
+                            message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                          - rule: '!self.matches("^(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+|\\\\\\.|\\([^)]*\\|")'
+                            message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                          - rule: '!self.matches("\\*([^,}]|$)")'
+                            message: is an exact name here, not a glob; put a glob in resourceAccess.deny
                       description: Resources that are taken away.
                       maxItems: 1024
+                      nullable: true
                     pins:
                       type: object
                       additionalProperties:
@@ -3020,8 +3311,18 @@ spec:
                         minLength: 1
                         maxLength: 69
                         pattern: ^(full:)?[0-9a-f]{64}$
+                        x-kubernetes-validations:
+                          - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                            message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                          - rule: '!self.matches("[*?]")'
+                            message: is an exact name here, not a glob; write out each name
+                        nullable: true
                       description: The digest that each tool's definition must have.
                       maxProperties: 2048
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                     digestEnforcement:
                       type: string
                       enum:
@@ -3029,6 +3330,7 @@ spec:
                         - Warn
                       description: What happens to a tool that does not match its pin.
                       default: Block
+                      nullable: true
                     unpinned:
                       type: string
                       enum:
@@ -3037,6 +3339,7 @@ spec:
                         - Block
                       description: What happens to a tool that has no pin.
                       default: Ignore
+                      nullable: true
                     tenantOverrides:
                       type: object
                       additionalProperties:
@@ -3051,6 +3354,7 @@ spec:
                               maxLength: 512
                             description: Tools that are taken away.
                             maxItems: 1024
+                            nullable: true
                           withdrawnPrompts:
                             type: array
                             items:
@@ -3060,6 +3364,7 @@ spec:
                               maxLength: 512
                             description: Prompts that are taken away.
                             maxItems: 1024
+                            nullable: true
                           withdrawnResources:
                             type: array
                             items:
@@ -3069,6 +3374,7 @@ spec:
                               maxLength: 2048
                             description: Resources that are taken away.
                             maxItems: 1024
+                            nullable: true
                           pins:
                             type: object
                             additionalProperties:
@@ -3077,11 +3383,57 @@ spec:
                               minLength: 1
                               maxLength: 69
                               pattern: ^(full:)?[0-9a-f]{64}$
+                              nullable: true
                             description: The digest that each tool's definition must have.
                             maxProperties: 2048
+                            x-kubernetes-validations:
+                              - rule: self.all(k, dyn(self[k]) != null)
+                                message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            nullable: true
+                        x-kubernetes-validations:
+                          - rule: has(self.withdrawn) || !dyn(self).exists(k, k == 'withdrawn')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .withdrawn
+                          - rule: has(self.withdrawnPrompts) || !dyn(self).exists(k, k == 'withdrawnPrompts')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .withdrawnPrompts
+                          - rule: has(self.withdrawnResources) || !dyn(self).exists(k, k == 'withdrawnResources')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .withdrawnResources
+                          - rule: has(self.pins) || !dyn(self).exists(k, k == 'pins')
+                            message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                            fieldPath: .pins
+                        nullable: true
                       description: Further withdrawals for a tenant, and pins that win for it.
                       maxProperties: 256
+                      x-kubernetes-validations:
+                        - rule: self.all(k, dyn(self[k]) != null)
+                          message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      nullable: true
                   description: Which of the server's tools are served, and in which form.
+                  x-kubernetes-validations:
+                    - rule: has(self.withdrawn) || !dyn(self).exists(k, k == 'withdrawn')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .withdrawn
+                    - rule: has(self.withdrawnPrompts) || !dyn(self).exists(k, k == 'withdrawnPrompts')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .withdrawnPrompts
+                    - rule: has(self.withdrawnResources) || !dyn(self).exists(k, k == 'withdrawnResources')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .withdrawnResources
+                    - rule: has(self.pins) || !dyn(self).exists(k, k == 'pins')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .pins
+                    - rule: has(self.digestEnforcement) || !dyn(self).exists(k, k == 'digestEnforcement')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .digestEnforcement
+                    - rule: has(self.unpinned) || !dyn(self).exists(k, k == 'unpinned')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .unpinned
+                    - rule: has(self.tenantOverrides) || !dyn(self).exists(k, k == 'tenantOverrides')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tenantOverrides
+                  nullable: true
                 schemaValidation:
                   type: object
                   properties:
@@ -3093,6 +3445,7 @@ spec:
                         - Block
                       description: What happens to a call whose arguments break the tool's inputSchema.
                       default: Warn
+                      nullable: true
                     results:
                       type: string
                       enum:
@@ -3101,7 +3454,16 @@ spec:
                         - Block
                       description: What happens to a result that breaks the tool's outputSchema.
                       default: Ignore
+                      nullable: true
                   description: "Checks against the tools' own schemas. Unset: none."
+                  x-kubernetes-validations:
+                    - rule: has(self.arguments) || !dyn(self).exists(k, k == 'arguments')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .arguments
+                    - rule: has(self.results) || !dyn(self).exists(k, k == 'results')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .results
+                  nullable: true
                 headers:
                   type: object
                   properties:
@@ -3112,7 +3474,13 @@ spec:
                           type: boolean
                           description: Refuse a call whose Mcp-Param-* headers could not be checked against its body.
                           default: false
+                          nullable: true
                       description: The check of Mcp-Param-* headers against the body.
+                      x-kubernetes-validations:
+                        - rule: has(self.required) || !dyn(self).exists(k, k == 'required')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .required
+                      nullable: true
                     exposure:
                       type: object
                       properties:
@@ -3123,6 +3491,17 @@ spec:
                             description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                             minLength: 1
                             maxLength: 256
+                            x-kubernetes-validations:
+                              - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                                message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                              - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                                message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                              - rule: '!self.matches("\\[\\^[^\\]]")'
+                                message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                              - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                                message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                              - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                                message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                           description: Globs, in any case, over each x-mcp-header name and its property's dotted path.
                           maxItems: 64
                         onViolation:
@@ -3136,7 +3515,16 @@ spec:
                       required:
                         - denyAnnotated
                         - onViolation
+                      nullable: true
                   description: Rules on arguments that are mirrored in HTTP headers.
+                  x-kubernetes-validations:
+                    - rule: has(self.paramValidation) || !dyn(self).exists(k, k == 'paramValidation')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .paramValidation
+                    - rule: has(self.exposure) || !dyn(self).exists(k, k == 'exposure')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .exposure
+                  nullable: true
                 rateLimits:
                   type: array
                   items:
@@ -3149,11 +3537,23 @@ spec:
                           description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
                           minLength: 1
                           maxLength: 256
+                          x-kubernetes-validations:
+                            - rule: '!self.matches("^[‘“„  -​ ⁠　﻿]|[  -​ ⁠　﻿]$")'
+                              message: has a curly quote or an unseen space as part of its text; type it again, with straight quotes
+                            - rule: '!self.matches("[, \\n]([^\\]]|$)")'
+                              message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
+                            - rule: '!self.matches("\\[\\^[^\\]]")'
+                              message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
+                            - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                              message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
+                            - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
+                              message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                         description: The tools that share this budget.
                         maxItems: 64
                         minItems: 1
                         default:
                           - "*"
+                        nullable: true
                       per:
                         type: string
                         enum:
@@ -3162,6 +3562,7 @@ spec:
                           - Server
                         description: Who shares one budget.
                         default: Caller
+                        nullable: true
                       requestsPerMinute:
                         type: integer
                         description: How fast the budget refills, in each replica.
@@ -3172,10 +3573,22 @@ spec:
                         description: "The budget's size. Unset: requestsPerMinute."
                         minimum: 1
                         maximum: 60000000
+                        nullable: true
                     required:
                       - requestsPerMinute
+                    x-kubernetes-validations:
+                      - rule: has(self.tools) || !dyn(self).exists(k, k == 'tools')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .tools
+                      - rule: has(self.per) || !dyn(self).exists(k, k == 'per')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .per
+                      - rule: has(self.burst) || !dyn(self).exists(k, k == 'burst')
+                        message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                        fieldPath: .burst
                   description: Budgets of tool calls. A call needs room in each that covers its tool.
                   maxItems: 32
+                  nullable: true
                 capabilities:
                   type: object
                   properties:
@@ -3187,6 +3600,7 @@ spec:
                         - quarantine
                       description: Record drift; refuse calls while it lasts; or refuse them until a person lifts the block.
                       default: alert
+                      nullable: true
                     tools:
                       type: object
                       properties:
@@ -3195,6 +3609,7 @@ spec:
                           description: The most tools that it may offer. 0 sets no limit.
                           minimum: 0
                           maximum: 1000000
+                          nullable: true
                         expectedTools:
                           type: array
                           items:
@@ -3206,7 +3621,16 @@ spec:
                           maxItems: 256
                           minItems: 1
                           x-kubernetes-list-type: set
+                          nullable: true
                       description: The tools that the server is expected to offer.
+                      x-kubernetes-validations:
+                        - rule: has(self.maxCount) || !dyn(self).exists(k, k == 'maxCount')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .maxCount
+                        - rule: has(self.expectedTools) || !dyn(self).exists(k, k == 'expectedTools')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .expectedTools
+                      nullable: true
                     network:
                       type: object
                       properties:
@@ -3214,12 +3638,14 @@ spec:
                           type: boolean
                           description: Whether the server may ask the cluster's DNS.
                           default: true
+                          nullable: true
                         loopbackAllowed:
                           type: boolean
                           description: Loopback is always open.
                           x-kubernetes-validations:
                             - rule: self
                               message: no network policy can close loopback; remove this field
+                          nullable: true
                         egress:
                           type: array
                           items:
@@ -3237,6 +3663,7 @@ spec:
                                 minimum: 0
                                 maximum: 65535
                                 default: 443
+                                nullable: true
                               protocol:
                                 type: string
                                 enum:
@@ -3247,18 +3674,49 @@ spec:
                                   - any
                                 description: All mean TCP. With an address, any also opens UDP.
                                 default: https
+                                nullable: true
                               cidr:
                                 type: string
                                 description: The host's addresses, which the server may reach directly.
                                 minLength: 1
                                 maxLength: 43
                                 pattern: ^[0-9A-Fa-f:.]+/[0-9]{1,3}$
+                                nullable: true
                             required:
                               - host
+                            x-kubernetes-validations:
+                              - rule: has(self.port) || !dyn(self).exists(k, k == 'port')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .port
+                              - rule: has(self.protocol) || !dyn(self).exists(k, k == 'protocol')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .protocol
+                              - rule: has(self.cidr) || !dyn(self).exists(k, k == 'cidr')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .cidr
                           description: The only places to which the server may connect.
                           maxItems: 64
                       description: Contains the server's own traffic, as a policy in Enforce mode does.
+                      x-kubernetes-validations:
+                        - rule: has(self.dnsAllowed) || !dyn(self).exists(k, k == 'dnsAllowed')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .dnsAllowed
+                        - rule: has(self.loopbackAllowed) || !dyn(self).exists(k, k == 'loopbackAllowed')
+                          message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                          fieldPath: .loopbackAllowed
+                      nullable: true
                   description: What the server is declared to be. Anything more is drift.
+                  x-kubernetes-validations:
+                    - rule: has(self.enforcementMode) || !dyn(self).exists(k, k == 'enforcementMode')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .enforcementMode
+                    - rule: has(self.tools) || !dyn(self).exists(k, k == 'tools')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .tools
+                    - rule: has(self.network) || !dyn(self).exists(k, k == 'network')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .network
+                  nullable: true
                 audit:
                   type: object
                   properties:
@@ -3269,7 +3727,13 @@ spec:
                         - Redacted
                       description: "What a verdict keeps of a call's arguments: their hash, or also a redacted copy and the caller's groups."
                       default: Hash
+                      nullable: true
                   description: What the verdict log holds.
+                  x-kubernetes-validations:
+                    - rule: has(self.arguments) || !dyn(self).exists(k, k == 'arguments')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .arguments
+                  nullable: true
               description: The server and its gateway.
               x-kubernetes-validations:
                 - rule: self.mode != 'container' || has(self.image)
@@ -3344,6 +3808,48 @@ spec:
                 - rule: "!has(self.upstream) || !has(self.upstream.clientCredentials) || !has(self.upstream.headers) || !self.upstream.headers.exists(h, h.name.matches('(?i)^authorization$'))"
                   message: clientCredentials sets the Authorization header; remove one of the two
                   fieldPath: .upstream.clientCredentials
+                - rule: has(self.requiredPolicies) || !dyn(self).exists(k, k == 'requiredPolicies')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .requiredPolicies
+                - rule: has(self.gatewayRefs) || !dyn(self).exists(k, k == 'gatewayRefs')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .gatewayRefs
+                - rule: has(self.gateway) || !dyn(self).exists(k, k == 'gateway')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .gateway
+                - rule: has(self.listener) || !dyn(self).exists(k, k == 'listener')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .listener
+                - rule: has(self.auth) || !dyn(self).exists(k, k == 'auth')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .auth
+                - rule: has(self.toolAccess) || !dyn(self).exists(k, k == 'toolAccess')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .toolAccess
+                - rule: has(self.promptAccess) || !dyn(self).exists(k, k == 'promptAccess')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .promptAccess
+                - rule: has(self.resourceAccess) || !dyn(self).exists(k, k == 'resourceAccess')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .resourceAccess
+                - rule: has(self.toolProjection) || !dyn(self).exists(k, k == 'toolProjection')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .toolProjection
+                - rule: has(self.schemaValidation) || !dyn(self).exists(k, k == 'schemaValidation')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .schemaValidation
+                - rule: has(self.headers) || !dyn(self).exists(k, k == 'headers')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .headers
+                - rule: has(self.rateLimits) || !dyn(self).exists(k, k == 'rateLimits')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .rateLimits
+                - rule: has(self.capabilities) || !dyn(self).exists(k, k == 'capabilities')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .capabilities
+                - rule: has(self.audit) || !dyn(self).exists(k, k == 'audit')
+                  message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                  fieldPath: .audit
               required:
                 - mode
             status:

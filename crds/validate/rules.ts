@@ -1,5 +1,6 @@
 import { type CelInput, celEnv, type CelResult, parse, plan } from "@bufbuild/cel";
-import { type FieldProblem, fieldsOf, isRecord, type Schema, schemaOfKey } from "./schema.ts";
+import type { ValidationRule } from "../fields.ts";
+import { type Field, type FieldProblem, fieldsOf, isRecord, type Schema, schemaOfKey } from "./schema.ts";
 
 const environment = celEnv();
 const programs = new Map<string, (bindings: { self: CelInput }) => CelResult>();
@@ -23,16 +24,19 @@ function holds(rule: string, self: CelInput): boolean {
   return program({ self }) === true;
 }
 
+export function* brokenRules({ schema, value, path }: Field, rules: ValidationRule[]): Generator<FieldProblem> {
+  const self = celValue(schema, value);
+  for (const { rule, message, fieldPath = "" } of rules) {
+    if (holds(rule, self)) continue;
+    const field = [...path, ...fieldPath.split(".").slice(1)];
+    yield { path: field.length === 0 && rule.includes("metadata.name") ? ["metadata", "name"] : field, message };
+  }
+}
+
 /** Evaluates the CRD's own CEL text on a value of the right structure. A rule about a change has nothing to judge. */
 export function* ruleProblems(root: Schema, resource: unknown): Generator<FieldProblem> {
-  for (const { schema, value, path } of fieldsOf(root, resource)) {
-    const rules = schema["x-kubernetes-validations"]?.filter(({ rule }) => !/\boldSelf\b/.test(rule));
-    if (!rules) continue;
-    const self = celValue(schema, value);
-    for (const { rule, message, fieldPath = "" } of rules) {
-      if (holds(rule, self)) continue;
-      const field = [...path, ...fieldPath.split(".").slice(1)];
-      yield { path: field.length === 0 && rule.includes("metadata.name") ? ["metadata", "name"] : field, message };
-    }
+  for (const field of fieldsOf(root, resource)) {
+    const rules = field.schema["x-kubernetes-validations"]?.filter(({ rule }) => !/\boldSelf\b/.test(rule));
+    if (rules) yield* brokenRules(field, rules);
   }
 }

@@ -41,3 +41,8 @@ spec:
     - name: files
       tools:
         allow: [read_*, list_*, search_files, write_file]
+  rules:
+    - name: write-drafts-only
+      tools: [write_file]
+      require: pathWithin(args.path, '/workspace/drafts')
+      message: Write under /workspace/drafts.

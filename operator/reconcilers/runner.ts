@@ -4,6 +4,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
+import { LAST_APPLIED } from "../../policy/compile/slips.ts";
 import { selects } from "../../policy/match/labels.ts";
 import { parseSource } from "../../policy/names.ts";
 import { reconcileDefaultDeny } from "../containment/apply.ts";
@@ -270,7 +271,9 @@ export class Runner {
 }
 
 function isEdit(before: KubeObject | undefined, after: KubeObject | undefined): boolean {
-  return !before || !after || versionOf(before) !== versionOf(after);
+  if (!before || !after || versionOf(before) !== versionOf(after)) return true;
+  // A null that `kubectl apply` dropped shows only here, and leaves the generation as it was.
+  return before.metadata.annotations?.[LAST_APPLIED] !== after.metadata.annotations?.[LAST_APPLIED];
 }
 
 function touch(queue: WorkQueue, { metadata }: KubeObject, gatherMs = GATHER_MS): void {

@@ -1,3 +1,4 @@
+import type { MCPEgressPolicy } from "../../crds/egress-policy.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { sourceOf } from "../names.ts";
 import type { BoundPolicy, HashedSnapshot } from "../snapshot.ts";
@@ -5,9 +6,18 @@ import { blocksOf } from "./blocks.ts";
 import type { Collision } from "./flat-owners.ts";
 import { compileGateway } from "./gateway.ts";
 import { gatewaysOf } from "./joining.ts";
-import { type AnyPolicy, type CompiledPolicy, compilePolicy, governs, membersOf } from "./policy.ts";
+import {
+  type AnyPolicy,
+  type CompiledPolicy,
+  compilePolicy,
+  goodRuleSetOf,
+  goodRuleSetsIn,
+  governs,
+  membersOf,
+} from "./policy.ts";
 import type { Resources } from "./resources.ts";
 import { compileServer } from "./server.ts";
+import { describeSlip } from "./slips.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
 /** Both maps are keyed by uid. */
@@ -22,8 +32,11 @@ export const NOTHING_COMPILED: Compiled = { policies: new Map(), snapshots: new 
 function lastGoodRuleSets(previous: Compiled, { lastGood = [] }: Resources): Map<string, BoundPolicy> {
   const known = [
     ...lastGood,
-    ...previous.snapshots.values().flatMap(({ snapshot }) => snapshot.policies),
-    ...previous.policies.values().flatMap(({ inForce }) => (inForce ? [inForce] : [])),
+    ...previous.snapshots.values().flatMap(({ snapshot }) => goodRuleSetsIn(snapshot)),
+    ...previous.policies
+      .values()
+      .map(goodRuleSetOf)
+      .filter((ruleSet) => ruleSet !== undefined),
   ];
   return new Map(known.sort((a, b) => a.generation - b.generation).map((policy) => [policy.uid, policy]));
 }
@@ -44,21 +57,23 @@ export function compile(
     ...servers.map((server) => [sourceOf(server), [server]] as const),
     ...resources.groups.map((group) => [sourceOf(group), membersOf(group, servers)] as const),
   ]);
-  const targetsOf = (policy: AnyPolicy): readonly MCPServer[] | undefined => {
-    if (policy.kind === "MCPClusterEgressPolicy")
-      return servers.filter((server) => governs(policy, server, namespaces.get(server.metadata.namespace)));
-    const { kind, name } = policy.spec.targetRef;
-    return serversByTarget.get(sourceOf({ kind, metadata: { namespace: policy.metadata.namespace, name } }));
-  };
+  const groups = new Map(resources.groups.map((group) => [sourceOf(group), group]));
+  const targetOf = ({ metadata: { namespace }, spec: { targetRef } }: MCPEgressPolicy): string =>
+    sourceOf({ kind: targetRef.kind, metadata: { namespace, name: targetRef.name } });
+  const targetsOf = (policy: AnyPolicy): readonly MCPServer[] | undefined =>
+    policy.kind === "MCPClusterEgressPolicy"
+      ? servers.filter((server) => governs(policy, server, namespaces.get(server.metadata.namespace)))
+      : serversByTarget.get(targetOf(policy));
 
   const policies = new Map<string, CompiledPolicy>();
   const policiesByServer = new Map<MCPServer, CompiledPolicy[]>(servers.map((server) => [server, []]));
   for (const resource of [...byName(resources.policies), ...byName(resources.clusterPolicies)]) {
     const { uid } = resource.metadata;
     const known = previous.policies.get(uid);
-    const isUnchanged = known?.resource === resource && known.problems.length === 0;
+    const group = resource.kind === "MCPEgressPolicy" ? groups.get(targetOf(resource)) : undefined;
+    const isUnchanged = known?.resource === resource && known.problems.length === 0 && !(group && describeSlip(group));
     const policy = {
-      ...(isUnchanged ? known : compilePolicy(resource, lastGood.get(uid))),
+      ...(isUnchanged ? known : compilePolicy(resource, lastGood.get(uid), group)),
       targets: targetsOf(resource),
     };
     policies.set(uid, policy);

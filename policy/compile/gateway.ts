@@ -7,6 +7,7 @@ import { assignFlatNames, type Collision } from "./flat-owners.ts";
 import { joinedServers } from "./joining.ts";
 import type { Resources } from "./resources.ts";
 import { baseOf, hashedIfItFits, MAX_SNAPSHOT_BYTES, namespaceClosures, tooLarge } from "./server.ts";
+import { slipClosures } from "./slips.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
 type Scope = { allow?: string[]; deny?: string[] };
@@ -52,7 +53,10 @@ export function compileGateway(
   const unnamed: FrontSnapshot = {
     ...base,
     policies: [],
-    closures: namespaceClosures(resources.namespaces.find(({ name }) => name === metadata.namespace)),
+    closures: [
+      ...namespaceClosures(resources.namespaces.find(({ name }) => name === metadata.namespace)),
+      ...slipClosures(gateway),
+    ],
     guards: { toolAccess: toolAccessOf(gateway) },
     front,
   };

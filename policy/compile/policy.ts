@@ -5,9 +5,10 @@ import type { MCPServer } from "../../crds/server.ts";
 import { contentId } from "../hash.ts";
 import { selects } from "../match/labels.ts";
 import { sourceOf } from "../names.ts";
-import type { BoundPolicy } from "../snapshot.ts";
+import type { BoundPolicy, Snapshot } from "../snapshot.ts";
 import type { Namespace } from "./resources.ts";
 import { type CompileProblem, compileRuleSet } from "./rule-set.ts";
+import { describeSlip, openingSlipsOf } from "./slips.ts";
 
 export type AnyPolicy = MCPEgressPolicy | MCPClusterEgressPolicy;
 
@@ -16,25 +17,55 @@ export interface CompiledPolicy {
   /** The rule set of this generation or, if that has problems, the last good one. */
   inForce?: BoundPolicy;
   problems: CompileProblem[];
+  /** One of the problems that opens something. The rule set is then not to be served, nor kept as a last good one. */
+  slip?: CompileProblem;
   /** The servers that it applies to; absent when its target does not exist. */
   targets?: readonly MCPServer[];
 }
 
-export function compilePolicy(resource: AnyPolicy, lastGood?: BoundPolicy): Omit<CompiledPolicy, "targets"> {
+function groupSlips(group: MCPServerGroup | undefined): CompileProblem[] {
+  const slip = group && describeSlip(group);
+  return slip ? [{ path: ["spec", "targetRef"], message: `the group must be corrected: ${slip}` }] : [];
+}
+
+/** The judge reads an allow list as MCP Hangar's does, `[^` and all. The API server refuses a new one. */
+function isInAllowList({ path }: CompileProblem): boolean {
+  return path.at(-3) === "tools" && path.at(-2) === "allow";
+}
+
+/** `group` is the one that it targets. */
+export function compilePolicy(
+  resource: AnyPolicy,
+  lastGood?: BoundPolicy,
+  group?: MCPServerGroup,
+): Omit<CompiledPolicy, "targets"> {
   const { uid, generation } = resource.metadata;
+  const slips = [...openingSlipsOf(resource), ...groupSlips(group)];
+  const slip = slips.find((each) => !isInAllowList(each));
+  const known = { resource, ...(slip && { slip }) };
   const result = compileRuleSet(resource.spec);
-  if ("problems" in result) return { resource, inForce: lastGood, problems: result.problems };
+  if ("problems" in result) return { ...known, inForce: lastGood, problems: [...slips, ...result.problems] };
   const { ruleSet } = result;
   return {
-    resource,
+    ...known,
     inForce: { source: sourceOf(resource), uid, generation, policyId: contentId(ruleSet), ruleSet },
-    problems: [],
+    problems: slips,
   };
 }
 
-/** Its spec says Enforce, and there is no enforced rule set to judge by. Its targets then deny every call. */
-export function cannotEnforce({ resource, inForce }: CompiledPolicy): boolean {
-  return resource.spec.mode !== "Audit" && inForce?.ruleSet.mode !== "Enforce";
+/** What to keep in force if the next edit does not compile. */
+export function goodRuleSetOf({ inForce, slip }: CompiledPolicy): BoundPolicy | undefined {
+  return slip ? undefined : inForce;
+}
+
+/** The same, from a stored snapshot. A closure that names a field of a policy is for a slip. */
+export function goodRuleSetsIn({ policies, closures }: Snapshot): BoundPolicy[] {
+  return policies.filter(({ source }) => !closures.some(({ rule }) => rule.source === source && rule.field));
+}
+
+/** It should enforce, and has no enforced rule set that can be trusted. Its targets then deny every call. */
+export function cannotEnforce({ resource, inForce, slip }: CompiledPolicy): boolean {
+  return inForce?.ruleSet.mode === "Enforce" ? slip !== undefined : resource.spec.mode !== "Audit";
 }
 
 export function membersOf(group: MCPServerGroup, servers: readonly MCPServer[]): MCPServer[] {

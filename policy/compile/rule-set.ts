@@ -47,6 +47,11 @@ function* groupProblems(groups: readonly SecretGroup[] | undefined, path: Path):
   }
 }
 
+/** A rule set has only `when`, so `require` is its negation. A line break ends a comment that the text may end with. */
+function whenOf({ require, when = "" }: { require?: string; when?: string }): string {
+  return require === undefined ? when.trim() : `!(${require.trim()}${require.includes("//") ? "\n" : ""})`;
+}
+
 function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Generator<CompileProblem> {
   for (const [index, upstream] of upstreams.entries()) {
     const path = ["spec", "upstreams", index];
@@ -58,11 +63,13 @@ function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Gener
     }
     yield* groupProblems(upstream.arguments?.deny?.secretPatterns, [...path, "arguments", "deny", "secretPatterns"]);
   }
-  for (const [index, { name, tools, when }] of rules.entries()) {
-    yield* globProblems(tools, ["spec", "rules", index, "tools"]);
-    const condition = conditionOf(when);
-    if (typeof condition !== "string") continue;
-    yield { path: ["spec", "rules", index, "when"], message: `rule ${quote(name)}: ${condition}` };
+  for (const [index, rule] of rules.entries()) {
+    const path = ["spec", "rules", index];
+    yield* globProblems(rule.tools, [...path, "tools"]);
+    const field = rule.require === undefined ? "when" : "require";
+    // The text must compile as it was written too, or `a) || (b` would pass.
+    const fault = [rule[field] ?? "", whenOf(rule)].map(conditionOf).find((condition) => typeof condition === "string");
+    if (fault !== undefined) yield { path: [...path, field], message: `rule ${quote(rule.name)}: ${fault}` };
   }
   yield* groupProblems(results?.secretPatterns, ["spec", "results", "secretPatterns"]);
   yield* globProblems(results?.exceptTools, ["spec", "results", "exceptTools"]);
@@ -98,10 +105,10 @@ function optionalParts({ upstreams = [], rules = [], results, require, approvals
     unitedSelectors(upstreams.map(({ headers }) => headers?.[list]));
   const headers = { allow: selectors("allow"), deny: selectors("deny"), requireApproval: selectors("requireApproval") };
   const conditions = rules
-    .map(({ name, tools, when, action, message }) => ({
+    .map(({ name, tools, action, message, ...condition }) => ({
       name: name.toWellFormed(),
       tools: united([tools]),
-      when: when.trim(),
+      when: whenOf(condition),
       action,
       ...(message && { message: message.trim().toWellFormed() }),
     }))

@@ -9,6 +9,7 @@ import type { Block, Closure, HashedSnapshot, Settings, Snapshot, TokenKeys } fr
 import { durationMs } from "./duration.ts";
 import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
+import { slipClosure, slipClosures } from "./slips.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
 /** Signed, a snapshot must fit in a ConfigMap. */
@@ -28,10 +29,11 @@ function* closuresOf(
   namespace?: Namespace,
 ): Generator<Closure> {
   yield* namespaceClosures(namespace);
-  for (const { resource, inForce } of policies.filter(cannotEnforce)) {
+  yield* slipClosures(server);
+  for (const { resource, inForce, slip } of policies.filter(cannotEnforce)) {
     const earlier = inForce ? "its earlier rule set is in Audit mode" : "has no earlier rule set";
     const reason = `policy ${quote(resource.metadata.name)} does not compile and ${earlier}`;
-    yield { rule: { source: sourceOf(resource) }, reason };
+    yield slip ? slipClosure(resource, slip) : { rule: { source: sourceOf(resource) }, reason };
   }
   // A guardrail is a floor under a team's own policy, never a stand-in for it.
   const own = policies.filter(({ resource }) => resource.kind === "MCPEgressPolicy");

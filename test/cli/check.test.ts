@@ -69,8 +69,8 @@ for (const [text, expected] of [
     container({ toolProjection: { pins: { a: "PIN" } } }).replace('"PIN"', ` ${"1".repeat(64)}`),
     /pins.a: must be a string; YAML reads this as a number, so put it in quotes/,
   ],
-  [container({ toolAccess: { tenants: { a: { deny: ["[z-a]"] } } } }), /warning: .*tenants.a.deny\[0\]: the glob/],
-  [`${SERVER}---\n${manifestYaml("MCPBlock", "b", { tools: ["[z-a]"] })}`, /:11: warning: spec.tools\[0\]: the glob/],
+  [container({ toolAccess: { tenants: { a: { deny: ["[z-a]"] } } } }), /error: .*tenants.a.deny\[0\]: the glob/],
+  [`${SERVER}---\n${manifestYaml("MCPBlock", "b", { tools: ["[z-a]"] })}`, /:11: error: spec.tools\[0\]: the glob/],
   [manifestYaml("MCPBlock", "b", {}), /warning: .*no server in namespace default, so the block stops nothing/],
   [manifestYaml("MCPBlock", "b", { servers: ["file"] }), /warning: spec.servers\[0\]: .*no server file.default/],
   [manifestYaml("MCPBlock", "b", { servers: ["a.other"] }), /warning: .*only one in the operator's namespace/],
@@ -111,34 +111,18 @@ test("an unquoted ! is refused on its line, in a manifest and in a test table", 
   assert.match(formatFinding(readTests(load(BOTH).set, table).findings[0]), /:2: error: .*in quotes/);
 });
 
-test("slips that would fail open are warned of, on their line", () => {
-  const head =
-    "apiVersion: mcp-hangar.io/v1alpha2\nkind: MCPServer\nmetadata: {name: files}\nspec:\n  mode: container\n  image: x\n  ";
-  const said = (text: string) => load(text).findings.map(formatFinding).join("\n");
-  for (const [text, expected] of [
-    ["toolAccess:\n    allow:\n    # - echo", /^m.yaml:8: warning: spec.toolAccess.allow: has no value/],
-    ["toolAccess:\n    grants:", /:8: warning: spec.toolAccess.grants: has no value/],
-    ["auth:\n  #  apiKeys: []", /:7: warning: spec.auth: has no value/],
-    ["toolAccess:\n    deny:\n    - write_file, delete_all", /:9: warning: .* is one item/],
-    ["toolAccess:\n    deny:\n    - write_file\n      - delete_all", /:9: warning: .* is one item/],
-    ["resourceAccess:\n    deny:\n    - a://b\n      - a://c", /:9: warning: .* is one item/],
-    ["toolAccess: {deny: ['^write_.*$']}", /not a regular expression/],
-    ["toolProjection: {withdrawn: [old_*]}", /:7: warning: .*put a glob in toolAccess.deny/],
-    ["toolProjection: {tenantOverrides: {a: {withdrawnResources: ['a://*']}}}", /put a glob in resourceAccess.deny/],
-    [`toolProjection: {pins: {read_*: ${"a".repeat(64)}}}`, /'read_\*' is an exact name/],
-    ["toolAccess: {tenants: {'*': {deny: [a]}}}", /'\*' is an exact name/],
-    ["toolAccess: {allow: [], tenants: {a: {deny: [b.*]}}}\n  promptAccess: {deny: [Code review]}", /^$/],
-    ["toolProjection: {withdrawnResources: ['a://b{/c*}', 'a://b?c=1,2']}", /^$/],
-  ] as const)
-    assert.match(said(head + text), expected);
-  assert.match(said(`${SERVER}---\n${policyYaml("files", "a, b")}`), /:19: warning: .*tools.deny\[0\]: .* is one item/);
-  assert.deepEqual(load(`${BOTH}      arguments:\n`).set.resources(), load(BOTH).set.resources());
+test("a field with no value reads as if it were left out", () => {
+  const { set, findings } = load(BOTH.replace("tools:\n", "tools:\n        allow:\n").replace(/\n +allow: .*/, ""));
+  assert.match(findings.map(formatFinding).join("\n"), /^m.yaml:\d+: warning: .*tools.allow: has no value[^\n]*$/);
+  assert.equal(set.all("MCPEgressPolicy")[0].resource.spec.upstreams?.[0].tools?.allow, undefined);
 });
 
-test("a file that is named almost as a manifest is warned of", () => {
+test("a file that is named almost as a manifest is an error, and a backup is warned of", () => {
   const folder = folderOf({ "a.yaml": SERVER, "deep/p.yaml.txt": POLICY, "a.yaml.test": "", "b.jsonl": "" });
-  const warning = "deep/p.yaml.txt: warning: is not read; end its name in .yaml, .yml or .json";
-  assert.equal(hangar(["check", "-f", "."], folder).stdout, `${warning}\n1 resource valid, 1 warning\n`);
+  const advice = "is not read; end its name in .yaml, .yml or .json";
+  assert.equal(hangar(["check", "-f", "."], folder).stdout, `deep/p.yaml.txt: error: ${advice}\n1 error\n`);
+  const backup = hangar(["check", "-f", "."], folderOf({ "a.yaml": SERVER, "a.yaml.bak": SERVER }));
+  assert.equal(backup.stdout, `a.yaml.bak: warning: ${advice}\n1 resource valid, 1 warning\n`);
   assert.equal(hangar(["check", "-f", ".", "deep/p.yaml.txt"], folder).stdout, "2 resources valid\n");
   assert.equal(hangar(["check", "-f", "deep"], folder).status, 1);
 });

@@ -193,14 +193,27 @@ test("what a gateway refuses before it judges is denied", () => {
   assert.deepEqual(report(folder).statuses, Array(6).fill("passed"));
 });
 
-test("a table that its name hides, and a pasted quote or space, are warned of", () => {
-  const failing = table("call: {tool: a}, expect: deny");
-  const hidden = ["a.json.test", "a.test", "a.yaml.test.txt", "a.yaml.tests"];
+test("a table or a policy that its name hides is an error", () => {
+  const hidden = ["a.json.test", "a.yaml.test.txt", "a.yaml.tests", "p.yaml.txt"];
+  const passing = table("call: {tool: a}, expect: allow");
   const folder = folderOf({
     "s.yaml": server(),
-    "p.yaml.txt": policyYaml("files", "a"),
+    "s.yaml.test": passing,
+    ...Object.fromEntries(hidden.map((name) => [name, ""])),
+  });
+  const { status, findings } = report(folder);
+  assert.equal(status, 1);
+  assert.deepEqual(
+    findings.filter(({ severity }) => severity === "error").map(({ file }) => file),
+    hidden,
+  );
+});
+
+test("a file that may be a table, and a pasted quote or space, are warned of", () => {
+  const folder = folderOf({
+    "s.yaml": server(),
     "s.yaml.test": table("call: {tool: “a”}, expect: allow", "call: {tool: a\u00a0}, expect: allow"),
-    ...Object.fromEntries(hidden.map((name) => [name, failing])),
+    "a.test": table("call: {tool: a}, expect: deny"),
   });
   const { status, stderr } = hangar(["test", "-f", "."], folder);
   assert.equal(status, 0);
@@ -209,8 +222,8 @@ test("a table that its name hides, and a pasted quote or space, are warned of", 
       .trimEnd()
       .split("\n")
       .map((line) => line.split(": warning: ")[0]),
-    ["s.yaml.test:5", "s.yaml.test:6", ...hidden, "p.yaml.txt"],
+    ["s.yaml.test:5", "s.yaml.test:6", "a.test"],
   );
   const named = report(folder, "-f", "a.test");
-  assert.deepEqual([named.statuses, named.findings.length], [["failed", "passed", "passed"], 6]);
+  assert.deepEqual([named.statuses, named.findings.length], [["failed", "passed", "passed"], 2]);
 });
