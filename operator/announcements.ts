@@ -59,9 +59,10 @@ function lossOfEnforcement(before: Snapshot, after: Snapshot): Occurrence | unde
   return { type: "Warning", reason: "EnforcementLost", action: "Publish", note, summary, count: 1 };
 }
 
-function blockChange(reason: string, verb: string, block: Block): Wording {
+/** A snapshot that was stored before an upgrade may hold the reason of a fleet-wide block. */
+function blockChange(reason: string, verb: string, block: Block, { metadata }: MCPServer): Wording {
   const { namespace, name } = parseSource(block.source);
-  const why = block.reason ? `; reason ${quote(block.reason)}` : "";
+  const why = block.reason && namespace === metadata.namespace ? `; reason ${quote(block.reason)}` : "";
   return (server) => change(reason, `Block ${quote(`${name}.${namespace}`)} ${verb}`, server, why);
 }
 
@@ -118,9 +119,9 @@ export function announce(control: ControlPlane, recorder: EventRecorder, proxies
 
     const [blocked, blocking] = [previous?.snapshot.blocks ?? [], snapshot.blocks ?? []];
     for (const block of without(blocked, blocking, ({ uid }) => uid))
-      record(server, blockChange("BlockLifted", "lifted from", block), block);
+      record(server, blockChange("BlockLifted", "lifted from", block, server), block);
     for (const block of without(blocking, blocked, ({ uid, generation }) => `${uid}/${generation}`))
-      record(server, blockChange("BlockSet", "set for", block), block);
+      record(server, blockChange("BlockSet", "set for", block, server), block);
   });
 
   const recordRefusals = (server: MCPServer, tallies: Tally[], isConnection = false): void => {

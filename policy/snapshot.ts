@@ -117,7 +117,10 @@ const block = Type.Object(
     generation: Type.Integer(),
     tools: Type.Optional(strings),
     tenants: Type.Optional(strings),
+    /** Callers' ids. */
     principals: Type.Optional(strings),
+    /** Their members are stopped as well as `principals`. */
+    groups: Type.Optional(strings),
     reason: Type.Optional(Type.String()),
     /** In ms since the epoch. */
     expiresAt: Type.Optional(Type.Number()),

@@ -1,13 +1,14 @@
+import type { Check } from "../../policy/call.ts";
 import { isDeepStrictEqual } from "node:util";
 import { unknownAtFront } from "../../policy/front-judge.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
-import { blockGate } from "../../policy/gates/block.ts";
 import { closureGate } from "../../policy/gates/closure.ts";
 import { pinGate, pinOf } from "../../policy/gates/pin.ts";
 import { withdrawalGate } from "../../policy/gates/withdrawal.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";
 import { type Answer, mayDeny, PASSES, settled } from "./answer.ts";
+import { blockAnswer } from "./blocks.ts";
 import { blindAnswers } from "./blind-gates.ts";
 import { accessAnswer, authAnswer, byGroups } from "./callers.ts";
 import type { Evidence } from "./evidence.ts";
@@ -24,9 +25,11 @@ function absentBlockAnswer({ blocks }: Snapshot, { verdict: { gate, rule }, befo
 /** What each of a server's gates says, but for its policies. */
 export function guardAnswers(snapshot: Snapshot, evidence: Evidence): Answer[] {
   const { call, now, before } = evidence;
-  const exact = [closureGate, anonymousGate, blockGate, withdrawalGate, ...(pinOf(snapshot, call) ? [] : [pinGate])];
+  const exact = (gates: Check[]): Answer[] => gates.map((gate) => settled(gate(snapshot, call, { now }, [])));
   return [
-    ...exact.map((gate) => settled(gate(snapshot, call, { now }, []))),
+    ...exact([closureGate, anonymousGate]),
+    blockAnswer(snapshot, evidence),
+    ...exact([withdrawalGate, ...(pinOf(snapshot, call) ? [] : [pinGate])]),
     absentBlockAnswer(snapshot, evidence),
     accessAnswer(snapshot, evidence),
     call.gateway ? PASSES : authAnswer(snapshot, before ? [before] : [], call, serverSource(snapshot.server.id)),

@@ -48,6 +48,7 @@ export function blocksOf(server: MCPServer, { blocks = [], fleetNamespace }: Res
       const { tools, reason, expiresAt } = block.spec;
       const [tenants, principals] = [readingsOf(block.spec.tenants ?? []), readingsOf(block.spec.principals ?? [])];
       const { uid, generation, namespace } = block.metadata;
+      const groups = namesAfter("group:", principals);
       // Whoever may view the server reads its snapshot, its log and its Events, and may not read a fleet-wide block.
       const isLocal = namespace === server.metadata.namespace && namespace !== fleetNamespace;
       return {
@@ -57,6 +58,7 @@ export function blocksOf(server: MCPServer, { blocks = [], fleetNamespace }: Res
         ...(tools && { tools }),
         ...(tenants.length > 0 && { tenants }),
         ...(principals.length > 0 && { principals: [...principals, ...namesAfter("user:", principals)] }),
+        ...(groups.length > 0 && { groups }),
         ...(reason && isLocal && { reason }),
         ...(expiresAt && { expiresAt: Date.parse(expiresAt) }),
       };

@@ -6,10 +6,11 @@ function covers(list: readonly string[] | undefined, value: string | undefined):
   return !list || (value !== undefined && list.includes(value));
 }
 
-function stops({ tools, tenants, principals, expiresAt }: Block, { tool, caller }: Call, now: number): boolean {
+function stops({ tools, tenants, principals, groups, expiresAt }: Block, { tool, caller }: Call, now: number): boolean {
   if (expiresAt !== undefined && now >= expiresAt) return false;
   const isToolCovered = !tools || (tool !== undefined && firstMatch(tools, tool) !== undefined);
-  return isToolCovered && covers(tenants, caller?.tenant) && covers(principals, caller?.id);
+  if (!isToolCovered || !covers(tenants, caller?.tenant)) return false;
+  return covers(principals, caller?.id) || (groups?.some((group) => caller?.groups.includes(group)) ?? false);
 }
 
 /** The stop switch. A block with no list of tools stops every method that carries data. */
