@@ -1,4 +1,5 @@
 import { FILE_FLAG, manifestPaths, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
+import { enforcementFindings } from "../manifests/enforcement-checks.ts";
 import { listFiles, readFiles } from "../manifests/files.ts";
 import { byPlace, formatFinding, isError } from "../manifests/finding.ts";
 import { readDefinitions, TOOLS_FLAG } from "../manifests/known-tools.ts";
@@ -9,7 +10,7 @@ import { counted, printable, printJson } from "../terminal.ts";
 export const usage = `Usage: hangar check -f PATH... [--tools SERVER=FILE]... [-o json]
 
 Validates manifests as the API server would, and compiles their policies.
-Warns of shadowed rules, missing targets, and globs that match no known tool.
+Warns of servers that nothing enforces, shadowed rules, missing targets, and globs that match no known tool.
 
   -f, --filename PATH   a file, a folder of .yaml, .yml and .json files, or - for standard input
   --tools SERVER=FILE   the server's tools, as the JSON result of tools/list
@@ -28,6 +29,7 @@ export async function execute(args: string[]): Promise<number> {
 
   if (!findings.some(isError)) {
     for (const warning of ruleWarnings(set, await readDefinitions(set, values.tools))) findings.push(warning);
+    for (const finding of enforcementFindings(set)) findings.push(finding);
     findings.sort(byPlace);
   }
   const errors = findings.filter(isError).length;
@@ -37,7 +39,10 @@ export async function execute(args: string[]): Promise<number> {
   } else {
     for (const finding of findings) console.log(printable(formatFinding(finding)));
     const summary = [errors > 0 ? counted(errors, "error") : `${counted(set.entries.size, "resource")} valid`];
-    if (findings.length > errors) summary.push(counted(findings.length - errors, "warning"));
+    for (const kind of ["warning", "notice"]) {
+      const { length } = findings.filter(({ severity }) => severity === kind);
+      if (length > 0) summary.push(counted(length, kind));
+    }
     if (passedOver > 0) summary.push(`${passedOver} of other kinds passed over`);
     console.log(summary.join(", "));
   }

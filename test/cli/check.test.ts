@@ -121,8 +121,8 @@ test("a file that is named almost as a manifest is an error, and a backup is war
   const folder = folderOf({ "a.yaml": SERVER, "deep/p.yaml.txt": POLICY, "a.yaml.test": "", "b.jsonl": "" });
   const advice = "is not read; end its name in .yaml, .yml or .json";
   assert.equal(hangar(["check", "-f", "."], folder).stdout, `deep/p.yaml.txt: error: ${advice}\n1 error\n`);
-  const backup = hangar(["check", "-f", "."], folderOf({ "a.yaml": SERVER, "a.yaml.bak": SERVER }));
-  assert.equal(backup.stdout, `a.yaml.bak: warning: ${advice}\n1 resource valid, 1 warning\n`);
+  const backup = hangar(["check", "-f", "."], folderOf({ "a.yaml": BOTH, "a.yaml.bak": SERVER }));
+  assert.equal(backup.stdout, `a.yaml.bak: warning: ${advice}\n2 resources valid, 1 warning\n`);
   assert.equal(hangar(["check", "-f", ".", "deep/p.yaml.txt"], folder).stdout, "2 resources valid\n");
   assert.equal(hangar(["check", "-f", "deep"], folder).status, 1);
 });

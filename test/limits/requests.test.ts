@@ -21,7 +21,8 @@ const ROOM = 250_000 - 7;
 const filled = (piece: string) => piece.repeat((4 * MIB - 200) / piece.length);
 
 test("requests, to a sidecar with a heap of 96 MiB that keeps redacted arguments", { timeout: 300_000 }, async (t) => {
-  const { client, server, url, pid, verdicts } = await cappedSidecar(t, 96, { audit: { arguments: "Redacted" } });
+  const spec = { audit: { arguments: "Redacted" }, promptAccess: { allow: ["*"] }, resourceAccess: { allow: ["*"] } };
+  const { client, server, url, pid, verdicts } = await cappedSidecar(t, 96, spec);
 
   await t.test("each limit lets its own value by, and states itself at one more", async () => {
     const limits: [number, (size: number) => unknown][] = [

@@ -1,0 +1,51 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { startRecordingServer } from "../support/recording-server.ts";
+import { folderOf, hangar, manifestYaml, policyYaml, serverYaml, startRun } from "./hangar.ts";
+
+const server = (spec = {}) => serverYaml("files", { mode: "remote", endpoint: "https://mcp.example/mcp", ...spec });
+const ENFORCED = policyYaml("files", "delete_*");
+const DRAFT = ENFORCED.replace("Enforce", "Audit");
+const CLOSING = ENFORCED.replace("defaultAction: Allow", "defaultAction: Deny");
+const floor = (spec: object) => manifestYaml("MCPClusterEgressPolicy", "floor", { mode: "Enforce", ...spec });
+
+function checked(...documents: string[]) {
+  const { status, stdout } = hangar(["check", "-f", "-"], undefined, documents.join("---\n"));
+  assert.equal(status, 0, stdout);
+  return stdout;
+}
+
+test("check warns of a server that nothing enforces, and of no other", () => {
+  assert.match(
+    checked(server()),
+    /:4: warning: .*files.default: nothing enforces this server: no policy .*mode: Enforce/,
+  );
+  assert.match(checked(server(), DRAFT), /warning: .*nothing enforces this server: .* Audit mode/);
+  assert.match(checked(server({ toolAccess: { tenants: { acme: { deny: ["*"] } } } })), /nothing enforces/);
+  for (const documents of [[server(), ENFORCED], [server(), floor({})], [server({ toolAccess: { allow: ["echo"] } })]])
+    assert.match(checked(...documents), /^\d resources? valid\n$/);
+});
+
+test("check names the servers whose prompts or resources a default closes, until their spec has allow lists", () => {
+  assert.match(
+    checked(server(), CLOSING),
+    /:4: notice: .*MCPEgressPolicy\/default\/files closes its prompts and resources; .*spec.promptAccess.allow and spec.resourceAccess.allow.*\n2 resources valid, 1 notice\n$/,
+  );
+  assert.match(
+    checked(
+      server({ promptAccess: { allow: ["*"] }, resourceAccess: { deny: ["a://b"] } }),
+      floor({ defaultAction: "Deny" }),
+    ),
+    /notice: .*MCPClusterEgressPolicy\/floor closes its resources; list those to serve in spec.resourceAccess.allow,/,
+  );
+  const decided = server({ promptAccess: { allow: [] }, resourceAccess: { allow: ["*"] } });
+  assert.equal(checked(decided, CLOSING), "2 resources valid\n");
+});
+
+test("run says that nothing enforces a server", async (t) => {
+  const upstream = await startRecordingServer();
+  t.after(() => upstream.close());
+  const folder = folderOf({ "server.yaml": server({ endpoint: upstream.url }), "policy.yaml": DRAFT });
+  const run = await startRun(t, ["-f", folder, "--trust-network", "127.0.0.0/8"]);
+  assert.match(run.output.stderr, /warning: .*files.default: nothing enforces this server/);
+});
