@@ -52,6 +52,7 @@ for (const [fault, misbehave] of Object.entries(FAULTS)) {
     assert.notEqual(reply.status, 401);
     assert.equal(server.relayed.length, 1);
     await eventually(() => gateway.records().at(-1).event_type === "ToolInvocationFailed");
+    assert.notEqual(gateway.records().at(-1).error_type, "UpstreamUnreachable");
     assert.ok((await client.send(rpc("ping"))).message.result);
   });
 }
