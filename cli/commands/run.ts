@@ -4,11 +4,12 @@ import type { Caller } from "../../policy/call.ts";
 import { stopSignal, WrongCall } from "../command.ts";
 import { FILE_FLAG, manifestPaths, networksOf, parseFlags, portOf, TRUST_FLAG } from "../flags.ts";
 import { STANDARD_INPUT } from "../manifests/files.ts";
-import { openLog } from "../run/audit-log.ts";
+import { logToDescriptor, logToPath } from "../run/audit-log.ts";
 import { CONSOLE_FLAGS, consoleAccessOf } from "../run/console-flags.ts";
 import { SINK_FLAGS, sinksOf } from "../run/export-flags.ts";
 import { serve } from "../run/serve.ts";
 import { stateFolderOf } from "../run/state-folder.ts";
+import { exitOnSignal } from "../run/stopping.ts";
 
 export const usage = `Usage: hangar run -f PATH... [OPTIONS]
 
@@ -18,7 +19,7 @@ Listens on loopback, and reloads when the files change.
   -f, --filename PATH    a file, or a folder of .yaml, .yml and .json files
   --port N               for MCP; 0 picks a free one (default: 8931, or a free one if that is taken)
   --admin-port N         for the console, /api, /health/ready and /metrics (default: 8932, likewise)
-  --audit-log FILE       append the verdict log here instead of writing it to standard output
+  --audit-log FILE       append the verdict log here instead of writing it to standard output; it may be rotated
   --trust-network CIDR   let servers and issuers be in this private range, or use plain HTTP in it; repeatable
   --state-dir FOLDER     keeps approvals, and blocks made at run time (default: one for these paths, in ~/.local/state)
 
@@ -94,8 +95,10 @@ export async function execute(args: string[]): Promise<number> {
   const stateFolder = stateFolderOf(values["state-dir"], paths);
   const access = await consoleAccessOf(values, !stdio || adminPort !== undefined);
   const sinks = sinksOf(values);
-  const logFd = values["audit-log"] ? openLog(values["audit-log"]) : stdio ? STDERR_FD : STDOUT_FD;
+  const output = values["audit-log"] ? logToPath(values["audit-log"]) : logToDescriptor(stdio ? STDERR_FD : STDOUT_FD);
 
-  await serve({ paths, port, adminPort, trustedNetworks, logFd, sinks, stateFolder, access, stdio }, stopSignal());
+  const signalled = stopSignal();
+  const options = { paths, port, adminPort, trustedNetworks, output, sinks, stateFolder, access, stdio };
+  await serve(options, signalled).finally(() => exitOnSignal(signalled));
   return 0;
 }

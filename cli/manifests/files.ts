@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { type FileHandle, readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { messageOf } from "../../lib/logger.ts";
 import { TEST_FILE_NAME } from "../table-tests/kind.ts";
@@ -20,6 +20,8 @@ export interface Listing {
   misnamed?: string[];
   /** Differs whenever a file has been added, removed, replaced or written to. */
   stamp: string;
+  /** The same, for each of `files`. */
+  stamps?: Map<string, string>;
 }
 
 export interface Texts {
@@ -33,7 +35,7 @@ export async function listFiles(paths: readonly string[], alsoNamed?: RegExp): P
   const files: string[] = [];
   const findings: Finding[] = [];
   const misnamed: string[] = [];
-  const stamps: string[] = [];
+  const stamps = new Map<string, string>();
   const seen = new Set<string>();
   let entries = 0;
 
@@ -49,7 +51,7 @@ export async function listFiles(paths: readonly string[], alsoNamed?: RegExp): P
       seen.add(inode);
       if (status.isFile()) {
         files.push(path);
-        stamps.push(`${path} ${inode} ${status.size} ${status.mtimeNs} ${status.ctimeNs}`);
+        stamps.set(path, `${inode} ${status.size} ${status.mtimeNs} ${status.ctimeNs}`);
         return;
       }
       if (!status.isDirectory()) throw new Error("not a file or a folder");
@@ -69,15 +71,16 @@ export async function listFiles(paths: readonly string[], alsoNamed?: RegExp): P
     if (path === STANDARD_INPUT) files.push(path);
     else await visit(path, true);
   }
-  return { files, findings, misnamed, stamp: JSON.stringify([stamps, findings, misnamed]) };
+  return { files, findings, misnamed, stamps, stamp: JSON.stringify([[...stamps], findings, misnamed]) };
 }
 
-async function readText(file: string): Promise<string> {
+/** Reads `opened` in place of the path, if it is given. */
+export async function readText(file: string, opened?: FileHandle): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of (file === STANDARD_INPUT
     ? process.stdin
-    : createReadStream(file)) as AsyncIterable<Buffer>) {
+    : (opened?.createReadStream({ start: 0, autoClose: false }) ?? createReadStream(file))) as AsyncIterable<Buffer>) {
     bytes += chunk.length;
     if (bytes > MAX_FILE_BYTES) throw new Error(`over the limit of ${MAX_FILE_BYTES} bytes a file; split it`);
     chunks.push(chunk);
@@ -89,10 +92,10 @@ async function readText(file: string): Promise<string> {
   }
 }
 
-export async function readFiles(listing: Listing): Promise<Texts> {
+/** `total` is how many bytes of other files count against the limit. */
+export async function readFiles(listing: Listing, total = 0): Promise<Texts> {
   const texts = new Map<string, string>();
   const findings = [...listing.findings];
-  let total = 0;
   for (const file of new Set(listing.files)) {
     try {
       const text = await readText(file);

@@ -3,13 +3,18 @@ import { ApiError } from "../../control/api/errors.ts";
 import { BlockExists, type BlockWriter, type NewBlock, type Store } from "../../control/store.ts";
 import type { MCPBlock } from "../../crds/block.ts";
 import type { Delivery } from "../../lib/channel/messages.ts";
+import { durationMs } from "../../policy/compile/duration.ts";
 import type { Resources } from "../../policy/compile/resources.ts";
 import { sourceOf } from "../../policy/names.ts";
+import type { Closure } from "../../policy/snapshot.ts";
 import { placeOf } from "../manifests/finding.ts";
 import { type Entry, FLEET_NAMESPACE, ManifestSet } from "../manifests/manifest-set.ts";
+import type { DenyAllReasons } from "./follow.ts";
 import type { LocalGateways } from "./local-gateways.ts";
 import type { StoredBlocks } from "./stored-blocks.ts";
 import { readKey } from "./values.ts";
+
+const NOT_APPLIED = { source: "default:edit-not-applied" };
 
 /** Resources from files. Its gateways end with the process, so no snapshot needs to outlast the control plane's own. */
 export class FileStore implements Store, BlockWriter {
@@ -20,6 +25,7 @@ export class FileStore implements Store, BlockWriter {
   #set = new ManifestSet();
   /** Blocks from files that have not been taken as a whole, or not yet. */
   readonly #early = new Map<string, Entry<"MCPBlock">>();
+  #closures = new Map<string, Closure>();
 
   constructor(stored: StoredBlocks, gateways: LocalGateways) {
     this.#gateways = gateways;
@@ -29,6 +35,17 @@ export class FileStore implements Store, BlockWriter {
   replace(set: ManifestSet): void {
     this.#set = set;
     this.#early.clear();
+  }
+
+  /** Callers are told the rule's reason, so it names no file. */
+  denyAll(reasons: DenyAllReasons): void {
+    const reason = "an edit of its manifests cannot be applied yet; see the messages of hangar run";
+    this.#closures = new Map(reasons.keys().map((uid) => [uid, { rule: NOT_APPLIED, reason }]));
+  }
+
+  graceSecondsOf(uid: string): number {
+    const server = this.#set.all("MCPServer").find(({ resource }) => resource.metadata.uid === uid)?.resource;
+    return durationMs(server?.spec.shutdownGracePeriod ?? "30s") / 1000;
   }
 
   /** Adds the set's new and changed blocks to all that is in force, and gives them. */
@@ -61,7 +78,7 @@ export class FileStore implements Store, BlockWriter {
       addressOf: (server) => this.#gateways.addressOf(server),
       publicKeyOf: (gateway) => this.#gateways.publicKeyOf(gateway),
     };
-    return { ...this.#set.resources(namespace), blocks, joining };
+    return { ...this.#set.resources(namespace), blocks, joining, closures: this.#closures };
   }
 
   secret(namespace: string, name: string, key: string): string | undefined {

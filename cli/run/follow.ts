@@ -1,47 +1,200 @@
+import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../command.ts";
 import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { counted, say } from "../terminal.ts";
-import { cutShort, losesSomething } from "./half-written.ts";
-import { FileWatch, type Reading } from "./watch.ts";
+import { nextPoll } from "./disk.ts";
+import { cutShort, filesWithLosses } from "./half-written.ts";
+import { withNarrowerAuth, withOtherRules } from "./unapplied.ts";
+import { FileWatch, SETTLED_MS, textsOf, type Version, type WatchedFile } from "./watch.ts";
 
-/** How long the files must hold still before they count, and how much longer if they take something away. */
+/** How long a file must hold still if its edit only adds. */
 const QUIET_MS = 400;
-const QUIET_AFTER_LOSS_MS = 2600;
+/** How long an edit waits for the other files to hold still. Those that changed with it have settled by then, or are busy. */
+const MAX_WAIT_MS = 2 * SETTLED_MS;
+/** While a file is busy, the manifests are compiled no more often than this. */
+const BUSY_CHECK_MS = 1000;
+
+/** By the source of a server or gateway, why it denies every call. */
+export type DenyAllReasons = ReadonlyMap<string, string>;
 
 export interface Follower {
-  /** Finds what keeps a valid set from running here, and changes nothing until `apply`. */
-  prepare(set: ManifestSet): Promise<{ findings: Finding[]; apply(): Promise<void> }>;
+  /** Finds what keeps a valid set from running here, and changes nothing until `apply`. The blocks of `pending` stay. */
+  prepare(set: ManifestSet, pending?: ManifestSet): Promise<{ findings: Finding[]; apply(): Promise<void> }>;
   /** A new block can only stop calls, so it waits neither for a removal nor for another manifest's repair. */
   addBlocks(set: ManifestSet): Promise<void>;
+  /** Takes the place of the reasons given before. */
+  denyAll(reasons: DenyAllReasons): Promise<void>;
 }
 
-/** Applies the manifests, and each later state of them that is whole and valid, until `stop`. */
-export async function followManifests(paths: string[], follower: Follower, stop: AbortSignal): Promise<void> {
-  const watch = new FileWatch(paths, stop);
-  let good: { reading: Reading; set: ManifestSet } | undefined;
-  let judged: Reading | undefined;
+/** One version of each file, and what they come to. */
+interface State {
+  versions: ReadonlyMap<string, Version>;
+  set: ManifestSet;
+  findings: Finding[];
+  halfWritten: string[];
+}
 
-  for (let reading = await watch.next(); reading; reading = await watch.next(judged)) {
-    if (!(await watch.holdsStill(reading, QUIET_MS))) continue;
-    const { set, findings } = loadManifests(reading, good?.set);
-    if (good) await follower.addBlocks(set);
-    if (good) findings.unshift(...cutShort(good.reading.texts, reading.texts));
-    if (good && !findings.some(isError) && losesSomething(good.set, set)) {
-      if (!(await watch.holdsStill(reading, QUIET_AFTER_LOSS_MS))) continue;
+function areSame(a: State["versions"], b: State["versions"] | undefined): boolean {
+  return a.size === b?.size && a.entries().every(([path, version]) => b.get(path) === version);
+}
+
+/** Decides, after each look at the files, which version of each is applied. */
+class Reloader {
+  applied: State | undefined;
+  readonly #follower: Follower;
+  /** The last state that was refused, unless one has been applied since. */
+  #refused: State | undefined;
+  /** By path, since when nothing of a changed file has been applied. */
+  #waitingSince = new Map<string, number>();
+  /** The files that have held still for `QUIET_MS`, and those of them that must hold still for longer. */
+  #quiet: { state: State; lossy: Set<string> } | undefined;
+  #reasons: DenyAllReasons = new Map();
+  #nextBusyCheck = 0;
+
+  constructor(follower: Follower) {
+    this.#follower = follower;
+  }
+
+  async take(files: WatchedFile[]): Promise<void> {
+    const changed = files.filter((file) => !this.#isApplied(file));
+    this.#waitingSince = new Map(changed.map(({ path }) => [path, this.#waitingSince.get(path) ?? performance.now()]));
+    if (this.applied && changed.length === 0) {
+      // An edit has been taken back, and any block that it added goes with it.
+      if (this.#quiet) await this.#judge(this.applied, new Map());
+      this.#quiet = this.#refused = undefined;
+      return this.#denyAll(new Map());
     }
-    judged = reading;
+    const { state, lossy } = await this.#quietState(changed);
+    const hasErrors = state.findings.some(isError);
+    const hasSettled = ({ path, stillMs }: WatchedFile): boolean =>
+      stillMs >= (hasErrors || lossy.has(path) ? SETTLED_MS : QUIET_MS);
+    const unsettled = changed.filter((file) => !hasSettled(file));
 
-    const prepared = findings.some(isError) ? undefined : await follower.prepare(set);
+    if (unsettled.length > 0 && this.#hasWaitedEnough(changed, unsettled)) return this.#goOnWithout(changed, unsettled);
+    // An error is reported without the longer wait.
+    if (hasErrors ? changed.some(({ stillMs }) => stillMs < QUIET_MS) : unsettled.length > 0) return;
+    const reasons = unsettled.length > 0 ? this.#reasons : new Map<string, string>();
+    if (areSame(state.versions, this.#refused?.versions)) await this.#denyAll(this.#withRevocations(reasons));
+    else await this.#judge(state, reasons);
+  }
+
+  #isApplied({ path, latest }: WatchedFile): boolean {
+    return isDeepStrictEqual(latest, this.applied?.versions.get(path) ?? {});
+  }
+
+  /** What is applied, with these versions in place of their files'. */
+  #versionsWith(changes: [string, Version][]): State["versions"] {
+    const all = new Map([...(this.applied?.versions ?? []), ...changes]);
+    return new Map([...all].filter(([, version]) => Object.keys(version).length > 0));
+  }
+
+  #load(versions: State["versions"]): State {
+    const { applied } = this;
+    const reading = textsOf(versions);
+    const { set, findings } = loadManifests(reading, applied?.set);
+    const cut = applied ? [...cutShort(textsOf(applied.versions).texts, reading.texts)] : [];
+    return { versions, set, findings: [...cut, ...findings], halfWritten: cut.map(({ file }) => file) };
+  }
+
+  async #quietState(changed: WatchedFile[]): Promise<{ state: State; lossy: Set<string> }> {
+    const quiet = changed.filter(({ stillMs }) => stillMs >= QUIET_MS);
+    const versions = this.#versionsWith(quiet.map(({ path, latest }) => [path, latest]));
+    if (this.#quiet && areSame(versions, this.#quiet.state.versions)) return this.#quiet;
+    const { applied } = this;
+    if (applied && quiet.length === 0) return { state: applied, lossy: new Set() };
+    const state = this.#load(versions);
+    if (applied) await this.#follower.addBlocks(state.set);
+    const paths = quiet.map(({ path }) => path);
+    this.#quiet = { state, lossy: applied ? filesWithLosses(applied.set, state.set, paths) : new Set() };
+    return this.#quiet;
+  }
+
+  #waitedMs({ path, changingSince }: WatchedFile): number {
+    return performance.now() - Math.max(changingSince, this.#waitingSince.get(path) ?? 0);
+  }
+
+  #hasWaitedEnough(changed: WatchedFile[], unsettled: WatchedFile[]): boolean {
+    const isOverdue = (file: WatchedFile): boolean => this.#waitedMs(file) >= MAX_WAIT_MS;
+    const isNew = ({ path, latest }: WatchedFile): boolean => this.#refused?.versions.get(path) !== latest;
+    if (changed.some((file) => !unsettled.includes(file) && isNew(file) && isOverdue(file))) return true;
+    // A file that has only begun to change may be one half of an edit, so it gets its time to settle.
+    return unsettled.some(isOverdue) && unsettled.every((file) => this.#waitedMs(file) >= SETTLED_MS);
+  }
+
+  /** Applies the files that have settled. A busy one may be half-written, so what it would change denies every call. */
+  async #goOnWithout(changed: WatchedFile[], unsettled: WatchedFile[]): Promise<void> {
+    const now = performance.now();
+    if (now < this.#nextBusyCheck) return;
+    this.#nextBusyCheck = now + BUSY_CHECK_MS;
+    const whole: [string, Version][] = [];
+    const busy: WatchedFile[] = [];
+    for (const file of changed) {
+      const { path, latest, replaced } = file;
+      if (!unsettled.includes(file)) whole.push([path, latest]);
+      else if (replaced && now - replaced.at <= SETTLED_MS + BUSY_CHECK_MS) whole.push([path, replaced.version]);
+      else if (this.#waitedMs(file) >= SETTLED_MS) busy.push(file);
+    }
+    const state = this.#load(this.#versionsWith(whole));
+    const reasons = new Map<string, string>();
+    for (const { path, latest } of busy) {
+      const { set } = this.#load(this.#versionsWith([...whole, [path, latest]]));
+      for (const source of withOtherRules(state.set, set))
+        reasons.set(source, `${path} keeps changing; let it hold still for 3 s, or replace it by a rename`);
+    }
+    const last = this.#refused ?? this.applied;
+    if (isDeepStrictEqual(state.versions, last?.versions)) await this.#denyAll(this.#withRevocations(reasons));
+    else await this.#judge(state, reasons, this.#quiet?.state.set);
+  }
+
+  async #judge(state: State, reasons: DenyAllReasons, pending?: ManifestSet): Promise<void> {
+    const { set, findings } = state;
+    const prepared = findings.some(isError) ? undefined : await this.#follower.prepare(set, pending);
     const all = [...findings, ...(prepared?.findings ?? [])];
     const errors = all.filter(isError);
     for (const finding of errors.length > 0 ? errors : all) say(formatFinding(finding));
     if (prepared && errors.length === 0) {
+      await this.#denyAll(new Map([...this.#reasons, ...reasons]));
       await prepared.apply();
-      if (good) say(`Reloaded ${counted(set.entries.size, "resource")}.`);
-      good = { reading, set };
-    } else if (good) say("Not reloaded: the last good manifests stay in force.");
-    else throw new Failure(`not started: ${counted(errors.length, "error")} in the manifests`);
+      await this.#denyAll(reasons);
+      if (this.applied) say(`Reloaded ${counted(set.entries.size, "resource")}.`);
+      for (const [path, version] of state.versions)
+        if (version !== this.applied?.versions.get(path)) this.#waitingSince.delete(path);
+      [this.applied, this.#refused, this.#quiet] = [state, undefined, undefined];
+    } else if (this.applied) {
+      this.#refused = state;
+      say("Not reloaded: the last good manifests stay in force.");
+      await this.#denyAll(this.#withRevocations(reasons));
+    } else throw new Failure(`not started: ${counted(errors.length, "error")} in the manifests`);
+  }
+
+  #withRevocations(reasons: DenyAllReasons): DenyAllReasons {
+    const [applied, refused] = [this.applied, this.#refused];
+    const revoked = applied && refused ? withNarrowerAuth(applied.set, refused.set, refused.halfWritten) : [];
+    const why = (file: string): string =>
+      `its auth has changed in ${file}, and that edit cannot be applied until the errors are fixed`;
+    return new Map([...revoked.map(([source, file]) => [source, why(file)] as const), ...reasons]);
+  }
+
+  async #denyAll(reasons: DenyAllReasons): Promise<void> {
+    const before = this.#reasons;
+    if (isDeepStrictEqual(before, reasons)) return;
+    this.#reasons = reasons;
+    await this.#follower.denyAll(reasons);
+    for (const [source, why] of reasons) if (!before.has(source)) say(`${source} denies every call: ${why}`);
+    for (const source of before.keys()) if (!reasons.has(source)) say(`${source} serves calls again.`);
+  }
+}
+
+/** Applies the manifests, and each later state of them that is whole and valid, until `stop`. */
+export async function followManifests(paths: string[], follower: Follower, stop: AbortSignal): Promise<void> {
+  const watch = new FileWatch(paths);
+  const reloader = new Reloader(follower);
+  try {
+    do await reloader.take(await watch.poll(reloader.applied?.versions ?? new Map()));
+    while (await nextPoll(stop));
+  } finally {
+    await watch.close();
   }
 }

@@ -1,5 +1,5 @@
 import { isRecord } from "../../crds/validate/schema.ts";
-import type { Finding } from "../manifests/finding.ts";
+import type { Finding, Locate } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 
 // The first part of a manifest is often a valid manifest with fewer rules, so validation alone cannot tell.
@@ -20,7 +20,8 @@ export function* cutShort(before: ReadonlyMap<string, string>, now: ReadonlyMap<
   }
 }
 
-function contains(whole: unknown, part: unknown): boolean {
+/** Whether every field and list item of `part` is in `whole`. */
+export function contains(whole: unknown, part: unknown): boolean {
   if (Array.isArray(part)) {
     return Array.isArray(whole) && part.every((item) => whole.some((other) => contains(other, item)));
   }
@@ -28,10 +29,24 @@ function contains(whole: unknown, part: unknown): boolean {
   return isRecord(whole) && Object.entries(part).every(([key, value]) => contains(whole[key], value));
 }
 
-/** True unless every resource, field and list item of `before` is still there. */
-export function losesSomething(before: ManifestSet, now: ManifestSet): boolean {
-  return before.entries.entries().some(([source, { resource }]) => {
+export function fileOf({ locate }: { locate: Locate }): string {
+  return locate({ path: [], message: "" }).file;
+}
+
+/** The resources of `before` that have gone, or have lost a field or a list item. */
+export function losses(before: ManifestSet, now: ManifestSet): string[] {
+  return [...before.entries].flatMap(([source, { resource }]) => {
     const earlier = { ...resource, metadata: { labels: resource.metadata.labels } };
-    return !contains(now.entries.get(source)?.resource, earlier);
+    return contains(now.entries.get(source)?.resource, earlier) ? [] : source;
   });
+}
+
+/** The files that have a part in a loss. A resource that has gone may be on its way to any of the `changed` ones. */
+export function filesWithLosses(before: ManifestSet, now: ManifestSet, changed: string[]): Set<string> {
+  return new Set(
+    losses(before, now).flatMap((source) => {
+      const [was, is] = [before.entries.get(source), now.entries.get(source)];
+      return was && is ? [fileOf(was), fileOf(is)] : changed;
+    }),
+  );
 }

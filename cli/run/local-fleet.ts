@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ControlPlane } from "../../control/control-plane.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import type { GatewayMetrics } from "../../gateway/metrics.ts";
+import { Drain } from "../../gateway/sidecar/drain.ts";
 import type { Spans } from "../../lib/export/spans.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
@@ -73,6 +74,23 @@ export class LocalFleet {
     });
   }
 
+  get unanswered(): number {
+    return this.#running.values().reduce((sum, { gateway }) => sum + gateway.unanswered, 0);
+  }
+
+  repeatRules(): void {
+    for (const { gateway } of this.#running.values()) gateway.repeatRules();
+  }
+
+  /** Starts no new request, and resolves when each gateway has none left or its time is up. An MCPGateway waits as long as its servers. */
+  async drain(graceSecondsOf: (uid: string) => number): Promise<void> {
+    const drains = this.#running.values().map(({ plan, gateway }) => {
+      const servers = gateway.snapshot?.front?.members ?? [plan];
+      return new Drain(gateway, Math.max(0, ...servers.map(({ uid }) => graceSecondsOf(uid)))).run(0);
+    });
+    await Promise.all(drains);
+  }
+
   /** Takes every gateway that `plans` does not keep off its route at once, and resolves when all have ended. */
   async keepOnly(plans: readonly Plan[]): Promise<void> {
     const wanted = new Map(plans.map((plan) => [pathOf(plan), plan]));
@@ -97,7 +115,7 @@ export class LocalFleet {
     const { id, uid, namespace, upstream, hostNames, listener } = plan;
     const stopping = new AbortController();
     const supervised = listener && supervise(id, listener.launch, stopping.signal);
-    const gateway = new Gateway({ server: { id, uid }, upstream, hostNames, ...shared });
+    const gateway = new Gateway({ server: { id, uid }, upstream, hostNames, ...shared, stopsWithItsGateways: true });
     const link = control.attach({ serverUid: uid, namespace, replica: "local" }, (push) => gateway.receive(push));
     gateway.connect((report) => link.receive(report));
     const stop = async (): Promise<void> => {

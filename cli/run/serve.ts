@@ -20,6 +20,7 @@ import { enforcementFindings } from "../manifests/enforcement-checks.ts";
 import { say } from "../terminal.ts";
 import { type Address, nameOf } from "./addresses.ts";
 import { type Admin, type ConsoleAccess, createAdmin } from "./admin.ts";
+import type { LogOutput } from "./audit-log.ts";
 import { announceCollisions } from "./collisions.ts";
 import { FileStore } from "./file-store.ts";
 import { type Follower, followManifests } from "./follow.ts";
@@ -32,6 +33,7 @@ import { planServers } from "./plan.ts";
 import { Ports } from "./ports.ts";
 import { admissionErrors, chosenAddress, chosenPart } from "./stdio-choice.ts";
 import { type StdioChoice, serveStdio } from "./stdio.ts";
+import { finishCalls } from "./stopping.ts";
 import { StoredApprovals } from "./stored-approvals.ts";
 import { StoredBlocks } from "./stored-blocks.ts";
 import { clusterOnlyWarnings } from "./cluster-only.ts";
@@ -44,7 +46,7 @@ export interface ServeOptions {
   port?: number;
   adminPort?: number;
   trustedNetworks: string[];
-  logFd: number;
+  output: LogOutput;
   sinks?: ExportConfig;
   stateFolder: string;
   access: ConsoleAccess;
@@ -60,7 +62,7 @@ function announceApproval({ id, server, namespace, call }: Approval, consoleUrl:
 
 /** The control plane and every gateway in one process. Resolves once `signalled` has come and all has ended. */
 export async function serve(options: ServeOptions, signalled: AbortSignal): Promise<void> {
-  const { stdio, trustedNetworks, access } = options;
+  const { stdio, trustedNetworks, access, output } = options;
   const logger = createLogger("hangar");
   const auditKey = await auditKeyIn(options.stateFolder);
   const argumentsKey = await argumentsKeyIn(options.stateFolder);
@@ -76,13 +78,14 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
   const drift = followDrift(control, store, logger);
   const history = new PolicyHistory(control, new HistoryFiles(options.stateFolder), logger);
   announceCollisions(control);
-  const log = new VerdictLog({ fd: options.logFd, producer: hostname(), logger });
+  const log = new VerdictLog({ write: output.write, producer: hostname(), logger });
   const metrics = new GatewayMetrics();
   const exporter =
     options.sinks && startExport(options.sinks, { log, registry: metrics.registry, logger, instance: hostname() });
   const notary = new Notary(auditKey, log);
   control.notary = notary;
   const fleet = new LocalFleet({ control, log, argumentsKey, metrics, logger, spans: exporter?.spans });
+  if (output.file) output.file.onRotated = () => fleet.repeatRules();
   const ports = new Ports(fleet);
   const ending = new AbortController();
   const stop = AbortSignal.any([signalled, ending.signal]);
@@ -91,7 +94,10 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
   let admin: Admin | undefined;
   let hasStarted = false;
 
-  const unready = (): string | undefined => (hasStarted ? fleet.unready() : "the manifests are being read");
+  const unready = (): string | undefined => {
+    if (stop.aborted) return "the command is stopping";
+    return hasStarted ? fleet.unready() : "the manifests are being read";
+  };
   const announce = (address: Address): void => {
     const url = ports.urlOf(address);
     const fault = address.section === "gateways" && fleet.cannotJudge(address);
@@ -116,7 +122,11 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
       await control.refresh();
       for (const block of added) say(`${sourceOf(block)} is in force.`);
     },
-    async prepare(all) {
+    async denyAll(reasons) {
+      store.denyAll(reasons);
+      await control.refresh();
+    },
+    async prepare(all, pending) {
       // Once it serves, a server or gateway that has gone is an edit like any other.
       ports.chosen ??= stdio && chosenAddress(all, stdio.word);
       const { chosen, adminOrigin } = ports;
@@ -133,6 +143,7 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
       const apply = async (): Promise<void> => {
         const plans = [...servers.plans, ...fronts.plans];
         store.replace(set);
+        if (pending) store.addBlocksOf(pending);
         // An old upstream leaves its route before the new rules arrive, and a new one starts after them.
         await Promise.all([fleet.keepOnly(plans), control.refresh()]);
         if (hasStarted && chosen && !fleet.gateway(chosen)) {
@@ -150,7 +161,7 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
         hasStarted = true;
         history.start();
         if (adminOrigin && admin) say(`Console and API token: ${adminOrigin}/?token=${admin.token}`);
-        if (stdio && chosen) endWith(serveStdio(fleet, chosen, stdio, stop));
+        if (stdio && chosen) endWith(serveStdio(fleet, chosen, stdio, ending.signal));
       };
       return { findings, apply };
     },
@@ -175,9 +186,11 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
     const probes = adminApp({ registry, unready });
     admin = createAdmin({ control, blocks: store, desk, history, access, trustedNetworks, logger, probes });
     ports.admin.on("request", admin.app);
-    endWith(stored.follow(stop));
-    endWith(approvals.follow(() => desk?.changed(), stop));
+    endWith(stored.follow(ending.signal));
+    endWith(approvals.follow(() => desk?.changed(), ending.signal));
     await followManifests(options.paths, follower, stop);
+    if (signalled.aborted) await finishCalls(fleet, (uid) => store.graceSecondsOf(uid));
+    ending.abort();
     await Promise.all(work);
   } finally {
     ending.abort();
@@ -191,6 +204,8 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
     await history.stop();
     await stored.idle();
     await notary.close();
+    await output.file?.close();
     await exporter?.close();
   }
+  if (log.loss) throw new Failure(`the last records could not be written to the verdict log: ${log.loss}`);
 }

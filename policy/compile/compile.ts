@@ -1,5 +1,6 @@
 import type { MCPEgressPolicy } from "../../crds/egress-policy.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import { contentId } from "../hash.ts";
 import { sourceOf } from "../names.ts";
 import type { BoundPolicy, HashedSnapshot } from "../snapshot.ts";
 import { blocksOf } from "./blocks.ts";
@@ -97,6 +98,11 @@ export function compile(
     const compiled = compileGateway(gateway, resources, previous.snapshots.get(uid)?.snapshot);
     snapshots.set(uid, compiled.hashed);
     collisions.set(uid, compiled.collisions);
+  }
+  for (const [uid, closure] of resources.closures ?? []) {
+    const open = snapshots.get(uid)?.snapshot;
+    const snapshot = open && { ...open, closures: [...open.closures, closure] };
+    if (snapshot) snapshots.set(uid, { snapshotId: contentId(snapshot), snapshot });
   }
   return { policies, snapshots, collisions };
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { losesSomething } from "../../cli/run/half-written.ts";
+import { losses } from "../../cli/run/half-written.ts";
 import { loadManifests } from "../../cli/manifests/load.ts";
 import { finishedJsonLinesIn } from "../support/json-lines.ts";
 import { packageProgram } from "../support/programs.ts";
@@ -56,9 +56,9 @@ test("a half-written or invalid policy changes nothing, and a whole one is taken
 test("every valid first part of a policy counts as a loss, and an addition does not", () => {
   const load = (text: string) => loadManifests({ texts: new Map([["p.yaml", text]]), findings: [] }).set;
   for (let length = 0; length < POLICY.length - 1; length++) {
-    assert.ok(losesSomething(load(POLICY), load(POLICY.slice(0, length))), `cut at ${length}`);
+    assert.ok(losses(load(POLICY), load(POLICY.slice(0, length))).length > 0, `cut at ${length}`);
   }
-  assert.ok(!losesSomething(load(POLICY), load(`${POLICY}          - write_*\n`)));
+  assert.deepEqual(losses(load(POLICY), load(`${POLICY}          - write_*\n`)), []);
 });
 
 test("the link opens the console, and its token opens the API", async (t) => {
