@@ -1,5 +1,5 @@
-import type { Check } from "../../policy/call.ts";
 import { isDeepStrictEqual } from "node:util";
+import type { Check } from "../../policy/call.ts";
 import { unknownAtFront } from "../../policy/front-judge.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
 import { closureGate } from "../../policy/gates/closure.ts";

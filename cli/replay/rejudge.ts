@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { directRoadRefusal } from "../../lib/auth/roads.ts";
-import { TOO_LARGE } from "../../policy/compile/server.ts";
+import { TOO_LARGE } from "../../policy/compile/size.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { WITHHELD_NAME } from "../../policy/match/secrets.ts";
 import { serverSource } from "../../policy/names.ts";

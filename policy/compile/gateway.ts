@@ -1,12 +1,12 @@
 import type { MCPGateway } from "../../crds/gateway.ts";
 import type { Guards } from "../../crds/guards.ts";
 import { parseTarget, targetOf } from "../flat-names.ts";
-import { canonicalJson } from "../hash.ts";
 import type { FrontSnapshot, HashedSnapshot, Snapshot } from "../snapshot.ts";
 import { assignFlatNames, type Collision } from "./flat-owners.ts";
 import { joinedServers } from "./joining.ts";
 import type { Resources } from "./resources.ts";
-import { baseOf, hashedIfItFits, MAX_SNAPSHOT_BYTES, namespaceClosures, tooLarge } from "./server.ts";
+import { baseOf, namespaceClosures } from "./server.ts";
+import { bytesOf, hashedIfItFits, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
 import { slipClosures } from "./slips.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
@@ -60,7 +60,7 @@ export function compileGateway(
     guards: { toolAccess: toolAccessOf(gateway) },
     front,
   };
-  const room = MAX_SNAPSHOT_BYTES - Buffer.byteLength(canonicalJson(unnamed));
+  const room = MAX_SNAPSHOT_BYTES - bytesOf(unnamed);
   const { flatOwners, collisions } = assignFlatNames(front, resources.reportedTools, previous?.front, room);
   const hashed = hashedIfItFits({ ...unnamed, front: { ...front, flatOwners } });
   if (hashed) return { hashed, collisions };
@@ -69,7 +69,7 @@ export function compileGateway(
   const { members = [], flatOwners: lastOwners = [] } = previous?.front ?? {};
   const reason = `this gateway's rules and servers are over the limit of ${MAX_SNAPSHOT_BYTES} bytes`;
   return {
-    hashed: tooLarge({ ...base, front: { mode: front.mode, members, flat: [], flatOwners: lastOwners } }, reason),
+    hashed: tooLarge(unnamed, reason, { mode: front.mode, members, flat: [], flatOwners: lastOwners }),
     collisions: [],
   };
 }

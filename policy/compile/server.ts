@@ -2,20 +2,16 @@ import { isDeepStrictEqual } from "node:util";
 import { type Guards, guardFields } from "../../crds/guards.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { enforcesDefaultDeny, leftToDefault } from "../gates/l7-content.ts";
-import { canonicalJson, contentId, sha256 } from "../hash.ts";
 import { serverId, sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
 import type { Block, Closure, HashedSnapshot, Settings, Snapshot, TokenKeys } from "../snapshot.ts";
 import { durationMs } from "./duration.ts";
 import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
+import { hashedIfItFits, MAX_POLICIES_PER_SERVER, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
 import { slipClosure, slipClosures } from "./slips.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
-/** Signed, a snapshot must fit in a ConfigMap. */
-export const MAX_SNAPSHOT_BYTES = 640 * 1024;
-export const MAX_POLICIES_PER_SERVER = 256;
-export const TOO_LARGE = "default:snapshot-too-large";
 
 export function namespaceClosures(namespace: Namespace | undefined): Closure[] {
   if (!namespace?.terminating) return [];
@@ -84,19 +80,6 @@ export function baseOf(workload: Workload, tokenKeys: TokenKeys | undefined): Om
   };
 }
 
-/** Gives nothing for a snapshot that is over a limit. */
-export function hashedIfItFits(snapshot: Snapshot): HashedSnapshot | undefined {
-  const text = canonicalJson(snapshot);
-  const fits = Buffer.byteLength(text) <= MAX_SNAPSHOT_BYTES && snapshot.policies.length <= MAX_POLICIES_PER_SERVER;
-  return fits ? { snapshotId: `sha256:${sha256(text)}`, snapshot } : undefined;
-}
-
-/** What stands in for a snapshot that does not fit. It denies every call. */
-export function tooLarge(base: Omit<Snapshot, "policies" | "closures">, reason: string): HashedSnapshot {
-  const snapshot = { ...base, policies: [], closures: [{ rule: { source: TOO_LARGE }, reason }] };
-  return { snapshotId: contentId(snapshot), snapshot };
-}
-
 function isUnpinned({ spec: { image } }: MCPServer): boolean {
   return image !== undefined && !/@sha256:[0-9a-f]{64}$/.test(image);
 }
@@ -131,5 +114,5 @@ export function compileServer(
   // Comparing costs a fraction of hashing, and an edit leaves most of a namespace as it was.
   if (earlier && isDeepStrictEqual(earlier.snapshot, snapshot)) return { snapshotId: earlier.snapshotId, snapshot };
   const reason = `this server's rules are over the limit of ${MAX_POLICIES_PER_SERVER} policies or ${MAX_SNAPSHOT_BYTES} bytes`;
-  return hashedIfItFits(snapshot) ?? tooLarge(base, reason);
+  return hashedIfItFits(snapshot) ?? tooLarge(snapshot, reason);
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { MAX_POLICIES_PER_SERVER } from "../../policy/compile/server.ts";
+import { MAX_POLICIES_PER_SERVER } from "../../policy/compile/size.ts";
 import { isListed } from "../../policy/judge.ts";
 import { judgeTool } from "../support/judging.ts";
 import { group, policy, server, snapshotOf } from "../support/manifests.ts";
