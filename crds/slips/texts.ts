@@ -8,6 +8,8 @@ export interface TextSlip {
   advice: string;
   /** It matches the wrong names, rather than none, so it opens something in an allow list too. */
   misleads?: true;
+  /** Where it may be meant as it is written. The API server refuses a new one there, and a stored one stays in force. */
+  keptAt?: RegExp;
 }
 
 export const PASTED = "has a curly quote or an unseen space as part of its text; type it again, with straight quotes";
@@ -60,6 +62,8 @@ export const TEXT_SLIPS: readonly TextSlip[] = [
     text: /\[\^[^\]]/,
     advice: "is read as a glob, not a regular expression; write [!a-z] for [^a-z]",
     misleads: true,
+    // MCP Hangar reads it as this judge does.
+    keptAt: /^upstreams\[\]\.tools\.allow\[\]$/,
   },
   // `github.*` is a fair glob, since tools' names may hold dots.
   { at: TOOL_NAMES, text: /(^|[/])(\^|\.\*)|\$$|[_-]\.\*|\.\+/, advice: NOT_REGEX },
@@ -67,7 +71,13 @@ export const TEXT_SLIPS: readonly TextSlip[] = [
   { at: OTHER_NAMES, text: /^(\^|\.\*)|\$$|[_-]\.\*|\.\+|\\\.|\([^)]*\|/, advice: NOT_REGEX },
   { at: /\.withdrawn\[\]$/, text: /[*?[]/, advice: `${EXACT}; put a glob in toolAccess.deny` },
   { at: /\.withdrawnPrompts\[\]$/, text: /[*?]/, advice: `${EXACT}; put a glob in promptAccess.deny` },
-  { at: /\.withdrawnResources\[\]$/, text: /\*([^,}]|$)/, advice: `${EXACT}; put a glob in resourceAccess.deny` },
+  {
+    at: /\.withdrawnResources\[\]$/,
+    text: /\*([^,}]|$)/,
+    advice: `${EXACT}; put a glob in resourceAccess.deny`,
+    // A URI may hold a star.
+    keptAt: /^toolProjection\.withdrawnResources\[\]$/,
+  },
   { at: KEYS, text: /[*?]/, advice: `${EXACT}; write out each name` },
   {
     at: LABELS,

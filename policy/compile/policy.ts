@@ -8,7 +8,7 @@ import { sourceOf } from "../names.ts";
 import type { BoundPolicy, Snapshot } from "../snapshot.ts";
 import type { Namespace } from "./resources.ts";
 import { type CompileProblem, compileRuleSet } from "./rule-set.ts";
-import { describeSlip, openingSlipsOf } from "./slips.ts";
+import { describeSlip, openingSlipsOf, type Slip } from "./slips.ts";
 
 export type AnyPolicy = MCPEgressPolicy | MCPClusterEgressPolicy;
 
@@ -28,11 +28,6 @@ function groupSlips(group: MCPServerGroup | undefined): CompileProblem[] {
   return slip ? [{ path: ["spec", "targetRef"], message: `the group must be corrected: ${slip}` }] : [];
 }
 
-/** The judge reads an allow list as MCP Hangar's does, `[^` and all. The API server refuses a new one. */
-function isInAllowList({ path }: CompileProblem): boolean {
-  return path.at(-3) === "tools" && path.at(-2) === "allow";
-}
-
 /** `group` is the one that it targets. */
 export function compilePolicy(
   resource: AnyPolicy,
@@ -40,8 +35,8 @@ export function compilePolicy(
   group?: MCPServerGroup,
 ): Omit<CompiledPolicy, "targets"> {
   const { uid, generation } = resource.metadata;
-  const slips = [...openingSlipsOf(resource), ...groupSlips(group)];
-  const slip = slips.find((each) => !isInAllowList(each));
+  const slips: Omit<Slip, "opens">[] = [...openingSlipsOf(resource), ...groupSlips(group)];
+  const slip = slips.find(({ isKept }) => !isKept);
   const known = { resource, ...(slip && { slip }) };
   const result = compileRuleSet(resource.spec);
   if ("problems" in result) return { ...known, inForce: lastGood, problems: [...slips, ...result.problems] };

@@ -29,6 +29,8 @@ const MAX_SHOWN = 120;
 
 export interface Slip extends FieldProblem {
   opens: boolean;
+  /** A stored resource with it is still served. */
+  isKept?: boolean;
 }
 
 interface Written {
@@ -64,7 +66,13 @@ function* slipsAt(kind: KindName, { value, path }: Field): Generator<Slip> {
     const slips = textSlipsAt(place).filter(({ text, unless }) => text.test(written) && !unless?.test(written));
     const slip = slips.find((each) => opensAt(each, place)) ?? slips[0];
     const shown = (): string => quote(shortened(written));
-    if (slip) yield { path: at, message: `${shown()} ${slip.advice}`, opens: opensAt(slip, place) };
+    if (slip)
+      yield {
+        path: at,
+        message: `${shown()} ${slip.advice}`,
+        opens: opensAt(slip, place),
+        isKept: slip.keptAt?.test(place),
+      };
     // In a policy, such a glob does not compile.
     else if (!isPolicy(kind) && GLOB_PLACES.test(place) && matchesNothing(written))
       yield { path: at, message: `the glob ${shown()} ${EMPTY_GLOB}`, opens: !isAllowList(place) };
@@ -103,7 +111,7 @@ export function appliedNulls(resource: Written): FieldProblem[] {
 }
 
 /** The slips that open something, in a resource that an API server has admitted under any version of its CRD. */
-export const openingSlipsOf = memo((resource: Written): FieldProblem[] => {
+export const openingSlipsOf = memo((resource: Written): Omit<Slip, "opens">[] => {
   const { kind, spec } = resource;
   const network = isPolicy(kind)
     ? brokenRules({ schema: schemaOf(kind), value: spec, path: ["spec"] }, CONTAINS_NOTHING)
@@ -126,6 +134,7 @@ export function slipClosure(resource: Written, { path, message }: FieldProblem):
 
 export function slipClosures(workload: Workload): Closure[] {
   return openingSlipsOf(workload)
+    .filter(({ isKept }) => !isKept)
     .slice(0, 1)
     .map((slip) => slipClosure(workload, slip));
 }

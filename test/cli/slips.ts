@@ -47,6 +47,7 @@ export const REFUSED: Slip[] = [
   [server("resourceAccess:\n    deny:\n    - a://b\n      - a://c"), "resourceAccess.deny[0]", /is one item/],
   [server("rateLimits: [{tools: [send_.*], requestsPerMinute: 1}]"), "rateLimits[0].tools[0]", REGEX],
   [server("toolProjection: {withdrawn: [old_*]}"), "toolProjection.withdrawn[0]", /put a glob in toolAccess.deny/],
+  [server("toolProjection: {withdrawnResources: ['a://*']}"), "toolProjection.withdrawnResources[0]", /put a glob in/],
   [gateway("toolAccess: {deny: [files/.*]}"), "toolAccess.deny[0]", REGEX],
   [guardrail("namespaceSelector: {matchLabels: {env: prod-*}}"), "namespaceSelector.matchLabels", /takes no glob/],
   [guardrail("networkBackstop: {flavor: Auto}"), "networkBackstop", /contains nothing; write defaultAction: Deny/],
@@ -61,7 +62,7 @@ export const REFUSED: Slip[] = [
   [server("gatewayRefs:"), "gatewayRefs", NULL],
   [server("listener: {tls: }"), "listener.tls", NULL],
   [server("capabilities: {network: }"), "capabilities.network", NULL],
-  [server("capabilities: {enforcementMode: }"), "capabilities.enforcementMode", NULL],
+  [server("capabilities: {enforcementMode: }"), "capabilities.enforcementMode", /has no value|null: supported values/],
   [gateway("auth:"), "auth", NULL],
   [gateway("toolAccess: {grants: }"), "toolAccess.grants", NULL],
   [

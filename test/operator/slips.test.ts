@@ -86,7 +86,7 @@ describe("a slip that would open something", { skip: !stage && "no Kubernetes" }
     assert.match(await s.looks("policy", "Failed", "InvalidRule"), /spec.rules: .*has no value.*denies every call/);
 
     await send("apply", `${gateway("auth:")}---\n${group("selector: {matchLabels: }")}`);
-    assert.match(conditionOf(await s.reaches("gateway", "Closed=True/Closed"), "Closed").message, /spec.auth: /);
+    assert.match(conditionOf(await s.reaches("gateway", "Stalled=True/InvalidRule"), "Stalled").message, /spec.auth: /);
     assert.match(await s.looks("group", "Failed", "InvalidSelector"), /spec.selector.matchLabels: .*has no value/);
   });
 
@@ -105,8 +105,8 @@ describe("a slip that would open something", { skip: !stage && "no Kubernetes" }
     const [{ url }] = await s.gateways();
     const read = (path: string) => new RawClient(url).send(...stateless(toolCall("echo", { path })));
     assert.match(await s.looks("policy", "Failed", "InvalidRule"), /spec.rules\[0\].when: .*write require/);
-    const other = await s.reaches("server", "Closed=True/Closed", "other");
-    assert.match(conditionOf(other, "Closed").message, /spec.toolAccess.deny\[0\]: .*not a regular expression/);
+    const other = await s.reaches("server", "Stalled=True/InvalidRule", "other");
+    assert.match(conditionOf(other, "Stalled").message, /spec.toolAccess.deny\[0\]: .*not a regular expression/);
     const idle = await s.reaches("guardrail", "Stalled=True/InvalidRule", "idle");
     assert.match(conditionOf(idle, "Stalled").message, /spec.networkBackstop: .*write defaultAction: Deny/);
     for (const path of ["/data/a", "/etc/passwd"]) await read(path);

@@ -4,7 +4,7 @@ import { parse } from "yaml";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { contentId } from "../../policy/hash.ts";
 import { CLOSING } from "../cli/slips.ts";
-import { compiled, group, policy, server, snapshotOf } from "../support/manifests.ts";
+import { compiled, group, mcpGateway, policy, server, snapshotOf } from "../support/manifests.ts";
 
 const bare = (mode: string) => policy("p", { mode, rules: [{ name: "r", when: "pathWithin(args.path, '/data')" }] });
 const appliedAs = (spec: object) => ({
@@ -49,4 +49,9 @@ test("an annotation that is malformed, or that the spec has outgrown, closes not
     const servers = [server("files", { auth: { allowAnonymous: true } }, annotated(text))];
     assert.deepEqual(snapshotOf({ servers }).closures, [], text);
   }
+});
+
+test("an MCPGateway whose auth was null denies every call", () => {
+  const gateways = [mcpGateway("door", {}, appliedAs({ auth: null }))];
+  assert.match(snapshotOf({ servers: [], gateways }).closures[0].reason, /spec.auth: as last applied/);
 });
