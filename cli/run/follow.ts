@@ -6,7 +6,7 @@ import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { counted, say } from "../terminal.ts";
 import { nextPoll } from "./disk.ts";
 import { cutShort, filesWithLosses } from "./half-written.ts";
-import { withNarrowerAuth, withOtherRules } from "./unapplied.ts";
+import { withNarrowerAuth, withOtherRules, withUnenforcedPolicy } from "./unapplied.ts";
 import { FileWatch, SETTLED_MS, textsOf, type Version, type WatchedFile } from "./watch.ts";
 
 /** How long a file must hold still if its edit only adds. */
@@ -76,7 +76,7 @@ class Reloader {
     // An error is reported without the longer wait.
     if (hasErrors ? changed.some(({ stillMs }) => stillMs < QUIET_MS) : unsettled.length > 0) return;
     const reasons = unsettled.length > 0 ? this.#reasons : new Map<string, string>();
-    if (areSame(state.versions, this.#refused?.versions)) await this.#denyAll(this.#withRevocations(reasons));
+    if (areSame(state.versions, this.#refused?.versions)) await this.#denyAll(this.#withRefusedEdits(reasons));
     else await this.#judge(state, reasons);
   }
 
@@ -144,7 +144,7 @@ class Reloader {
         reasons.set(source, `${path} keeps changing; let it hold still for 3 s, or replace it by a rename`);
     }
     const last = this.#refused ?? this.applied;
-    if (isDeepStrictEqual(state.versions, last?.versions)) await this.#denyAll(this.#withRevocations(reasons));
+    if (isDeepStrictEqual(state.versions, last?.versions)) await this.#denyAll(this.#withRefusedEdits(reasons));
     else await this.#judge(state, reasons, this.#quiet?.state.set);
   }
 
@@ -165,16 +165,24 @@ class Reloader {
     } else if (this.applied) {
       this.#refused = state;
       say("Not reloaded: the last good manifests stay in force.");
-      await this.#denyAll(this.#withRevocations(reasons));
+      await this.#denyAll(this.#withRefusedEdits(reasons));
     } else throw new Failure(`not started: ${counted(errors.length, "error")} in the manifests`);
   }
 
-  #withRevocations(reasons: DenyAllReasons): DenyAllReasons {
+  /** Adds the servers that a refused edit would have made stricter, where their old rules cannot stand in for it. */
+  #withRefusedEdits(reasons: DenyAllReasons): DenyAllReasons {
     const [applied, refused] = [this.applied, this.#refused];
-    const revoked = applied && refused ? withNarrowerAuth(applied.set, refused.set, refused.halfWritten) : [];
-    const why = (file: string): string =>
-      `its auth has changed in ${file}, and that edit cannot be applied until the errors are fixed`;
-    return new Map([...revoked.map(([source, file]) => [source, why(file)] as const), ...reasons]);
+    if (!applied || !refused) return reasons;
+    const edits = [
+      ...withUnenforcedPolicy(applied.set, refused.set).map(
+        ([source, policy]) => [source, `${policy} is set to Enforce`] as const,
+      ),
+      ...withNarrowerAuth(applied.set, refused.set, refused.halfWritten).map(
+        ([source, file]) => [source, `its auth has changed in ${file}`] as const,
+      ),
+    ];
+    const why = (edit: string): string => `${edit}, and that edit cannot be applied until the errors are fixed`;
+    return new Map([...edits.map(([source, edit]) => [source, why(edit)] as const), ...reasons]);
   }
 
   async #denyAll(reasons: DenyAllReasons): Promise<void> {

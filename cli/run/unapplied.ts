@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { enforcedPolicies } from "../../policy/enforcement.ts";
 import { sourceOf } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { compileAll } from "../manifests/compile-all.ts";
@@ -27,5 +28,19 @@ export function withNarrowerAuth(applied: ManifestSet, latest: ManifestSet, half
     const before = applied.find(kind, metadata.namespace, metadata.name)?.resource;
     const isNarrower = before && spec.auth && (!before.spec.auth || !contains(spec.auth, before.spec.auth));
     return isNarrower && !halfWritten.includes(fileOf(entry)) ? [[sourceOf(entry.resource), fileOf(entry)]] : [];
+  });
+}
+
+/** The servers to which `latest` gives a policy in Enforce that is not enforced on them yet, each with that policy. */
+export function withUnenforcedPolicy(applied: ManifestSet, latest: ManifestSet): [string, string][] {
+  const { snapshots } = compileAll(applied.resources());
+  return [...compileAll(latest.resources()).policies.values()].flatMap(({ resource, targets = [] }) => {
+    if (resource.spec.mode !== "Enforce") return [];
+    const policy = sourceOf(resource);
+    return targets.flatMap((server): [string, string][] => {
+      const snapshot = snapshots.get(server.metadata.uid)?.snapshot;
+      const isWaiting = snapshot && !enforcedPolicies(snapshot).some(({ source }) => source === policy);
+      return isWaiting ? [[sourceOf(server), policy]] : [];
+    });
   });
 }

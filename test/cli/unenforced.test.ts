@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { folderOf, hangar, manifestYaml, policyYaml, serverYaml, startRun } from "./hangar.ts";
+import { call, folderOf, hangar, manifestYaml, policyYaml, serverYaml, startRun } from "./hangar.ts";
 
 const server = (spec = {}) => serverYaml("files", { mode: "remote", endpoint: "https://mcp.example/mcp", ...spec });
 const ENFORCED = policyYaml("files", "delete_*");
@@ -42,10 +44,25 @@ test("check names the servers whose prompts or resources a default closes, until
   assert.equal(checked(decided, CLOSING), "2 resources valid\n");
 });
 
-test("run says that nothing enforces a server", async (t) => {
+test("run says that nothing enforces a server, and closes it on an edit to Enforce that does not compile", async (t) => {
   const upstream = await startRecordingServer();
   t.after(() => upstream.close());
   const folder = folderOf({ "server.yaml": server({ endpoint: upstream.url }), "policy.yaml": DRAFT });
   const run = await startRun(t, ["-f", folder, "--trust-network", "127.0.0.0/8"]);
-  assert.match(run.output.stderr, /warning: .*files.default: nothing enforces this server/);
+  const url = `${run.origin}/servers/files/mcp`;
+  await run.said(/warning: .*files.default: nothing enforces this server/);
+
+  writeFileSync(join(folder, "policy.yaml"), `${ENFORCED}          - "[z-a]"\n`);
+  await run.said(/can match no name[^]*denies every call/);
+  for (const tool of ["delete_file", "echo"])
+    assert.match((await call(url, tool)).content[0].text, /cannot be applied yet/);
+  assert.deepEqual(upstream.toolCalls, []);
+
+  writeFileSync(join(folder, "policy.yaml"), ENFORCED);
+  await run.said(/Reloaded 2 resources/);
+  writeFileSync(join(folder, "policy.yaml"), `${ENFORCED}          - "[y-a]"\n`);
+  await run.said(/\[y-a\][^]*Not reloaded/);
+  assert.equal((await call(url, "delete_file")).isError, true);
+  await call(url, "echo");
+  assert.deepEqual(upstream.toolCalls, [{ name: "echo", arguments: {} }]);
 });
