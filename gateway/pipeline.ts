@@ -166,7 +166,7 @@ export class Pipeline {
     };
     tellGateway(true);
     let isConcluded = false;
-    const conclude = ({ matter, judgement, facts }: Review): void => {
+    const conclude = ({ matter, judgement, facts, onUnrecorded }: Review): void => {
       // Concluding may itself be what throws, and a call has one verdict.
       if (isConcluded) return;
       isConcluded = true;
@@ -174,14 +174,20 @@ export class Pipeline {
       tellGateway(false);
       if (judgement.verdict.effect !== "allow") this.#budgets.charge(held.delivery.snapshot, held.call, -1);
       const last = { ...trace, snapshotId: matter.delivery.snapshotId, startedAt: performance.now() };
-      this.#conclude(matter, judgement, last, facts?.tool);
+      this.#conclude(matter, judgement, last, facts?.tool, onUnrecorded);
     };
     this.#holds
       .see(held, trace, conclude)
       .catch((error: unknown) => conclude({ matter: held, judgement: judgeFailed(error, this.#parts.logger) }));
   }
 
-  #conclude(matter: Case, judgement: Judgement, trace: Trace, definition: Tool | undefined): void {
+  #conclude(
+    matter: Case,
+    judgement: Judgement,
+    trace: Trace,
+    definition: Tool | undefined,
+    onUnrecorded?: () => void,
+  ): void {
     const { recorder, dispatcher } = this.#parts;
     const { passage, call } = matter;
     const { verdict } = judgement;
@@ -189,6 +195,7 @@ export class Pipeline {
       const isWanted = endWait(passage);
       if (verdict.effect !== "allow") this.#answerRefused(matter, verdict, trace);
       else if (!isWritten) {
+        onUnrecorded?.();
         recorder.ended(trace, { errorType: "VerdictLogUnavailable" });
         this.#refuseUnrecorded(passage);
       } else if (!isWanted) {

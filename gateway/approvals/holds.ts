@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ApprovalStanding } from "../../lib/channel/approvals.ts";
+import type { ApprovalStanding, HeldCall } from "../../lib/channel/approvals.ts";
 import type { Logger } from "../../lib/logger.ts";
 import { timerDelay } from "../../lib/timer.ts";
 import { demandsOn } from "../../policy/approval.ts";
@@ -37,6 +37,8 @@ export interface Review {
   judgement: Judgement;
   facts?: Facts;
   hold?: Hold;
+  /** Called if the call was allowed, but is not dispatched because that verdict could not be written. */
+  onUnrecorded?: () => void;
 }
 
 /** The calls of a batch wait one after another, and its client waits for them all. */
@@ -53,6 +55,8 @@ function withVerdict(review: Review, verdict: Ruling): Review {
 export class Holds {
   readonly #parts: HoldParts;
   readonly #waitingByCaller = new Map<string, number>();
+  /** By key, the claims whose calls were not dispatched for want of a log. Each serves one repeat. */
+  readonly #unspent = new Map<string, ApprovalStanding>();
   #waiting = 0;
 
   constructor(parts: HoldParts) {
@@ -70,7 +74,7 @@ export class Holds {
     if (!first.hold) return finish(first, (latest) => this.#unasked(latest));
     const { verdict, demands } = first.hold;
     const call = heldCallOf(first.hold, trace);
-    const opened = await link.ask({ step: "open", call });
+    const opened = (await this.#reopen(call)) ?? (await link.ask({ step: "open", call }));
     const { approvalId } = opened;
     if (approvalId === undefined) return conclude(withVerdict(first, rulingOn(verdict, opened)));
     if (opened.state === "pending") recorder.held(trace, verdict, approvalId, opened.expiresAt);
@@ -85,8 +89,28 @@ export class Holds {
     const second = await this.#review(matter);
     const mayGo = second.hold ? keyOf(second.hold) === call.key : second.judgement.verdict.effect === "allow";
     if (mayGo && canRecord && !recorder.fault && this.#isWanted(matter))
-      standing = { approvalId, ...(await ask("claim")) };
-    return finish(second, (latest) => this.#settle(latest, verdict, call.key, standing));
+      standing = this.#takeUnspent(call.key, approvalId) ?? { approvalId, ...(await ask("claim")) };
+    const onUnrecorded = (): void => this.#keepUnspent(call.key, standing);
+    return finish(second, (latest) => ({ ...this.#settle(latest, verdict, call.key, standing), onUnrecorded }));
+  }
+
+  #keepUnspent(key: string, claim: ApprovalStanding): void {
+    for (const [other, { expiresAt = 0 }] of this.#unspent) if (expiresAt <= Date.now()) this.#unspent.delete(other);
+    this.#unspent.set(key, claim);
+  }
+
+  #takeUnspent(key: string, approvalId: string): ApprovalStanding | undefined {
+    const claim = this.#unspent.get(key);
+    return claim?.approvalId === approvalId && this.#unspent.delete(key) ? claim : undefined;
+  }
+
+  /** An unspent claim counts only while the control plane still has its approval. */
+  async #reopen({ key, correlationId }: HeldCall): Promise<ApprovalStanding | undefined> {
+    const claim = this.#unspent.get(key);
+    const { approvalId, expiresAt = 0 } = claim ?? {};
+    if (approvalId === undefined || expiresAt <= Date.now()) return undefined;
+    const { state } = await this.#parts.link.ask({ step: "check", approvalId, key, correlationId });
+    return state === "used" ? { ...claim, state: "approved" } : undefined;
   }
 
   #unasked(review: Review): Review {

@@ -23,7 +23,7 @@ async function scene(t: TestContext, terms = {}) {
     client: new RawClient(`${run.origin}/servers/files/mcp`, KEYED),
     records: (type: string) =>
       jsonLinesIn(readFileSync(log, "utf8").trimStart()).filter(({ event_type }) => event_type === type),
-    fill: () => limit(statSync(log).size),
+    fill: (room = 0) => limit(statSync(log).size + room),
     async makeRoom() {
       limit("unlimited");
       await eventually(async () => (await fetch(`${run.admin}/health/ready`)).ok);
@@ -47,19 +47,23 @@ test("an approval that is given while the log is full is kept for the repeat", a
   assert.equal(records("ToolApprovalGranted").length, 1);
 });
 
-test("an approval is kept by a repeat that is the first to find the log full", async (t) => {
-  const { upstream, desk, client, fill, makeRoom, records } = await scene(t);
-  assertPending((await client.send(toolCall("write_file"))).message.result);
-  await desk.approve(await desk.onlyPending());
-  await eventually(() => records("ToolApprovalGranted").length > 0);
-  fill();
-  await client.send(toolCall("write_file"));
-  assert.deepEqual(upstream.toolCalls, []);
+// The last block of a file on a full disk can have room for a short record, and none for a verdict.
+for (const room of [0, 500]) {
+  test(`an approval outlasts a repeat that finds ${room} bytes of room in the log, and serves one call`, async (t) => {
+    const { upstream, desk, client, fill, makeRoom, records } = await scene(t);
+    assertPending((await client.send(toolCall("write_file"))).message.result);
+    await desk.approve(await desk.onlyPending());
+    await eventually(() => records("ToolApprovalGranted").length > 0);
+    fill(room);
+    await client.send(toolCall("write_file"));
+    assert.deepEqual(upstream.toolCalls, []);
 
-  await makeRoom();
-  await client.send(toolCall("write_file"));
-  assert.equal(upstream.toolCalls.length, 1);
-});
+    await makeRoom();
+    await Promise.all([1, 2, 3].map((id) => client.send(toolCall("write_file", {}, id))));
+    await client.send(toolCall("write_file"));
+    assert.equal(upstream.toolCalls.length, 1);
+  });
+}
 
 test("approvals that expire while the log is full get one record each", async (t) => {
   const { run, client, fill, makeRoom, records } = await scene(t, { timeout: "10s" });
