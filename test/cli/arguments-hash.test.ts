@@ -70,7 +70,7 @@ test("a damaged key stops the run, and is left as it is", async (t) => {
 });
 
 test("a record of schema version 1 is confirmed with no key", () => {
-  const log = join(ROOT, "test/formats/records-1.jsonl");
+  const log = join(ROOT, "test/formats/v1/records.jsonl");
   const { correlation_id: id } = jsonLinesIn(readFileSync(log, "utf8")).find(
     ({ arguments_hash: hash }) => hash === sha256("{}"),
   );

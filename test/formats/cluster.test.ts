@@ -11,8 +11,9 @@ import { folderOf, hangar } from "../cli/hangar.ts";
 import { Cluster } from "../cluster/cluster.ts";
 import { startGateway, startOperator } from "../cluster/programs.ts";
 import { API_AUTH } from "../operator/approval-scene.ts";
-import { until } from "../operator/scene.ts";
+import { call, until } from "../operator/scene.ts";
 import { jsonLinesIn } from "../support/json-lines.ts";
+import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { freePort } from "../support/wait.ts";
 import { assertStateHolds, readV1, v1 } from "./stored-state.ts";
@@ -66,7 +67,12 @@ test("today's operator goes on from a cluster of format 1", async (t) => {
   const mock = await startRecordingServer({ host: "127.0.0.2" });
   t.after(mock.close);
   for (const object of objects) await putInEtcd(cluster, object);
-  const flags = { "api-auth": API_AUTH, "gateway-image": "localhost/hangar-gate:next", "upgrade-batch-size": 10 };
+  const flags = {
+    "api-auth": API_AUTH,
+    "gateway-image": "localhost/hangar-gate:next",
+    "upgrade-batch-size": 10,
+    "trust-network": "127.0.0.0/8",
+  };
   const operator = await startOperator(cluster, await freePort(), { flags });
   await operator.ready();
 
@@ -94,5 +100,24 @@ test("today's operator goes on from a cluster of format 1", async (t) => {
       for (const [key, value] of Object.entries(stored.data ?? {}))
         if (key !== "authorities.json") assert.equal(data[key], value, `${stored.metadata.name} ${key}`);
     }
+  });
+
+  await t.test("what a later rule refuses loosens nothing, and its status says what to write", async () => {
+    for (const [kind, name, advice] of [
+      ["MCPServer", "two-issuers", /namePrefix/],
+      ["MCPEgressPolicy", "bare-when", /require/],
+      ["MCPEgressPolicy", "regex", /regular expression/],
+      ["MCPBlock", "matches-nothing", /user:/],
+    ] as const) {
+      await until(async () => {
+        const { status } = await live({ kind, metadata: { namespace: "team-b", name } });
+        assert.match(status.conditions.map(({ message }) => message).join("\n"), advice);
+      });
+    }
+    mock.requests.length = 0;
+    await call(await urlOf("team-b", "regex"), "delete_file");
+    const url = await urlOf("team-b", "bare-when");
+    await new RawClient(url).send(...stateless(toolCall("read_file", { path: "/etc/passwd" })));
+    assert.deepEqual(mock.toolCalls, []);
   });
 });
