@@ -49,7 +49,7 @@ test("of --api-auth's users an approver decides; the caller and the printed toke
 });
 
 test("a fault in the --api-auth file is named with its line", async (t) => {
-  const said = t.mock.method(console, "error", () => {});
+  const said = t.mock.method(standardError, "write", () => {});
   for (const [text, message] of [
     ["# Users.\napikeys: []\n", /auth\.yaml:2: error: apikeys: .*"apiKeys"/],
     ["auth:\n  apiKeys:\n    - {principal: a, sha256: abc}\n", /auth\.yaml:3: error: apiKeys\[0\]\.sha256/],

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { StoredApprovals } from "../../cli/run/stored-approvals.ts";
 import type { Approval } from "../../control/approvals/approval.ts";
+import { standardError } from "../../lib/stderr.ts";
 import { scratchDirectory } from "../support/scratch.ts";
 
 const storeIn = (folder: string) => new StoredApprovals(folder, { secret: () => undefined, created() {} });
@@ -64,7 +65,7 @@ test("a write changes neither the call nor its expiry, and does not bring back w
 });
 
 test("a damaged file does not make a used approval unused, and harms no other", async (t) => {
-  const said = t.mock.method(console, "error", () => {});
+  const said = t.mock.method(standardError, "write", () => {});
   const folder = scratchDirectory(t);
   const first = storeIn(folder);
   const [damaged, whole] = [await first.create(held()), await first.create(held())];

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { generateKeyPairSync } from "node:crypto";
-import { openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
+import { openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pino } from "pino";
-import { openLog } from "../../cli/run/audit-log.ts";
 import { Notary } from "../../control/notary.ts";
 import { isAuthentic } from "../../lib/record/checkpoint.ts";
+import { LogFile } from "../../lib/record/log-file.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { guardedMock } from "../support/gateway.ts";
@@ -81,9 +81,13 @@ test("a verdict keeps a redacted copy of the arguments only where the server ask
   for (const line of gateway.lines()) assert.equal(line, canonicalJson(JSON.parse(line)));
 });
 
-test("a log that was cut off in the middle of a line is continued on a new one", (t) => {
+test("a log that was cut off in the middle of a line is continued on a new one", async (t) => {
   const file = join(scratchDirectory(t), "log");
   writeFileSync(file, '{"half');
-  for (const line of ["{}\n", "[]\n"]) writeSync(openLog(file), line);
+  for (const line of ["{}\n", "[]\n"]) {
+    const log = new LogFile(file);
+    await log.append(Buffer.from(line));
+    await log.close();
+  }
   assert.equal(readFileSync(file, "utf8"), '{"half\n{}\n[]\n');
 });
