@@ -160,9 +160,11 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     await stage.operator.stop("SIGTERM");
     const patch = (operation: object) =>
       cluster.kubectl(["patch", "crd", "mcpservers.mcp-hangar.io", "--type=json", "-p", JSON.stringify([operation])]);
-    const path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/gateway/properties/maxSessions";
+    const gateway = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/gateway";
     const { spec } = await cluster.admin.get<any>(TYPES.definition, { name: "mcpservers.mcp-hangar.io" });
-    await patch({ op: "remove", path });
+    // The rules go first, since they name the field.
+    for (const part of ["x-kubernetes-validations", "properties/maxSessions"])
+      await patch({ op: "remove", path: `${gateway}/${part}` });
     await cluster.kubectl(["delete", "crd", "mcpservergroups.mcp-hangar.io"]);
     const asked: string[] = [];
     proxy.intercept = (url) => !asked.push(url.pathname);
