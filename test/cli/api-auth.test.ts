@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { request } from "undici";
 import { execute as approvals } from "../../cli/commands/approvals.ts";
 import { consoleAccessOf } from "../../cli/run/console-flags.ts";
+import { standardError } from "../../lib/stderr.ts";
 import { connect } from "./gateways.ts";
 import { folderOf, startRun } from "./hangar.ts";
 import { assertPending, deskAt, heldServer } from "./held.ts";
