@@ -37,12 +37,11 @@ test("learn turns what the proxy saw into host rules, and replay shows what remo
   );
 });
 
-test("check warns of a host rule that does nothing", async () => {
+test("check refuses a policy that contains nothing, and warns of a host that opens nothing", async () => {
   const spec = { mode: "container", image: "any:1", capabilities: { network: { egress: [{ host: "127.1" }] } } };
   const abstaining = { ...hosts("files", ["a.example"]), metadata: { name: "p" } };
   abstaining.spec.defaultAction = "Allow";
-  const folder = folderOf({ "s.yaml": serverYaml("files", spec), "p.json": JSON.stringify(abstaining) });
-  const { stdout, stderr } = await hangarAsync(["check", "-f", folder]);
-  assert.match(stdout + stderr, /the policy contains nothing/);
-  assert.match(stdout + stderr, /'127.1' is not a host name/);
+  const check = (files: Record<string, string>) => hangarAsync(["check", "-f", folderOf(files)]);
+  assert.match((await check({ "p.json": JSON.stringify(abstaining) })).stdout, /error: .*the policy contains nothing/);
+  assert.match((await check({ "s.yaml": serverYaml("files", spec) })).stdout, /warning: .*'127.1' is not a host name/);
 });
