@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { generateKeyPairSync } from "node:crypto";
+import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
@@ -34,12 +34,16 @@ test("a pushed snapshot is saved before it is taken", async (t) => {
   writeFileSync(tokenFile, "token");
   writeFileSync(join(directory, TRUST_FILE), await sign("trust", { authorities: [authority.cert] }, key));
   writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", deliveryOf({ policies: [] }, 1), key));
+  const keyFile = join(directory, "key");
+  writeFileSync(keyFile, randomBytes(32));
   const config = {
     server: SERVER,
     upstream: { type: "local", url: mock.url },
     hostNames: [],
     listen: { host: "127.0.0.1", mcpPort: await freePort(), adminPort: await freePort() },
     operator: { url: `https://127.0.0.1:${channel.port}`, publicKey: exportPublicKey(key), tokenFile },
+    peers: { keyFile, port: await freePort() },
+    graceSeconds: 30,
     mountDirectory: directory,
     stateDirectory: directory,
   };
