@@ -54,16 +54,15 @@ export function liveGateways({ caches, control }: Context, workload: Workload): 
   }));
 }
 
-/** The ids of the snapshots that these servers should judge by, where they hold that generation of a resource. */
+/** The ids of the snapshots that these servers should judge by, where they hold that generation of a policy. */
 export function snapshotsHolding(
   { control }: Context,
   servers: readonly MCPServer[],
-  part: "policies" | "blocks",
   held: { uid: string; generation: number } | undefined,
 ): Set<string> {
   const wanted = servers.flatMap(({ metadata }) => control.server(metadata.namespace, metadata.uid)?.wanted ?? []);
   const holding = wanted.filter(({ snapshot }) =>
-    snapshot[part]?.some(({ uid, generation }) => uid === held?.uid && generation === held.generation),
+    snapshot.policies.some(({ uid, generation }) => uid === held?.uid && generation === held.generation),
   );
   return new Set(holding.map(({ snapshotId }) => snapshotId));
 }

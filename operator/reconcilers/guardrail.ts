@@ -14,7 +14,7 @@ export const reconcileGuardrail: Reconcile = async (context, key) => {
     .all()
     .filter((server) => governs(resource, server, store.namespace(server.metadata.namespace)));
   const gateways = targets.flatMap((server) => liveGateways(context, server));
-  const snapshotIds = snapshotsHolding(context, targets, "policies", compiled.inForce);
+  const snapshotIds = snapshotsHolding(context, targets, compiled.inForce);
   const status = summarizePolicy({ ...compiled, resource, targets }, gateways, snapshotIds, new Date());
   status.conditions?.push(...policyBackstopConditions(context, resource, compiled.inForce?.ruleSet, targets));
   const { audit, recheckMs } = context.auditFigures.show(resource, compiled.inForce, new Date());

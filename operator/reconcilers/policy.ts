@@ -10,7 +10,7 @@ export const reconcilePolicy: Reconcile = async (context, key) => {
   if (!resource || !compiled || !isCompiledFrom(compiled.resource, resource)) return undefined;
   const targets = compiled.targets ?? [];
   const gateways = targets.flatMap((server) => liveGateways(context, server));
-  const snapshotIds = snapshotsHolding(context, targets, "policies", compiled.inForce);
+  const snapshotIds = snapshotsHolding(context, targets, compiled.inForce);
   const status = summarizePolicy({ ...compiled, resource }, gateways, snapshotIds, new Date());
   status.conditions?.push(...policyBackstopConditions(context, resource, compiled.inForce?.ruleSet, targets));
   const { audit, recheckMs } = context.auditFigures.show(resource, compiled.inForce, new Date());
