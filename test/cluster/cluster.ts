@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -5,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { KubeConfig } from "@kubernetes/client-node";
+import { API_VERSION } from "../../crds/common.ts";
 import { KubeClient } from "../../operator/kube/client.ts";
 import { checkOutput } from "../support/record-check.ts";
 import { eventually, freePort } from "../support/wait.ts";
@@ -95,6 +97,9 @@ export class Cluster {
     // The API server takes up a changed CRD a moment after it has stored it.
     await eventually(() => this.apply(...items));
     await install("crds/generated");
+    const slip = { apiVersion: API_VERSION, kind: "MCPBlock", metadata: { name: "probe" }, spec: { tenants: ["*"] } };
+    const probe = ["create", "--dry-run=server", "-n", "default", "-f", "-"];
+    await eventually(() => assert.rejects(this.kubectl(probe, JSON.stringify(slip))));
   }
 
   /** Runs Node with these arguments, until it is stopped or the cluster is. */

@@ -65,12 +65,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
     for (const [field, value, advice] of IDLE_VALUES) await assert.rejects(create({ [field]: [value] }), advice);
     await create(ODD_VALUES);
 
-    // An operator exits when it finds that the CRDs have gone back.
-    await stage.operator.stop("SIGTERM");
-    await stage.cluster.applyAsReleased(s.block({ principals: ["ci", "*"] }, "earlier"));
-    const probe = JSON.stringify(s.block({ tenants: ["*"] }, "probe"));
-    await until(() => assert.rejects(stage.cluster.kubectl(["create", "--dry-run=server", "-f", "-"], probe)));
-    stage.operator = await stage.launch();
+    await stage.applyAsReleased(s.block({ principals: ["ci", "*"] }, "earlier"));
     await until(async () => assert.deepEqual(await s.served(), []));
     const { conditions } = await s.reaches("block", "Blocking=False/MatchesNothing", "earlier");
     assert.match(conditions[0].message, /spec\.principals\[1\]: .*not a glob/);

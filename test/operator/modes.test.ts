@@ -64,10 +64,7 @@ describe("what kubectl shows of a mode is what holds", { skip: !stage && "no Kub
       await assert.rejects(applied, /spec.mode: Required value/);
     }
 
-    await stage.cluster.applyAsReleased(
-      modeless,
-      s.server({ replicas: 0, headers: { exposure: { denyAnnotated: ["*"] } } }),
-    );
+    await stage.applyAsReleased(modeless, s.server({ replicas: 0, headers: { exposure: { denyAnnotated: ["*"] } } }));
     await s.reaches("policy", "Ready=True/Cold");
     assert.equal((await s.get("policy")).spec.mode, "Audit");
     await stage.cluster.apply(

@@ -22,7 +22,14 @@ export async function startStage(always = {}) {
     await operator.ready();
     return operator;
   };
-  return { cluster, proxy, channelPort, launch, operator: await launch() };
+  /** An operator exits when its CRDs go back, so it is stopped meanwhile, as in an upgrade. */
+  const applyAsReleased = async (...items: object[]) => {
+    await stage.operator.stop("SIGTERM");
+    await cluster.applyAsReleased(...items);
+    stage.operator = await launch();
+  };
+  const stage = { cluster, proxy, channelPort, launch, applyAsReleased, operator: await launch() };
+  return stage;
 }
 
 export const until = <T>(check: () => T | Promise<T>) => eventually(check, { intervalMs: 100, timeoutMs: 120_000 });

@@ -95,15 +95,12 @@ describe("a slip that would open something", { skip: !stage && "no Kubernetes" }
     const stored = (text: string, name = "files") => ({ ...parse(text), metadata: { name, namespace: s.namespace } });
     const rule = (condition: string) => policy(`defaultAction: Allow\n  rules: [{name: r, ${condition}}]`);
     const elsewhere = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: elsewhere}}";
-    await stage.operator.stop("SIGTERM");
-    await cluster.applyAsReleased(
+    await stage.applyAsReleased(
       stored(server("")),
       stored(rule(`when: "pathWithin(args.path, '/data')"`)),
       stored(server("toolAccess: {deny: ['^read_.*']}"), "other"),
       { ...parse(guardrail(`networkBackstop: {}\n  ${elsewhere}`)), metadata: { name: "idle" } },
     );
-    await until(async () => assert.match(await said(["create"], [server("auth:")]), /has no value/));
-    stage.operator = await stage.launch();
     const [{ url }] = await s.gateways();
     const read = (path: string) => new RawClient(url).send(...stateless(toolCall("echo", { path })));
     assert.match(await s.looks("policy", "Failed", "InvalidRule"), /spec.rules\[0\].when: .*write require/);
