@@ -4,17 +4,16 @@ import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { counted, say } from "../terminal.ts";
+import { BUSY_CHECK_MS, BusyFiles, lastRenamed } from "./busy-files.ts";
 import { nextPoll } from "./disk.ts";
 import { cutShort, filesWithLosses } from "./half-written.ts";
-import { withNarrowerAuth, withOtherRules, withUnenforcedPolicy } from "./unapplied.ts";
+import { withNarrowerAuth, withUnenforcedPolicy } from "./unapplied.ts";
 import { FileWatch, SETTLED_MS, textsOf, type Version, type WatchedFile } from "./watch.ts";
 
 /** How long a file must hold still if its edit only adds. */
 const QUIET_MS = 400;
 /** How long an edit waits for the other files to hold still. Those that changed with it have settled by then, or are busy. */
 const MAX_WAIT_MS = 2 * SETTLED_MS;
-/** While a file is busy, the manifests are compiled no more often than this. */
-const BUSY_CHECK_MS = 1000;
 
 /** By the source of a server or gateway, why it denies every call. */
 export type DenyAllReasons = ReadonlyMap<string, string>;
@@ -40,17 +39,36 @@ function areSame(a: State["versions"], b: State["versions"] | undefined): boolea
   return a.size === b?.size && a.entries().every(([path, version]) => b.get(path) === version);
 }
 
+/** The servers that a refused edit would have made stricter, where their old rules cannot stand in for it. */
+function refusedEdits(applied: State, refused: State): [string, string][] {
+    const edits = [
+      ...withUnenforcedPolicy(applied.set, refused.set).map(
+        ([source, policy]) => [source, `${policy} is set to Enforce`] as const,
+      ),
+      ...withNarrowerAuth(applied.set, refused.set, refused.halfWritten).map(
+        ([source, file]) => [source, `its auth has changed in ${file}`] as const,
+      ),
+    ];
+    const why = (edit: string): string => `${edit}, and that edit cannot be applied until the errors are fixed`;
+  return edits.map(([source, edit]) => [source, why(edit)]);
+}
+
 /** Decides, after each look at the files, which version of each is applied. */
-class Reloader {
+export class Reloader {
   applied: State | undefined;
   readonly #follower: Follower;
   /** The last state that was refused, unless one has been applied since. */
   #refused: State | undefined;
+  /** What `#refused` closes. */
+  #refusedEdits: [string, string][] = [];
   /** By path, since when nothing of a changed file has been applied. */
   #waitingSince = new Map<string, number>();
   /** The files that have held still for `QUIET_MS`, and those of them that must hold still for longer. */
   #quiet: { state: State; lossy: Set<string> } | undefined;
+  readonly #busy = new BusyFiles();
   #reasons: DenyAllReasons = new Map();
+  /** The resources in force: those of `applied`, and those that `#busy` kept when it was applied. */
+  #servedCount = 0;
   #nextBusyCheck = 0;
 
   constructor(follower: Follower) {
@@ -58,13 +76,20 @@ class Reloader {
   }
 
   async take(files: WatchedFile[]): Promise<void> {
+    await this.#reload(files);
+    if (this.applied) this.#busy.release(files, this.applied.versions);
+    await this.#denyAll(this.#currentReasons());
+  }
+
+  async #reload(files: WatchedFile[]): Promise<void> {
     const changed = files.filter((file) => !this.#isApplied(file));
     this.#waitingSince = new Map(changed.map(({ path }) => [path, this.#waitingSince.get(path) ?? performance.now()]));
     if (this.applied && changed.length === 0) {
-      // An edit has been taken back, and any block that it added goes with it.
-      if (this.#quiet) await this.#judge(this.applied, new Map());
+      // An edit has been taken back, and any block that it added goes with it. Or a removal has done waiting.
+      if (this.#quiet || this.#hasRemovalDue(this.applied)) await this.#judge(this.applied, files);
       this.#quiet = this.#refused = undefined;
-      return this.#denyAll(new Map());
+      this.#refusedEdits = [];
+      return;
     }
     const { state, lossy } = await this.#quietState(changed);
     const hasErrors = state.findings.some(isError);
@@ -72,12 +97,15 @@ class Reloader {
       stillMs >= (hasErrors || lossy.has(path) ? SETTLED_MS : QUIET_MS);
     const unsettled = changed.filter((file) => !hasSettled(file));
 
-    if (unsettled.length > 0 && this.#hasWaitedEnough(changed, unsettled)) return this.#goOnWithout(changed, unsettled);
+    if (unsettled.length > 0 && this.#hasWaitedEnough(changed, unsettled))
+      return this.#goOnWithout(files, changed, unsettled);
     // An error is reported without the longer wait.
     if (hasErrors ? changed.some(({ stillMs }) => stillMs < QUIET_MS) : unsettled.length > 0) return;
-    const reasons = unsettled.length > 0 ? this.#reasons : new Map<string, string>();
-    if (areSame(state.versions, this.#refused?.versions)) await this.#denyAll(this.#withRefusedEdits(reasons));
-    else await this.#judge(state, reasons);
+    if (!areSame(state.versions, this.#refused?.versions)) await this.#judge(state, files);
+  }
+
+  #hasRemovalDue({ set }: State): boolean {
+    return this.#servedCount > set.entries.size && this.#servedCount > this.#busy.withKept(set).entries.size;
   }
 
   #isApplied({ path, latest }: WatchedFile): boolean {
@@ -124,65 +152,57 @@ class Reloader {
   }
 
   /** Applies the files that have settled. A busy one may be half-written, so what it would change denies every call. */
-  async #goOnWithout(changed: WatchedFile[], unsettled: WatchedFile[]): Promise<void> {
+  async #goOnWithout(files: WatchedFile[], changed: WatchedFile[], unsettled: WatchedFile[]): Promise<void> {
     const now = performance.now();
     if (now < this.#nextBusyCheck) return;
     this.#nextBusyCheck = now + BUSY_CHECK_MS;
     const whole: [string, Version][] = [];
     const busy: WatchedFile[] = [];
     for (const file of changed) {
-      const { path, latest, replaced } = file;
+      const { path, latest } = file;
+      const renamed = lastRenamed(file);
       if (!unsettled.includes(file)) whole.push([path, latest]);
-      else if (replaced && now - replaced.at <= SETTLED_MS + BUSY_CHECK_MS) whole.push([path, replaced.version]);
+      else if (renamed) whole.push([path, renamed]);
       else if (this.#waitedMs(file) >= SETTLED_MS) busy.push(file);
     }
     const state = this.#load(this.#versionsWith(whole));
-    const reasons = new Map<string, string>();
-    for (const { path, latest } of busy) {
-      const { set } = this.#load(this.#versionsWith([...whole, [path, latest]]));
-      for (const source of withOtherRules(state.set, set))
-        reasons.set(source, `${path} keeps changing; let it hold still for 3 s, or replace it by a rename`);
-    }
+    for (const { path, latest } of busy)
+      this.#busy.noteEdit(path, state.set, this.#load(this.#versionsWith([...whole, [path, latest]])).set);
     const last = this.#refused ?? this.applied;
-    if (isDeepStrictEqual(state.versions, last?.versions)) await this.#denyAll(this.#withRefusedEdits(reasons));
-    else await this.#judge(state, reasons, this.#quiet?.state.set);
+    const isRemovalDue = !this.#refused && this.#hasRemovalDue(state);
+    if (isRemovalDue || !isDeepStrictEqual(state.versions, last?.versions)) await this.#judge(state, files, this.#quiet?.state.set);
   }
 
-  async #judge(state: State, reasons: DenyAllReasons, pending?: ManifestSet): Promise<void> {
-    const { set, findings } = state;
-    const prepared = findings.some(isError) ? undefined : await this.#follower.prepare(set, pending);
+  async #judge(state: State, files: WatchedFile[], pending?: ManifestSet): Promise<void> {
+    const { findings } = state;
+    const isValid = !findings.some(isError);
+    const read = ({ path, latest }: WatchedFile): ManifestSet => this.#load(new Map([[path, latest]])).set;
+    if (isValid && this.applied) this.#busy.noteRemovals(this.applied.set, state.set, files, read);
+    const set = this.#busy.withKept(state.set);
+    const prepared = isValid ? await this.#follower.prepare(set, pending) : undefined;
     const all = [...findings, ...(prepared?.findings ?? [])];
     const errors = all.filter(isError);
     for (const finding of errors.length > 0 ? errors : all) say(formatFinding(finding));
     if (prepared && errors.length === 0) {
-      await this.#denyAll(new Map([...this.#reasons, ...reasons]));
+      await this.#denyAll(new Map([...this.#reasons, ...this.#busy.reasons]));
       await prepared.apply();
-      await this.#denyAll(reasons);
+      this.#servedCount = set.entries.size;
+      this.#refusedEdits = [];
+      this.#busy.release(files, state.versions);
+      await this.#denyAll(this.#currentReasons());
       if (this.applied) say(`Reloaded ${counted(set.entries.size, "resource")}.`);
       for (const [path, version] of state.versions)
         if (version !== this.applied?.versions.get(path)) this.#waitingSince.delete(path);
       [this.applied, this.#refused, this.#quiet] = [state, undefined, undefined];
     } else if (this.applied) {
       this.#refused = state;
+      this.#refusedEdits = refusedEdits(this.applied, state);
       say("Not reloaded: the last good manifests stay in force.");
-      await this.#denyAll(this.#withRefusedEdits(reasons));
     } else throw new Failure(`not started: ${counted(errors.length, "error")} in the manifests`);
   }
 
-  /** Adds the servers that a refused edit would have made stricter, where their old rules cannot stand in for it. */
-  #withRefusedEdits(reasons: DenyAllReasons): DenyAllReasons {
-    const [applied, refused] = [this.applied, this.#refused];
-    if (!applied || !refused) return reasons;
-    const edits = [
-      ...withUnenforcedPolicy(applied.set, refused.set).map(
-        ([source, policy]) => [source, `${policy} is set to Enforce`] as const,
-      ),
-      ...withNarrowerAuth(applied.set, refused.set, refused.halfWritten).map(
-        ([source, file]) => [source, `its auth has changed in ${file}`] as const,
-      ),
-    ];
-    const why = (edit: string): string => `${edit}, and that edit cannot be applied until the errors are fixed`;
-    return new Map([...edits.map(([source, edit]) => [source, why(edit)] as const), ...reasons]);
+  #currentReasons(): DenyAllReasons {
+    return new Map([...this.#refusedEdits, ...this.#busy.reasons]);
   }
 
   async #denyAll(reasons: DenyAllReasons): Promise<void> {
