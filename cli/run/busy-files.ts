@@ -53,7 +53,12 @@ export class BusyFiles {
   }
 
   /** A resource that has gone may have moved to any of `files` that is being written. */
-  noteRemovals(before: ManifestSet, now: ManifestSet, files: WatchedFile[], read: (file: WatchedFile) => ManifestSet): void {
+  noteRemovals(
+    before: ManifestSet,
+    now: ManifestSet,
+    files: WatchedFile[],
+    read: (file: WatchedFile) => ManifestSet,
+  ): void {
     const gone = [...before.entries].filter(([source]) => !now.entries.has(source));
     if (gone.length === 0) return;
     for (const file of files.filter(({ stillMs }) => stillMs < SETTLED_MS)) {

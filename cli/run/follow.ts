@@ -41,15 +41,15 @@ function areSame(a: State["versions"], b: State["versions"] | undefined): boolea
 
 /** The servers that a refused edit would have made stricter, where their old rules cannot stand in for it. */
 function refusedEdits(applied: State, refused: State): [string, string][] {
-    const edits = [
-      ...withUnenforcedPolicy(applied.set, refused.set).map(
-        ([source, policy]) => [source, `${policy} is set to Enforce`] as const,
-      ),
-      ...withNarrowerAuth(applied.set, refused.set, refused.halfWritten).map(
-        ([source, file]) => [source, `its auth has changed in ${file}`] as const,
-      ),
-    ];
-    const why = (edit: string): string => `${edit}, and that edit cannot be applied until the errors are fixed`;
+  const edits = [
+    ...withUnenforcedPolicy(applied.set, refused.set).map(
+      ([source, policy]) => [source, `${policy} is set to Enforce`] as const,
+    ),
+    ...withNarrowerAuth(applied.set, refused.set, refused.halfWritten).map(
+      ([source, file]) => [source, `its auth has changed in ${file}`] as const,
+    ),
+  ];
+  const why = (edit: string): string => `${edit}, and that edit cannot be applied until the errors are fixed`;
   return edits.map(([source, edit]) => [source, why(edit)]);
 }
 
@@ -170,7 +170,8 @@ export class Reloader {
       this.#busy.noteEdit(path, state.set, this.#load(this.#versionsWith([...whole, [path, latest]])).set);
     const last = this.#refused ?? this.applied;
     const isRemovalDue = !this.#refused && this.#hasRemovalDue(state);
-    if (isRemovalDue || !isDeepStrictEqual(state.versions, last?.versions)) await this.#judge(state, files, this.#quiet?.state.set);
+    if (isRemovalDue || !isDeepStrictEqual(state.versions, last?.versions))
+      await this.#judge(state, files, this.#quiet?.state.set);
   }
 
   async #judge(state: State, files: WatchedFile[], pending?: ManifestSet): Promise<void> {

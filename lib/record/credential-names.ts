@@ -41,6 +41,14 @@ export type CredentialTest = (value: unknown) => boolean;
 
 const isText = (value: unknown, form: RegExp): boolean => typeof value === "string" && form.test(value);
 
+const asText = (value: unknown): unknown => (typeof value === "number" ? String(value) : value);
+
+/** Models often send a count as text. */
+function isCountOrAssets(value: unknown): boolean {
+  if (Array.isArray(value)) return value.every((item) => isText(item, ASSET));
+  return typeof value === "number" || isText(value, /^\d{1,7}$/);
+}
+
 /** One long word of letters and digits, unlike a path, a file name, a UUID or a key with colons. */
 function looksGenerated(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(looksGenerated);
@@ -60,8 +68,8 @@ export function credentialTestFor(name: string): CredentialTest | undefined {
   if (CREDENTIAL.test(stem)) return (value) => !isText(value, SSH_PUBLIC_KEY);
   if (ENDS_IN_ORDINARY.test(stem)) return undefined;
   if (stem.endsWith("_pwd")) return (value) => !isText(value, /^\/[\w./-]*$/);
-  if (stem.endsWith("_pin")) return (value) => isText(value, /^\d{4,12}$/);
-  if (stem.endsWith("_tokens")) return (value) => typeof value !== "number";
+  if (stem.endsWith("_pin")) return (value) => isText(asText(value), /^\d{4,12}$/);
+  if (stem.endsWith("_tokens")) return (value) => !isCountOrAssets(value);
   if (stem.endsWith("token")) return (value) => !isText(value, ASSET);
   // An environment variable such as STRIPE_KEY.
   if (/^[A-Z0-9_]+_KEY$/.test(name)) return () => true;

@@ -56,7 +56,13 @@ async function scene(t: TestContext, start: Record<string, string>) {
     const before = files.get(path);
     const isBusy = before !== undefined && before.stillMs < 3000;
     const replaced = isBusy && byRename ? { version: before.latest, at: now } : undefined;
-    files.set(path, { path, latest: { text }, stillMs: 0, changingSince: isBusy ? before.changingSince : now, replaced });
+    files.set(path, {
+      path,
+      latest: { text },
+      stillMs: 0,
+      changingSince: isBusy ? before.changingSince : now,
+      replaced,
+    });
   };
   const pass = async (ms: number, beforeEachLook?: () => void): Promise<void> => {
     for (const end = now + ms; now < end; ) {

@@ -82,6 +82,9 @@ test("a name that can mean either is judged by its value", () => {
     ["ssh_key", `ssh-ed25519 AAAA${GENERATED} ann`, "hunter2"],
     ["pwd", "/srv/app", "hunter2"],
     ["pin", 13, "1234"],
+    ["card_pin", "13", 1234],
+    ["max_output_tokens", "4096", "hunter2"],
+    ["tokens", ["ETH", "USDC"], ["ETH", GENERATED]],
     ["secret_id", "prod/db", "3f2b8c1e-7a40-4d5b-9c61-0e8f4a2d7b93"],
   ] as [string, unknown, unknown][]) {
     assert.deepEqual(copyOf([{ [name]: ordinary }, { [name]: credential }]), [
