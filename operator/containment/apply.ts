@@ -1,9 +1,9 @@
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { applyChild, type Child, removeChild } from "../kube/children.ts";
+import { applyChild, type Child, NameTaken, removeChild } from "../kube/children.ts";
 import type { Informer } from "../kube/informer.ts";
-import { controllerOf, TYPES } from "../kube/objects.ts";
-import { DEFAULT_DENY_NAME, defaultDenyFor, egressPolicyName } from "../manifests/egress-policy.ts";
+import { controllerOf, type KubeObject, TYPES } from "../kube/objects.ts";
+import { DEFAULT_DENY_NAMES, defaultDenyFor, egressPolicyName } from "../manifests/egress-policy.ts";
 import { childMetadata } from "../manifests/metadata.ts";
 import { type PodEgress, proxyCredentialFor } from "../manifests/pod-egress.ts";
 import type { Context, Reconcile } from "../reconcilers/context.ts";
@@ -39,13 +39,30 @@ export async function fenceIfOpen(context: Context, workload: Workload, unstored
   if (policy) await applyChild(client, caches.networkPolicies, policy);
 }
 
-export const reconcileDefaultDeny: Reconcile = async ({ client, caches, backstop }, key) => {
+/** Gives the name that the policy has. */
+async function applyDefaultDeny({ client, caches, backstop }: Context, namespace: KubeObject): Promise<string> {
+  let taken: unknown;
+  for (const name of DEFAULT_DENY_NAMES) {
+    try {
+      await applyChild(client, caches.networkPolicies, defaultDenyFor(namespace, name, backstop.namespace));
+      return name;
+    } catch (error) {
+      if (!(error instanceof NameTaken)) throw error;
+      taken = error;
+    }
+  }
+  throw taken;
+}
+
+export const reconcileDefaultDeny: Reconcile = async (context, key) => {
+  const { client, caches } = context;
   const namespace = caches.namespaces.byKey(key);
   if (!namespace || namespace.metadata.deletionTimestamp) return undefined;
-  const live = caches.networkPolicies.get({ namespace: namespace.metadata.name, name: DEFAULT_DENY_NAME });
-  if (isDefaultDeny(namespace))
-    await applyChild(client, caches.networkPolicies, defaultDenyFor(namespace, backstop.namespace));
-  // An orphan stays: a restore into an existing namespace may bring the policy and not the label.
-  else if (live && controllerOf(live)?.uid === namespace.metadata.uid) await client.delete(TYPES.networkPolicy, live);
+  const kept = isDefaultDeny(namespace) ? await applyDefaultDeny(context, namespace) : undefined;
+  for (const name of DEFAULT_DENY_NAMES.filter((each) => each !== kept)) {
+    const live = caches.networkPolicies.get({ namespace: namespace.metadata.name, name });
+    // An orphan stays: a restore into an existing namespace may bring the policy and not the label.
+    if (live && controllerOf(live)?.uid === namespace.metadata.uid) await client.delete(TYPES.networkPolicy, live);
+  }
   return undefined;
 };

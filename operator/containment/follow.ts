@@ -5,7 +5,7 @@ import { containmentOf } from "../../policy/network/containment.ts";
 import type { Child } from "../kube/children.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { podLabelsOf } from "../manifests/deployment.ts";
-import { DEFAULT_DENY_NAME } from "../manifests/egress-policy.ts";
+import { DEFAULT_DENY_NAMES } from "../manifests/egress-policy.ts";
 import type { Context } from "../reconcilers/context.ts";
 import { isDefaultDeny } from "./facts.ts";
 import { isSelected, reachOf, serverNamedBy } from "./widening.ts";
@@ -51,7 +51,7 @@ function followServices({ caches, control, backstop }: Context, touch: Touches):
 
 function followPolicies({ caches }: Context, touch: Touches): void {
   caches.everyNetworkPolicy.on("change", ({ metadata: { namespace = "", name } }, ...forms) => {
-    if (name === DEFAULT_DENY_NAME) touch.namespace({ metadata: { name: namespace } });
+    if (DEFAULT_DENY_NAMES.includes(name)) touch.namespace({ metadata: { name: namespace } });
     for (const form of forms) {
       if (!form || !reachOf(form)) continue;
       const named = serverNamedBy(form);

@@ -5,7 +5,8 @@ import type { KubeObject } from "../kube/objects.ts";
 import { CLUSTER_DNS, type EgressRule, NAME_LABEL, OPERATOR_LABELS, PROXY_LABELS } from "./egress-rules.ts";
 import { childMetadata, MANAGED_LABELS, selectorLabels, workloadName } from "./metadata.ts";
 
-export const DEFAULT_DENY_NAME = "hangar-gate-default-deny";
+/** The second is for a namespace where someone else's NetworkPolicy has the first. */
+export const DEFAULT_DENY_NAMES = ["hangar-gate-default-deny", "hangar-gate-default-deny-2"];
 /** On the policy of a contained server alone. */
 export const FLAVOR_ANNOTATION = "mcp-hangar.io/backstop-flavor";
 
@@ -53,11 +54,15 @@ export function ciliumPolicyFor(workload: Workload, names: readonly Destination[
 }
 
 /** It allows nothing, not even DNS: whatever it allowed would be added to every server's own policy. */
-export function defaultDenyFor({ metadata: { name, uid = "" } }: KubeObject, operatorNamespace: string): Child {
+export function defaultDenyFor(
+  { metadata: { name, uid = "" } }: KubeObject,
+  policyName: string,
+  operatorNamespace: string,
+): Child {
   const values = [OPERATOR_LABELS[NAME_LABEL], PROXY_LABELS[NAME_LABEL]];
   return {
     metadata: {
-      name: DEFAULT_DENY_NAME,
+      name: policyName,
       namespace: name,
       labels: MANAGED_LABELS,
       ownerReferences: [{ apiVersion: "v1", kind: "Namespace", name, uid, controller: true }],

@@ -124,7 +124,7 @@ test("what the gateway needs and may not reach is named, until a rule opens it",
 
 test("default deny spares the operator and the proxy in their own namespace alone", () => {
   const selectorIn = (name: string) =>
-    (defaultDenyFor({ metadata: { name } }, "hangar-system").spec as any).podSelector;
+    (defaultDenyFor({ metadata: { name } }, "deny", "hangar-system").spec as any).podSelector;
   assert.deepEqual(selectorIn("team-a"), {});
   assert.deepEqual(selectorIn("hangar-system").matchExpressions[0].values, ["hangar-gate", "hangar-gate-proxy"]);
 });

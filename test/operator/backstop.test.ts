@@ -125,6 +125,23 @@ test("a labelled namespace gets default deny, and our pods what they need", opti
     await s.lacks("networkPolicy", name);
 });
 
+test("default deny holds where someone else's NetworkPolicy has its name", options, async (t) => {
+  const s = await contained(t);
+  const [first, second] = ["hangar-gate-default-deny", "hangar-gate-default-deny-2"];
+  const theirs = { podSelector: {}, policyTypes: ["Ingress"] };
+  await stage.cluster.apply(s.object("networking.k8s.io/v1", "NetworkPolicy", first, theirs));
+  await s.kubectl("label", "namespace", s.namespace, "mcp-hangar.io/enforce-egress=true");
+  const denies = (name: string) =>
+    until(async () =>
+      assert.deepEqual((await s.get("networkPolicy", name))?.spec, { podSelector: {}, policyTypes: ["Egress"] }),
+    );
+  await denies(second);
+  assert.deepEqual((await s.get("networkPolicy", first)).spec, theirs);
+  await s.kubectl("delete", "networkpolicy", first);
+  await denies(first);
+  await s.lacks("networkPolicy", second);
+});
+
 test("host names go to Cilium once its CRD is there", options, async (t) => {
   const { cluster } = stage;
   const s = await contained(t);
