@@ -97,7 +97,7 @@ export class KubeStore implements Store {
       servers,
       gateways,
       joining: {
-        gateways: gatewaysNamedBy(this.#caches, servers),
+        gateways: gatewaysNamedBy(this.#caches, [...servers, ...members]),
         servers: members,
         groups: theirNamespaces.flatMap((name) => this.#caches.groupsIn(name)),
         namespaces: theirNamespaces.flatMap((name) => this.namespace(name) ?? []),

@@ -2,6 +2,7 @@ import type { GatewaySpec } from "../../crds/gateway.ts";
 import type { Path } from "../../crds/validate/schema.ts";
 import { likelySpelling } from "../../crds/validate/suggest.ts";
 import { qualifiedTarget } from "../../policy/compile/gateway.ts";
+import { joinsOf, refTo } from "../../policy/compile/joining.ts";
 import { parseTarget } from "../../policy/flat-names.ts";
 import { globList } from "../../policy/match/glob.ts";
 import { MODES } from "../../policy/modes.ts";
@@ -9,8 +10,19 @@ import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import { absenceHint } from "./cross-checks.ts";
 import type { Finding } from "./finding.ts";
-import { isAllowed, membersOf } from "./joining.ts";
+import { isAllowed, membersOf, namespaceOf } from "./joining.ts";
 import type { Entry, ManifestSet } from "./manifest-set.ts";
+
+/** Joins that are refused, since one issuer could claim another's names at the server. */
+export function* joinErrors(set: ManifestSet): Generator<Finding> {
+  const gateways = set.all("MCPGateway").map(({ resource }) => resource);
+  for (const { resource: server, locate } of set.all("MCPServer")) {
+    for (const [gateway, message] of joinsOf(server, gateways, namespaceOf(set, server)).refused) {
+      const index = server.spec.gatewayRefs?.findIndex((ref) => ref === refTo(server, gateway)) ?? 0;
+      yield locate({ path: ["spec", "gatewayRefs", index], message });
+    }
+  }
+}
 
 function* refWarnings(set: ManifestSet, { resource: server, locate }: Entry<"MCPServer">): Generator<Finding> {
   for (const [index, { name, namespace = server.metadata.namespace }] of (server.spec.gatewayRefs ?? []).entries()) {

@@ -11,7 +11,7 @@ import { compileErrors, referenceWarnings } from "./cross-checks.ts";
 import { type ParsedDocument, parseDocuments } from "./documents.ts";
 import type { Texts } from "./files.ts";
 import { byPlace, type Finding, isError, type Locate, placeOf } from "./finding.ts";
-import { gatewayWarnings } from "./gateway-checks.ts";
+import { gatewayWarnings, joinErrors } from "./gateway-checks.ts";
 import { guardWarnings } from "./guard-checks.ts";
 import { networkWarnings } from "./network-checks.ts";
 import { type AnyResource, ManifestSet } from "./manifest-set.ts";
@@ -104,6 +104,6 @@ export function loadManifests({ texts, findings: unread, misnamed = [] }: Texts,
   const warnings = findings.some(isError)
     ? []
     : [...referenceWarnings(set), ...guardWarnings(set), ...networkWarnings(set), ...gatewayWarnings(set)];
-  loaded.findings = [...findings, ...compileErrors(set), ...warnings].sort(byPlace);
+  loaded.findings = [...findings, ...compileErrors(set), ...joinErrors(set), ...warnings].sort(byPlace);
   return loaded;
 }

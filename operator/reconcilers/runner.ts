@@ -182,6 +182,8 @@ export class Runner {
       if (!isEdit(before, after)) return;
       const servers = serversNaming(caches, [gateway]);
       for (const namespace of namespacesHolding(servers)) control.changed(namespace);
+      // Its issuers decide whether those servers may join their other gateways too.
+      compileGatewaysOf(servers);
       for (const server of servers) touch(this.#servers, server);
     });
     const followSurroundings = ({ metadata }: KubeObject, before?: KubeObject, after?: KubeObject): void => {

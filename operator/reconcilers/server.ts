@@ -11,7 +11,11 @@ export const reconcileServer: Reconcile = (context, key) => {
     viewOf: (namespace, uid) => control.server(namespace, uid),
     summarize: (facts, now) => {
       const server = facts.view.resource;
-      const joins = { named: gatewaysNamedBy(caches, [server]), hasAddress: store.addressOf(server) !== undefined };
+      const joins = {
+        named: gatewaysNamedBy(caches, [server]),
+        namespace: store.namespace(server.metadata.namespace),
+        hasAddress: store.addressOf(server) !== undefined,
+      };
       const status = summarizeServer({ ...facts, joins, blocks: caches.blocksIn(server.metadata.namespace) }, now);
       return withServerProof(context, server, status, now);
     },

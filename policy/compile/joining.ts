@@ -1,6 +1,7 @@
 import type { MCPGateway } from "../../crds/gateway.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { selects } from "../match/labels.ts";
+import { sharedNamesProblem } from "../name-prefixes.ts";
 import { serverId } from "../names.ts";
 import type { Member, Snapshot } from "../snapshot.ts";
 import { membersOf, namespaceLabels } from "./policy.ts";
@@ -26,6 +27,28 @@ export function mayJoin(server: MCPServer, gateway: MCPGateway, serverNamespace:
     : namespace === gateway.metadata.namespace;
 }
 
+export interface Joins {
+  joined: MCPGateway[];
+  /** Why not, for each gateway that admits the server and has an issuer whose names are not kept apart there. */
+  refused: Map<MCPGateway, string>;
+}
+
+/** Where issuers would share names, the server's own `auth` stays, and then the earlier entry of `gatewayRefs`. */
+export function joinsOf(server: MCPServer, gateways: readonly MCPGateway[], namespace: Namespace | undefined): Joins {
+  const joins: Joins = { joined: [], refused: new Map() };
+  const admitting = gateways.filter((gateway) => mayJoin(server, gateway, namespace));
+  for (const ref of server.spec.gatewayRefs ?? []) {
+    const gateway = admitting.find((each) => refTo(server, each) === ref);
+    if (!gateway) continue;
+    const [problem] = [server, ...joins.joined].flatMap(
+      (other) => sharedNamesProblem(server, gateway, other) ?? sharedNamesProblem(server, other, gateway) ?? [],
+    );
+    if (problem) joins.refused.set(gateway, problem);
+    else joins.joined.push(gateway);
+  }
+  return joins;
+}
+
 /** Timestamps are RFC 3339 in UTC, so they sort as text. */
 function oldestFirst<T extends Workload>(workloads: readonly T[]): T[] {
   const rank = (workload: T): string => `${workload.metadata.creationTimestamp ?? ""} ${serverId(workload)}`;
@@ -40,7 +63,7 @@ export function gatewaysOf(
 ): Snapshot["gateways"] {
   if (!server.spec.gatewayRefs?.length) return undefined;
   if (!joining) return [];
-  const joined = joining.gateways.filter((gateway) => mayJoin(server, gateway, namespace));
+  const { joined } = joinsOf(server, joining.gateways, namespace);
   return oldestFirst(joined).map((gateway) => ({
     id: serverId(gateway),
     uid: gateway.metadata.uid,
@@ -52,8 +75,9 @@ export function gatewaysOf(
 export function joinedServers(gateway: MCPGateway, { joining }: Resources, previous: readonly Member[] = []): Member[] {
   if (!joining) return [];
   const namespaces = new Map(joining.namespaces.map((namespace) => [namespace.name, namespace]));
+  const gateways = [gateway, ...joining.gateways];
   const joined = joining.servers.filter((server) =>
-    mayJoin(server, gateway, namespaces.get(server.metadata.namespace)),
+    joinsOf(server, gateways, namespaces.get(server.metadata.namespace)).joined.includes(gateway),
   );
   return oldestFirst(joined).flatMap((server): Member | [] => {
     const { uid } = server.metadata;

@@ -17,7 +17,7 @@ export type Workload = MCPServer | MCPGateway;
 
 /** The other side of each join that touches the namespace being compiled. Both lists may hold its own resources. */
 export interface Joining {
-  /** The gateways that the namespace's servers name. */
+  /** The gateways that the namespace's servers name, or that `servers` do. */
   gateways: readonly MCPGateway[];
   /** The servers, of any namespace, that name the namespace's gateways. */
   servers: readonly MCPServer[];

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import * as fc from "fast-check";
+import { isError } from "../../cli/manifests/finding.ts";
+import { loadManifests } from "../../cli/manifests/load.ts";
 import { Verifier } from "../../lib/auth/verifier.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { documents, frontDoorYaml, memberYaml, TRUST } from "../cli/gateways.ts";
@@ -61,18 +63,53 @@ test("an MCPGateway's issuers cannot claim the names of a server's own, nor a Se
   const roleAssignments = [{ principal: "group:all", role: "developer" }];
   const door = (name: string, entry: object) =>
     frontDoorYaml(name, ["files/*"], { auth: { issuers: [entry], roleAssignments } });
-  const gatewayRefs = [{ name: "main" }, { name: "bare" }];
-  const { call, serves } = await running(t, (url) => [
-    memberYaml("files", url, { auth: { issuers: [prefixed] }, toolAccess, gatewayRefs }),
-    door("main", corp.entry),
-    door("bare", partner.entry),
-  ]);
+  const behind = (entry: object) =>
+    running(t, (url) => [memberYaml("files", url, { auth: { issuers: [prefixed] }, toolAccess }), door("main", entry)]);
+  const [{ call, serves }, bare] = [await behind(corp.entry), await behind(partner.entry)];
   const as = (sub: string) => ({ sub, groups: ["all"], tenant_id: "acme" });
   await serves(corp.sign(as("ann")), "gateways/main");
   await serves(partner.sign(as("bob")));
   assert.notEqual(await call(corp.sign(as("partner:bob")), "gateways/main"), "served");
-  assert.notEqual(await call(partner.sign(as("ann")), "gateways/bare"), "served");
+  await bare.serves(partner.sign(as("bob")));
+  assert.notEqual(await bare.call(partner.sign(as("ann")), "gateways/main"), "served");
   assert.match(await call(corp.sign(as(bot)), "gateways/main"), /^401 .*belong to this cluster/);
+});
+
+test("hangar check refuses a join that lets an issuer of one route claim the names of another route's", () => {
+  type Prefixes = Record<string, string | undefined>;
+  const authOf = (prefixes: Prefixes) => {
+    const issuers = Object.entries(prefixes).map(([host, namePrefix]) => ({
+      issuer: `https://${host}.example`,
+      audiences: ["mcp"],
+      namePrefix,
+    }));
+    return issuers.length > 0 ? { auth: { issuers } } : {};
+  };
+  // The issuers of the server, of its first MCPGateway and of its second, and the join that is refused.
+  const cases: [Prefixes, Prefixes, Prefixes, number?][] = [
+    [{ a: undefined }, { b: undefined }, {}, 0],
+    [{}, { a: undefined }, { b: undefined }, 1],
+    [{ a: "x:" }, {}, { b: "x:" }, 1],
+    [{ a: "" }, { b: "b:" }, {}, 0],
+    [{}, { a: "a:b:" }, { b: "a:" }, 1],
+    [{ a: undefined }, { b: undefined }, { a: undefined }, 0],
+    [{ a: undefined }, { a: undefined }, { a: "" }],
+    [{ a: "a:" }, { b: "b:" }, { c: "c:" }],
+    [{ a: "", b: "b:" }, { a: "" }, { b: "b:" }],
+    [{}, { a: "", b: "b:" }, { b: "b:" }],
+  ];
+  for (const [own, first, second, refused] of cases) {
+    const gatewayRefs = [{ name: "second-by-name" }, { name: "first-by-name" }];
+    const text = documents(
+      remote("https://mcp.example/mcp", { ...authOf(own), gatewayRefs }),
+      frontDoorYaml("second-by-name", [], authOf(first)),
+      frontDoorYaml("first-by-name", [], authOf(second)),
+    );
+    const errors = loadManifests({ texts: new Map([["m.yaml", text]]), findings: [] }).findings.filter(isError);
+    const fields = errors.map(({ field }) => field);
+    assert.deepEqual(fields, refused === undefined ? [] : [`spec.gatewayRefs[${refused}]`], text);
+    for (const { message } of errors) assert.match(message, /could claim the names of .*give each a namePrefix/);
+  }
 });
 
 test("however prefixes begin with one another, no name is given by two issuers", async () => {

@@ -86,4 +86,34 @@ test("issuers on a cluster", { skip: !stage && "no Kubernetes" }, async (t) => {
     await callAs(token, "write_file");
     assert.equal(written(), 1);
   });
+
+  await t.test(
+    "a server does not join an MCPGateway whose issuer shares names with another of its routes",
+    async () => {
+      const other = await scene(t, cluster);
+      const gatewayIn = (home: typeof s, entry: object) =>
+        home.resource("MCPGateway", {
+          replicas: 0,
+          allowedServers: { namespaceSelector: {} },
+          auth: { issuers: [entry] },
+        });
+      const gatewayRefs = [{ name: "files" }, { name: "files", namespace: other.namespace }];
+      await cluster.apply(gatewayIn(s, corp.entry), gatewayIn(other, { ...partner.entry, namePrefix: "partner:" }));
+      await cluster.apply(s.server({ gatewayRefs }));
+      const { conditions } = await s.reaches("server", "GatewaysJoined=False/NamePrefixRequired");
+      assert.match(conditions.find(({ type }) => type === "GatewaysJoined").message, /could claim the names of/);
+      const counts = (...expected: number[]) =>
+        until(async () => {
+          const gateways = await Promise.all([s, other].map((home) => home.get("gateway")));
+          assert.deepEqual(
+            gateways.map(({ status }) => status?.serverCount),
+            expected,
+          );
+        });
+      await counts(1, 0);
+      await cluster.apply(gatewayIn(s, { ...corp.entry, namePrefix: "corp:" }));
+      await s.reaches("server", "GatewaysJoined=True/Joined");
+      await counts(1, 1);
+    },
+  );
 });
