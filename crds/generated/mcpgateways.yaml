@@ -182,7 +182,7 @@ spec:
                             message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
                           - rule: '!self.matches("\\[\\^[^\\]]")'
                             message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
-                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                          - rule: '!self.matches("(^|\\/)(\\^|\\.\\*)|\\$$|[_-]\\.\\*|[.\\]]\\+")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                           - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item

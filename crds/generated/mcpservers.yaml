@@ -2770,7 +2770,7 @@ spec:
                             message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
                           - rule: '!self.matches("\\[\\^[^\\]]")'
                             message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
-                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                          - rule: '!self.matches("(^|\\/)(\\^|\\.\\*)|\\$$|[_-]\\.\\*|[.\\]]\\+")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                           - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
@@ -2791,7 +2791,7 @@ spec:
                             message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
                           - rule: '!self.matches("\\[\\^[^\\]]")'
                             message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
-                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                          - rule: '!self.matches("(^|\\/)(\\^|\\.\\*)|\\$$|[_-]\\.\\*|[.\\]]\\+")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                           - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
@@ -3252,7 +3252,7 @@ spec:
                             message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
                           - rule: '!self.matches("\\[\\^[^\\]]")'
                             message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
-                          - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                          - rule: '!self.matches("(^|\\/)(\\^|\\.\\*)|\\$$|[_-]\\.\\*|[.\\]]\\+")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                           - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                             message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
@@ -3498,7 +3498,7 @@ spec:
                                 message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
                               - rule: '!self.matches("\\[\\^[^\\]]")'
                                 message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
-                              - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                              - rule: '!self.matches("(^|\\/)(\\^|\\.\\*)|\\$$|[_-]\\.\\*|[.\\]]\\+")'
                                 message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                               - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                                 message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
@@ -3544,7 +3544,7 @@ spec:
                               message: is one item; give each name its own item, at the same indent, or in a glob write [,] or [ ] if the name has that character
                             - rule: '!self.matches("\\[\\^[^\\]]")'
                               message: is read as a glob, not a regular expression; write [!a-z] for [^a-z]
-                            - rule: '!self.matches("(^|[/])(\\^|\\.\\*)|\\$$|[_-]\\.\\*|\\.\\+")'
+                            - rule: '!self.matches("(^|\\/)(\\^|\\.\\*)|\\$$|[_-]\\.\\*|[.\\]]\\+")'
                               message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                             - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                               message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item

@@ -66,7 +66,7 @@ export const TEXT_SLIPS: readonly TextSlip[] = [
     keptAt: /^upstreams\[\]\.tools\.allow\[\]$/,
   },
   // `github.*` is a fair glob, since tools' names may hold dots.
-  { at: TOOL_NAMES, text: /(^|[/])(\^|\.\*)|\$$|[_-]\.\*|\.\+/, advice: NOT_REGEX },
+  { at: TOOL_NAMES, text: /(^|\/)(\^|\.\*)|\$$|[_-]\.\*|[.\]]\+/, advice: NOT_REGEX },
   { at: TOOL_NAMES, text: /[|\\(){}]([^\]]|$)/, advice: NOT_REGEX },
   { at: OTHER_NAMES, text: /^(\^|\.\*)|\$$|[_-]\.\*|\.\+|\\\.|\([^)]*\|/, advice: NOT_REGEX },
   { at: /\.withdrawn\[\]$/, text: /[*?[]/, advice: `${EXACT}; put a glob in toolAccess.deny` },

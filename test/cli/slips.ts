@@ -28,7 +28,7 @@ export const REFUSED: Slip[] = [
   [rule(`require: " !has(args.force)"`), "rules[0].require", /begins with !.*write when/],
   [rule("require: 'true'\n    when: 'true'"), "rules[0]", /exactly one of require, when/],
   [rule("action: Deny"), "rules[0]", /exactly one of require, when/],
-  ...["^read_.*", "read_.*", ".*delete.*", "drop$", "drop|delete", "(a)", "a\\d", "[^r]*"].map(
+  ...["^read_.*", "read_.*", ".*delete.*", "drop$", "drop|delete", "(a)", "a\\d", "[^r]*", "read_[a-z]+"].map(
     (glob): Slip => [denying(glob), "upstreams[0].tools.deny[0]", REGEX],
   ),
   [denying("write_file, delete_all"), "upstreams[0].tools.deny[0]", /is one item/],
