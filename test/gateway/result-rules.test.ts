@@ -105,8 +105,8 @@ test("a secret is caught on every road from the server", async (t) => {
     gateway.apply({ policies: [screening({ action })] });
     for (const method of Object.keys(answers)) {
       const { text, messages: all, message } = await session.send(rpc(method, params, 7));
-      // The gateway itself says that the new policy changed the list.
-      const messages = all.filter((each) => each.method !== "notifications/tools/list_changed");
+      // The gateway itself says that the new policy changed the lists.
+      const messages = all.filter((each) => !each.method?.endsWith("/list_changed"));
       assert.ok(!text.includes(KEY), method);
       assert.equal(message.id, 7);
       assert.equal(messages.length, action === "Redact" && method === "tools/call" ? 4 : 1);

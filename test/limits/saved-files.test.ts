@@ -24,8 +24,8 @@ test("pasted spaces and quotes are named, whether they break the YAML or only a 
       .findings.map(({ severity, line, message }) => `${line} ${severity} ${message}`)
       .join("\n");
   assert.equal(said(policyYaml("files", "delete_*")), "");
-  assert.match(said(policyYaml("files", "delete_*\u00a0")), /^13 warning an unseen U\+00A0/);
-  assert.match(said(policyYaml("files", "“delete_*”")), /^13 warning the curly quotes/);
+  assert.match(said(policyYaml("files", "delete_*\u00a0")), /^13 error 'delete_\*\\xa0' has .* an unseen space/);
+  assert.match(said(policyYaml("files", "“delete_*”")), /^13 error .* has a curly quote/);
   assert.match(said(policyYaml("files", "a").replace("kind: ", "kind:\u00a0")), /^2 error .*U\+00A0/);
 });
 

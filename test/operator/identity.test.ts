@@ -20,7 +20,7 @@ test("issuers on a cluster", { skip: !stage && "no Kubernetes" }, async (t) => {
     apiKeys,
   });
   const stored = { auth: authWith([], [kept.entry, revoked.entry]) };
-  await cluster.applyAsReleased(s.server(stored), s.resource("MCPGateway", stored));
+  await stage.applyAsReleased(s.server(stored), s.resource("MCPGateway", stored));
   const [{ url }] = await s.gateways();
   const callAs = async (token: Promise<string>, tool = "echo") =>
     call(url, tool, { authorization: `Bearer ${await token}` });
