@@ -17,7 +17,7 @@ export function idleValuesIn(spec: BlockSpec): string[] {
 
 /** The value with which a block names exactly this tool or tenant. */
 export function exactValue(name: string): string {
-  return name.replace(/[*?[,/|\\(){}^$\s‘“„\u200b\u2060]|(?<=\.)\+|(?<= )-(?= )/g, "[$&]");
+  return name.replace(/[*?[,/|\\(){}^$\s\u2018\u201c\u201e\u200b\u2060]|(?<=\.)\+|(?<= )-(?= )/g, "[$&]");
 }
 
 export function exactGlob(tool: string): string {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { parse } from "yaml";
 import { crdYaml } from "../../crds/definition.ts";
 import { KINDS } from "../../crds/kinds.ts";
 import { RESERVED } from "../../crds/pod/reserved.ts";
@@ -192,5 +193,7 @@ test("the endpoint, Service, budget and peer port follow the spec", () => {
 });
 
 test("each CRD leaves room in the annotation that kubectl apply writes", () => {
-  for (const definition of Object.values(KINDS)) assert.ok(crdYaml(definition).length < 200_000, definition.kind);
+  // It holds the CRD as JSON, and an object's annotations take 256 KiB.
+  for (const definition of Object.values(KINDS))
+    assert.ok(JSON.stringify(parse(crdYaml(definition))).length < 200_000, definition.kind);
 });
