@@ -1,2 +1,2 @@
 // The demo is built on the test harness, which is outside the type-checked source.
-await import(import.meta.resolve("../test/cluster/demo.ts"));
+await import(import.meta.resolve("../test/support/cluster/demo.ts"));

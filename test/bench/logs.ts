@@ -6,7 +6,7 @@ import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { bundle, ROOT } from "../../scripts/bundle.ts";
-import { flushed, linesOf, startFleet } from "../audit/fleet.ts";
+import { flushed, linesOf, startFleet } from "../support/audit/fleet.ts";
 
 const RECORDS = Number(process.argv[2] ?? 1_000_000);
 assert.ok(Number.isInteger(RECORDS) && RECORDS >= 10_000, "give a number of records, from 10000");

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import type { Profiler } from "node:inspector";
-import { eventually } from "../support/wait.ts";
+import { until } from "../support/wait.ts";
 import { options } from "./options.ts";
 import type { Subject } from "./rounds.ts";
 
@@ -42,6 +42,6 @@ export async function profile({ name, load, sidecars }: Subject): Promise<void> 
   toggle();
   for (const [hop, { profileFile }] of sidecars.entries()) {
     console.log(`\n${name}, hop ${hop + 1}`);
-    printTop(await eventually(() => JSON.parse(readFileSync(profileFile, "utf8"))));
+    printTop(await until(() => JSON.parse(readFileSync(profileFile, "utf8"))));
   }
 }

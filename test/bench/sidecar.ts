@@ -11,7 +11,7 @@ import {
   type SidecarConfig,
 } from "../../lib/channel/sidecar-config.ts";
 import { exportPublicKey, sign } from "../../lib/channel/signed.ts";
-import { eventually, freePort } from "../support/wait.ts";
+import { freePort, until } from "../support/wait.ts";
 import { options } from "./options.ts";
 import { launch, SCRATCH, scratch } from "./processes.ts";
 
@@ -68,7 +68,7 @@ export async function startSidecar({ server, delivery, upstream, port }: Sidecar
   const launchedAt = performance.now();
   const child = launch([process.execPath, ...flags, join(DIST, "gateway.js")], env, pipeFd);
   [pipeFd, logFd].forEach((fd) => closeSync(fd));
-  await eventually(() => answersOk(adminPort, "/health/ready"), { intervalMs: 4, what: "a ready sidecar" });
+  await until(() => answersOk(adminPort, "/health/ready"), { intervalMs: 4, what: "a ready sidecar" });
   const startMs = performance.now() - launchedAt;
   return { pid: child.pid!, port: mcpPort, adminPort, logFile, profileFile, startMs, processes: [child, reader] };
 }

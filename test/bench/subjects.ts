@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
 import { toolCall } from "../support/raw-client.ts";
-import { eventually, freePort } from "../support/wait.ts";
+import { eventually, freePort, until } from "../support/wait.ts";
 import { Load, type Traffic } from "./load.ts";
 import { countVerdicts } from "./log-check.ts";
 import { mockCommand } from "./peers.ts";
@@ -15,7 +15,7 @@ import { toolName } from "./workload.ts";
 
 const FORBIDDEN: object[] = [{ text: `AKIA${"A".repeat(16)}` }, { text: "x".repeat(70_000) }];
 
-export const hasListed = ({ adminPort }: Sidecar) => eventually(() => answersOk(adminPort, UPSTREAM_HEALTH_PATH));
+export const hasListed = ({ adminPort }: Sidecar) => until(() => answersOk(adminPort, UPSTREAM_HEALTH_PATH));
 
 /** Shows first that the policy is in force, and at the end that the chained log has one verdict for each call. */
 async function guarded(name: string, sidecars: Sidecar[], traffic: Traffic = {}, forbidden = FORBIDDEN) {
@@ -56,7 +56,7 @@ export async function throughFront(mockPort: number): Promise<Subject> {
 export async function overStdio(): Promise<Subject> {
   const path = join(scratch("host"), "socket");
   const host = launch([process.execPath, join(DIST, "stdio-host.js"), "serve", path, ...mockCommand()]);
-  await eventually(() => existsSync(path));
+  await until(() => existsSync(path));
   const subject = await guarded("full policy, stdio", [await startSidecar(fullPlan({ type: "socket", path }))]);
   return { ...subject, pids: [...subject.pids, host.pid!] };
 }

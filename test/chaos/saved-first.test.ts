@@ -16,7 +16,7 @@ import { listenOnLoopback } from "../support/listen.ts";
 import { RawClient } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { scratchDirectory } from "../support/scratch.ts";
-import { eventually, freePort } from "../support/wait.ts";
+import { freePort, until } from "../support/wait.ts";
 import { Supervised } from "./supervised.ts";
 
 const NEXT = deliveryOf({}, 2);
@@ -72,10 +72,10 @@ test("a pushed snapshot is saved before it is taken", async (t) => {
   await t.test("a gateway that dies as it saves has not acknowledged it", async () => {
     running.order({ diesAtPush: true });
     const push = await nextDial();
-    await eventually(health);
+    await until(health);
     running.fillLog();
     await new RawClient(`http://127.0.0.1:${config.listen.mcpPort}/mcp`).send("not JSON");
-    await eventually(async () => (await health()).includes("log cannot be written"));
+    await until(async () => (await health()).includes("log cannot be written"));
     const [died, reports] = await Promise.all([once(running.child!, "close"), push()]);
     assert.deepEqual(died, [null, "SIGKILL"]);
     assert.deepEqual(new Set(reports.map(({ applied }) => applied.revision)), new Set([1]));
@@ -86,7 +86,7 @@ test("a pushed snapshot is saved before it is taken", async (t) => {
     const push = await nextDial();
     mkdirSync(join(directory, "last-push.json"));
     await push();
-    await eventually(() => {
+    await until(() => {
       running.output?.read();
       return running.records.some(({ event_type: type, revision }) => type === "SnapshotApplied" && revision === 2);
     });

@@ -6,10 +6,10 @@ import { API_VERSION } from "../../crds/common.ts";
 import { SIDECAR_CONFIG_VARIABLE } from "../../lib/channel/sidecar-config.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
 import { bundle } from "../../scripts/bundle.ts";
-import { Cluster } from "../cluster/cluster.ts";
-import { operatorCommand, podsOf, preparePod, setPodStatus } from "../cluster/programs.ts";
+import { Cluster } from "../support/cluster/cluster.ts";
+import { operatorCommand, podsOf, preparePod, setPodStatus } from "../support/cluster/programs.ts";
 import { KEYED_AUTH } from "../support/callers.ts";
-import { eventually, freePort } from "../support/wait.ts";
+import { freePort, until } from "../support/wait.ts";
 import { startChannel } from "./channel.ts";
 import type { Effect, Evidence } from "./checker.ts";
 import { now } from "./clock.ts";
@@ -35,7 +35,7 @@ const API_AUTH = JSON.stringify({
 export type World = NonNullable<Awaited<ReturnType<typeof startWorld>>>;
 
 export const patiently = <T>(what: string, check: () => T | Promise<T>) =>
-  eventually(check, { what, intervalMs: 100, timeoutMs: 90_000 });
+  until(check, { what, intervalMs: 100, timeoutMs: 90_000 });
 
 function policyOf(effects: Record<string, Effect>) {
   const toolsThat = (effect: Effect) => Object.keys(effects).filter((tool) => effects[tool] === effect);

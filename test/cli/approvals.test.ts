@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { jsonLinesIn } from "../support/json-lines.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { eventually } from "../support/wait.ts";
-import { connect, ERAS } from "./gateways.ts";
-import { folderOf, hangarAsync, startRun } from "./hangar.ts";
-import { assertPending, deskAt, heldServer } from "./held.ts";
+import { until } from "../support/wait.ts";
+import { connect, ERAS } from "../support/cli/gateways.ts";
+import { folderOf, hangarAsync, startRun } from "../support/cli/hangar.ts";
+import { assertPending, deskAt, heldServer } from "../support/cli/held.ts";
 
 const recordsIn = (file: string) => jsonLinesIn(readFileSync(file, "utf8"));
 
@@ -26,7 +26,7 @@ test("official clients get a held call through once, at a server and through an 
         let progress = 0;
         const waiting = agent.call("delete_file", given, { onprogress: () => progress++ });
         const within = await desk.onlyPending();
-        await eventually(() => progress > 0);
+        await until(() => progress > 0);
         assert.deepEqual(seen(), []);
         await desk.approve(within);
         assert.equal((await waiting).content[0].text, JSON.stringify(given));
@@ -121,7 +121,7 @@ test("hangar approvals lists, shows, denies with a reason and approves; a webhoo
   const given = { path: "a\u202eb\u009b2J\nState  approved", nested: { apiKey: "not-for-approvers" } };
   assertPending(await agent.call("write_file", given));
   const id = await desk.onlyPending();
-  await eventually(() => chat.requests.some(({ body }) => body.includes(`https://hangar.example/#/inbox/${id}`)));
+  await until(() => chat.requests.some(({ body }) => body.includes(`https://hangar.example/#/inbox/${id}`)));
 
   const [listed, shown] = await Promise.all([approvals("--server", "files"), approvals("show", id)]);
   assert.match(listed.stdout, new RegExp(`^${id} +pending +\\d+m +files.default +ci +write_file$`, "m"));

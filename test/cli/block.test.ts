@@ -6,8 +6,17 @@ import { parse } from "yaml";
 import { IDLE_VALUES, ODD_VALUES } from "../support/idle-blocks.ts";
 import { packageProgram } from "../support/programs.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { eventually } from "../support/wait.ts";
-import { call, folderOf, hangar, hangarAsync, manifestYaml, serverYaml, startRun, stdioServerYaml } from "./hangar.ts";
+import { until } from "../support/wait.ts";
+import {
+  call,
+  folderOf,
+  hangar,
+  hangarAsync,
+  manifestYaml,
+  serverYaml,
+  startRun,
+  stdioServerYaml,
+} from "../support/cli/hangar.ts";
 
 const NOT_FOUND = { code: -32601 };
 const TRUST = ["--trust-network", "127.0.0.0/8"];
@@ -78,7 +87,7 @@ test("a quarantine survives a restart of hangar run, and damaged state does not 
   assert.deepEqual(upstream.toolCalls, []);
 
   assert.equal((await against(run, "unblock", "quarantine-db", "-n", "default")).status, 0);
-  await eventually(echo);
+  await until(echo);
 });
 
 test("a block in a file holds beside another file's error, and a guardrail holds under hangar run", async (t) => {
@@ -105,7 +114,7 @@ test("a block in a file holds beside another file's error, and a guardrail holds
   assert.deepEqual(upstream.toolCalls, []);
 
   for (const name of ["broken.yaml", "stop.yaml"]) rmSync(join(folder, name));
-  await eventually(() => call(url, "echo"), { intervalMs: 200 });
+  await until(() => call(url, "echo"), { intervalMs: 200 });
 });
 
 test("-o yaml prints a manifest whose values stay strings", () => {

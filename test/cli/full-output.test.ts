@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { RawClient, toolCall } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { eventually, freePort } from "../support/wait.ts";
-import { TRUST } from "./gateways.ts";
-import { folderOf, HANGAR, policyYaml, ROOT, serverYaml } from "./hangar.ts";
+import { freePort, until } from "../support/wait.ts";
+import { TRUST } from "../support/cli/gateways.ts";
+import { folderOf, HANGAR, policyYaml, ROOT, serverYaml } from "../support/cli/hangar.ts";
 
 const LOG = join(ROOT, "test/formats/v1/run/log.jsonl");
 const EXAMPLE = join(ROOT, "examples/quickstart");
@@ -52,10 +52,10 @@ async function runWith(t: TestContext, stdout: number | "ignore", stderr: number
   const client = new RawClient(`http://127.0.0.1:${port}/servers/files/mcp`);
   const stop = async () => {
     child.kill();
-    await eventually(() => child.exitCode !== null);
+    await until(() => child.exitCode !== null);
     return child.exitCode;
   };
-  await eventually(async () => !(await (await get("/health/ready")).text()).includes("manifests"), {
+  await until(async () => !(await (await get("/health/ready")).text()).includes("manifests"), {
     timeoutMs: 60_000,
   });
   return { upstream, client, get, stop };
@@ -92,10 +92,8 @@ test("lines that standard error has no room for are dropped whole, and counted",
   const noisy = serverYaml("noisy", { mode: "container", image: "any:1", command, transport: { port } });
   const pipe = fullPipe(t);
   const { get, stop } = await runWith(t, "ignore", pipe.fd, noisy);
-  await eventually(async () =>
-    /^mcp_hangar_stderr_lines_dropped_total [1-9]/m.test(await (await get("/metrics")).text()),
-  );
-  await eventually(() => /^\{"level":"warn".*"dropped":[1-9].*\}$/m.test(pipe.read()), { timeoutMs: 120_000 });
+  await until(async () => /^mcp_hangar_stderr_lines_dropped_total [1-9]/m.test(await (await get("/metrics")).text()));
+  await until(() => /^\{"level":"warn".*"dropped":[1-9].*\}$/m.test(pipe.read()), { timeoutMs: 120_000 });
   const glued = pipe.read().match(/^.*(noise ?noisy\.default|noise ?\{"level|\}noisy\.default).*$/m);
   assert.equal(glued, null);
   assert.equal(await stop(), 0);

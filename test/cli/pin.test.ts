@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import { packageProgram } from "../support/programs.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { freePort } from "../support/wait.ts";
-import { call, folderOf, hangar, hangarAsync, serverYaml, startRun, stdioServerYaml } from "./hangar.ts";
+import { call, folderOf, hangar, hangarAsync, serverYaml, startRun, stdioServerYaml } from "../support/cli/hangar.ts";
 
 const TRUST = ["--trust-network", "127.0.0.0/8"];
 const tool = (name: string, fields = {}) => ({

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { call, folderOf, hangar, manifestYaml, policyYaml, serverYaml, startRun } from "./hangar.ts";
+import { call, folderOf, hangar, manifestYaml, policyYaml, serverYaml, startRun } from "../support/cli/hangar.ts";
 
 const server = (spec = {}) => serverYaml("files", { mode: "remote", endpoint: "https://mcp.example/mcp", ...spec });
 const ENFORCED = policyYaml("files", "delete_*");

@@ -8,7 +8,7 @@ import { memoryStore } from "../support/front.ts";
 import { guardedMock, SERVER } from "../support/gateway.ts";
 import { policy, server } from "../support/manifests.ts";
 import { stateless, toolCall } from "../support/raw-client.ts";
-import { eventually } from "../support/wait.ts";
+import { eventually, until } from "../support/wait.ts";
 
 const TOOLS = ["echo", "read_file", "write_file"];
 
@@ -29,7 +29,7 @@ async function failingStore(t: TestContext, spec = {}) {
   /** Waits for a pass, and until the sidecar has reported what it holds. */
   const settle = async () => {
     await control.refresh();
-    await eventually(() => report === undefined || report.applied?.snapshotId === contentId(gateway.inner.snapshot!));
+    await until(() => report === undefined || report.applied?.snapshotId === contentId(gateway.inner.snapshot!));
   };
   /** Starts a control plane that knows only the store. As in a cluster, sidecars connect after its first pass. */
   const lead = async (beforeConnecting = async () => {}) => {

@@ -7,16 +7,16 @@ import { readSnapshot } from "../../lib/channel/messages.ts";
 import { exportPublicKey, verify } from "../../lib/channel/signed.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
 import { contentId } from "../../policy/hash.ts";
-import { folderOf, hangar } from "../cli/hangar.ts";
-import { Cluster } from "../cluster/cluster.ts";
-import { startGateway, startOperator } from "../cluster/programs.ts";
-import { API_AUTH } from "../operator/approval-scene.ts";
-import { call, until } from "../operator/scene.ts";
+import { folderOf, hangar } from "../support/cli/hangar.ts";
+import { Cluster } from "../support/cluster/cluster.ts";
+import { startGateway, startOperator } from "../support/cluster/programs.ts";
+import { API_AUTH } from "../support/operator/approval-scene.ts";
+import { call, eventually, until } from "../support/operator/scene.ts";
 import { jsonLinesIn } from "../support/json-lines.ts";
 import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { freePort } from "../support/wait.ts";
-import { assertStateHolds, readV1, v1 } from "./stored-state.ts";
+import { assertStateHolds, readV1, v1 } from "../support/stored-state.ts";
 
 const objects = jsonLinesIn(readV1("cluster/objects.jsonl"));
 const named = (name: string) => objects.find(({ metadata }) => metadata.name === name);
@@ -80,7 +80,7 @@ test("today's operator goes on from a cluster of format 1", async (t) => {
     const pod = await until(async () => {
       const labelSelector = `mcp-hangar.io/provider=${server}`;
       const { items } = await cluster.admin.list<any>(TYPES.pod, { namespace, labelSelector });
-      return items.find(({ spec }) => JSON.stringify(spec).includes(flags["gateway-image"])) ?? false;
+      return items.find(({ spec }) => JSON.stringify(spec).includes(flags["gateway-image"]));
     });
     return (await startGateway(cluster, pod, mock.port)).url;
   };
@@ -109,7 +109,7 @@ test("today's operator goes on from a cluster of format 1", async (t) => {
       ["MCPEgressPolicy", "regex", /regular expression/],
       ["MCPBlock", "matches-nothing", /user:/],
     ] as const) {
-      await until(async () => {
+      await eventually(async () => {
         const { status } = await live({ kind, metadata: { namespace: "team-b", name } });
         assert.match(status.conditions.map(({ message }) => message).join("\n"), advice);
       });

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { hangar } from "../cli/hangar.ts";
-import { v1 } from "./stored-state.ts";
+import { hangar } from "../support/cli/hangar.ts";
+import { v1 } from "../support/stored-state.ts";
 
 test("manifests that use the published fields pass hangar check", () => {
   const { stdout, status } = hangar(["check", "-f", join(import.meta.dirname, "every-field.yaml"), "-o", "json"]);

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { TRUST } from "../cli/gateways.ts";
-import { auditLogPath, folderOf, hangar, startRun } from "../cli/hangar.ts";
+import { TRUST } from "../support/cli/gateways.ts";
+import { auditLogPath, folderOf, hangar, startRun } from "../support/cli/hangar.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { assertStateHolds, readV1, v1 } from "./stored-state.ts";
+import { assertStateHolds, readV1, v1 } from "../support/stored-state.ts";
 
 test("hangar run goes on from a state folder and a log of format 1", async (t) => {
   const mock = await startRecordingServer();

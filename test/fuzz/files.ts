@@ -50,7 +50,7 @@ const resourcesOf = ({ set }: ReturnType<typeof load>) => [...set.entries.values
 
 const manifests: Target = {
   name: "manifests give findings on lines that exist, and mean the same with CRLF",
-  samples: contentsOf("examples/{servers,gateway,quickstart}/*.yaml", "test/cli/every-gate.yaml").map((text) =>
+  samples: contentsOf("examples/{servers,gateway,quickstart}/*.yaml", "test/support/cli/every-gate.yaml").map((text) =>
     text.replace(/^ *#.*\n/gm, ""),
   ),
   words: [

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { keepItems, keepMembers, setAt, valueAt } from "../../lib/mcp/json-edit.ts";
 import { holds } from "../support/property.ts";
-import { documents, objects } from "./json-documents.ts";
+import { documents, objects } from "../support/json-documents.ts";
 
 const texts = (arbitrary) => arbitrary.filter(({ repeatsKey }) => !repeatsKey).map(({ text }) => text);
 

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { foldCase, parseReplyJson, parseStrictJson, UnreadableJson } from "../../lib/mcp/json.ts";
 import { holds, stringOf } from "../support/property.ts";
-import { documents } from "./json-documents.ts";
+import { documents } from "../support/json-documents.ts";
 
 const refusal = (message: RegExp) => (error) => error instanceof UnreadableJson && message.test(error.message);
 

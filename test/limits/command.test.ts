@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { type TestContext, test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { folderOf, HANGAR, ROOT, serverYaml, startRun } from "../cli/hangar.ts";
+import { folderOf, HANGAR, ROOT, serverYaml, startRun } from "../support/cli/hangar.ts";
 import { rpc } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
-import { eventually } from "../support/wait.ts";
-import { assertPeakUnder, forEver, heapOf, IS_LONG, MIB, padded } from "./capped.ts";
+import { until } from "../support/wait.ts";
+import { assertPeakUnder, forEver, heapOf, IS_LONG, MIB, padded } from "../support/capped.ts";
 
 const TIME = { timeout: 300_000 };
 
@@ -70,7 +70,7 @@ if (IS_LONG)
     const input = [ping(1, 4 * MIB + 1), ...longLine(), "\n", ping(2, 4 * MIB)];
     const flags = ["--stdio", "files", "--audit-log", join(folder, "log")];
     const { pid, output } = capped(t, ["run", ...args, ...flags], input, { end: false });
-    await eventually(() => output.stdout.includes('"result"'), { timeoutMs: 200_000 });
+    await until(() => output.stdout.includes('"result"'), { timeoutMs: 200_000 });
     assert.equal(output.stdout.match(/limit of 4194304/g)?.length, 2);
     assert.deepEqual(
       server.relayed.map(({ message }) => message.id),

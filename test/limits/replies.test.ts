@@ -17,7 +17,7 @@ import {
   listOf,
   MIB,
   padded,
-} from "./capped.ts";
+} from "../support/capped.ts";
 
 const CALL = toolCall("read_file");
 const replyWith = (value: string) => `{"jsonrpc":"2.0","id":ID,"result":{"a":${value}}}`;

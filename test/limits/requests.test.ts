@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 import { KEEP_ALIVE, rpc } from "../support/raw-client.ts";
-import { eventually } from "../support/wait.ts";
+import { until } from "../support/wait.ts";
 import {
   assertPeakUnder,
   callWith,
@@ -14,7 +14,7 @@ import {
   MIB,
   padded,
   socketTo,
-} from "./capped.ts";
+} from "../support/capped.ts";
 
 /** The envelope, `params` and `arguments` hold seven members. */
 const ROOM = 250_000 - 7;
@@ -56,7 +56,7 @@ test("requests, to a sidecar with a heap of 96 MiB that keeps redacted arguments
       const body = callWith(shape, "write_file");
       assert.ok((await client.send(body)).message.result);
       assert.ok(server.relayed[0].body === body);
-      const verdict = await eventually(() => verdicts().filter(({ tool }) => tool === "write_file")[index] ?? false);
+      const verdict = await until(() => verdicts().filter(({ tool }) => tool === "write_file")[index]);
       assert.ok(verdict.arguments_redacted.length <= 8192);
     }
   });
@@ -89,8 +89,8 @@ test("requests that wait, to a sidecar with a heap of 256 MiB", { timeout: 300_0
     assert.match(String(await Promise.any(sockets.map((socket) => once(socket, "data")))), /^HTTP\/1.1 503/);
     // The next test needs all of the room, so wait until the sidecar has seen each hang-up.
     for (const socket of sockets) socket.end().resume();
-    await eventually(() => sockets.every(({ closed }) => closed));
-    await eventually(async () => (await client.send(padded(callWith('"@"'), 4 * MIB))).status === 200);
+    await until(() => sockets.every(({ closed }) => closed));
+    await until(async () => (await client.send(padded(callWith('"@"'), 4 * MIB))).status === 200);
   });
 
   await t.test("calls of many small values count for what they take in memory", async () => {

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { readKeys } from "../../cli/audit/keys.ts";
 import { LineReader } from "../../cli/logs/lines.ts";
 import { loadManifests } from "../../cli/manifests/load.ts";
-import { folderOf, hangar, policyYaml, ROOT, serverYaml } from "../cli/hangar.ts";
+import { folderOf, hangar, policyYaml, ROOT, serverYaml } from "../support/cli/hangar.ts";
 
 const fixture = (name: string) => readFileSync(join(ROOT, "test/formats", name), "utf8");
 

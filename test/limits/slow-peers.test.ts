@@ -4,13 +4,13 @@ import { createServer } from "node:http";
 import type { Socket } from "node:net";
 import { pipeline } from "node:stream";
 import { describe, type TestContext, test } from "node:test";
-import { credential, hosts, POD, rest, startOperator } from "../proxy/scene.ts";
+import { credential, hosts, POD, rest, startOperator } from "../support/egress-proxy.ts";
 import { entryOf } from "../support/entries.ts";
 import { listenOnLoopback } from "../support/listen.ts";
 import { toolCall } from "../support/raw-client.ts";
 import { startSse } from "../support/recording-server.ts";
-import { eventually, freePort } from "../support/wait.ts";
-import { assertPeakUnder, cappedSidecar, forEver, headOf, heapOf, IS_LONG, socketTo } from "./capped.ts";
+import { freePort, until } from "../support/wait.ts";
+import { assertPeakUnder, cappedSidecar, forEver, headOf, heapOf, IS_LONG, socketTo } from "../support/capped.ts";
 
 /** Sends a byte five times a second, and gives all that came back once the other end has closed. */
 function drip(socket: Socket, start: string): Promise<string> {
@@ -46,7 +46,7 @@ async function cappedProxy(t: TestContext) {
     stdio: "ignore",
   });
   t.after(() => child.kill("SIGKILL"));
-  await eventually(async () => (await fetch(`http://127.0.0.1:${adminPort}/health/ready`)).ok, { intervalMs: 200 });
+  await until(async () => (await fetch(`http://127.0.0.1:${adminPort}/health/ready`)).ok, { intervalMs: 200 });
   return { pid: child.pid!, open: () => socketTo(t, `http://127.0.0.1:${port}`), host, floodsEnded: () => floodsEnded };
 }
 
@@ -61,7 +61,7 @@ describe("slow peers", { concurrency: true, timeout: 400_000 }, () => {
     ]) {
       open().write(request);
     }
-    await eventually(() => floodsEnded() === 2, { timeoutMs: 90_000 });
+    await until(() => floodsEnded() === 2, { timeoutMs: 90_000 });
     assert.match(await slowHead, /^HTTP\/1.1 408/);
     assertPeakUnder(t, pid, 256);
   });

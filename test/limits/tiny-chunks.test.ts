@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
-import { heapOf } from "./capped.ts";
+import { heapOf } from "../support/capped.ts";
 
 test("a line that comes a byte at a time is put together within a heap of 32 MiB", () => {
   const script = `

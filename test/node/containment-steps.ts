@@ -17,7 +17,7 @@ import {
   step,
   system,
 } from "./story.ts";
-import { apply, until } from "./tools.ts";
+import { apply, eventually } from "./tools.ts";
 
 const { name: NAME, port: OWN_PORT, apiKey } = CONTAINED;
 const [ALLOWED, UNLISTED] = ["allowed.mock.test", "unlisted.mock.test"];
@@ -26,7 +26,7 @@ const TIMED_OUT = 143;
 
 /** Waits for what the probes say of the backstop, and of the way around the gateway. */
 const probed = (enforcement: string, bypass: string) =>
-  until(async () => {
+  eventually(async () => {
     const { status } = await get("mcpserver", NAME);
     const around = status.conditions.find(({ type }) => type === "GatewayBypass");
     assert.deepEqual([status.backstopEnforcement, around?.status], [enforcement, bypass], JSON.stringify(status));
@@ -65,7 +65,7 @@ export function containmentSteps() {
     assert.equal(await proxied(ALLOWED, "/allowed"), "hello");
     await assert.rejects(proxied(UNLISTED, "/unlisted"), /HTTP\/1.1 403/);
     assert.deepEqual(mock.paths, ["/before", "/allowed"]);
-    await until(async () => {
+    await eventually(async () => {
       const records = recordsIn(await system("logs", "deployment/hangar-gate-proxy")).filter(({ outcome }) => outcome);
       assert.deepEqual(
         records.map(({ event_type, host, port }) => [event_type, host, port]),
@@ -88,7 +88,7 @@ export function containmentSteps() {
     await apply(hostPolicy([UNLISTED], mock.port, ["wipe"]));
     await acknowledged(NAME);
     assert.ok(await client.isDenied("wipe"));
-    await until(async () => assert.equal(await proxied(UNLISTED, "/added"), "hello"));
+    await eventually(async () => assert.equal(await proxied(UNLISTED, "/added"), "hello"));
     await assert.rejects(proxied(ALLOWED, "/removed"), /HTTP\/1.1 403/);
     assert.ok(!mock.paths.includes("/removed"));
     assert.deepEqual(await containerRuns(NAME), before);

@@ -28,7 +28,7 @@ import {
   SYSTEM,
   system,
 } from "./story.ts";
-import { apply, kubectlIn, restrictedNamespace, until } from "./tools.ts";
+import { apply, eventually, kubectlIn, restrictedNamespace, until } from "./tools.ts";
 
 step("the image loads into containerd", SETUP, () => Promise.all([clear(), loadImages()]));
 
@@ -66,7 +66,7 @@ step("an MCPGateway in one namespace serves servers in two others", {}, async (t
   const url = await urlOf(platform, "mcpgw-main");
   const front = await until(() => connect(url, { requestInit: { headers: { "x-api-key": FRONT.apiKey } } }));
   t.after(front.close);
-  await until(async () => {
+  await eventually(async () => {
     const counters = (await front.toolNames()).filter((name) => name.endsWith("count"));
     assert.deepEqual(counters.sort(), ["a_count", "b_count"]);
   });
@@ -96,12 +96,12 @@ step("an MCPGateway in one namespace serves servers in two others", {}, async (t
   await assert.rejects(connect(direct, await assertedFor(kubectl)), { code: 401, message: /for another server/ });
   await (await connect(direct, await assertedFor(teamB))).close();
 
-  await until(async () => {
+  await eventually(async () => {
     const seen = [callsSeenBy(kubectl, "joined"), callsSeenBy(teamB, "joined"), callsSeenBy(kubectl, "apart")];
     assert.deepEqual(await Promise.all(seen), [["count"], ["options"], []]);
   });
   // The runtime copies each container's output to its log in its own time.
-  await until(async () => {
+  await eventually(async () => {
     const logs = {
       front: await recordsOf(platform, "mcpgw-main"),
       a: await recordsOf(kubectl, "mcp-joined"),
@@ -137,7 +137,7 @@ step("the filesystem server over stdio: allowed and denied calls, and both Event
   await files.text("write_file", { path: "/data/note.txt", content: "hello" });
   assert.ok(await files.isDenied("move_file", { source: "/data/note.txt", destination: "/data/moved.txt" }));
   assert.equal(await files.text("list_directory", { path: "/data" }), "[FILE] note.txt");
-  await until(async () => {
+  await eventually(async () => {
     const described = await kubectl("describe", "mcpserver", "files");
     assert.match(described, /Warning\s+EgressPolicyEnforced.*move_file/);
     assert.match(described, /EgressPolicyViolationObserved.*write_file/);
@@ -173,15 +173,15 @@ step("a stdio server in an image without glibc, which crashes and serves again",
   assert.ok(await shell.isDenied("wipe"));
   await assert.rejects(shell.text("crash"));
   assert.equal(await (await session(t, "shell")).text("count"), "1");
-  await until(async () => assert.match(await serverOutput(pod), /called crash.*exited with code 7/s));
+  await eventually(async () => assert.match(await serverOutput(pod), /called crash.*exited with code 7/s));
   assert.doesNotMatch(await serverOutput(pod), /called wipe/);
   // The crash left an orphan, which is ended and reaped.
-  await until(async () => assert.doesNotMatch(await inServer(pod, "ps", "-o", "comm"), /sleep/));
+  await eventually(async () => assert.doesNotMatch(await inServer(pod, "ps", "-o", "comm"), /sleep/));
 });
 
 step("kubectl get shows an image that cannot be pulled", LONG, async () => {
   await apply(SERVERS.absent, policy("absent", []));
-  await until(async () => assert.match(await kubectl("get", "mcpserver", "absent"), /Pull/));
+  await eventually(async () => assert.match(await kubectl("get", "mcpserver", "absent"), /Pull/));
   assert.match(await kubectl("describe", "mcpserver", "absent"), /Message:.*localhost\/absent:test/);
   await kubectl("delete", "mcpserver", "absent");
 });
@@ -206,12 +206,12 @@ step("one session works across two replicas", LONG, async (t) => {
 step("a call in flight survives a rollout", LONG, async (t) => {
   const [old] = await ready("shell");
   const answer = (await session(t, "shell")).text("wait").catch((error) => error);
-  await until(async () => assert.match(await serverOutput(old), /called wait/));
+  await eventually(async () => assert.match(await serverOutput(old), /called wait/));
   const change = { spec: { podMetadata: { annotations: { "example.com/restarted": "once" } } } };
   await kubectl("patch", "mcpserver", "shell", "--type=merge", "-p", JSON.stringify(change));
-  await until(async () => (await get("pod", old.metadata.name)).metadata.deletionTimestamp ?? false);
+  await until(async () => (await get("pod", old.metadata.name)).metadata.deletionTimestamp);
   // Only once the old pod takes nothing new is the call all that keeps it.
-  await until(() => assert.rejects(connect(new URL(podUrl(old))).then((client) => client.close())));
+  await eventually(() => assert.rejects(connect(new URL(podUrl(old))).then((client) => client.close())));
   await inServer(old, "touch", "/data/go");
   assert.equal(await answer, "released");
 });
@@ -227,7 +227,7 @@ step("a pod that starts while the operator is down enforces its policy", LONG, a
   assert.equal(await shell.text("count"), "1");
   assert.ok(await shell.isDenied("wipe"));
   const [fresh] = await podsOf("shell");
-  await until(async () => assert.match(await serverOutput(fresh), /called count/));
+  await eventually(async () => assert.match(await serverOutput(fresh), /called count/));
   assert.doesNotMatch(await serverOutput(fresh), /called wipe/);
   await scaleOperator(spec.replicas);
   await system("rollout", "status", "deployment", metadata.name, "--timeout=6m");

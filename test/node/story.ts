@@ -9,7 +9,7 @@ import { SERVER_NAME_LABEL } from "../../operator/manifests/metadata.ts";
 import { ROOT } from "../../scripts/bundle.ts";
 import { stopEnforcing } from "./enforcer.ts";
 import { FRONT, NAMESPACE } from "./manifests.ts";
-import { kubectlIn, testcluster, until } from "./tools.ts";
+import { eventually, kubectlIn, testcluster, until } from "./tools.ts";
 
 export const SYSTEM = "hangar-system";
 const RELEASE = "hangar-gate";
@@ -55,7 +55,7 @@ export const ready = (name: string, replicas = 1) =>
 
 /** Waits until every gateway holds the policy as now specified. */
 export const acknowledged = (name: string) =>
-  until(async () => {
+  eventually(async () => {
     const { metadata, status } = await get("mcpegresspolicy", name);
     const isReady = status.conditions.some(({ type, status }) => type === "Ready" && status === "True");
     assert.ok(isReady && status.observedGeneration === metadata.generation, JSON.stringify(status));

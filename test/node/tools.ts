@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { eventually } from "../support/wait.ts";
+import { waiting } from "../support/wait.ts";
 
-export const TESTCLUSTER = join(import.meta.dirname, "../cluster/testcluster");
+export const TESTCLUSTER = join(import.meta.dirname, "../support/cluster/testcluster");
 
 export async function testcluster(args: string[], input = ""): Promise<string> {
   const running = promisify(execFile)(TESTCLUSTER, args, { maxBuffer: 64 * 1024 * 1024 });
@@ -26,4 +26,4 @@ export const restrictedNamespace = (name: string) => ({
 });
 
 /** Polls gently, since the node needs the processor. */
-export const until = <T>(check: () => T | Promise<T>) => eventually(check, { intervalMs: 1500, timeoutMs: 600_000 });
+export const { eventually, until } = waiting({ intervalMs: 1500, timeoutMs: 600_000 });

@@ -11,7 +11,7 @@ import { KEYED_AUTH, keyOf } from "../support/callers.ts";
 import { scratchDirectory } from "../support/scratch.ts";
 import { NAMESPACE, policy, SERVERS } from "./manifests.ts";
 import { CHART, clear, connect, get, helm, kubectl, ready, recordsIn, SETUP, step, SYSTEM, system } from "./story.ts";
-import { apply, restrictedNamespace, testcluster, until } from "./tools.ts";
+import { apply, eventually, restrictedNamespace, testcluster, until } from "./tools.ts";
 
 const RELEASE = process.env.TEST_NODE_RELEASE!;
 const OLD_TAG = "released";
@@ -158,13 +158,13 @@ step("it serves, and stores blocks, approvals and a policy history", SETUP, asyn
     policyOf("strict", ["wipe", "crash"]),
   );
   for (const name of SERVER_NAMES) await ready(name);
-  replacedPolicyId = await until(async () => (await get("mcpegresspolicy", "strict")).status.policyId ?? false);
+  replacedPolicyId = await until(async () => (await get("mcpegresspolicy", "strict")).status.policyId);
   await apply(policyOf("strict"));
   await until(async () => (await get("mcpegresspolicy", "strict")).status.policyId !== replacedPolicyId);
   await ready("strict");
   for (const note of ["pending", "approved"]) assert.ok((await callOnce("mcp-strict", "options", { note })).isError);
   await api(`/approvals/${await approvalFor("approved", "pending")}/resolve`, { decision: "approve" });
-  await until(async () => assert.equal((await callOnce("mcpgw-main", "open_count")).isError, undefined));
+  await eventually(async () => assert.equal((await callOnce("mcpgw-main", "open_count")).isError, undefined));
   before = await storedState();
 });
 
@@ -214,7 +214,7 @@ step("nothing that was stored is lost, and each approval releases its call once"
   for (const isError of [undefined, true])
     for (const note of ["pending", "approved"])
       assert.equal((await callOnce("mcp-strict", "options", { note })).isError, isError, note);
-  await until(async () =>
+  await eventually(async () =>
     assert.equal((await Promise.all(await logsNow())).join("").match(/called options/g)?.length, 2),
   );
 });

@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { helm } from "../chart/chart.ts";
-import { API_AUTH, approvalScene, chartObjects } from "./approval-scene.ts";
-import { startStage, until } from "./scene.ts";
+import { helm } from "../support/chart/chart.ts";
+import { API_AUTH, approvalScene, chartObjects } from "../support/operator/approval-scene.ts";
+import { eventually, startStage, until } from "../support/operator/scene.ts";
 
 const flags = { "api-auth": API_AUTH, "console-url": "https://gate.example", "lease-seconds": 31 };
 const stage = (helm && (await startStage(flags))) as NonNullable<Awaited<ReturnType<typeof startStage>>>;
@@ -68,7 +68,7 @@ test("approvals on a cluster", { skip: !stage && "no Kubernetes" }, async (t) =>
     };
     await until(async () => cluster.admin.save(TYPES.approval, { ...(await s.get("approval", id)), status }));
     await staysAtOne();
-    await until(async () => assert.equal((await api(MANAGER, `/approvals/${id}`)).status, 404));
+    await eventually(async () => assert.equal((await api(MANAGER, `/approvals/${id}`)).status, 404));
     await s.kubectl("delete", "mcpapproval", id);
     for (const name of [id, randomUUID()]) {
       await create(name);
@@ -206,7 +206,7 @@ test("approvals on a cluster", { skip: !stage && "no Kubernetes" }, async (t) =>
     const id = await s.ask("/warned");
     await setAdmission(["Warn"], id);
     await s.patchAs("clerk", [], id, { spec: { decision: { verdict: "approve", by: "manager" } } });
-    await until(async () => assert.match((await s.get("approval", id)).status.message, /admission policy/));
+    await eventually(async () => assert.match((await s.get("approval", id)).status.message, /admission policy/));
     await setAdmission(["Deny"], id);
     await isRefused("/warned");
   });

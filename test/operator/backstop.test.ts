@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { admitsAnyCaller } from "../../operator/manifests/network-policy.ts";
-import { rulesOf } from "../containment/plans.ts";
-import { assertAtRest, forgetWrites } from "./at-rest.ts";
-import { call, scene, startStage, until } from "./scene.ts";
+import { rulesOf } from "../support/operator/containment-plans.ts";
+import { assertAtRest, forgetWrites } from "../support/operator/at-rest.ts";
+import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage({ "egress-proxy": "hangar-gate-proxy.hangar-system.svc:3128" }))!;
 const options = { skip: !stage && "no Kubernetes" };
@@ -17,7 +17,7 @@ async function contained(t) {
     reaching: (matches: object[], spec = {}) =>
       s.policy([], { upstreams: matches.map((match, index) => ({ name: `u${index}`, match })), ...spec }),
     allows: (rules: string[], name = "mcp-files-egress") =>
-      until(async () => assert.deepEqual(rulesOf(await s.get("networkPolicy", name)), rules)),
+      eventually(async () => assert.deepEqual(rulesOf(await s.get("networkPolicy", name)), rules)),
     lacks: (type: "networkPolicy" | "ciliumPolicy", name = "mcp-files-egress") =>
       until(async () => (await s.get(type, name)) === undefined),
     template: async () => (await s.get("deployment", "mcp-files")).spec.template,
@@ -71,7 +71,7 @@ test("a server enters containment with one rollout, and its policy follows what 
   await s.kubectl("delete", "networkpolicy", "open");
   for (const type of ["server", "policy"] as const) await s.reaches(type, "Degraded=False/NotDegraded");
   assert.deepEqual(await s.template(), template);
-  await until(async () => {
+  await eventually(async () => {
     const { metadata, status } = await s.get("deployment", "mcp-files");
     assert.equal(status.observedGeneration, metadata.generation);
     assert.equal(metadata.annotations["deployment.kubernetes.io/revision"], "2");
@@ -102,7 +102,7 @@ test("a labelled namespace gets default deny, and our pods what they need", opti
   await stage.cluster.apply(s.server(), remote, s.resource("MCPGateway", {}));
   await s.kubectl("label", "namespace", s.namespace, "mcp-hangar.io/enforce-egress=true");
   const denies = () =>
-    until(async () => {
+    eventually(async () => {
       const { spec } = await s.get("networkPolicy", "hangar-gate-default-deny");
       assert.deepEqual(spec, { podSelector: {}, policyTypes: ["Egress"] });
     });
@@ -132,7 +132,7 @@ test("default deny holds where someone else's NetworkPolicy has its name", optio
   await stage.cluster.apply(s.object("networking.k8s.io/v1", "NetworkPolicy", first, theirs));
   await s.kubectl("label", "namespace", s.namespace, "mcp-hangar.io/enforce-egress=true");
   const denies = (name: string) =>
-    until(async () =>
+    eventually(async () =>
       assert.deepEqual((await s.get("networkPolicy", name))?.spec, { podSelector: {}, policyTypes: ["Egress"] }),
     );
   await denies(second);
@@ -242,7 +242,7 @@ test("deleted fences come back while a quota refuses the snapshot's ConfigMap", 
   const before = await specs();
   const comeBack = async () => {
     await s.kubectl("delete", "networkpolicy", ...fences, "--wait=false");
-    await until(async () => assert.deepEqual(await specs(), before));
+    await eventually(async () => assert.deepEqual(await specs(), before));
     assert.equal(await s.get("configMap", "mcp-files-snapshot"), undefined);
   };
   await comeBack();

@@ -4,7 +4,7 @@ import { TYPES } from "../../operator/kube/objects.ts";
 import { KEYED_AUTH, keyOf } from "../support/callers.ts";
 import { IDLE_VALUES, ODD_VALUES } from "../support/idle-blocks.ts";
 import { HUGE_AUTH } from "../support/oversized.ts";
-import { call, reconnected, scene, startStage, until } from "./scene.ts";
+import { call, eventually, reconnected, scene, startStage, until } from "../support/operator/scene.ts";
 
 const FLEET = "hangar-system";
 const stage = (await startStage())!;
@@ -39,9 +39,9 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
       s.block({ servers, principals: ["dba"], reason: "HR case 4411" }, "leave", FLEET),
       s.block({ principals: ["ci"], reason: "our own drill" }),
     );
-    await until(async () => assert.deepEqual(await s.served(), ["guest"]));
+    await eventually(async () => assert.deepEqual(await s.served(), ["guest"]));
     const reply = await call(s.gateway.url, "echo", keyOf("dba"));
-    await until(async () => assert.match(JSON.stringify(await s.events("MCPServer", "ToolCallRefused")), /leave/));
+    await eventually(async () => assert.match(JSON.stringify(await s.events("MCPServer", "ToolCallRefused")), /leave/));
     const signed: string = (await s.get("configMap", "mcp-files-snapshot")).data["snapshot.jws"];
     await stage.cluster.kubectl(["delete", "mcpblock", "leave", "-n", FLEET]);
     await until(async () => (await s.events("MCPServer", "BlockLifted")).length > 0);
@@ -66,7 +66,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
     await create(ODD_VALUES);
 
     await stage.applyAsReleased(s.block({ principals: ["ci", "*"] }, "earlier"));
-    await until(async () => assert.deepEqual(await s.served(), []));
+    await eventually(async () => assert.deepEqual(await s.served(), []));
     const { conditions } = await s.reaches("block", "Blocking=False/MatchesNothing", "earlier");
     assert.match(conditions[0].message, /spec\.principals\[1\]: .*not a glob/);
   });
@@ -102,7 +102,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
     assert.deepEqual(await s.served(), ["guest"]);
 
     await s.kubectl("delete", "mcpblock", "files");
-    await until(async () => assert.deepEqual(await s.served(), ["dba", "guest"]));
+    await eventually(async () => assert.deepEqual(await s.served(), ["dba", "guest"]));
     await s.kubectl("delete", "quota", "full");
     await s.reaches("block", "Ready=True/Blocking", "second");
     await s.reaches("server", "Ready=True/ProviderReady");

@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { type TestContext, test } from "node:test";
 import { dialOperator } from "../../lib/channel/dial.ts";
-import { startOperator } from "../proxy/scene.ts";
-import { eventually, freePort } from "../support/wait.ts";
+import { startOperator } from "../support/egress-proxy.ts";
+import { freePort, until } from "../support/wait.ts";
 
 const STRANGERS_PER_ADDRESS = 32;
 
@@ -35,7 +35,7 @@ test("connections that say nothing fill their address's places, and free them ho
     await Promise.all(silent.map((socket) => once(socket, "connect")));
     await assert.rejects(firstPush(), { code: /ECONNRESET|EPIPE/ });
     await Promise.all(silent.map((socket) => once(socket[end]().resume(), "close")));
-    assert.match(await eventually(() => firstPush()), /"type":/);
+    assert.match(await until(() => firstPush()), /"type":/);
   }
 });
 

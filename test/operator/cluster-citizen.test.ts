@@ -8,12 +8,12 @@ import { KubeClient } from "../../operator/kube/client.ts";
 import { Informer } from "../../operator/kube/informer.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
 import { KubeConfig } from "@kubernetes/client-node";
-import { answerOf } from "../api/scene.ts";
-import { startApiProxy } from "../cluster/api-proxy.ts";
-import { podsOf, podToken, startOperator, untilOk } from "../cluster/programs.ts";
+import { answerOf } from "../support/api-scene.ts";
+import { startApiProxy } from "../support/cluster/api-proxy.ts";
+import { podsOf, podToken, startOperator, untilOk } from "../support/cluster/programs.ts";
 import { freePort } from "../support/wait.ts";
-import { assertAtRest } from "./at-rest.ts";
-import { call, scene, startStage, until } from "./scene.ts";
+import { assertAtRest } from "../support/operator/at-rest.ts";
+import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 const { cluster, proxy } = stage ?? {};
@@ -42,7 +42,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     await cluster.apply(s.resource("MCPServer", { mode: "remote", endpoint: "https://127.0.0.1/mcp" }));
     await s.reaches("server", "Stalled=True/EndpointRefused");
     await s.kubectl("delete", "networkpolicy", "mcp-files-ingress", "--wait=false");
-    await until(async () => assert.ok(await s.get("networkPolicy", "mcp-files-ingress")));
+    await eventually(async () => assert.ok(await s.get("networkPolicy", "mcp-files-ingress")));
   });
 
   test("an object that it did not make is never adopted", async (t) => {
@@ -66,7 +66,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     const { data } = await s.get("configMap", "mcp-files-snapshot");
     for (const tampering of [["patch", "-p", '{"data":{"snapshot.jws":"a.b.c"}}'], ["delete"]]) {
       await s.kubectl(...tampering, "configmap", "mcp-files-snapshot");
-      await until(async () => assert.deepEqual((await s.get("configMap", "mcp-files-snapshot")).data, data));
+      await eventually(async () => assert.deepEqual((await s.get("configMap", "mcp-files-snapshot")).data, data));
     }
     await s.kubectl(
       "patch",
@@ -76,7 +76,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
       "-p",
       '[{"op":"add","path":"/spec/ingress/0/from/0/namespaceSelector","value":{}}]',
     );
-    await until(async () =>
+    await eventually(async () =>
       assert.deepEqual((await s.get("networkPolicy", "mcp-files-ingress")).spec.ingress[0], {
         from: [{ podSelector: {} }],
         ports: [{ protocol: "TCP", port: 8931 }],
@@ -186,7 +186,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     assert.equal((await get("")).status, 403);
     await s.kubectl("create", "role", "viewer", "--verb=list", "--resource=mcpservers");
     await s.kubectl("create", "rolebinding", "viewer", "--role=viewer", `--serviceaccount=${s.namespace}:default`);
-    await until(async () => assert.equal(((await (await get("")).json()) as any).mcp_servers.length, 1));
+    await eventually(async () => assert.equal(((await (await get("")).json()) as any).mcp_servers.length, 1));
     assert.equal((await get(`/files.${s.namespace}/l7_policy`)).status, 403);
   });
 
@@ -217,11 +217,11 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     await s.kubectl("delete", "mcpserver/files", "mcpegresspolicy/files");
     stage.operator = await stage.launch();
     for (const [denied, id] of Object.entries(ids)) {
-      await until(async () => {
+      await eventually(async () => {
         const { body } = await get(`/policies/${id}`);
         assert.deepEqual([body.rule_set.tools.deny, body.in_force], [[denied], false]);
       });
-      await until(async () => assert.equal((await get(`/policies/${id}`, stranger)).status, 404));
+      await eventually(async () => assert.equal((await get(`/policies/${id}`, stranger)).status, 404));
     }
   });
 
@@ -253,7 +253,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
       },
     };
     for (const [name, fault] of Object.entries(faults)) {
-      const watch = await until(() => faulty.watchesOf("namespaces").at(-1) ?? false);
+      const watch = await until(() => faulty.watchesOf("namespaces").at(-1));
       watch.upstream.unpipe();
       await fault(watch);
       await cluster.createNamespace(name);
@@ -266,7 +266,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     const label = "mcp-hangar.io/leader=true";
     const kubectl = (...args: string[]) => cluster.kubectl(["-n", "hangar-system", ...args]);
     const labelled = (pod: string) =>
-      until(async () => assert.equal(await kubectl("get", "pods", "-l", label, "-o", "name"), `pod/${pod}\n`));
+      eventually(async () => assert.equal(await kubectl("get", "pods", "-l", label, "-o", "name"), `pod/${pod}\n`));
     for (const pod of ["one", "two"]) await kubectl("run", pod, "--image=operator");
     const leader = await startOperator(cluster, stage.channelPort, {
       apiUrl: proxy.url,

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { folderOf, hangarAsync } from "../cli/hangar.ts";
-import { startGateway } from "../cluster/programs.ts";
+import { folderOf, hangarAsync } from "../support/cli/hangar.ts";
+import { startGateway } from "../support/cluster/programs.ts";
 import { argumentsHashOf } from "../support/arguments-hash.ts";
 import { jsonLinesIn } from "../support/json-lines.ts";
 import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
-import { call, reconnected, scene, startStage, until } from "./scene.ts";
+import { call, eventually, reconnected, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 
@@ -61,7 +61,7 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     const { since } = (await s.reaches("policy", "Ready=True/Auditing")).audit;
     await s.reaches("guardrail", "Ready=True/Auditing", s.namespace);
     const shows = (deletes: number) =>
-      until(async () =>
+      eventually(async () =>
         assert.deepEqual((await s.get("policy")).status.audit, {
           since,
           wouldRefuse: deletes + 1,
@@ -76,7 +76,7 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     await call(second.url, "delete_file");
     await shows(2);
     assert.equal(s.mock.toolCalls.length, 4);
-    await until(async () => assert.equal((await s.get("guardrail", s.namespace)).status.audit.wouldRefuse, 1));
+    await eventually(async () => assert.equal((await s.get("guardrail", s.namespace)).status.audit.wouldRefuse, 1));
 
     await stage.operator.stop("SIGTERM");
     await call(second.url, "delete_file");
@@ -184,12 +184,12 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     const [open, s] = [await scene(t, stage.cluster), await scene(t, stage.cluster)];
     await stage.cluster.apply(open.server(), s.policy(), s.server());
     const [theirs, ours] = await Promise.all(
-      [open, s].map(({ get }) => until(async () => (await get("configMap", "mcp-files-snapshot"))?.data ?? false)),
+      [open, s].map(({ get }) => until(async () => (await get("configMap", "mcp-files-snapshot"))?.data)),
     );
     await stage.operator.stop("SIGTERM");
     await s.kubectl("patch", "configmap", "mcp-files-snapshot", "-p", JSON.stringify({ data: theirs }));
     stage.operator = await stage.launch();
-    await until(async () => assert.deepEqual((await s.get("configMap", "mcp-files-snapshot")).data, ours));
+    await eventually(async () => assert.deepEqual((await s.get("configMap", "mcp-files-snapshot")).data, ours));
   });
 
   test("with one of three gateways held back, status does not claim the new rule set", async (t) => {

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { describe, type TestContext, test } from "node:test";
-import { podsOf } from "../cluster/programs.ts";
+import { podsOf } from "../support/cluster/programs.ts";
 import { API_VERSION } from "../../crds/common.ts";
 import { RawClient, stateless } from "../support/raw-client.ts";
-import { call, reconnected, scene, startStage, until } from "./scene.ts";
+import { call, eventually, reconnected, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 const FLEET = "hangar-system";
@@ -17,7 +17,7 @@ const manifest = (kind: string, name: string, spec: object, namespace?: string) 
 });
 const kubectl = (command: string) => stage.cluster.kubectl(command.split(" "));
 const describes = (what: string, ...patterns: RegExp[]) =>
-  until(async () => {
+  eventually(async () => {
     const text = await kubectl(`describe ${what}`);
     for (const pattern of patterns) assert.match(text, pattern);
   });
@@ -158,7 +158,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     );
     assert.deepEqual(await outcomes(b.url), [true, true, true]);
     await a.kubectl("delete", "mcpegresspolicy", "second");
-    await until(async () => assert.deepEqual(await outcomes(a.url), [false, true, true]));
+    await eventually(async () => assert.deepEqual(await outcomes(a.url), [false, true, true]));
   });
 
   test("a right in one namespace, server or tenant opens no fleet-wide route", async (t) => {
@@ -187,7 +187,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     assert.equal(await status(team, "POST", "/blocks", own), 409);
     assert.equal(await status(team, "POST", "/blocks", { ...own, spec: { tool: ["echo"] } }), 422);
     assert.equal(await status(team, "POST", "/blocks", { ...own, spec: { servers: ["files.default"] } }), 422);
-    await until(async () =>
+    await eventually(async () =>
       assert.deepEqual(
         (await api(team, "GET", "/blocks")).body.blocks.map(({ name }) => name),
         ["own"],
@@ -199,7 +199,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
       for (const body of [undefined, { tenant_id: null }, { tenant_id: "other" }])
         assert.equal(await status(acme, "POST", `${tools}/echo/${verb}`, body), 403);
     const echoes = (expected: boolean[]) =>
-      until(async () =>
+      eventually(async () =>
         assert.deepEqual(
           await Promise.all([owner, acme].map((key) => passes(s.url, "echo", { "x-api-key": key }))),
           expected,

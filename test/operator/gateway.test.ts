@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { call, scene, startStage, until } from "./scene.ts";
+import { call, eventually, scene, startStage } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 
@@ -34,21 +34,21 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   assert.equal((await home.reaches("gateway", "Ready=True/GatewayReady")).acknowledgedReplicas, 1);
   assert.deepEqual(await callersOf(home, "mcpgw-files"), [{ podSelector: {} }]);
   await cluster.apply(gateway({ auth: { apiKeys: [{ principal: "ci", sha256: "0".repeat(64) }] } }));
-  await until(async () => assert.deepEqual(await callersOf(home, "mcpgw-files"), ["anywhere"]));
+  await eventually(async () => assert.deepEqual(await callersOf(home, "mcpgw-files"), ["anywhere"]));
   assert.equal((await call(running.url, "hangar_list")).status, 401);
-  await until(async () =>
+  await eventually(async () =>
     assert.match((await home.events("MCPGateway", "ToolCallRefused"))[0].note, /on MCPGateway 'files'/),
   );
   await running.stop();
   await home.kubectl("scale", "mcpgateway", "files", "--replicas=2");
-  await until(async () => assert.ok(await home.get("disruptionBudget", "mcpgw-files")));
+  await eventually(async () => assert.ok(await home.get("disruptionBudget", "mcpgw-files")));
 
   const ref = { name: "files", namespace: home.namespace };
   await cluster.apply(home.server({ gatewayRefs: [ref] }), team.server({ gatewayRefs: [ref, { name: "other" }] }));
   await home.reaches("server", "GatewaysJoined=True/Joined");
   const { conditions } = await team.reaches("server", "GatewaysJoined=False/NotAllowed");
   assert.match(JSON.stringify(conditions), /does not select namespace.*there is no MCPGateway 'other\./);
-  await until(async () => assert.deepEqual(await callersOf(team, "mcp-files"), []));
+  await eventually(async () => assert.deepEqual(await callersOf(team, "mcp-files"), []));
 
   await cluster.apply(
     gateway({
@@ -61,7 +61,7 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   await home.reaches("gateway", "ServersReady=False/NoServers");
   await cluster.kubectl(["label", "namespace", home.namespace, team.namespace, "joins=yes"]);
   const matchLabels = (await home.get("deployment", "mcpgw-files")).spec.selector.matchLabels;
-  await until(async () =>
+  await eventually(async () =>
     assert.deepEqual(await callersOf(team, "mcp-files"), [
       {
         namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": home.namespace } },
@@ -76,7 +76,7 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   const { collisions } = await home.reaches("gateway", "NamesCollide=True/FlatNameTaken");
   assert.equal(collisions[0].losers.length, 1);
   await cluster.apply(team.server({ gatewayRefs: [{ ...ref, prefix: "team_" }] }));
-  await until(async () => assert.deepEqual((await home.get("gateway")).status.collisions, []));
+  await eventually(async () => assert.deepEqual((await home.get("gateway")).status.collisions, []));
 
   const pem = (label: string) => `-----BEGIN ${label}-----\nAAAA\n-----END ${label}-----`;
   const key = pem(["PRIVATE", "KEY"].join(" "));
@@ -84,7 +84,7 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   await team.reaches("server", "GatewaysJoined=False/CertificateUnreadable");
   const stringData = { "tls.crt": `${key}\n${pem("CERTIFICATE")}\n`, "tls.key": key };
   await cluster.admin.save<any>(TYPES.secret, { metadata: { name: "tls", namespace: team.namespace }, stringData });
-  await until(async () => {
+  await eventually(async () => {
     const { url, certificate } = (await members()).find(({ id }) => id === `files.${team.namespace}`);
     assert.deepEqual(
       [url, certificate],
@@ -93,7 +93,7 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   });
 
   await cluster.kubectl(["label", "namespace", team.namespace, "joins-"]);
-  await until(async () =>
+  await eventually(async () =>
     assert.deepEqual(
       (await members()).map(({ id }) => id),
       [`files.${home.namespace}`],
@@ -101,14 +101,14 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   );
   await home.kubectl("delete", "mcpgateway", "files");
   await home.reaches("server", "GatewaysJoined=False/GatewayNotFound");
-  await until(async () => assert.deepEqual(await callersOf(home, "mcp-files"), []));
+  await eventually(async () => assert.deepEqual(await callersOf(home, "mcp-files"), []));
 
   await Promise.all([home, team].map((s) => s.kubectl("delete", "mcpserver", "files")));
   await cluster.apply(team.resource("MCPGateway", { replicas: 0 }));
   await team.reaches("gateway", "Ready=True/Cold");
   await stage.operator.stop("SIGTERM");
   stage.operator = await stage.launch({ "gateway-image": "localhost/next:2" });
-  await until(async () =>
+  await eventually(async () =>
     assert.equal(
       (await team.get("deployment", "mcpgw-files")).spec.template.spec.containers[0].image,
       "localhost/next:2",

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import { describe, test } from "node:test";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { setPodStatus, startGateway, startOperator } from "../cluster/programs.ts";
+import { setPodStatus, startGateway, startOperator } from "../support/cluster/programs.ts";
 import { listenOnLoopback } from "../support/listen.ts";
-import { kstatus } from "./kstatus.ts";
-import { scene, startStage, until } from "./scene.ts";
+import { kstatus } from "../support/operator/kstatus.ts";
+import { eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 const { cluster, proxy } = stage ?? {};
@@ -170,7 +170,7 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     proxy.intercept = (url) => !asked.push(url.pathname);
     const operator = await startOperator(cluster, stage.channelPort, { apiUrl: proxy.url });
     const says = (words: RegExp) =>
-      until(async () => {
+      eventually(async () => {
         const response = await fetch(`${operator.adminUrl}/health/ready`);
         assert.match(await response.text(), words);
         assert.equal(response.status, 503);

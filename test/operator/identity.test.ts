@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { helm } from "../chart/chart.ts";
-import { newApiKey, servedIssuer } from "../identity/tokens.ts";
-import { chartObjects } from "./approval-scene.ts";
-import { call, scene, startStage, until } from "./scene.ts";
+import { helm } from "../support/chart/chart.ts";
+import { newApiKey, servedIssuer } from "../support/tokens.ts";
+import { chartObjects } from "../support/operator/approval-scene.ts";
+import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (helm && (await startStage({ "trust-network": "127.0.0.0/8" }))) as NonNullable<
   Awaited<ReturnType<typeof startStage>>
@@ -34,7 +34,7 @@ test("issuers on a cluster", { skip: !stage && "no Kubernetes" }, async (t) => {
       const spec = { auth: authWith(prefixes) };
       for (const object of [s.server(spec), s.resource("MCPGateway", spec)]) {
         const input = JSON.stringify({ ...object, metadata: { ...object.metadata, name: "new" } });
-        await until(() => assert.rejects(cluster.kubectl(["create", "--dry-run=server", "-f", "-"], input), why));
+        await eventually(() => assert.rejects(cluster.kubectl(["create", "--dry-run=server", "-f", "-"], input), why));
       }
     }
   });
@@ -51,7 +51,7 @@ test("issuers on a cluster", { skip: !stage && "no Kubernetes" }, async (t) => {
       const { conditions } = await s.reaches(type, "Stalled=True/NamePrefixRequired");
       assert.match(conditions.find((each) => each.type === "Stalled").message, /give each a different namePrefix/);
     }
-    await until(async () => assert.equal((await call(url, "echo", revoked.sent.headers)).status, 401));
+    await eventually(async () => assert.equal((await call(url, "echo", revoked.sent.headers)).status, 401));
     assert.equal((await call(url, "echo", kept.sent.headers)).status, 200);
   });
 
@@ -103,7 +103,7 @@ test("issuers on a cluster", { skip: !stage && "no Kubernetes" }, async (t) => {
       const { conditions } = await s.reaches("server", "GatewaysJoined=False/NamePrefixRequired");
       assert.match(conditions.find(({ type }) => type === "GatewaysJoined").message, /could claim the names of/);
       const counts = (...expected: number[]) =>
-        until(async () => {
+        eventually(async () => {
           const gateways = await Promise.all([s, other].map((home) => home.get("gateway")));
           assert.deepEqual(
             gateways.map(({ status }) => status?.serverCount),

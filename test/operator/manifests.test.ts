@@ -15,7 +15,16 @@ import { ingressPolicyFor } from "../../operator/manifests/network-policy.ts";
 import { referencesOf } from "../../operator/manifests/references.ts";
 import { specRefusal } from "../../operator/manifests/refusals.ts";
 import { endpointOf, serviceFor } from "../../operator/manifests/service.ts";
-import { container, INPUTS, INSTALLATION, remote, serverOf, stdio, UNTRUSTED, VALID } from "./pod-specs.ts";
+import {
+  container,
+  INPUTS,
+  INSTALLATION,
+  remote,
+  serverOf,
+  stdio,
+  UNTRUSTED,
+  VALID,
+} from "../support/operator/pod-specs.ts";
 
 function built(spec: object, inputs = INPUTS) {
   const deployment = JSON.parse(JSON.stringify(deploymentFor(serverOf(spec), INSTALLATION, inputs)));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { RawClient, rpc, stateless } from "../support/raw-client.ts";
-import { call, reconnected, scene, startStage, until } from "./scene.ts";
+import { call, eventually, reconnected, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 
@@ -9,7 +9,7 @@ describe("what kubectl shows of a mode is what holds", { skip: !stage && "no Kub
   test("a server from no policy, by way of a bad edit to Enforce, and back", async (t) => {
     const s = await scene(t, stage.cluster);
     const shows = (enforcement: string) =>
-      until(async () =>
+      eventually(async () =>
         assert.match(
           await s.kubectl("get", "mcpservers"),
           new RegExp(`ENFORCEMENT.*\nfiles +container +\\w+ +${enforcement} `),
@@ -47,7 +47,7 @@ describe("what kubectl shows of a mode is what holds", { skip: !stage && "no Kub
 
     await s.kubectl("delete", "mcpegresspolicy", "files");
     await shows("None");
-    const lost = await until(async () => (await s.events("MCPServer", "EnforcementLost"))[0] ?? false);
+    const lost = await until(async () => (await s.events("MCPServer", "EnforcementLost"))[0]);
     assert.equal(lost.type, "Warning");
     assert.match(
       lost.note,
@@ -70,6 +70,6 @@ describe("what kubectl shows of a mode is what holds", { skip: !stage && "no Kub
     await stage.cluster.apply(
       s.server({ replicas: 0, headers: { exposure: { denyAnnotated: ["*token*"], onViolation: "Warn" } } }),
     );
-    await until(async () => assert.equal((await s.get("server")).status.enforcement, "AuditOnly"));
+    await eventually(async () => assert.equal((await s.get("server")).status.enforcement, "AuditOnly"));
   });
 });

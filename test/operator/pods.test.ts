@@ -7,8 +7,8 @@ import { gatewayKeyFor } from "../../operator/manifests/gateway-key.ts";
 import { selectorString } from "../../operator/manifests/metadata.ts";
 import { ingressPolicyFor } from "../../operator/manifests/network-policy.ts";
 import { serviceFor } from "../../operator/manifests/service.ts";
-import { Cluster } from "../cluster/cluster.ts";
-import { eventually } from "../support/wait.ts";
+import { Cluster } from "../support/cluster/cluster.ts";
+import { until } from "../support/wait.ts";
 import {
   check,
   container,
@@ -19,7 +19,7 @@ import {
   serverOf,
   UNTRUSTED,
   VALID,
-} from "./pod-specs.ts";
+} from "../support/operator/pod-specs.ts";
 
 const cluster = (await Cluster.start())!;
 const kubectl = (args: string, input?: object) =>
@@ -39,7 +39,7 @@ function podOf(spec: object) {
 describe("pod fields on a real API server", { skip: !cluster && "no Kubernetes" }, () => {
   before(async () => {
     await cluster.createNamespace("pods");
-    await eventually(() => kubectl("get serviceaccount default"), { intervalMs: 200 });
+    await until(() => kubectl("get serviceaccount default"), { intervalMs: 200 });
   });
   after(() => cluster.stop());
 

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { sha256 } from "../../policy/hash.ts";
-import { folderOf, hangar } from "../cli/hangar.ts";
+import { folderOf, hangar } from "../support/cli/hangar.ts";
 import { keyOf } from "../support/callers.ts";
 import { jsonLinesIn } from "../support/json-lines.ts";
-import { API_AUTH, approvalScene } from "./approval-scene.ts";
-import { call, scene, startStage, until } from "./scene.ts";
+import { API_AUTH, approvalScene } from "../support/operator/approval-scene.ts";
+import { call, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage({ "api-auth": API_AUTH }))!;
 const ARGUMENTS = '{"path":"1234"}';
@@ -27,7 +27,7 @@ test("what a namespace's viewers can read", { skip: !stage && "no Kubernetes" },
     assert.equal(s.seen("1234"), 1);
 
     const recordIn = (program, type: string) =>
-      until(() => jsonLinesIn(program.stdout).find(({ event_type }) => event_type === type) ?? false);
+      until(() => jsonLinesIn(program.stdout).find(({ event_type }) => event_type === type));
     const asked = await recordIn(s.gateways[0], "ToolApprovalRequested");
     const allowed = await recordIn(s.gateways[1], "ToolCallAllowed");
     const granted = await recordIn(stage.operator, "ToolApprovalGranted");
@@ -42,7 +42,7 @@ test("what a namespace's viewers can read", { skip: !stage && "no Kubernetes" },
       assert.deepEqual([record.arguments_hash, record.arguments_key_id], [argumentsHash, argumentsKeyId]);
 
     const keyIn = async ({ get }: typeof other) => {
-      const { data } = await until(async () => (await get("secret", "mcp-files-gateway-key")) ?? false);
+      const { data } = await until(async () => await get("secret", "mcp-files-gateway-key"));
       return Buffer.from(data["arguments.key"], "base64").toString();
     };
     const own = await keyIn(s);

@@ -3,11 +3,11 @@ import { type TestContext, test } from "node:test";
 import { API_VERSION } from "../../crds/common.ts";
 import { SIDECAR_CONFIG_VARIABLE } from "../../lib/channel/sidecar-config.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { type Cluster, ROOT } from "../cluster/cluster.ts";
-import { preparePod, startOperator, untilOk } from "../cluster/programs.ts";
+import { type Cluster, ROOT } from "../support/cluster/cluster.ts";
+import { preparePod, startOperator, untilOk } from "../support/cluster/programs.ts";
 import { entryOf } from "../support/entries.ts";
 import { RawClient, rpc, stateless } from "../support/raw-client.ts";
-import { call, reconnected, scene, startStage, until } from "./scene.ts";
+import { call, eventually, reconnected, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = await startStage();
 const options = { skip: !stage && "no Kubernetes" };
@@ -67,7 +67,7 @@ test("a restored namespace: its old pods deny everything and go, and its objects
   await denyByDefault(source);
   await cluster.apply(source.policy(), source.server());
   await source.nextPod();
-  const defaultDeny = await until(async () => (await source.get("networkPolicy", "hangar-gate-default-deny")) ?? false);
+  const defaultDeny = await until(async () => await source.get("networkPolicy", "hangar-gate-default-deny"));
   const ours = await exported(source, "mcpegresspolicies,mcpservers");
   const children = (
     await exported(source, "secrets,configmaps,pods,replicasets,deployments,networkpolicies,services")
@@ -116,7 +116,7 @@ test("a restored namespace: its old pods deny everything and go, and its objects
   }
 
   await denyByDefault(s);
-  await until(async () => (await s.get("networkPolicy", defaultDeny.metadata.name)).metadata.ownerReferences ?? false);
+  await until(async () => (await s.get("networkPolicy", defaultDeny.metadata.name)).metadata.ownerReferences);
 
   await cluster.apply(block(s.namespace, "everything", {}));
   await s.reaches("block", "Blocking=True/Blocking", "everything");
@@ -185,7 +185,7 @@ test("a pod is disowned by a definite answer alone, stays so over a restart, and
 
   const deployment = await s.get("deployment", "mcp-files");
   await cluster.admin.patch(TYPES.deployment, deployment.metadata, { metadata: { ownerReferences: null } });
-  await until(async () => (await s.get("deployment", "mcp-files")).metadata.ownerReferences ?? false);
+  await until(async () => (await s.get("deployment", "mcp-files")).metadata.ownerReferences);
   assert.equal((await s.get("deployment", "mcp-files")).metadata.uid, deployment.metadata.uid);
   await until(() => passes(gateway.url));
 
@@ -218,7 +218,7 @@ test("a quarantine and a withdrawal outlast their server, and an export", option
   const released = (namespace: string) =>
     blocks.map(({ metadata: { name, labels }, spec }) => block(namespace, name, spec, { labels, ownerReferences }));
   const areUnowned = (where: Scene) =>
-    until(async () => {
+    eventually(async () => {
       const owners = (await exported(where, "mcpblocks")).map(({ metadata }) => metadata.ownerReferences);
       assert.deepEqual(owners, [undefined, undefined]);
     });
@@ -254,7 +254,7 @@ test("a quarantine and a withdrawal outlast their server, and an export", option
   const collector = "--as=system:serviceaccount:kube-system:generic-garbage-collector";
   const collect = (name: string) =>
     assert.rejects(target.kubectl("delete", "mcpblock", name, "--dry-run=server", collector), /only a person/);
-  await until(() => collect("trial"));
+  await eventually(() => collect("trial"));
   await target.kubectl("delete", "mcpblock", "trial");
   await cluster.apply(...released(target.namespace));
   for (const { metadata } of blocks) await collect(metadata.name);

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { parse } from "yaml";
-import { ADMITTED, CLOSING, gateway, group, guardrail, policy, REFUSED, server } from "../cli/slips.ts";
+import { ADMITTED, CLOSING, gateway, group, guardrail, policy, REFUSED, server } from "../support/cli/slips.ts";
 import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
-import { call, scene, startStage, until } from "./scene.ts";
+import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 const { cluster } = stage ?? {};
@@ -55,7 +55,7 @@ describe("a slip that would open something", { skip: !stage && "no Kubernetes" }
     await send("apply", server("auth:\n  #  apiKeys: []"));
     const [{ url }] = await s.gateways();
     const isClosed = async (cause: RegExp) => {
-      await until(async () => {
+      await eventually(async () => {
         const { message } = conditionOf(await s.reaches("server", "Closed=True/Closed"), "Closed");
         assert.match(message, /^every call is denied/);
         assert.match(message, cause);

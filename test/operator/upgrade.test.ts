@@ -3,8 +3,8 @@ import { test } from "node:test";
 import { dialOperator } from "../../lib/channel/dial.ts";
 import { openWire } from "../../lib/channel/wire.ts";
 import { readTrust } from "../../gateway/sidecar/stored-snapshots.ts";
-import { podsOf, preparePod, setPodStatus } from "../cluster/programs.ts";
-import { scene, startStage, until } from "./scene.ts";
+import { podsOf, preparePod, setPodStatus } from "../support/cluster/programs.ts";
+import { eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
 
@@ -66,7 +66,7 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
     ],
   });
   await first.reaches("server", "GatewayUpgraded=False/UpgradeFailed");
-  await until(async () =>
+  await eventually(async () =>
     assert.match((await first.events("MCPServer", "UpgradeHalted"))[0].note, /cannot pull.*broken:2/),
   );
 
@@ -101,7 +101,7 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
   await first.gatewayIn(mended);
   await second.gatewayIn(await second.nextPod(secondGateway.pod));
   for (const s of [first, second, sick, cold, late]) {
-    await until(async () => {
+    await eventually(async () => {
       assert.equal(await imageOf(s), "localhost/mended:3");
       assert.ok((await s.get("server")).status.conditions.every(({ type }) => type !== "GatewayUpgraded"));
     });

@@ -5,7 +5,7 @@ import { payloadOf } from "../../lib/mcp/payload.ts";
 import { judge } from "../../policy/judge.ts";
 import { policy, server, snapshotOf } from "../support/manifests.ts";
 import { holds } from "../support/property.ts";
-import { anyRules, GLOBS, TOOLS } from "./rules.ts";
+import { anyRules, GLOBS, TOOLS } from "../support/rules.ts";
 
 const some = <T>(values: T[]) => fc.subarray(values, { minLength: 1 });
 const narrow = fc.subarray(GLOBS.slice(1), { maxLength: 1 });

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { compiled, policy, server } from "../support/manifests.ts";
 import { holds } from "../support/property.ts";
-import { anyRules } from "./rules.ts";
+import { anyRules } from "../support/rules.ts";
 
 function idOf(rules, name = "files", metadata = {}): string {
   const [{ inForce }] = compiled({ policies: [policy(name, rules, metadata)] }).policies.values();

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { parse } from "yaml";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { contentId } from "../../policy/hash.ts";
-import { CLOSING } from "../cli/slips.ts";
+import { CLOSING } from "../support/cli/slips.ts";
 import { compiled, group, mcpGateway, policy, server, snapshotOf } from "../support/manifests.ts";
 
 const bare = (mode: string) => policy("p", { mode, rules: [{ name: "r", when: "pathWithin(args.path, '/data')" }] });

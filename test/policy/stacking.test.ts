@@ -7,7 +7,7 @@ import { FAKE_SECRETS } from "../support/fake-secrets.ts";
 import { judgeTool } from "../support/judging.ts";
 import { policy, snapshotOf } from "../support/manifests.ts";
 import { holds } from "../support/property.ts";
-import { anyRules, TOOLS } from "./rules.ts";
+import { anyRules, TOOLS } from "../support/rules.ts";
 
 const ARGUMENTS = ["{}", '{"text":"over sixteen bytes"}', JSON.stringify({ key: FAKE_SECRETS["aws-keys"] })];
 const CALLS = TOOLS.flatMap((tool) => ARGUMENTS.map((text) => [tool, text] as const));

@@ -4,9 +4,9 @@ import { decodeJwt } from "jose";
 import { GATEWAY_TOKEN_AUDIENCE, TRUST_FILE, type Trust } from "../../lib/channel/sidecar-config.ts";
 import { type ApiType, controllerOf, keyOf, type KubeObject, TYPES } from "../../operator/kube/objects.ts";
 import { MANAGED_SELECTOR } from "../../operator/manifests/metadata.ts";
-import { startApiProxy } from "../cluster/api-proxy.ts";
-import type { Cluster, Program } from "../cluster/cluster.ts";
-import { eventually } from "../support/wait.ts";
+import { startApiProxy } from "../support/cluster/api-proxy.ts";
+import type { Cluster, Program } from "../support/cluster/cluster.ts";
+import { until } from "../support/wait.ts";
 import type { PodIdentity } from "./gateways.ts";
 
 const ACCOUNT = { apiVersion: "v1", kind: "ServiceAccount", plural: "serviceaccounts" };
@@ -82,7 +82,7 @@ export async function createServers(cluster: Cluster, addresses: Address[]): Pro
 /** What the controllers and a kubelet would make of a Deployment: a ReplicaSet and one ready pod. */
 async function rollOut({ admin }: Cluster, { namespace, name }: Address): Promise<void> {
   const find = async () => (await admin.get<any>(TYPES.deployment, { namespace, name })) ?? false;
-  const deployment = await eventually(find, BUILD);
+  const deployment = await until(find, BUILD);
   const { metadata } = deployment.spec.template;
   // The operator keeps the spec of neither, and a whole one is slow to store.
   const spec = { containers: [{ name: "server", image: "none" }], automountServiceAccountToken: false };

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../cluster/cluster.ts";
+import type { Cluster } from "../support/cluster/cluster.ts";
 
 /** Nothing else reads these, and a list of them gives the revision of the whole store. */
 const UNUSED = { apiVersion: "v1", kind: "LimitRange", plural: "limitranges" };

@@ -4,9 +4,9 @@ import { parseArgs } from "node:util";
 import { TYPES } from "../../operator/kube/objects.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { bundle } from "../../scripts/bundle.ts";
-import { Cluster } from "../cluster/cluster.ts";
-import { startOperator } from "../cluster/programs.ts";
-import { eventually } from "../support/wait.ts";
+import { Cluster } from "../support/cluster/cluster.ts";
+import { startOperator } from "../support/cluster/programs.ts";
+import { eventually, until } from "../support/wait.ts";
 import {
   createPods,
   createServers,
@@ -133,7 +133,7 @@ const steps: Record<(typeof STEPS)[number], () => Promise<string>> = {
   async restart() {
     const dials = total("dials");
     await operator.stop("SIGTERM");
-    await eventually(() => gateways.every(({ isServed }) => !isServed));
+    await until(() => gateways.every(({ isServed }) => !isServed));
     const ms = await timed(
       gateways,
       async () => (operator = await launch()),

@@ -12,7 +12,7 @@ import { serverId } from "../../policy/names.ts";
 import { type HarnessOptions, startGateway } from "./gateway.ts";
 import { mcpGateway, server } from "./manifests.ts";
 import { type RecordingOptions, type RecordingServer, startRecordingServer } from "./recording-server.ts";
-import { eventually } from "./wait.ts";
+import { until } from "./wait.ts";
 
 /** The MCPGateway `door` in `team-a`. */
 export const FRONT = { id: "door.team-a", uid: mcpGateway().metadata.uid };
@@ -117,7 +117,7 @@ export async function startFront(t: TestContext, { spec, members: wanted, desk, 
   };
 
   const settled = () =>
-    eventually(async () => {
+    until(async () => {
       const isListed = Object.values(members).every(({ report }) => report().upstream.state !== "unknown");
       await control.refresh();
       return (

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
-import { eventually, freePort } from "./wait.ts";
+import { freePort, until } from "./wait.ts";
 
 /** The entry point of one of the official MCP packages, to be run with `process.execPath`. */
 export function packageProgram(name: "conformance" | "server-everything" | "server-filesystem"): string {
@@ -18,6 +18,6 @@ export async function startEverythingOverHttp(t: TestContext): Promise<string> {
   });
   t.after(() => child.kill("SIGKILL"));
   const url = `http://127.0.0.1:${port}/mcp`;
-  await eventually(() => fetch(url).then((response) => response.text()));
+  await until(() => fetch(url).then((response) => response.text()));
   return url;
 }

@@ -17,7 +17,7 @@ import { jsonLinesIn } from "./json-lines.ts";
 import { RawClient } from "./raw-client.ts";
 import { checkOutput } from "./record-check.ts";
 import { scratchDirectory } from "./scratch.ts";
-import { eventually, freePort } from "./wait.ts";
+import { freePort, until } from "./wait.ts";
 
 const MAIN = entryOf("gateway", "gateway/main.ts");
 const operatorKey = generateKeyPairSync("ed25519").privateKey;
@@ -67,7 +67,7 @@ export async function startSidecar(t: TestContext, options: SidecarOptions) {
   child.on("close", () => checkOutput(log));
 
   const admin = (path: string, headers = {}) => fetch(`http://127.0.0.1:${adminPort}${path}`, { headers });
-  await eventually(async () => (await admin("/health/ready")).ok, { timeoutMs: 90_000 });
+  await until(async () => (await admin("/health/ready")).ok, { timeoutMs: 90_000 });
   const url = `${options.tls ? "https" : "http"}://127.0.0.1:${mcpPort}/mcp`;
   const verdicts = () => jsonLinesIn(log).filter(({ outcome }) => outcome);
   return {

@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
@@ -10,27 +11,38 @@ export interface WaitOptions {
   what?: string;
 }
 
-/**
- * Calls `check` until it neither throws nor gives `false` or `null`, and resolves to what it gave.
- * `undefined` passes, so that a block of assertions is a check; to wait for a value, end with `?? false`.
- */
-export async function eventually<T>(
-  check: () => T | Promise<T>,
-  { timeoutMs = 30_000, intervalMs = 20, what = check.toString() }: WaitOptions = {},
-): Promise<Exclude<T, false | null>> {
-  const deadline = performance.now() + timeoutMs;
-  for (;;) {
-    let cause: unknown;
-    try {
-      const value = await check();
-      if (value !== false && value !== null) return value as Exclude<T, false | null>;
-    } catch (error) {
-      cause = error;
+type Given<T> = Exclude<T, false | null | undefined>;
+
+/** `eventually` and `until`, with other defaults. */
+export function waiting(defaults: WaitOptions) {
+  /** Waits for a value: calls `get` until it gives one other than `undefined`, `null` or `false`. A throw is tried again. */
+  async function until<T>(get: () => T | Promise<T>, options?: WaitOptions): Promise<Given<T>> {
+    const { timeoutMs = 30_000, intervalMs = 20, what = get.toString() } = { ...defaults, ...options };
+    const deadline = performance.now() + timeoutMs;
+    for (;;) {
+      let cause: unknown;
+      try {
+        const value = await get();
+        if (value !== false && value !== null && value !== undefined) return value as Given<T>;
+      } catch (error) {
+        cause = error;
+      }
+      if (performance.now() > deadline)
+        throw new Error(`gave up after ${timeoutMs} ms waiting for: ${what}`, { cause });
+      await sleep(intervalMs);
     }
-    if (performance.now() > deadline) throw new Error(`gave up after ${timeoutMs} ms waiting for: ${what}`, { cause });
-    await sleep(intervalMs);
   }
+
+  /** Waits for assertions: calls `check` until it does not throw. */
+  async function eventually(check: () => void | Promise<void>, options?: WaitOptions): Promise<void> {
+    const [given] = await until(async () => [await check()], { what: check.toString(), ...options });
+    assert.equal(given, undefined, "eventually ignores what its check gives; wait for a value with until");
+  }
+
+  return { eventually, until };
 }
+
+export const { eventually, until } = waiting({});
 
 /** Below the ports that a system gives to outgoing connections and to listeners on port 0. */
 const FIRST_PORT = 17_000;

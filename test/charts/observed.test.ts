@@ -1,0 +1,158 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type TestContext, test } from "node:test";
+import { parse } from "yaml";
+import { ROOT } from "../support/cluster/cluster.ts";
+import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
+import { sendJson } from "../support/recording-server.ts";
+import { freePort } from "../support/wait.ts";
+import { CHART, helm, render } from "../support/chart/chart.ts";
+import { findTool, run } from "../support/chart/tools.ts";
+
+const lua = await findTool("lua5.1");
+const prometheus = await findTool("prometheus");
+const stage = (await startStage())!;
+const ARGO = join(ROOT, "examples/gitops/argocd");
+
+const luaString = (text: string) => `"${[...Buffer.from(text)].map((byte) => `\\${byte}`).join("")}"`;
+
+function toLua(value: unknown): string {
+  if (value === null) return "nil";
+  if (typeof value === "string") return luaString(value);
+  if (typeof value !== "object") return JSON.stringify(value);
+  if (Array.isArray(value)) return `{${value.map(toLua).join(",")}}`;
+  const fields = Object.entries(value).map(([key, item]) => `[${luaString(key)}]=${toLua(item)}`);
+  return `{${fields.join(",")}}`;
+}
+
+/** The script sees `obj` and `ipairs` and nothing else, not even the methods of strings. */
+function healthOf(script: string, object: object): Promise<string> {
+  const program = `
+    getmetatable("").__index = nil
+    local health = setfenv(assert(loadstring(${luaString(script)})), {obj = ${toLua(object)}, ipairs = ipairs})()
+    io.write(health.status, " ", health.message)`;
+  return run(lua!, ["-"], program);
+}
+
+test("Argo CD's health script is right at each stage of each kind", { skip: !stage || !lua }, async (t) => {
+  const { cluster } = stage;
+  const { kubectl, get, mock, resource, server, policy, gateways } = await scene(t, cluster);
+  await kubectl("create", "configmap", "argocd-cm");
+  await kubectl("patch", "configmap", "argocd-cm", "--type=merge", `--patch-file=${ARGO}/argocd-cm.patch`);
+  const { data } = await get("configMap", "argocd-cm");
+  assert.deepEqual([...new Set(Object.values(data))], [readFileSync(join(ARGO, "health.lua"), "utf8")]);
+  const health = (object: any) => healthOf(data[`resource.customizations.health.mcp-hangar.io_${object.kind}`], object);
+  const becomes = (type: "server" | "policy" | "group", wanted: RegExp) =>
+    eventually(async () => assert.match(await health(await get(type)), wanted));
+  // The API server's answer to a write is the object before the operator has seen it.
+  const write = async (object: object) => {
+    const written = await cluster.kubectl(["apply", "-f", "-", "-o", "json"], JSON.stringify(object));
+    assert.match(await health(JSON.parse(written)), /^Progressing Waiting for the operator/);
+  };
+
+  await write(policy());
+  await becomes("policy", /^Progressing TargetNotFound/);
+  await write(server());
+  await write(resource("MCPServerGroup", { selector: {} }));
+  await becomes("server", /^Progressing \w+: /);
+  await becomes("group", /^Progressing HealthyThresholdNotMet/);
+  await gateways();
+  for (const type of ["server", "policy", "group"] as const) await becomes(type, /^Healthy/);
+
+  await write(policy(["[z-a]"]));
+  await becomes("policy", /^Degraded InvalidRule/);
+  await write(server({ replicas: 0 }));
+  await becomes("server", /^Suspended Cold/);
+  await kubectl("delete", "mcpserver", "files");
+  await write(resource("MCPServer", { mode: "remote", endpoint: `http://127.0.0.1:${mock.port}/mcp` }));
+  await becomes("server", /^Degraded EndpointRefused/);
+});
+
+test("the program of `helm test` passes on a leader, and fails with no channel", {
+  skip: !stage || !helm,
+}, async () => {
+  const [{ command }] = (await render()).find(({ kind }) => kind === "Pod").spec.containers;
+  const adminPort = new URL(stage.operator.adminUrl).port;
+  const check = (channelPort: number) =>
+    run(process.execPath, [...command.slice(1), "127.0.0.1", adminPort, String(channelPort), "0"]);
+  assert.match(await check(stage.channelPort), /the leader is ready/);
+  await assert.rejects(check(await freePort()), /ECONNREFUSED/);
+});
+
+async function startPrometheus(t: TestContext, targets: Record<string, string>) {
+  const { directory } = stage.cluster;
+  const scrape_configs = Object.entries(targets).map(([job_name, url]) => ({
+    job_name,
+    scrape_interval: "500ms",
+    static_configs: [{ targets: [new URL(url).host] }],
+  }));
+  writeFileSync(join(directory, "prometheus.yml"), JSON.stringify({ scrape_configs }));
+  const address = `127.0.0.1:${await freePort()}`;
+  const flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", `--web.listen-address=${address}`];
+  const child = spawn(prometheus!, flags, { cwd: directory, stdio: "ignore" });
+  const closed = once(child, "close");
+  t.after(() => child.kill("SIGKILL") && closed);
+  return async (query: string): Promise<any[]> => {
+    const reply: any = await (await fetch(`http://${address}/api/v1/query?${new URLSearchParams({ query })}`)).json();
+    assert.equal(reply.status, "success", `${query}: ${reply.error}`);
+    return reply.data.result;
+  };
+}
+
+test("every panel and alert has data in a real Prometheus", { skip: !stage || !prometheus || !helm }, async (t) => {
+  const { cluster, operator } = stage;
+  const { namespace, kubectl, server, policy, gateways, reaches, mock } = await scene(t, cluster);
+  mock.options.script = ({ message }, response) =>
+    message?.params?.name === "write_file" &&
+    sendJson(response, { jsonrpc: "2.0", id: message.id, error: { code: -32603, message: "the disk is full" } });
+  await cluster.apply(server({ requiredPolicies: ["files"] }));
+  const [{ url, adminUrl, pod }] = await gateways();
+  await call(url, "read_file"); // Refused, since a required policy is missing.
+  const draft = { ...policy(["read_*"], { mode: "Audit" }), metadata: { namespace, name: "draft" } };
+  await cluster.apply(policy(), draft);
+  await reaches("policy", "Ready=True/Enforcing");
+  // A quota makes the reconciles of a second server fail.
+  await kubectl("create", "quota", "none", "--hard=services=0");
+  await until(() => kubectl("get", "quota", "none", "-o=jsonpath={.status.hard}").then(Boolean));
+  await cluster.apply({ ...server(), metadata: { namespace, name: "second" } });
+
+  const monitors = await render({ monitoring: { podMonitors: { enabled: true } } });
+  const monitor = (name: string) =>
+    monitors.find(({ kind, metadata }) => kind === "PodMonitor" && metadata.name.endsWith(name)).spec;
+  const jobOf = (name: string) => monitor(name).podMetricsEndpoints[0].relabelings.at(-1).replacement;
+  const { selector, podMetricsEndpoints } = monitor("gateways");
+  const [{ port, relabelings }] = podMetricsEndpoints;
+  assert.partialDeepStrictEqual(pod.metadata.labels, selector.matchLabels);
+  const gateway = pod.spec.initContainers.find(({ name }) => name === relabelings[0].regex);
+  assert.partialDeepStrictEqual(gateway.ports, [{ name: port }]);
+  const query = await startPrometheus(t, { [jobOf("operator")]: operator.adminUrl, [jobOf("gateways")]: adminUrl });
+
+  const { panels, templating } = JSON.parse(readFileSync(join(CHART, "files/dashboard.json"), "utf8"));
+  const servers = templating.list.find(({ name }) => name === "server");
+  const { rules } = parse(readFileSync(join(CHART, "files/alerts.yaml"), "utf8")).groups[0];
+  const queries: string[] = [
+    servers.query.replace(/label_values\((\w+), (\w+)\)/, '$1{$2!=""}'),
+    ...panels.flatMap(({ targets }) =>
+      targets.map(({ expr }) => expr.replaceAll("$server", servers.allValue).replaceAll("$__rate_interval", "1m")),
+    ),
+    // With `bool`, an alert's expression has a value whether or not it fires.
+    ...rules.map(({ expr }) => expr.replace(/ (\S+) ([\d.]+)$/, " $1 bool $2")),
+  ];
+  await eventually(
+    async () => {
+      for (const tool of ["read_file", "delete_file", "write_file", "no_such_tool"]) await call(url, tool);
+      const empty: string[] = [];
+      for (const text of queries)
+        if (!(await query(text)).some(({ value }) => Number.isFinite(Number(value[1])))) empty.push(text);
+      assert.deepEqual(empty, []);
+    },
+    { intervalMs: 500, timeoutMs: 120_000, what: "data for every query" },
+  );
+  // The latest scrape may have run out of its half second.
+  await eventually(async () =>
+    assert.deepEqual(await query(rules.find(({ alert }) => alert === "HangarOperatorDown").expr), []),
+  );
+});

@@ -1,0 +1,81 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { compiled, policy, server } from "../../support/manifests.ts";
+import { summarizeGateway } from "../../../control/summarize/gateway.ts";
+import { summarizePolicy } from "../../../control/summarize/policy.ts";
+import { summarizeServer } from "../../../control/summarize/server.ts";
+
+const { policies, snapshots } = compiled({ policies: [policy("files")] });
+const [[files], [wanted]] = [[...policies.values()], [...snapshots.values()]];
+const applied = { revision: 2, snapshotId: wanted.snapshotId, policyIds: [files.inForce!.policyId] };
+const gateway = (report?: object): any => ({
+  name: "pod",
+  ready: true,
+  report: report && { upstream: { state: "up" }, applied, ...report },
+});
+const facts = (gateways, resource = server()) => ({
+  view: { resource, wanted },
+  gateways,
+  availableReplicas: 0,
+  workloadProblems: [],
+});
+
+for (const [name, gateways, reason] of [
+  ["no gateway", [], "NoGateways"],
+  ["a gateway that is not connected", [gateway({}), gateway()], "AwaitingAcknowledgement"],
+  [
+    "a gateway on another snapshot",
+    [gateway({ applied: { revision: 1, snapshotId: "old", policyIds: [] } })],
+    "AwaitingAcknowledgement",
+  ],
+  [
+    "a gateway that rejected a later one",
+    [gateway({ rejected: { revision: 3, reason: "too new" } })],
+    "SnapshotRejected",
+  ],
+  ["every gateway acknowledging", [gateway({}), gateway({})], "Delivered"],
+] as const) {
+  test(`${name} gives ${reason}`, () => {
+    const holds = reason === "Delivered" ? "True" : "False";
+    for (const { conditions } of [
+      summarizePolicy(files, gateways, new Set([wanted.snapshotId]), new Date()),
+      summarizeServer(facts(gateways), new Date()),
+    ]) {
+      const { Ready, L7Delivered } = Object.fromEntries(conditions!.map((condition) => [condition.type, condition]));
+      assert.deepEqual([Ready.status, L7Delivered.status, L7Delivered.reason], [holds, holds, reason]);
+    }
+  });
+}
+
+test("the same facts give the same status later, and a tool name that the schema refuses is left out", () => {
+  const gateways = [
+    gateway({ upstream: { state: "up", toolsCount: 4, tools: ["echo", "", "x".repeat(513), "\u001b[2J"] } }),
+  ];
+  const status = summarizeServer(facts(gateways), new Date(0));
+  assert.deepEqual(status.tools, ["echo"]);
+  assert.deepEqual(summarizeServer(facts(gateways, { ...server(), status }), new Date()), status);
+});
+
+test("a dead or unreachable server is named first, and leaves its MCPGateway ready", () => {
+  const members = ["a.team", "dead.team", "slow.team"].map((id) => ({ id }));
+  const view: any = {
+    resource: {
+      kind: "MCPGateway",
+      metadata: server().metadata,
+      spec: { replicas: 1, toolAccess: { mode: "egress" } },
+    },
+    wanted: { ...wanted, snapshot: { ...wanted.snapshot, front: { members } } },
+    collisions: [],
+  };
+  const statusOf = (id: string): any =>
+    id === "dead.team" ? { state: "Dead", conditions: [{ type: "Ready", message: "it crashes" }] } : { state: "Ready" };
+  const gateways = [gateway({ unreachable: [{ id: "slow.team", detail: "no answer" }] })];
+  const { servers, conditions } = summarizeGateway({ ...facts(gateways), view, statusOf }, new Date());
+  assert.deepEqual(servers, [
+    { id: "dead.team", state: "Dead", message: "it crashes" },
+    { id: "slow.team", state: "Degraded", message: "pod cannot reach it: 'no answer'" },
+    { id: "a.team", state: "Ready" },
+  ]);
+  const { Ready, ServersReady } = Object.fromEntries(conditions!.map(({ type, status }) => [type, status]));
+  assert.deepEqual([Ready, ServersReady], ["True", "False"]);
+});

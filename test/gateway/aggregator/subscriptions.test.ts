@@ -1,0 +1,112 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { AUTH, KEYED } from "../../support/cli/gateways.ts";
+import { startFront } from "../../support/front.ts";
+import { RawClient, rpc } from "../../support/raw-client.ts";
+import { sendJson } from "../../support/recording-server.ts";
+import { until } from "../../support/wait.ts";
+
+const DOOR = { auth: AUTH, toolAccess: { mode: "front_door" }, toolProjection: { flat: ["*"] } };
+const RESOURCE = { uri: "hangar://files.team-a/test://a" };
+const GRANT = { result: {} };
+const REFUSAL = { error: { code: -32002, message: "Resource not found" } };
+/** Room for a request that should not be sent to arrive. */
+const SETTLING_MS = 300;
+
+/** A session-era server that answers its nth subscription or unsubscription when told to. */
+async function scene(t) {
+  const seen: string[] = [];
+  const replies: ((body: object) => void)[] = [];
+  const script = ({ message }, response) => {
+    if (!message?.method?.endsWith("subscribe")) return false;
+    seen.push(message.method.replace("resources/", ""));
+    return replies.push((body) => sendJson(response, { jsonrpc: "2.0", id: message.id, ...body })) > 0;
+  };
+  const mock = { era: "session", sessions: true, script } as const;
+  const front = await startFront(t, { spec: DOOR, members: { files: { mock } } });
+  const session = await new RawClient(front.url, KEYED).session();
+  const reached = (nth: number) => until(() => replies[nth - 1]);
+  const send = async (method: string, id: number) => {
+    const { result, error } = (await session.send(rpc(method, RESOURCE, id))).message ?? {};
+    return result ? { result } : { error };
+  };
+  return {
+    front,
+    session,
+    seen,
+    reached,
+    answer: async (nth: number, body: object) => (await reached(nth))(body),
+    subscribe: (id: number) => send("resources/subscribe", id),
+    unsubscribe: () => send("resources/unsubscribe", 99),
+  };
+}
+
+for (const [name, late] of Object.entries({ grant: GRANT, refusal: REFUSAL }))
+  test(`a late ${name} does not end a newer subscription`, async (t) => {
+    const { seen, reached, answer, subscribe, unsubscribe } = await scene(t);
+    const first = subscribe(1);
+    await reached(1);
+    await unsubscribe();
+    assert.deepEqual((await Promise.all([subscribe(2), answer(2, GRANT)]))[0], GRANT);
+    await answer(1, late);
+    assert.deepEqual(await first, late);
+    await sleep(SETTLING_MS);
+    assert.deepEqual(seen, ["subscribe", "subscribe"]);
+    await unsubscribe();
+    await answer(3, GRANT);
+    assert.equal(seen[2], "unsubscribe");
+  });
+
+for (const ending of ["is refused", "is taken back"])
+  test(`an unsubscription that waited for a newer subscription is sent if that ${ending}`, async (t) => {
+    const { seen, reached, answer, subscribe, unsubscribe } = await scene(t);
+    const first = subscribe(1);
+    await reached(1);
+    await unsubscribe();
+    const second = subscribe(2);
+    await reached(2);
+    await Promise.all([first, answer(1, GRANT)]);
+    if (ending === "is taken back") await unsubscribe();
+    await Promise.all([second, answer(2, REFUSAL)]);
+    await answer(3, GRANT);
+    assert.deepEqual(seen, ["subscribe", "subscribe", "unsubscribe"]);
+  });
+
+test("a subscription does not overtake the unsubscription before it", async (t) => {
+  const { seen, reached, answer, subscribe, unsubscribe } = await scene(t);
+  await Promise.all([subscribe(1), answer(1, GRANT)]);
+  await unsubscribe();
+  await reached(2);
+  const again = subscribe(2);
+  await sleep(SETTLING_MS);
+  assert.deepEqual(seen, ["subscribe", "unsubscribe"]);
+  await answer(2, GRANT);
+  assert.deepEqual((await Promise.all([again, answer(3, GRANT)]))[0], GRANT);
+});
+
+test("a repeated subscription outlives the cancellation of the first", async (t) => {
+  const { session, reached, answer, subscribe } = await scene(t);
+  const first = subscribe(1);
+  await reached(1);
+  const second = subscribe(2);
+  await reached(2);
+  await session.send({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 1 } });
+  await first;
+  await answer(2, GRANT);
+  assert.deepEqual(await second, GRANT);
+});
+
+test("each repeat of a subscription has its own verdict, under the rules then in force", async (t) => {
+  const { front, seen, answer, subscribe } = await scene(t);
+  for (const nth of [1, 2]) await Promise.all([subscribe(nth), answer(nth, GRANT)]);
+  const [server] = front.world.servers;
+  const spec = { ...server.spec, resourceAccess: { deny: ["test://*"] } };
+  await front.change({ servers: [{ ...server, spec, metadata: { ...server.metadata, generation: 99 } }] });
+  assert.ok((await subscribe(3)).error);
+  assert.deepEqual(
+    front.members.files.verdicts().map(({ outcome }) => outcome),
+    ["allow", "allow", "deny"],
+  );
+  assert.deepEqual(seen, ["subscribe", "subscribe"]);
+});

@@ -1,0 +1,78 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { test } from "node:test";
+import { createServer } from "node:tls";
+import { Agent, request } from "undici";
+import { startGateway } from "../../support/gateway.ts";
+import { toolCall } from "../../support/raw-client.ts";
+import { startRecordingServer } from "../../support/recording-server.ts";
+import { scratchDirectory } from "../../support/scratch.ts";
+import { startSidecar } from "../../support/sidecar.ts";
+
+function certificateFor(t, name: string) {
+  const directory = scratchDirectory(t);
+  const [certFile, keyFile] = [join(directory, "tls.crt"), join(directory, "tls.key")];
+  const flags = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test".split(" ");
+  execFileSync("openssl", [...flags, "-addext", `subjectAltName=${name}`, "-out", certFile, "-keyout", keyFile], {
+    stdio: "ignore",
+  });
+  return { certFile, keyFile, cert: readFileSync(certFile, "utf8"), key: readFileSync(keyFile) };
+}
+
+async function recordingServer(t) {
+  const server = await startRecordingServer();
+  t.after(() => server.close());
+  return server;
+}
+
+test("the listener serves TLS with the mounted certificate", async (t) => {
+  const [tls, server] = [certificateFor(t, "IP:127.0.0.1"), await recordingServer(t)];
+  const { url } = await startSidecar(t, { tls, upstream: { type: "local", url: server.url } });
+  const dispatcher = new Agent({ connect: { ca: tls.cert } });
+  t.after(() => dispatcher.destroy());
+  const headers = { "content-type": "application/json" };
+  const reply = await request(url, { dispatcher, method: "POST", headers, body: JSON.stringify(toolCall("echo")) });
+  assert.deepEqual([reply.statusCode, server.toolCalls.length], [200, 1]);
+});
+
+for (const [situation, name, hasBundle, status] of [
+  ["a certificate from the CA bundle", "DNS:localhost", true, 200],
+  ["a certificate that nothing vouches for", "DNS:localhost", false, 502],
+  ["a trusted certificate for another name", "DNS:other.example", true, 502],
+] as const) {
+  test(`a remote server with ${situation} gives HTTP ${status}`, async (t) => {
+    const [{ cert, key }, server] = [certificateFor(t, name), await recordingServer(t)];
+    const front = createServer({ cert, key }, (socket) => {
+      const behind = connect(Number(new URL(server.url).port), "127.0.0.1").on("error", () => socket.destroy());
+      socket
+        .on("error", () => behind.destroy())
+        .pipe(behind)
+        .pipe(socket);
+    });
+    await once(front.listen(0, "127.0.0.1"), "listening");
+    t.after(() => void front.close());
+    const url = `https://localhost:${(front.address() as any).port}/mcp`;
+    const caBundle = hasBundle ? { value: cert } : undefined;
+    const { client } = await startGateway(t, {
+      upstream: { type: "remote", url, caBundle, trustedNetworks: ["127.0.0.0/8", "::1/128"] },
+    });
+    assert.equal((await client.send(toolCall("echo"))).status, status);
+    assert.equal(server.toolCalls.length, status === 200 ? 1 : 0);
+  });
+}
+
+test("the server gets its own credential, without the file's final newline, and never the caller's", async (t) => {
+  const server = await recordingServer(t);
+  const file = join(scratchDirectory(t), "header");
+  writeFileSync(file, "Token of-the-server\r\n");
+  const gateway = await startGateway(t, {
+    upstream: { type: "local", url: server.url, headers: [{ name: "Authorization", file }] },
+  });
+  await gateway.client.send(toolCall("echo"), { headers: { authorization: "Token of-the-caller" } });
+  assert.equal(server.relayed[0].headers.authorization, "Token of-the-server");
+  assert.doesNotMatch(gateway.logText() + JSON.stringify(gateway.diagnostics), /of-the-/);
+});
