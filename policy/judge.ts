@@ -2,7 +2,7 @@ import type { Call, Check, Effect, Facts, Finding, Judgement, Ruling } from "./c
 import { accessGate } from "./gates/access.ts";
 import { anonymousGate } from "./gates/anonymous.ts";
 import { blockGate } from "./gates/block.ts";
-import { closureGate } from "./gates/closure.ts";
+import { closureGate } from "./gates/deny-all.ts";
 import { ARGUMENT_CHECKS, WITHHOLDING } from "./gates/definitions.ts";
 import { isDeniedByName, ruleOnCall } from "./gates/l7.ts";
 import { rateLimitGate } from "./gates/rate-limit.ts";

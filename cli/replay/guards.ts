@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Check } from "../../policy/call.ts";
-import { unknownAtFront } from "../../policy/front-judge.ts";
+import { unknownAtFront } from "../../policy/gateway-judge.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
-import { closureGate } from "../../policy/gates/closure.ts";
+import { closureGate } from "../../policy/gates/deny-all.ts";
 import { pinGate, pinOf } from "../../policy/gates/pin.ts";
 import { withdrawalGate } from "../../policy/gates/withdrawal.ts";
 import { serverSource } from "../../policy/names.ts";
@@ -12,7 +12,7 @@ import { blockAnswer } from "./blocks.ts";
 import { blindAnswers } from "./blind-gates.ts";
 import { accessAnswer, authAnswer, byGroups } from "./callers.ts";
 import type { Evidence } from "./evidence.ts";
-import { gatewayRefusal } from "./roads.ts";
+import { gatewayRefusal } from "./routes.ts";
 
 /** A block that the files lack may have been made at run time, and then no edit of theirs lifts it. */
 function absentBlockAnswer({ blocks }: Snapshot, { verdict: { gate, rule }, before }: Evidence): Answer {

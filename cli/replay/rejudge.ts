@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { directRoadRefusal } from "../../lib/auth/roads.ts";
+import { directRoadRefusal } from "../../lib/auth/routes.ts";
 import { TOO_LARGE } from "../../policy/compile/size.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { WITHHELD_NAME } from "../../policy/match/secrets.ts";
@@ -15,7 +15,7 @@ import { effectOf, type Evidence, evidenceOf } from "./evidence.ts";
 import { frontAnswers, guardAnswers } from "./guards.ts";
 import { policyAnswer } from "./policies.ts";
 import type { Proposal } from "./proposal.ts";
-import { GATEWAY_ONLY, roadAnswer, unreadAnswer } from "./roads.ts";
+import { GATEWAY_ONLY, roadAnswer, unreadAnswer } from "./routes.ts";
 
 export type Result = { skipped: string } | { answer: Answer; isRateLimited?: boolean };
 

@@ -9,7 +9,7 @@ import { consoleApp } from "../../control/console/console.ts";
 import type { ControlPlane } from "../../control/control-plane.ts";
 import type { PolicyHistory } from "../../control/history/history.ts";
 import type { BlockWriter } from "../../control/store.ts";
-import type { AdminApp } from "../../gateway/admin.ts";
+import type { AdminApp } from "../../gateway/transport/admin.ts";
 import type { AuthSpec } from "../../crds/auth.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { Failure } from "../command.ts";

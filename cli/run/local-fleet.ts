@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ControlPlane } from "../../control/control-plane.ts";
-import { Gateway } from "../../gateway/gateway.ts";
-import type { GatewayMetrics } from "../../gateway/metrics.ts";
+import { Gateway } from "../../gateway/sidecar/gateway.ts";
+import type { GatewayMetrics } from "../../gateway/audit/metrics.ts";
 import { Drain } from "../../gateway/sidecar/drain.ts";
 import type { Spans } from "../../lib/export/spans.ts";
 import type { Logger } from "../../lib/logger.ts";

@@ -1,6 +1,6 @@
 import type { Server } from "node:http";
-import { createMcpServer, type Endpoint } from "../../gateway/inbound/http-server.ts";
-import type { Gateway } from "../../gateway/gateway.ts";
+import { createMcpServer, type Endpoint } from "../../gateway/transport/http-server.ts";
+import type { Gateway } from "../../gateway/sidecar/gateway.ts";
 import { isAssertion } from "../../lib/auth/assertion.ts";
 import { errorResponse } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";

@@ -1,7 +1,7 @@
 import { createServer, type Server } from "node:http";
 import { GATEWAY_PORTS } from "../../crds/server.ts";
-import type { Gateway } from "../../gateway/gateway.ts";
-import { createMcpServer } from "../../gateway/inbound/http-server.ts";
+import type { Gateway } from "../../gateway/sidecar/gateway.ts";
+import { createMcpServer } from "../../gateway/transport/http-server.ts";
 import { type Address, addressAt, pathOf } from "./addresses.ts";
 import { listen } from "./listen.ts";
 import type { LocalFleet } from "./local-fleet.ts";

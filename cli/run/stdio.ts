@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { StdioEndpoint } from "../../gateway/inbound/stdio-endpoint.ts";
+import { StdioEndpoint } from "../../gateway/transport/stdio-endpoint.ts";
 import type { Caller } from "../../policy/call.ts";
-import { holds } from "../../policy/front-judge.ts";
+import { holds } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { Failure } from "../command.ts";

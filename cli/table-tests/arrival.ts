@@ -1,4 +1,4 @@
-import { directRoadRefusal } from "../../lib/auth/roads.ts";
+import { directRoadRefusal } from "../../lib/auth/routes.ts";
 import { FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client-message.ts";
 import type { Call, Gate, Ruling } from "../../policy/call.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";

@@ -1,7 +1,7 @@
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { FieldProblem } from "../../crds/validate/schema.ts";
-import { directRoadRefusal } from "../../lib/auth/roads.ts";
+import { directRoadRefusal } from "../../lib/auth/routes.ts";
 import { parseServerId, serverId, sourceOf } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import type { FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";

@@ -7,7 +7,7 @@ import { judge } from "../../policy/judge.ts";
 import { mirroredValues } from "../../policy/match/mirrored.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { gatewayRefusal } from "../replay/roads.ts";
+import { gatewayRefusal } from "../replay/routes.ts";
 import { refusalOnArrival } from "./arrival.ts";
 import type { TableTest } from "./read.ts";
 import type { Route } from "./routes.ts";

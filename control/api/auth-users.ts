@@ -1,5 +1,5 @@
 import type { AuthSpec } from "../../crds/auth.ts";
-import { isRefused } from "../../lib/auth/outcome.ts";
+import { isRefused } from "../../lib/auth/result.ts";
 import { claimedIssuer, Verifier } from "../../lib/auth/verifier.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { DialerOptions } from "../../lib/net/checked-dialer.ts";

@@ -1,4 +1,4 @@
-import { isRefused } from "../../lib/auth/outcome.ts";
+import { isRefused } from "../../lib/auth/result.ts";
 import { rolesOf } from "../../policy/roles.ts";
 import { Verifier } from "../../lib/auth/verifier.ts";
 import type { Role } from "../../crds/auth.ts";

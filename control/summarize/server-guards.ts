@@ -1,6 +1,6 @@
 import type { MCPBlock } from "../../crds/block.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import { directRoadRefusal } from "../../lib/auth/roads.ts";
+import { directRoadRefusal } from "../../lib/auth/routes.ts";
 import { quote } from "../../policy/quote.ts";
 import { driftActionOf } from "../drift.ts";
 import { type Finding, finding } from "./conditions.ts";

@@ -6,9 +6,9 @@ import type { Demands } from "../../policy/approval.ts";
 import type { Ruling, Tool } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
-import type { Case } from "../case.ts";
-import { recordedReasons, type Trace } from "../recorder.ts";
-import { callerKey } from "../state/tasks.ts";
+import type { Case } from "../snapshot/judge.ts";
+import { recordedReasons, type Trace } from "../audit/recorder.ts";
+import { callerKey } from "../sessions/tasks.ts";
 
 /** A call that the judge holds, on one snapshot and one definition of its tool. */
 export interface Hold {

@@ -4,17 +4,17 @@ import type { Logger } from "../../lib/logger.ts";
 import { timerDelay } from "../../lib/timer.ts";
 import { demandsOn } from "../../policy/approval.ts";
 import type { Facts, Judgement, Ruling } from "../../policy/call.ts";
-import { admitsAlike } from "../admission.ts";
-import { type Case, denial, judgeSafely } from "../case.ts";
-import type { Recorder, Trace } from "../recorder.ts";
-import type { Catalog } from "../state/catalog.ts";
-import type { Sessions } from "../state/sessions.ts";
-import type { SnapshotHolder } from "../state/snapshot-holder.ts";
-import { callerKey } from "../state/tasks.ts";
+import { admitsAlike } from "../transport/admission.ts";
+import { type Case, denial, judgeSafely } from "../snapshot/judge.ts";
+import type { Recorder, Trace } from "../audit/recorder.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+import { callerKey } from "../sessions/tasks.ts";
 import { type Hold, heldCallOf, keyOf } from "./held-call.ts";
 import type { ApprovalLink } from "./link.ts";
 import { reportProgress } from "./progress.ts";
-import { approvalRuling, rulingOn } from "./rulings.ts";
+import { approvalRuling, rulingOn } from "./verdicts.ts";
 
 const POLL_MS = 500;
 /** Past these a held call is answered at once, so that those who wait cannot crowd out other calls. */

@@ -1,5 +1,5 @@
 import { metaOf, notification } from "../../lib/mcp/message.ts";
-import type { Case } from "../case.ts";
+import type { Case } from "../snapshot/judge.ts";
 
 const INTERVAL_MS = 5000;
 /** Progress must rise, so ours stays below what the server is likely to report afterwards. */

@@ -4,7 +4,7 @@ import type { ProbeAnswer, ProbeOffer } from "../../lib/channel/probes.ts";
 import { isProxyPush, type ProxyReport } from "../../lib/channel/routes.ts";
 import { openWire } from "../../lib/channel/wire.ts";
 import type { ChainKeeper } from "../../lib/record/chain-keeper.ts";
-import { answerProbes } from "../sidecar/canary-probe.ts";
+import { answerProbes } from "../../lib/channel/canary-probe.ts";
 import type { EgressProxy } from "./proxy.ts";
 
 export const REPORT_MS = 250;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Tally } from "../../lib/channel/messages.ts";
 import type { ConnectionRefusals } from "../../lib/channel/routes.ts";
-import { OTHER_SUBJECTS, Tallies } from "../state/tallies.ts";
+import { OTHER_SUBJECTS, Tallies } from "../audit/verdict-counts.ts";
 import { OTHER_HOSTS } from "./metrics.ts";
 
 const SERVERS_PER_REPORT = 16;

@@ -4,10 +4,10 @@ import { createServer } from "node:http";
 import type { Server } from "node:net";
 import type { Registry } from "prom-client";
 import { DRAINED_PATH, type SidecarConfig, UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
-import { adminApp } from "../admin.ts";
-import type { Gateway } from "../gateway.ts";
-import { createMcpServer, type Endpoint } from "../inbound/http-server.ts";
-import type { Replicas } from "../replicas/replicas.ts";
+import { adminApp } from "../transport/admin.ts";
+import type { Gateway } from "./gateway.ts";
+import { createMcpServer, type Endpoint } from "../transport/http-server.ts";
+import type { Replicas } from "../transport/replicas/replicas.ts";
 import type { Drain } from "./drain.ts";
 
 export interface Sidecar {

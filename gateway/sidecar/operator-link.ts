@@ -7,9 +7,9 @@ import type { SidecarConfig } from "../../lib/channel/sidecar-config.ts";
 import { openWire } from "../../lib/channel/wire.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { ChainKeeper } from "../../lib/record/chain-keeper.ts";
-import type { Gateway } from "../gateway.ts";
-import type { Offer } from "../state/snapshot-holder.ts";
-import { answerProbes, isOperatorAt } from "./canary-probe.ts";
+import type { Gateway } from "./gateway.ts";
+import type { Offer } from "../snapshot/snapshot-holder.ts";
+import { answerProbes, isOperatorAt } from "../../lib/channel/canary-probe.ts";
 import {
   clearLastPush,
   lastContact,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Report } from "../../lib/channel/messages.ts";
 import type { SidecarConfig } from "../../lib/channel/sidecar-config.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import type { QuarantineStore } from "../state/drift-watch.ts";
+import type { QuarantineStore } from "../catalog/drift-watch.ts";
 
 const UNREADABLE = {
   violationType: "unknown",

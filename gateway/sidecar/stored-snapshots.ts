@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isPush } from "../../lib/channel/messages.ts";
 import { type SidecarConfig, SNAPSHOT_FILE, TRUST_FILE, type Trust } from "../../lib/channel/sidecar-config.ts";
 import { type SignedKind, verify } from "../../lib/channel/signed.ts";
-import type { Offer } from "../state/snapshot-holder.ts";
+import type { Offer } from "../snapshot/snapshot-holder.ts";
 
 const LAST_PUSH_FILE = "last-push.json";
 

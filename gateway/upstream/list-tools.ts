@@ -2,9 +2,9 @@ import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import { errorResponse, type Message, metaOf, notification, type Response } from "../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import type { Tool } from "../../policy/call.ts";
-import type { Inbound } from "../inbound/inbound.ts";
-import type { Session } from "../state/sessions.ts";
-import { discoverRequest, initializeRequest, OWN_META, ownRequest } from "./own-requests.ts";
+import type { Inbound } from "../request/context.ts";
+import type { Session } from "../sessions/sessions.ts";
+import { discoverRequest, initializeRequest, OWN_META, ownRequest } from "../../lib/mcp/client/own-requests.ts";
 import { GATEWAY_OWNER_KEY, ownerOf } from "./owner.ts";
 import { NO_HEADERS, type Outgoing, sendAndForget, type Upstream, UpstreamFailure } from "./upstream.ts";
 

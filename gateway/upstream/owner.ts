@@ -1,6 +1,6 @@
 import type { Caller } from "../../policy/call.ts";
-import type { Inbound } from "../inbound/inbound.ts";
-import { callerKey } from "../state/tasks.ts";
+import type { Inbound } from "../request/context.ts";
+import { callerKey } from "../sessions/tasks.ts";
 
 /** Requests with one `key` may share a server's process, and what the server has told any of them. */
 export interface Owner {

@@ -12,9 +12,9 @@ import {
 import { MAX_REPLY_BYTES, META } from "../../lib/mcp/protocol.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
 import type { Pipe } from "./child-process.ts";
-import { OWN_ID_PREFIX } from "./own-requests.ts";
+import { OWN_ID_PREFIX } from "../../lib/mcp/client/own-requests.ts";
 import { routedByGuess } from "./stdio-guesses.ts";
-import type { StdioStream } from "./stdio-stream.ts";
+import type { StdioStream } from "../request/reply-stream.ts";
 import { UpstreamFailure } from "./upstream.ts";
 
 const KEEP_ALIVE_MS = 10_000;

@@ -4,11 +4,11 @@ import { errorResponse, type Id, notification, type Request } from "../../lib/mc
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Caller } from "../../policy/call.ts";
 import type { Pipe } from "./child-process.ts";
-import { discoverRequest, speaksStateless } from "./own-requests.ts";
+import { discoverRequest, speaksStateless } from "../../lib/mcp/client/own-requests.ts";
 import { GATEWAY_OWNER_KEY, type Owner } from "./owner.ts";
 import { StdioChild } from "./stdio-child.ts";
 import { claimsStateless, envelopeError } from "./stdio-envelope.ts";
-import { StdioStream } from "./stdio-stream.ts";
+import { StdioStream } from "../request/reply-stream.ts";
 import {
   type CallerProcess,
   type Exchange,

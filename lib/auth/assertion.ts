@@ -6,7 +6,7 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 import { exportPublicKey } from "../channel/signed.ts";
 import { signingKeyFrom } from "../derived-key.ts";
 import { foreignNameRefusal } from "./names.ts";
-import { invalid, type Outcome, type Patience } from "./outcome.ts";
+import { invalid, type Outcome, type Patience } from "./result.ts";
 import { validator } from "../validator.ts";
 
 // An MCPGateway tells a server's gateway who is calling with `Authorization: Hangar-Assertion CLAIMS.SIGNATURE`.

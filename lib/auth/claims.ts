@@ -2,7 +2,7 @@ import type { JWTPayload } from "jose";
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { Caller } from "../../policy/call.ts";
 import { claimValue, isElsewhere } from "./claim-value.ts";
-import { invalid, type Refused } from "./outcome.ts";
+import { invalid, type Refused } from "./result.ts";
 
 type Issuer = NonNullable<AuthSpec["issuers"]>[number];
 

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { isAssertion } from "./assertion.ts";
-import type { Refused } from "./outcome.ts";
+import type { Refused } from "./result.ts";
 
 export type Credential = { token: string } | { apiKey: string };
 

@@ -1,7 +1,7 @@
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { Caller } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
-import { invalid, type Refused } from "./outcome.ts";
+import { invalid, type Refused } from "./result.ts";
 
 const KUBERNETES_PREFIX = "system:";
 

@@ -1,6 +1,6 @@
 import { createLocalJWKSet, errors, type JWTPayload, jwtVerify, type JWTVerifyOptions } from "jose";
 import type { KeySet } from "../../policy/snapshot.ts";
-import { invalid, type Refused } from "./outcome.ts";
+import { invalid, type Refused } from "./result.ts";
 
 /** With a symmetric algorithm, anyone who knew the public key could sign. */
 const ALGORITHMS = [

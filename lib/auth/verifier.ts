@@ -9,7 +9,7 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 import { serviceAccountOf, userOf } from "./claims.ts";
 import type { Credential } from "./credential.ts";
 import { foreignNameRefusal, kubernetesNameRefusal } from "./names.ts";
-import { type Accepted, ANONYMOUS, invalid, isRefused, type Outcome, type Refused } from "./outcome.ts";
+import { type Accepted, ANONYMOUS, invalid, isRefused, type Outcome, type Refused } from "./result.ts";
 import { type CheckToken, tokenChecker } from "./signed-token.ts";
 
 const CACHED_TOKENS = 4096;

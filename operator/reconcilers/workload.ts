@@ -2,7 +2,7 @@ import { refusedAddress } from "../../control/addresses.ts";
 import type { Problem } from "../../control/summarize/conditions.ts";
 import type { WorkloadView } from "../../control/summarize/workload.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
-import { directRoadRefusal } from "../../lib/auth/roads.ts";
+import { directRoadRefusal } from "../../lib/auth/routes.ts";
 import { messageOf } from "../../lib/logger.ts";
 import type { Caches, Deployment } from "../caches.ts";
 import { applyBackstop, fenceIfOpen } from "../containment/apply.ts";

@@ -50,7 +50,7 @@ test("a pushed snapshot is saved before it is taken", async (t) => {
   const running = (gateway = new Supervised({
     path: join(directory, "gateway"),
     preload: join(import.meta.dirname, "preload.ts"),
-    args: [entryOf("gateway", "gateway/main.ts")],
+    args: [entryOf("gateway", "gateway/sidecar/main.ts")],
     env: { [SIDECAR_CONFIG_VARIABLE]: JSON.stringify(config) },
   }));
   /** Gives what answers the dial with the next snapshot, and gives the reports sent until the connection ends. */

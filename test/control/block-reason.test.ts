@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { pino } from "pino";
 import { ControlPlane } from "../../control/control-plane.ts";
 import { contentId } from "../../policy/hash.ts";
-import { memoryStore } from "../support/front.ts";
+import { memoryStore } from "../support/aggregator.ts";
 import { server, snapshotOf } from "../support/manifests.ts";
 
 test("a stored snapshot that holds a fleet-wide block's reason is rewritten, even while the watches lag", async (t) => {

@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { ControlPlane } from "../../control/control-plane.ts";
 import { summarizeServer } from "../../control/summarize/server.ts";
 import { contentId } from "../../policy/hash.ts";
-import { memoryStore } from "../support/front.ts";
+import { memoryStore } from "../support/aggregator.ts";
 import { guardedMock, SERVER } from "../support/gateway.ts";
 import { policy, server } from "../support/manifests.ts";
 import { stateless, toolCall } from "../support/raw-client.ts";

@@ -48,7 +48,7 @@ async function containerOf(t: TestContext, s: Scene, pod: any) {
   const { config, env } = await preparePod(cluster, pod, s.mock.port);
   const adminUrl = `http://127.0.0.1:${config.listen.adminPort}`;
   const start = async () => {
-    const program = cluster.run([entryOf("gateway", "gateway/main.ts")], {
+    const program = cluster.run([entryOf("gateway", "gateway/sidecar/main.ts")], {
       ...env,
       [SIDECAR_CONFIG_VARIABLE]: JSON.stringify(config),
     });

@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { ControlPlane } from "../../control/control-plane.ts";
 import { isReport, reportable } from "../../lib/channel/messages.ts";
 import { NO_ROOM, THE_GATEWAY } from "../../policy/compile/flat-owners.ts";
-import { FRONT, memoryStore } from "../support/front.ts";
+import { FRONT, memoryStore } from "../support/aggregator.ts";
 import { guardedMock } from "../support/gateway.ts";
 import { mcpGateway, server } from "../support/manifests.ts";
 import { eventually, until } from "../support/wait.ts";

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { mayLoosen } from "../../control/loosening.ts";
 import { readSnapshot } from "../../lib/channel/messages.ts";
 import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
-import { FRONT, memoryStore, type World } from "../support/front.ts";
+import { FRONT, memoryStore, type World } from "../support/aggregator.ts";
 import { group, mcpGateway, server } from "../support/manifests.ts";
 
 const TO_DOOR = { gatewayRefs: [{ name: "door", namespace: "team-a" }] };

@@ -19,7 +19,7 @@ import { checkOutput } from "./record-check.ts";
 import { scratchDirectory } from "./scratch.ts";
 import { freePort, until } from "./wait.ts";
 
-const MAIN = entryOf("gateway", "gateway/main.ts");
+const MAIN = entryOf("gateway", "gateway/sidecar/main.ts");
 const operatorKey = generateKeyPairSync("ed25519").privateKey;
 const SHARED_KEY = randomBytes(32);
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { stateless, toolCall } from "../../support/raw-client.ts";
 import { timerOf } from "../../support/timer.ts";

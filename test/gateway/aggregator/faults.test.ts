@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { hash } from "node:crypto";
 import { test } from "node:test";
-import { listContent } from "../../../gateway/upstream/aggregate/content.ts";
-import { Presences } from "../../../gateway/upstream/aggregate/presences.ts";
+import { listContent } from "../../../gateway/aggregator/content-methods.ts";
+import { Presences } from "../../../gateway/aggregator/presences.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
 import { AUTH, connect } from "../../support/cli/gateways.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";
 import { INITIALIZE, RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Pipeline } from "../../../gateway/pipeline.ts";
+import { Pipeline } from "../../../gateway/proxy/proxy.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { group, policy } from "../../support/manifests.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";
 import { stateless, toolCall } from "../../support/raw-client.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { AUTH, KEYED } from "../../support/cli/gateways.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { stateless, toolCall } from "../../support/raw-client.ts";
 
 const inputSchema = { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } };

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sha256 } from "../../../policy/hash.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { entry } from "../../support/own-tools.ts";
 import { RawClient, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson, sseEvent } from "../../support/recording-server.ts";

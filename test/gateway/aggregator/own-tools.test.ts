@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { indexOf } from "../../../gateway/upstream/aggregate/tools/tool-index.ts";
+import { indexOf } from "../../../gateway/aggregator/tools/tool-index.ts";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { group } from "../../support/manifests.ts";
 import { OFFICIAL_CLIENTS } from "../../support/official-clients.ts";
 import { entry, frontDoor, ownAnswer, ownResult } from "../../support/own-tools.ts";

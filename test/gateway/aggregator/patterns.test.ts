@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { entry, frontDoor, ownResult } from "../../support/own-tools.ts";
 import { rpc, stateless } from "../../support/raw-client.ts";
 

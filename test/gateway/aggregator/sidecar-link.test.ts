@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sseEvent, startSse } from "../../support/recording-server.ts";
 import { eventually, until } from "../../support/wait.ts";

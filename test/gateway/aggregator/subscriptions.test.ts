@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AUTH, KEYED } from "../../support/cli/gateways.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { RawClient, rpc } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";
 import { until } from "../../support/wait.ts";

@@ -5,7 +5,7 @@ import { type Assertion, assertionHeader, assertionKeyFrom } from "../../../lib/
 import type { Caller } from "../../../policy/call.ts";
 import { judge } from "../../../policy/judge.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { FRONT, type FrontOptions, startFront } from "../../support/front.ts";
+import { FRONT, type FrontOptions, startFront } from "../../support/aggregator.ts";
 import { guardrail, server, snapshotOf } from "../../support/manifests.ts";
 import { RawClient, type Reply, toolCall } from "../../support/raw-client.ts";
 import { until } from "../../support/wait.ts";

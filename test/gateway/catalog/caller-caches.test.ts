@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";

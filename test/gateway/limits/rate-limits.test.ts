@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Budgets } from "../../../gateway/state/budgets.ts";
+import { Budgets } from "../../../gateway/limits/rate-limits.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { server, snapshotOf } from "../../support/manifests.ts";

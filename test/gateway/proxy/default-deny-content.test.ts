@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { startConformanceServer } from "../../support/conformance-server.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { guardrail, policy } from "../../support/manifests.ts";
 import { frontDoor } from "../../support/own-tools.ts";

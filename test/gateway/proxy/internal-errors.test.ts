@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { deliveryOf, guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { frontDoor } from "../../support/own-tools.ts";

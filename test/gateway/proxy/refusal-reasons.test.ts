@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { fromJsonSchema } from "@modelcontextprotocol/server";
 import { startConformanceServer } from "../../support/conformance-server.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { guardedMock, holdingCalls, startGateway } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";

@@ -7,7 +7,7 @@ import { documents, frontDoorYaml, JOINS } from "../../support/cli/gateways.ts";
 import { auditLogPath, folderOf, startRun, stdioServerYaml } from "../../support/cli/hangar.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { assertKeptApart, connectToDatabase, DATABASE_SERVER } from "../../support/database.ts";
-import { startFront } from "../../support/front.ts";
+import { startFront } from "../../support/aggregator.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer as createPlainServer, type Server } from "node:net";
 import { type TestContext, test } from "node:test";
 import { createServer } from "node:tls";
-import { answerProbes, isOperatorAt } from "../../../gateway/sidecar/canary-probe.ts";
+import { answerProbes, isOperatorAt } from "../../../lib/channel/canary-probe.ts";
 import type { ProbeAnswer } from "../../../lib/channel/probes.ts";
 import { knock, podAddress } from "../../../lib/net/knock.ts";
 import { issueServerCertificate, rotated } from "../../../operator/identity/authority.ts";

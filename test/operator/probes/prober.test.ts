@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { pino } from "pino";
-import { answerProbes } from "../../../gateway/sidecar/canary-probe.ts";
+import { answerProbes } from "../../../lib/channel/canary-probe.ts";
 import { type Knock, knock } from "../../../lib/net/knock.ts";
 import { Canary } from "../../../operator/probes/canary.ts";
 import { Prober } from "../../../operator/probes/prober.ts";

@@ -157,7 +157,7 @@ export async function startGateway(
   { isReady = true } = {},
 ) {
   const { container, config, env } = await preparePod(cluster, pod, serverPort, mcpPort);
-  const program = cluster.run([entryOf("gateway", "gateway/main.ts")], {
+  const program = cluster.run([entryOf("gateway", "gateway/sidecar/main.ts")], {
     ...env,
     [SIDECAR_CONFIG_VARIABLE]: JSON.stringify(config),
   });

@@ -1,0 +1,137 @@
+import Type from "typebox";
+import type { JsonObject } from "../../../lib/mcp/json.ts";
+import type { Offering } from "../desk.ts";
+import { queryTool } from "./define.ts";
+import { idOf, serverName, unknownServer, visibleServer, visibleServers } from "./visible.ts";
+
+const READ = "mcp_servers:read";
+/** A filter may name any of these, though a gateway can tell only whether a server answers. */
+const HANGAR_STATES = ["cold", "initializing", "ready", "degraded", "dead"];
+const noInput = Type.Object({});
+const oneServer = Type.Object({ mcp_server: serverName });
+
+export function stateOf({ isUp }: Offering): string {
+  return isUp ? "ready" : "degraded";
+}
+
+function summaryOf(offering: Offering): JsonObject {
+  const { member, isUp, tools } = offering;
+  return { mcp_server: member.id, state: stateOf(offering), alive: isUp, tools_count: tools.length };
+}
+
+function countUp(offerings: Offering[]): number {
+  return offerings.filter(({ isUp }) => isUp).length;
+}
+
+function groupsOf(offerings: Offering[]): JsonObject[] {
+  const ids = new Set(offerings.flatMap(({ member }) => member.groups));
+  return [...ids].sort().map((id) => {
+    const members = offerings.filter(({ member }) => member.groups.includes(id));
+    return {
+      group_id: id,
+      total_members: members.length,
+      healthy_count: countUp(members),
+      members: members.map((offering) => ({ id: offering.member.id, state: stateOf(offering) })),
+    };
+  });
+}
+
+export const hangarList = queryTool({
+  name: "hangar_list",
+  permission: READ,
+  description: "List the servers that you can use, each with its state and number of tools.",
+  input: Type.Object({
+    state_filter: Type.Optional(Type.Unsafe<string>({ type: "string", enum: HANGAR_STATES })),
+  }),
+  async answer(desk, { state_filter }) {
+    const offerings = await visibleServers(desk);
+    return { mcp_servers: offerings.filter((one) => !state_filter || stateOf(one) === state_filter).map(summaryOf) };
+  },
+});
+
+export const hangarStatus = queryTool({
+  name: "hangar_status",
+  permission: READ,
+  description: "Show each server's state, with a summary to show to a person.",
+  input: noInput,
+  async answer(desk) {
+    const offerings = await visibleServers(desk);
+    const healthy = countUp(offerings);
+    const lines = offerings.map((one) => `${one.member.id}: ${stateOf(one)}, tools: ${one.tools.length}`);
+    return {
+      mcp_servers: offerings.map((one) => ({ id: one.member.id, state: stateOf(one) })),
+      summary: { healthy_mcp_servers: healthy, total_mcp_servers: offerings.length },
+      formatted: [`${healthy} of ${offerings.length} servers ready`, ...lines].join("\n"),
+    };
+  },
+});
+
+export const hangarHealth = queryTool({
+  name: "hangar_health",
+  permission: READ,
+  description: "Say whether all the servers answer, and count them by state.",
+  input: noInput,
+  async answer(desk) {
+    const offerings = await visibleServers(desk);
+    const total = offerings.length;
+    const ready = countUp(offerings);
+    return {
+      status: ready === total ? "healthy" : "degraded",
+      mcp_servers: { total, by_state: { ready, degraded: total - ready } },
+    };
+  },
+});
+
+export const hangarDetails = queryTool({
+  name: "hangar_details",
+  permission: READ,
+  description: "Show one server's state and the names of its tools.",
+  input: oneServer,
+  async answer(desk, { mcp_server }) {
+    const offering = await visibleServer(desk, mcp_server);
+    return { ...summaryOf(offering), tools: offering.tools.map(({ name }) => ({ name })) };
+  },
+});
+
+export const hangarTools = queryTool({
+  name: "hangar_tools",
+  permission: READ,
+  description: "List one server's tools with their input schemas, for use with hangar_call.",
+  input: oneServer,
+  async answer(desk, { mcp_server }) {
+    const offering = await visibleServer(desk, mcp_server);
+
+    return { mcp_server: offering.member.id, state: stateOf(offering), tools: offering.tools };
+  },
+});
+
+export const hangarWarm = queryTool({
+  name: "hangar_warm",
+  permission: "mcp_servers:lifecycle",
+  description: "Connect to servers ahead of their first call. Calls work without it.",
+  input: Type.Object({
+    mcp_servers: Type.Optional(
+      Type.String({ description: "Ids, separated by commas. Default: all.", maxLength: 8192 }),
+    ),
+  }),
+  async answer(desk, { mcp_servers = "" }) {
+    const names = [...new Set(mcp_servers.match(/[^,\s]+/g))];
+    const offerings = await visibleServers(desk, names.length > 0 ? names.map((name) => idOf(desk, name)) : undefined);
+    const warmed = offerings.filter(({ isUp }) => isUp).map(({ member }) => member.id);
+    const failed = [
+      ...offerings.filter(({ isUp }) => !isUp).map(({ member }) => ({ id: member.id, error: "it did not answer" })),
+      ...names
+        .filter((name) => !offerings.some(({ member }) => member.id === idOf(desk, name)))
+        .map((name) => ({ id: name, error: unknownServer(name) })),
+    ];
+    return { warmed, failed, summary: `${warmed.length} warmed, ${failed.length} failed` };
+  },
+});
+
+export const hangarGroupList = queryTool({
+  name: "hangar_group_list",
+  permission: "group:read",
+  description: "List the groups that the servers are in. A group cannot be called; call one of its members.",
+  input: noInput,
+  answer: async (desk) => ({ groups: groupsOf(await visibleServers(desk)) }),
+});

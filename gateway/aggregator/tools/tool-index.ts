@@ -1,0 +1,101 @@
+import MiniSearch from "minisearch";
+import { isObject } from "../../../lib/mcp/json.ts";
+import type { Tool } from "../../../policy/call.ts";
+import type { Offering } from "../desk.ts";
+import { descriptionOf } from "./visible.ts";
+
+/** The most that one index holds, and that all the kept ones hold together. */
+export const MAX_INDEXED_TOOLS = 20_000;
+const MAX_KEPT_INDEXES = 32;
+const MAX_FIELD_LENGTH = 1024;
+const MAX_TERM_LENGTH = 64;
+const MAX_QUERY_TERMS = 32;
+
+const WORD = /[\p{L}\p{M}\p{N}]+/gu;
+const CASE_BOUNDARY = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})/u;
+
+export interface Found {
+  server: string;
+  tool: Tool;
+}
+
+/** A camelCase word counts whole as well as in parts, so that `github` finds `GitHub`. */
+function termsOf(text: string): string[] {
+  return (text.slice(0, MAX_FIELD_LENGTH).match(WORD) ?? [])
+    .flatMap((word) => [...new Set([word, ...word.split(CASE_BOUNDARY)])])
+    .filter((term) => term.length <= MAX_TERM_LENGTH);
+}
+
+function documentOf({ server, tool }: Found, id: number): Record<string, string | number> {
+  const { name, title, inputSchema } = tool;
+  const properties = isObject(inputSchema) && isObject(inputSchema.properties) ? inputSchema.properties : {};
+  return {
+    id,
+    name,
+    server,
+    title: typeof title === "string" ? title : "",
+    description: descriptionOf(tool),
+    parameters: Object.keys(properties).join(" "),
+  };
+}
+
+/** Holds only what one caller may see, so that not even the ranking depends on a hidden tool. */
+class ToolIndex {
+  readonly #offerings: readonly Offering[];
+  readonly #tools: Found[];
+  readonly #built: Promise<void>;
+  readonly #search = new MiniSearch({
+    fields: ["name", "title", "server", "description", "parameters"],
+    tokenize: termsOf,
+    searchOptions: {
+      tokenize: (query) => termsOf(query).slice(0, MAX_QUERY_TERMS),
+      boost: { name: 4, title: 2, parameters: 0.5 },
+      prefix: (term) => term.length > 2,
+      fuzzy: (term) => (term.length > 4 ? 1 : false),
+    },
+  });
+
+  constructor(offerings: readonly Offering[]) {
+    this.#offerings = offerings;
+    this.#tools = offerings.flatMap(({ member, tools }) => tools.map((tool) => ({ server: member.id, tool })));
+    this.#built = this.#search.addAllAsync(this.#tools.map(documentOf), { chunkSize: 200 });
+  }
+
+  get size(): number {
+    return this.#tools.length;
+  }
+
+  covers(offerings: readonly Offering[]): boolean {
+    return (
+      offerings.length === this.#offerings.length &&
+      offerings.every(({ member, version, tools }, at) => {
+        const own = this.#offerings[at];
+        return (
+          own?.version === version &&
+          own.member.id === member.id &&
+          own.tools.length === tools.length &&
+          tools.every(({ name }, position) => name === own.tools[position]?.name)
+        );
+      })
+    );
+  }
+
+  /** The best first, and before them any tool whose name is the query. */
+  async search(query: string): Promise<Found[]> {
+    await this.#built;
+    const ranked = this.#search.search(query).flatMap(({ id }) => this.#tools[id as number] ?? []);
+    return [...new Set([...this.#tools.filter(({ tool }) => tool.name === query), ...ranked])];
+  }
+}
+
+/** The last used first. */
+let kept: ToolIndex[] = [];
+
+export function indexOf(offerings: readonly Offering[]): ToolIndex {
+  const index = kept.find((candidate) => candidate.covers(offerings)) ?? new ToolIndex(offerings);
+  let tools = 0;
+  kept = [...new Set([index, ...kept])]
+    .slice(0, MAX_KEPT_INDEXES)
+    .filter(({ size }) => (tools += size) <= MAX_INDEXED_TOOLS);
+  return index;
+}

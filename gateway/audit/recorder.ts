@@ -1,0 +1,230 @@
+import { randomUUID } from "node:crypto";
+import type { Spans } from "../../lib/export/spans.ts";
+import type { Logger } from "../../lib/logger.ts";
+import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
+import type { Written } from "../../lib/record/line-writer.ts";
+import type { Action, CallRecord, IdentityContext } from "../../lib/record/records.ts";
+import { redactedCopy } from "../../lib/record/redact.ts";
+import type { VerdictLog } from "../../lib/record/verdict-log.ts";
+import type { Call, Caller, Effect, Finding, Judgement, Ruling } from "../../policy/call.ts";
+import { sha256 } from "../../policy/hash.ts";
+import { unlessSecret, WITHHELD_NAME } from "../../policy/match/secrets.ts";
+import { quote } from "../../policy/quote.ts";
+import type { GatewayMetrics } from "./metrics.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+import type { Tallies } from "./verdict-counts.ts";
+
+const ACTIONS: Record<Effect, Action> = { allow: "allow", deny: "deny", hold: "require_approval" };
+
+const MAX_KEPT_ARGUMENTS = 8 * 1024;
+
+export function recordedReasons(reasons: string[], tool: string | undefined, name: string | undefined): string[] {
+  if (tool === undefined || name === tool) return reasons;
+  return reasons.map((reason) => reason.replaceAll(quote(tool), quote(WITHHELD_NAME)));
+}
+
+function snakeCase(eventType: string): string {
+  return eventType.replace(/\B(?=[A-Z])/g, "_").toLowerCase();
+}
+
+function identityOf(caller: Caller | undefined): IdentityContext | null {
+  return caller
+    ? { issuer: caller.issuer, principal_type: caller.type, tenant_id: caller.tenant ?? null, user_id: caller.id }
+    : null;
+}
+
+/** Adds what replay needs to judge argument rules. Other methods carry what is not arguments, such as a user's answers. */
+function keepArguments(record: CallRecord, call: Call | undefined): void {
+  if (record.identity_context) record.identity_context.groups = call?.caller?.groups;
+  if (call?.tool === undefined || !call.payload) return;
+  const { copy, concealed } = redactedCopy(call.payload.text, MAX_KEPT_ARGUMENTS);
+  record.arguments_redacted = copy;
+  record.arguments_concealed = concealed;
+}
+
+/** What the records of one call share. A request that could not be read has no `call`. */
+export interface Trace {
+  correlationId: string;
+  call?: Call;
+  /** The tool's name as it may be written down. */
+  tool?: string;
+  /** At an MCPGateway, the server that the call was for. */
+  server?: string;
+  snapshotId?: string;
+  startedAt: number;
+}
+
+export function newTrace(call?: Call, snapshotId?: string, correlationId: string = randomUUID()): Trace {
+  return {
+    correlationId,
+    call,
+    tool: call?.tool && unlessSecret(call.tool),
+    snapshotId,
+    startedAt: performance.now(),
+  };
+}
+
+/** How a dispatched call ended. */
+export interface Ending {
+  errorType?: string;
+  resultBytes?: number;
+  /** By `performance.now()`, if that was before it is recorded. */
+  endedAt?: number;
+}
+
+export interface RecorderParts {
+  server: string;
+  log: VerdictLog;
+  argumentsKey: ArgumentsKey;
+  metrics: GatewayMetrics;
+  logger: Logger;
+  tallies: Tallies;
+  catalog: Catalog;
+  snapshots: SnapshotHolder;
+  spans?: Spans;
+}
+
+/** One judgement feeds the verdict log, the metrics, the diagnostics and the tallies behind Kubernetes Events. */
+export class Recorder {
+  /** From then on, a call that ends with no answer was cut by this gateway, whatever its exchange reports. */
+  isClosing = false;
+  readonly #parts: RecorderParts;
+
+  constructor(parts: RecorderParts) {
+    this.#parts = parts;
+  }
+
+  /** Why nothing can be recorded, if so. */
+  get fault(): string | undefined {
+    return this.#parts.log.fault;
+  }
+
+  /** Only a write shows that the disk has filled up since the last one, so this writes a heartbeat. */
+  canWrite(): Promise<boolean> {
+    const { log } = this.#parts;
+    if (log.fault) return Promise.resolve(false);
+    return new Promise((written) => log.appendState({ event_type: "ChainHeartbeat" }, written));
+  }
+
+  /** A refusal that, for want of a log, is only counted. */
+  unrecorded(): void {
+    this.#parts.metrics.refused.inc({ mcp_server: this.#parts.server, gate: "log" });
+  }
+
+  judged(trace: Trace, { verdict, findings }: Judgement, written: Written): void {
+    const { server, log, metrics } = this.#parts;
+    this.found(trace, findings);
+    const isAllowed = verdict.effect === "allow";
+    const refusalType = verdict.gate === "l7" ? "EgressPolicyEnforced" : "ToolCallRefused";
+    const record = this.#recordOf(isAllowed ? "ToolCallAllowed" : refusalType, trace, verdict);
+    record.outcome = isAllowed ? "allow" : "deny";
+    record.action = ACTIONS[verdict.effect];
+    if (this.#parts.snapshots.inForce?.snapshot.guards?.audit?.arguments === "Redacted")
+      keepArguments(record, trace.call);
+    if (record.event_type === "EgressPolicyEnforced") {
+      metrics.enforced.inc({
+        mcp_server: server,
+        action: record.action,
+        rule_kind: verdict.ruleKind,
+        policy_id: verdict.policyId,
+      });
+      this.#announce(record, verdict);
+    } else if (!isAllowed) {
+      metrics.refused.inc({ mcp_server: server, gate: verdict.gate });
+      metrics.refusedBy(server, verdict, this.#labelOf(trace));
+      if (verdict.gate !== "framing") this.#announce(record, verdict);
+    }
+    this.#parts.spans?.judged(trace, record);
+    log.appendCall(record, written);
+  }
+
+  /** The call waits for this approval, which it or an identical call asked for. */
+  held(trace: Trace, ruling: Ruling, approvalId: string, expiresAt: number | undefined): void {
+    const record = { ...this.#recordOf("ToolApprovalRequested", trace, ruling), approval_id: approvalId };
+    this.#parts.log.appendDetailed(record, { expires_at: expiresAt && new Date(expiresAt).toISOString() });
+  }
+
+  found(trace: Trace, findings: readonly Finding[]): void {
+    const { server, log, metrics } = this.#parts;
+    for (const finding of findings) {
+      const record = this.#recordOf(finding.eventType ?? "EgressPolicyViolationObserved", trace, finding);
+      if (finding.eventType) {
+        log.appendDetailed(record, finding.details ?? {});
+        metrics.found(server, finding, this.#labelOf(trace));
+      } else {
+        record.would_be_action = ACTIONS[finding.effect];
+        log.appendCall(record);
+        metrics.observed.inc({
+          mcp_server: server,
+          would_be_action: record.would_be_action,
+          policy_id: finding.policyId,
+        });
+      }
+      this.#announce(record, finding);
+    }
+  }
+
+  ended(trace: Trace, { errorType: reported, resultBytes, endedAt = performance.now() }: Ending): void {
+    const errorType = this.isClosing && reported && resultBytes === undefined ? "GatewayStopped" : reported;
+    const { correlationId, tool: name, startedAt } = trace;
+    this.#parts.spans?.ended(trace, errorType);
+    if (name === undefined) return;
+    const { server, log, metrics, catalog } = this.#parts;
+    const elapsedMs = endedAt - startedAt;
+    const tool = catalog.labelOf(name);
+    metrics.toolCalls.inc({ mcp_server: server, tool, status: errorType ? "error" : "success" });
+    metrics.toolDuration.observe({ mcp_server: server, tool }, elapsedMs / 1000);
+    if (errorType) metrics.toolErrors.inc({ mcp_server: server, tool, error_type: errorType });
+    log.appendCall({
+      event_type: errorType ? "ToolInvocationFailed" : "ToolInvocationCompleted",
+      server: trace.server ?? server,
+      correlation_id: correlationId,
+      tool: name,
+      duration_ms: Math.round(elapsedMs * 100) / 100,
+      result_size_bytes: resultBytes,
+      error_type: errorType,
+    });
+  }
+
+  #labelOf({ tool }: Trace): string {
+    return this.#parts.catalog.labelOf(tool ?? "");
+  }
+
+  #recordOf(type: CallRecord["event_type"], trace: Trace, ruling: Ruling): CallRecord {
+    const { correlationId, call, tool, snapshotId } = trace;
+    const { argumentsKey } = this.#parts;
+    const prompt = call?.prompt && unlessSecret(call.prompt);
+    return {
+      event_type: type,
+      server: trace.server ?? this.#parts.server,
+      gateway: call?.gateway,
+      correlation_id: correlationId,
+      method: call?.method,
+      tool,
+      prompt,
+      gate: ruling.gate,
+      rule_kind: ruling.ruleKind,
+      rule: ruling.rule,
+      reasons: recordedReasons(ruling.reasons, call?.tool ?? call?.prompt, tool ?? prompt),
+      policy_id: ruling.policyId,
+      snapshot_id: snapshotId,
+      stale: this.#parts.snapshots.cutOffSince === undefined ? undefined : true,
+      identity_context: identityOf(call?.caller),
+      approval_id: ruling.approval?.id,
+      decided_by: ruling.approval?.decidedBy,
+      arguments_hash: call?.payload && argumentsKey.argumentsHash(sha256(call.payload.text), call.caller),
+      arguments_key_id: call?.payload && argumentsKey.id,
+      arguments_empty: call?.payload?.text === "{}" || undefined,
+      arguments_bytes: call?.payload?.bytes,
+    };
+  }
+
+  #announce(record: CallRecord, { rule, policyId, effect }: Ruling): void {
+    const { event_type: eventType, tool, method, reasons = [], correlation_id } = record;
+    const reason = reasons.join("; ");
+    const hold = effect === "hold" && { isHold: true };
+    this.#parts.tallies.add({ eventType, subject: tool ?? method ?? "", rule, reason, policyId, ...hold });
+    this.#parts.logger.warn({ tool, reason, rule, policy_id: policyId, correlation_id }, snakeCase(eventType));
+  }
+}

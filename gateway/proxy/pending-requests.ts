@@ -1,0 +1,154 @@
+import { randomUUID } from "node:crypto";
+import { setAt } from "../../lib/mcp/json-edit.ts";
+import { type Id, type Message, metaOf, type Request, type Response } from "../../lib/mcp/message.ts";
+import { META } from "../../lib/mcp/protocol.ts";
+import { PassingMap } from "../../lib/passing-map.ts";
+import type { Caller, Tool } from "../../policy/call.ts";
+import type { Trace } from "../audit/recorder.ts";
+import { callerKey } from "../sessions/tasks.ts";
+
+// Some clients send `id: 1` every time. Such a request travels under an alias, which holds the original, so that
+// a reply can be restored even when it comes long after, as a replay on a resumed stream does.
+const ALIAS_PREFIX = `hangar-${randomUUID().slice(0, 8)}:`;
+const ALIAS = new RegExp(`^${ALIAS_PREFIX}\\d+:([ns])(.*)$`, "s");
+let aliases = 0;
+
+function isAlias(value: unknown): value is string {
+  return typeof value === "string" && value.startsWith(ALIAS_PREFIX);
+}
+
+function aliasOf(original: Id): string {
+  return `${ALIAS_PREFIX}${++aliases}:${typeof original === "number" ? "n" : "s"}${original}`;
+}
+
+function restoreAt(text: string, path: string[], value: unknown): string {
+  const [, type, original] = (isAlias(value) && ALIAS.exec(value)) || [];
+  return original === undefined ? text : setAt(text, path, type === "n" ? Number(original) : original);
+}
+
+/** The message's text, with each alias in it turned back into what the client sent. */
+export function restoreAliases(message: Message, text: string): string {
+  if (message.kind === "request") return text;
+  const [part, body] = message.kind === "response" ? ["result", message.result] : ["params", message.params];
+  const restored = restoreAt(text, [part, "_meta", META.subscriptionId], metaOf(body)?.[META.subscriptionId]);
+  if (message.kind === "response") return restoreAt(restored, ["id"], message.id);
+  const field = message.method === "notifications/cancelled" ? "requestId" : "progressToken";
+  return restoreAt(restored, ["params", field], message.params[field]);
+}
+
+/** The call that a message from the server belongs to. */
+export interface Origin {
+  trace?: Trace;
+  /** The tool whose output it is. For a task, that is the tool which started it. */
+  tool?: string;
+  definition?: Tool;
+  /** It asks about a task. If `tool` is absent, the gateway did not see the task start. */
+  isTaskRequest?: boolean;
+  /** The request has ended, so a response to it is a late or repeated one. */
+  isPast?: boolean;
+}
+
+const MAX_PAST_REQUESTS = 4096;
+/** The origins of the latest requests whose responses may come again, of all sessions, oldest first. */
+const pastOrigins = new PassingMap<string, Origin>();
+let scopes = 0;
+
+/** The arguments can be large, and no filter of a reply reads them. */
+function withoutArguments(trace: Trace): Trace {
+  if (!trace.call) return trace;
+  const { method, tool, prompt, uris, caller, gateway } = trace.call;
+  return { ...trace, call: { method, tool, prompt, uris: uris?.length === 1 ? uris : undefined, caller, gateway } };
+}
+
+/** A request that the upstream has not answered yet. */
+export interface Pending {
+  readonly clientId: Id;
+  /** As the upstream gets it. */
+  readonly request: Request;
+  readonly origin: Origin;
+  readonly caller: Caller | undefined;
+  answered(response: Response): void;
+  cancelled(): void;
+}
+
+/**
+ * The requests of one session, or all those that have none. No two unanswered ones share an id or a progress token.
+ * Nor does one take the id of a past request whose response may still come, as that would get the wrong filter.
+ */
+export class InFlight {
+  readonly #byId = new PassingMap<Id, Pending>();
+  readonly #tokens = new Set<unknown>();
+  readonly #scope = ++scopes;
+  #hasPastRequests = false;
+  /** Most clients count up, and an id above this one cannot be a past request's. */
+  #highestId = -Infinity;
+
+  get size(): number {
+    return this.#byId.size;
+  }
+
+  /** The request as it can be sent: itself, or under an alias. */
+  disambiguate(request: Request, isForced: boolean): Request {
+    const meta = metaOf(request.params);
+    const token = meta?.progressToken as Id | undefined;
+    if (!isForced && this.#isFree(request.id) && !this.#tokens.has(token) && !isAlias(token)) return request;
+    const id = aliasOf(request.id);
+    const text = setAt(request.text, ["id"], id);
+    if (token === undefined) return { ...request, id, text };
+    const progressToken = aliasOf(token);
+    const params = { ...request.params, _meta: { ...meta, progressToken } };
+    return { ...request, id, params, text: setAt(text, ["params", "_meta", "progressToken"], progressToken) };
+  }
+
+  add(pending: Pending): void {
+    this.#byId.set(pending.request.id, pending);
+    const token = metaOf(pending.request.params)?.progressToken;
+    if (token !== undefined) this.#tokens.add(token);
+  }
+
+  remove({ request }: Pending): void {
+    this.#byId.delete(request.id);
+    this.#tokens.delete(metaOf(request.params)?.progressToken);
+  }
+
+  cancelAll(): void {
+    for (const pending of Array.from(this.#byId.values())) pending.cancelled();
+  }
+
+  get(upstreamId: Id): Pending | undefined {
+    return this.#byId.get(upstreamId);
+  }
+
+  /** For a request whose response may come after it has ended: on a resumed stream, or late. */
+  remember({ request: { id }, origin, caller }: Pending): void {
+    this.#hasPastRequests = true;
+    if (typeof id === "number") this.#highestId = Math.max(this.#highestId, id);
+    for (const [oldest] of pastOrigins.entries()) {
+      if (pastOrigins.size < MAX_PAST_REQUESTS) break;
+      pastOrigins.delete(oldest);
+    }
+    const trace = origin.trace && withoutArguments(origin.trace);
+    pastOrigins.set(this.#keyOf(id, caller), { ...origin, trace, isPast: true });
+  }
+
+  pastOrigin(upstreamId: Id, caller: Caller | undefined): Origin | undefined {
+    return pastOrigins.get(this.#keyOf(upstreamId, caller));
+  }
+
+  /** The request that a client means by this id, unless it has several of that id in flight. */
+  meantBy(clientId: unknown, caller: Caller | undefined): Pending | undefined {
+    const candidates = [...this.#byId.values()].filter(
+      (pending) => pending.clientId === clientId && callerKey(pending.caller) === callerKey(caller),
+    );
+    return candidates.length === 1 ? candidates[0] : undefined;
+  }
+
+  #isFree(id: Id): boolean {
+    if (this.#byId.has(id) || isAlias(id)) return false;
+    return !this.#hasPastRequests || (typeof id === "number" && id > this.#highestId);
+  }
+
+  #keyOf(id: Id, caller: Caller | undefined): string {
+    return JSON.stringify([this.#scope, id, callerKey(caller)]);
+  }
+}

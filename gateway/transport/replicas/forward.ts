@@ -1,0 +1,55 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { type Agent, request as httpsRequest } from "node:https";
+import { errorResponse } from "../../../lib/mcp/message.ts";
+import { ERROR } from "../../../lib/mcp/protocol.ts";
+import type { Owner } from "./session-seal.ts";
+
+const CONNECT_TIMEOUT_MS = 5000;
+const HOP_BY_HOP = new Set(["connection", "keep-alive", "expect", "te", "trailer", "proxy-authorization"]);
+const BROKE_OFF = errorResponse(
+  undefined,
+  ERROR.upstreamFailed,
+  "the replica that holds the session did not answer",
+).text;
+
+/** Repeats are kept, so that the owner refuses what it would have refused first-hand. */
+function endToEnd(rawHeaders: string[]): string[] {
+  return rawHeaders.filter((_text, index) => !HOP_BY_HOP.has(rawHeaders[index - (index % 2)]?.toLowerCase() ?? ""));
+}
+
+/**
+ * Passes a request, unread, to the owner of its session, who judges it. Nothing is sent until the owner has proved
+ * itself, and until then a failure calls `onOwnerGone` with the request untouched. After that, nothing is retried.
+ */
+export function forward(
+  request: IncomingMessage,
+  response: ServerResponse,
+  { address, port }: Owner,
+  agent: Agent,
+  onOwnerGone: () => void,
+): void {
+  const { method, url: path } = request;
+  const onward = httpsRequest({ host: address, port, agent, method, path, headers: endToEnd(request.rawHeaders) });
+  const connecting = setTimeout(() => onward.destroy(new Error("no answer")), CONNECT_TIMEOUT_MS);
+  let hasSent = false;
+  const send = (): void => {
+    clearTimeout(connecting);
+    hasSent = true;
+    request.pipe(onward);
+  };
+
+  onward.on("socket", (socket) => (onward.reusedSocket ? send() : socket.once("secureConnect", send)));
+  onward.on("response", (reply) => {
+    response.writeHead(reply.statusCode ?? 502, endToEnd(reply.rawHeaders)).flushHeaders();
+    reply.on("error", () => response.destroy()).pipe(response);
+  });
+  onward.on("error", () => {
+    clearTimeout(connecting);
+    if (response.destroyed || response.headersSent) return;
+    if (hasSent) response.writeHead(502, { "content-type": "application/json" }).end(BROKE_OFF);
+    else onOwnerGone();
+  });
+  response.on("close", () => {
+    if (!response.writableFinished || !onward.writableEnded) onward.destroy();
+  });
+}

@@ -1,0 +1,30 @@
+import { isDeepStrictEqual } from "node:util";
+import { ADMITS_NOBODY, TOO_LARGE } from "../../policy/compile/size.ts";
+import { quote } from "../../policy/quote.ts";
+import type { Snapshot } from "../../policy/snapshot.ts";
+import { invalid, isRefused, type Outcome, type Refused } from "./result.ts";
+
+// A request reaches a server by one of two roads: through an MCPGateway, with its assertion, or directly.
+
+/** An assertion is verified once, on arrival. What it proved stands for as long as the gateway stays joined. */
+export function whileJoined(asserted: Outcome, { gateways }: Snapshot): Outcome {
+  return isRefused(asserted) || gateways?.some((gateway) => isDeepStrictEqual(gateway, asserted.via?.gateway))
+    ? asserted
+    : invalid("the MCPGateway that made the assertion is no longer one that this server has joined");
+}
+
+/** A snapshot with no room for `auth` knows no credential. A caller is told that, and not that theirs is wrong. */
+export function oversizeRefusal({ auth, closures: [closure] }: Snapshot): Refused | undefined {
+  if (closure?.rule.source !== TOO_LARGE || !isDeepStrictEqual(auth, ADMITS_NOBODY)) return undefined;
+  return { rule: "snapshot-too-large", reason: closure.reason };
+}
+
+/** Why the server takes no direct caller, if so. */
+export function directRoadRefusal({ gateways, auth, policies }: Snapshot): Refused | undefined {
+  const guardrail = policies.find(({ ruleSet }) => ruleSet.mode === "Enforce" && ruleSet.require?.gatewayOnly);
+  if (!guardrail && (auth || !gateways)) return undefined;
+  const cause = guardrail
+    ? `${quote(guardrail.source)} sets require.gatewayOnly`
+    : "it has spec.gatewayRefs and no spec.auth";
+  return { rule: "gateway-only", reason: `this server is reached only through an MCPGateway, because ${cause}` };
+}
