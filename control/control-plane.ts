@@ -2,15 +2,15 @@ import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import type { MCPGateway } from "../crds/gateway.ts";
 import type { MCPServer } from "../crds/server.ts";
-import type { ApprovalQuery, ApprovalStanding } from "../lib/channel/approvals.ts";
+import type { ApprovalQuery, HeldCallStatus } from "../lib/channel/approvals.ts";
 import {
-  type Delivery,
+  type VersionedSnapshot,
   isApprovalQuery,
   isHeadShown,
   isReport,
   type Push,
   type Report,
-  type Tally,
+  type VerdictCount,
 } from "../lib/channel/messages.ts";
 import { type Logger, messageOf } from "../lib/logger.ts";
 import type { ChainHead } from "../lib/record/checkpoint.ts";
@@ -39,14 +39,14 @@ interface ControlEvents {
   /** A namespace has been compiled again, so its views may have changed. */
   compiled: [namespace: string];
   /** A new snapshot has been stored and pushed. */
-  published: [server: MCPServer, delivery: Delivery, previous: Delivery | undefined];
+  published: [server: MCPServer, delivery: VersionedSnapshot, previous: VersionedSnapshot | undefined];
   /** A replica of the server has come, gone or reported a change. */
   replicas: [server: MCPServer];
-  refusals: [server: MCPServer, tallies: Tally[]];
+  refusals: [server: MCPServer, tallies: VerdictCount[]];
   /** The same three, for an MCPGateway. */
-  gatewayPublished: [gateway: MCPGateway, delivery: Delivery, previous: Delivery | undefined];
+  gatewayPublished: [gateway: MCPGateway, delivery: VersionedSnapshot, previous: VersionedSnapshot | undefined];
   gatewayReplicas: [gateway: MCPGateway];
-  gatewayRefusals: [gateway: MCPGateway, tallies: Tally[]];
+  gatewayRefusals: [gateway: MCPGateway, tallies: VerdictCount[]];
 }
 
 /** The control plane's end of one gateway's channel. */
@@ -56,7 +56,7 @@ export interface Link {
 }
 
 /** Answers a held call's query. It never rejects: a failure is the standing `refused`. */
-type AnswerApproval = (replica: ReplicaIdentity, query: ApprovalQuery["query"]) => Promise<ApprovalStanding>;
+type AnswerApproval = (replica: ReplicaIdentity, query: ApprovalQuery["query"]) => Promise<HeldCallStatus>;
 
 function viewIn(state: NamespaceState | undefined, uid: string): View | undefined {
   return state?.servers.get(uid) ?? state?.gateways.get(uid);
@@ -215,7 +215,7 @@ export class ControlPlane extends EventEmitter<ControlEvents> {
     replica.send({ type: "received", batch: refusals.batch });
   }
 
-  async #readStored(workload: Workload, known: View | undefined): Promise<Delivery | undefined> {
+  async #readStored(workload: Workload, known: View | undefined): Promise<VersionedSnapshot | undefined> {
     if (!known) return this.#store.published(workload);
     // After a failed write the store may or may not hold it, so ask again. A failure to read must not hold up a block.
     return known.publishError ? this.#store.published(workload).catch(() => undefined) : undefined;
@@ -224,7 +224,7 @@ export class ControlPlane extends EventEmitter<ControlEvents> {
   async #sync(namespace: string): Promise<void> {
     const resources = this.#store.resources(namespace);
     const before = this.#namespaces.get(namespace);
-    const deliveries = new Map<string, Delivery>();
+    const deliveries = new Map<string, VersionedSnapshot>();
     const workloads = [...resources.servers, ...(resources.gateways ?? [])];
     for (const workload of workloads) {
       const known = viewIn(before, workload.metadata.uid);

@@ -1,9 +1,9 @@
-import type { Delivery, Report } from "../lib/channel/messages.ts";
+import type { VersionedSnapshot, Report } from "../lib/channel/messages.ts";
 import { messageOf } from "../lib/logger.ts";
 import type { Resources, Workload } from "../policy/compile/resources.ts";
 import { hashedIfItFits } from "../policy/compile/size.ts";
 import { contentId } from "../policy/hash.ts";
-import type { Closure, HashedSnapshot } from "../policy/snapshot.ts";
+import type { DenyAllReason, HashedSnapshot } from "../policy/snapshot.ts";
 import type { Fleet } from "./fleet.ts";
 import { blocksOnlyIn, differInBlocksOrClosuresOnly, mayLoosen, withAllBlocks } from "./loosening.ts";
 import type { Store } from "./store.ts";
@@ -12,12 +12,12 @@ import { lastPushed, type View } from "./workload-view.ts";
 const CONCURRENT_PUBLISHES = 16;
 /** How long a block waits for the store before it is pushed all the same. */
 const SLOW_STORE_MS = 1000;
-const BLOCK_NOT_DELIVERED: Closure = {
+const BLOCK_NOT_DELIVERED: DenyAllReason = {
   rule: { source: "default:snapshot-not-stored" },
   reason: "a block could not be added to the rules in force, and no new snapshot can be stored",
 };
 
-type OnPublished = (resource: Workload, delivery: Delivery, previous: Delivery | undefined) => void;
+type OnPublished = (resource: Workload, delivery: VersionedSnapshot, previous: VersionedSnapshot | undefined) => void;
 
 async function forEachView(views: View[], act: (view: View) => Promise<void>): Promise<void> {
   const remaining = views.values();
@@ -78,7 +78,7 @@ export class Publisher {
     namespace: string,
     resources: Resources,
     views: View[],
-    pushedBefore: (uid: string) => Delivery | undefined,
+    pushedBefore: (uid: string) => VersionedSnapshot | undefined,
   ): Promise<string | undefined> {
     const unconfirmed: View[] = [];
     await forEachView(views, async (view) => {

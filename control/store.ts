@@ -1,5 +1,5 @@
 import type { BlockSpec, MCPBlock } from "../crds/block.ts";
-import type { Delivery } from "../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../lib/channel/messages.ts";
 import type { Resources, Workload } from "../policy/compile/resources.ts";
 
 /** Where the control plane reads resources and keeps what it has published: Kubernetes, or files. */
@@ -15,9 +15,9 @@ export interface Store {
    */
   isCurrent(namespace: string, resources: Resources, loosened: readonly Workload[]): Promise<boolean>;
   /** What was last published for this server or gateway, by its uid, if that survives and is authentic. */
-  published(workload: Workload): Promise<Delivery | undefined>;
+  published(workload: Workload): Promise<VersionedSnapshot | undefined>;
   /** Makes the delivery durable. Throws if it could not, or if another writer has published a later revision. */
-  publish(workload: Workload, delivery: Delivery): Promise<void>;
+  publish(workload: Workload, delivery: VersionedSnapshot): Promise<void>;
 }
 
 /** It has no owner: a block that went with its server would be lifted by a restore, or by making the server again. */

@@ -1,13 +1,13 @@
 import type { MCPGateway } from "../crds/gateway.ts";
 import type { MCPServer } from "../crds/server.ts";
-import type { Delivery } from "../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../lib/channel/messages.ts";
 import type { Collision } from "../policy/compile/flat-owners.ts";
 import type { Workload } from "../policy/compile/resources.ts";
 import type { HashedSnapshot } from "../policy/snapshot.ts";
 
 /** A snapshot that has been pushed although it is not stored. Its revision is above the stored one's. */
 export interface Unstored {
-  delivery: Delivery;
+  delivery: VersionedSnapshot;
   /** The ids of the snapshots that it is known not to loosen by mistake, its own among them. */
   replaces: ReadonlySet<string>;
 }
@@ -18,7 +18,7 @@ export interface View<Resource extends Workload = Workload> {
   /** What the resources call for. */
   wanted: HashedSnapshot;
   /** What is stored. It lags `wanted` while `publishError` is set. */
-  delivery?: Delivery;
+  delivery?: VersionedSnapshot;
   unstored?: Unstored;
   publishError?: string;
   /** Why the keys of an issuer are missing or could not be refreshed. */
@@ -32,6 +32,6 @@ export interface GatewayView extends View<MCPGateway> {
 }
 
 /** What the connected sidecars are to hold. */
-export function lastPushed({ delivery, unstored }: Pick<View, "delivery" | "unstored">): Delivery | undefined {
+export function lastPushed({ delivery, unstored }: Pick<View, "delivery" | "unstored">): VersionedSnapshot | undefined {
   return unstored?.delivery ?? delivery;
 }

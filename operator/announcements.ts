@@ -2,7 +2,7 @@ import type { ControlPlane } from "../control/control-plane.ts";
 import type { Proxies } from "../control/egress/proxies.ts";
 import { API_VERSION } from "../crds/common.ts";
 import type { MCPServer } from "../crds/server.ts";
-import type { Delivery, Tally } from "../lib/channel/messages.ts";
+import type { VersionedSnapshot, VerdictCount } from "../lib/channel/messages.ts";
 import { enforcedPolicies, whyUnenforced } from "../policy/enforcement.ts";
 import { parseSource, serverId } from "../policy/names.ts";
 import { quote } from "../policy/quote.ts";
@@ -66,7 +66,7 @@ function blockChange(reason: string, verb: string, block: Block, { metadata }: M
   return (server) => change(reason, `Block ${quote(`${name}.${namespace}`)} ${verb}`, server, why);
 }
 
-function refusal(place: string, tally: Tally, isConnection = false): Occurrence | undefined {
+function refusal(place: string, tally: VerdictCount, isConnection = false): Occurrence | undefined {
   const { eventType, subject, rule, reason, policyId, count } = tally;
   const wording = REFUSALS.get(eventType);
   if (!wording) return undefined;
@@ -109,7 +109,7 @@ export function announce(control: ControlPlane, recorder: EventRecorder, proxies
     }
   };
 
-  control.on("published", (server, { snapshot }: Delivery, previous) => {
+  control.on("published", (server, { snapshot }: VersionedSnapshot, previous) => {
     const [before, after] = [previous?.snapshot.policies ?? [], snapshot.policies];
     for (const policy of without(before, after, ({ uid }) => uid))
       record(server, policyChange("EgressPolicyCleared", "cleared from", policy), policy);
@@ -124,7 +124,7 @@ export function announce(control: ControlPlane, recorder: EventRecorder, proxies
       record(server, blockChange("BlockSet", "set for", block, server), block);
   });
 
-  const recordRefusals = (server: MCPServer, tallies: Tally[], isConnection = false): void => {
+  const recordRefusals = (server: MCPServer, tallies: VerdictCount[], isConnection = false): void => {
     // Only what applies to this server, whatever its gateway says.
     const snapshot = control.server(server.metadata.namespace, server.metadata.uid)?.wanted.snapshot;
     const applying = [...(snapshot?.policies ?? []), ...(snapshot?.blocks ?? [])];

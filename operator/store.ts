@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Store } from "../control/store.ts";
 import type { MCPServer } from "../crds/server.ts";
 import { assertionPublicKey } from "../lib/auth/assertion.ts";
-import { type Delivery, readSnapshot } from "../lib/channel/messages.ts";
+import { type VersionedSnapshot, readSnapshot } from "../lib/channel/messages.ts";
 import { SNAPSHOT_FILE, TRUST_FILE } from "../lib/channel/sidecar-config.ts";
 import { sign, verify } from "../lib/channel/signed.ts";
 import { mayJoin } from "../policy/compile/joining.ts";
@@ -48,7 +48,7 @@ export class KubeStore implements Store {
   /** Servers whose last write failed, so that the cache may not show what is stored. */
   readonly #unsure = new Set<string>();
   /** By uid, the snapshot last signed or verified here, so that replacing it takes no second check of the same text. */
-  readonly #authentic = new Map<string, { signed: string; delivery: Delivery }>();
+  readonly #authentic = new Map<string, { signed: string; delivery: VersionedSnapshot }>();
   /** The texts that the present key has signed. */
   #signed = new WeakMap<object, Promise<string>>();
 
@@ -180,11 +180,11 @@ export class KubeStore implements Store {
     );
   }
 
-  async published(workload: Workload): Promise<Delivery | undefined> {
+  async published(workload: Workload): Promise<VersionedSnapshot | undefined> {
     return this.#deliveryIn(await this.#read(workload), workload);
   }
 
-  async publish(workload: Workload, delivery: Delivery): Promise<void> {
+  async publish(workload: Workload, delivery: VersionedSnapshot): Promise<void> {
     const { uid } = workload.metadata;
     try {
       await this.#write(workload, delivery, await this.#read(workload));
@@ -198,7 +198,7 @@ export class KubeStore implements Store {
   }
 
   /** Puts back a ConfigMap that was deleted or edited, and renews the trust in it. */
-  async repair(workload: Workload, delivery: Delivery): Promise<void> {
+  async repair(workload: Workload, delivery: VersionedSnapshot): Promise<void> {
     const wanted = await this.#manifest(workload, delivery);
     const isIntact = (found?: ConfigMap): boolean =>
       isDeepStrictEqual(found?.data, wanted.data) &&
@@ -221,7 +221,7 @@ export class KubeStore implements Store {
   }
 
   /** A ConfigMap is the server's if it was made for the server or its snapshot is in it. Gives that snapshot. */
-  async #claim(workload: Workload, found: ConfigMap | undefined): Promise<Delivery | undefined> {
+  async #claim(workload: Workload, found: ConfigMap | undefined): Promise<VersionedSnapshot | undefined> {
     const stored = await this.#deliveryIn(found, workload);
     const wanted = { metadata: childMetadata(workload, snapshotMapName(workload)) };
     if (!found || stored || isOwnOrOrphan(found, wanted)) return stored;
@@ -234,7 +234,7 @@ export class KubeStore implements Store {
     return cached ?? this.#client.get<ConfigMap>(TYPES.configMap, address);
   }
 
-  async #write(workload: Workload, delivery: Delivery, found: ConfigMap | undefined): Promise<void> {
+  async #write(workload: Workload, delivery: VersionedSnapshot, found: ConfigMap | undefined): Promise<void> {
     const wanted = await this.#manifest(workload, delivery);
     const stored = await this.#claim(workload, found);
     if (stored && stored.revision >= delivery.revision && !isDeepStrictEqual(stored, delivery)) {
@@ -257,7 +257,7 @@ export class KubeStore implements Store {
     await this.#client.delete(TYPES.configMap, immutable);
   }
 
-  async #manifest(workload: Workload, delivery: Delivery): Promise<ConfigMap> {
+  async #manifest(workload: Workload, delivery: VersionedSnapshot): Promise<ConfigMap> {
     const signOnce = (kind: "snapshot" | "trust", content: object): Promise<string> => {
       const signed = this.#signed.get(content) ?? sign(kind, content, this.#keyring.signingKey);
       this.#signed.set(content, signed);
@@ -273,7 +273,7 @@ export class KubeStore implements Store {
   }
 
   /** Anyone who can edit the ConfigMap can put anything in it, another server's signed snapshot included. */
-  async #deliveryIn(found: ConfigMap | undefined, workload: Workload): Promise<Delivery | undefined> {
+  async #deliveryIn(found: ConfigMap | undefined, workload: Workload): Promise<VersionedSnapshot | undefined> {
     const signed = found?.data?.[SNAPSHOT_FILE];
     if (!signed) return undefined;
     const { uid } = workload.metadata;
@@ -281,7 +281,7 @@ export class KubeStore implements Store {
     if (known?.signed === signed) return known.delivery;
     const signedByThisKey = this.#signed;
     const delivery = (await verify("snapshot", signed, this.#keyring.publicKey).catch(() => undefined)) as
-      | Delivery
+      | VersionedSnapshot
       | undefined;
     if (!delivery || typeof readSnapshot(delivery, uid) === "string") return undefined;
     this.#authentic.set(uid, { signed, delivery });

@@ -1,7 +1,7 @@
 import { decodeJwt } from "jose";
 import type { MCPBlock } from "../crds/block.ts";
 import type { MCPServer } from "../crds/server.ts";
-import { type Delivery, readSnapshot } from "../lib/channel/messages.ts";
+import { type VersionedSnapshot, readSnapshot } from "../lib/channel/messages.ts";
 import { SNAPSHOT_FILE } from "../lib/channel/sidecar-config.ts";
 import { outOfReach } from "../policy/compile/blocks.ts";
 import { parseSource } from "../policy/names.ts";
@@ -29,7 +29,7 @@ function wasFleetWide(block: MCPBlock, fleetNamespace: string): boolean {
 /** The uids of other namespaces' blocks in the server's stored snapshot, if that is the one which its status names. */
 function foreignBlocksIn(signed: string, { metadata, status }: MCPServer): string[] {
   try {
-    const offered = { snapshot: decodeJwt<Delivery>(signed).snapshot, snapshotId: status?.snapshotId ?? "" };
+    const offered = { snapshot: decodeJwt<VersionedSnapshot>(signed).snapshot, snapshotId: status?.snapshotId ?? "" };
     const snapshot = readSnapshot(offered, metadata.uid);
     const blocks = typeof snapshot === "string" ? [] : (snapshot.blocks ?? []);
     return blocks.flatMap(({ source, uid }) => (parseSource(source).namespace === metadata.namespace ? [] : uid));

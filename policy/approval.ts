@@ -1,5 +1,5 @@
 import type { ApprovalTerms } from "../crds/approval-terms.ts";
-import type { Call, Facts, Ruling } from "./call.ts";
+import type { Call, Facts, Verdict } from "./call.ts";
 import { durationMs } from "./compile/duration.ts";
 import { accessGate } from "./gates/access.ts";
 import { ruleOnCall } from "./gates/l7.ts";
@@ -17,7 +17,7 @@ export interface Demands {
   timeoutMs: number;
 }
 
-function* holdsOn(snapshot: Snapshot, call: Call, facts: Facts): Generator<[Ruling, ApprovalTerms]> {
+function* holdsOn(snapshot: Snapshot, call: Call, facts: Facts): Generator<[Verdict, ApprovalTerms]> {
   const byAccess = accessGate(snapshot, call, facts, []);
   if (byAccess?.effect === "hold") yield [byAccess, snapshot.guards?.toolAccess?.approvals ?? DEFAULT_TERMS];
   for (const policy of snapshot.policies) {

@@ -103,7 +103,7 @@ export interface ApprovalNote {
   decidedBy?: string;
 }
 
-export interface Ruling {
+export interface Verdict {
   effect: Effect;
   gate: Gate;
   rule: Origin;
@@ -116,17 +116,17 @@ export interface Ruling {
 }
 
 /** Something worth a record of its own, whether or not it decided the call. */
-export interface Finding extends Ruling {
+export interface Finding extends Verdict {
   /** Unset: `EgressPolicyViolationObserved`. */
   eventType?: "DigestMismatchEvent" | "SchemaViolationObserved" | "ToolResultFiltered";
   /** Further fields of the record. None may hold an argument or a result. */
   details?: Record<string, string | number | null | string[]>;
 }
 
-export interface Judgement {
-  verdict: Ruling;
+export interface Evaluation {
+  verdict: Verdict;
   findings: Finding[];
 }
 
 /** A gate. It gives a ruling only to refuse or hold the call, and may add findings either way. */
-export type Check = (snapshot: Snapshot, call: Call, facts: Facts, findings: Finding[]) => Ruling | undefined;
+export type Check = (snapshot: Snapshot, call: Call, facts: Facts, findings: Finding[]) => Verdict | undefined;

@@ -1,37 +1,37 @@
 import type { AccessRules } from "../crds/guards.ts";
-import type { Call, Caller, Facts, Gate, Ruling } from "./call.ts";
+import type { Call, Caller, Facts, Gate, Verdict } from "./call.ts";
 import { namesTool, parseTarget, targetOf } from "./flat-names.ts";
 import { isMeant, ruleOnAccess } from "./gates/access.ts";
-import { closureGate } from "./gates/deny-all.ts";
+import { denyAllGate } from "./gates/deny-all.ts";
 import { stalenessGate } from "./gates/staleness.ts";
 import { forTenant } from "./gates/subjects.ts";
 import { globList } from "./match/glob.ts";
 import { MODES } from "./modes.ts";
 import { quote } from "./quote.ts";
 import { roleAllows, rolesOf } from "./roles.ts";
-import type { FrontSnapshot } from "./snapshot.ts";
+import type { GatewaySnapshot } from "./snapshot.ts";
 
 // What an MCPGateway decides before it passes a call on. It gives only refusals: the server's gateway gives the rest.
 
-function refusal(gate: Gate, rule: string, reason: string): Ruling {
+function refusal(gate: Gate, rule: string, reason: string): Verdict {
   return { effect: "deny", gate, rule: { source: `default:${rule}` }, reasons: [reason] };
 }
 
 /** A principal declared on stdio turns auth on, as an `auth` block does. */
-export function isAuthOn({ auth }: FrontSnapshot, caller: Caller | undefined): boolean {
+export function isAuthOn({ auth }: GatewaySnapshot, caller: Caller | undefined): boolean {
   return auth !== undefined || caller !== undefined;
 }
 
-export function holds({ auth }: FrontSnapshot, caller: Caller | undefined, permission: string): boolean {
+export function holds({ auth }: GatewaySnapshot, caller: Caller | undefined, permission: string): boolean {
   const roles = caller ? [...(caller.roles ?? []), ...(auth ? rolesOf(auth, caller) : [])] : [];
   return roles.some((role) => roleAllows(role, permission));
 }
 
-export function unknownAtFront(what: string): Ruling {
+export function unknownAtGateway(what: string): Verdict {
   return refusal("unknown", "unknown-target", `${what} is not served by this gateway`);
 }
 
-function invokeGate(snapshot: FrontSnapshot, { caller, tool = "" }: Call): Ruling | undefined {
+function invokeGate(snapshot: GatewaySnapshot, { caller, tool = "" }: Call): Verdict | undefined {
   if (
     !MODES[snapshot.front.mode].needsInvokePermission ||
     !isAuthOn(snapshot, caller) ||
@@ -44,7 +44,7 @@ function invokeGate(snapshot: FrontSnapshot, { caller, tool = "" }: Call): Rulin
   return refusal("auth", "permission", reason);
 }
 
-function tenantGate({ front }: FrontSnapshot, { caller }: Call): Ruling | undefined {
+function tenantGate({ front }: GatewaySnapshot, { caller }: Call): Verdict | undefined {
   if (MODES[front.mode].servesTenantless || caller?.tenant !== undefined) return undefined;
   return refusal("access", "no-tenant", "a front door serves no caller that has no tenant");
 }
@@ -59,7 +59,7 @@ function closesServer(scope: Pick<AccessRules, "allow" | "deny"> | undefined, se
 }
 
 /** Prompts and resources go with the tools: a caller whom tool access gives nothing of a server gets none of them. */
-function serverGate({ guards }: FrontSnapshot, server: string, caller: Caller | undefined): Ruling | undefined {
+function serverGate({ guards }: GatewaySnapshot, server: string, caller: Caller | undefined): Verdict | undefined {
   const rules = guards?.toolAccess;
   const isGranted =
     rules?.grants?.some(
@@ -71,28 +71,38 @@ function serverGate({ guards }: FrontSnapshot, server: string, caller: Caller | 
 }
 
 /** An allow must match part by part. A deny is one glob, whose `*` can run on to a slash in the tool's name. */
-function toolGate(snapshot: FrontSnapshot, server: string, tool: string, call: Call): Ruling | undefined {
+function toolGate(snapshot: GatewaySnapshot, server: string, tool: string, call: Call): Verdict | undefined {
   return ruleOnAccess(snapshot, { ...call, tool: targetOf(server, tool) }, (allow) => namesTool(allow, server, tool));
 }
 
 /** The gates of a server name an MCPServer as their source. */
-function asGateways(ruling: Ruling | undefined): Ruling | undefined {
+function asGateways(ruling: Verdict | undefined): Verdict | undefined {
   return (
     ruling && { ...ruling, rule: { ...ruling.rule, source: ruling.rule.source.replace(/^MCPServer\//, "MCPGateway/") } }
   );
 }
 
 /** Whether the caller may see this of the server. With no tool, the question is about the server at all. */
-export function refusalToShow(snapshot: FrontSnapshot, server: string, call: Call, facts: Facts): Ruling | undefined {
+export function refusalToShow(
+  snapshot: GatewaySnapshot,
+  server: string,
+  call: Call,
+  facts: Facts,
+): Verdict | undefined {
   const { tool, caller } = call;
   return asGateways(
-    closureGate(snapshot) ??
+    denyAllGate(snapshot) ??
       stalenessGate(snapshot, call, facts, []) ??
       tenantGate(snapshot, call) ??
       (tool === undefined ? serverGate(snapshot, server, caller) : toolGate(snapshot, server, tool, call)),
   );
 }
 
-export function refusalToPass(snapshot: FrontSnapshot, server: string, call: Call, facts: Facts): Ruling | undefined {
+export function refusalToPass(
+  snapshot: GatewaySnapshot,
+  server: string,
+  call: Call,
+  facts: Facts,
+): Verdict | undefined {
   return invokeGate(snapshot, call) ?? refusalToShow(snapshot, server, call, facts);
 }

@@ -1,8 +1,8 @@
-import type { Call, Check, Effect, Facts, Finding, Judgement, Ruling } from "./call.ts";
+import type { Call, Check, Effect, Facts, Finding, Evaluation, Verdict } from "./call.ts";
 import { accessGate } from "./gates/access.ts";
 import { anonymousGate } from "./gates/anonymous.ts";
 import { blockGate } from "./gates/block.ts";
-import { closureGate } from "./gates/deny-all.ts";
+import { denyAllGate } from "./gates/deny-all.ts";
 import { ARGUMENT_CHECKS, WITHHOLDING } from "./gates/definitions.ts";
 import { isDeniedByName, ruleOnCall } from "./gates/l7.ts";
 import { rateLimitGate } from "./gates/rate-limit.ts";
@@ -12,7 +12,7 @@ import type { Snapshot } from "./snapshot.ts";
 
 const STRICTNESS: Record<Effect, number> = { allow: 0, hold: 1, deny: 2 };
 
-function allowedByDefault(name: string, reason: string): Ruling {
+function allowedByDefault(name: string, reason: string): Verdict {
   return { effect: "allow", gate: "l7", rule: { source: `default:${name}` }, reasons: [reason] };
 }
 
@@ -21,7 +21,7 @@ const AUDIT_ONLY = allowedByDefault("audit-only", "every policy of this server i
 
 /** Each policy is evaluated alone, and the strictest enforced answer wins. Among equals it is the first. */
 const policyGate: Check = (snapshot, call, facts, findings) => {
-  let strictest: Ruling | undefined;
+  let strictest: Verdict | undefined;
   for (const policy of snapshot.policies) {
     const ruling = ruleOnCall(policy, call, facts, snapshot);
     if (policy.ruleSet.mode === "Audit") {
@@ -32,14 +32,14 @@ const policyGate: Check = (snapshot, call, facts, findings) => {
 };
 
 // The order of the gates.
-const BY_NAME: readonly Check[] = [closureGate, stalenessGate, anonymousGate, blockGate, accessGate, withdrawalGate];
+const BY_NAME: readonly Check[] = [denyAllGate, stalenessGate, anonymousGate, blockGate, accessGate, withdrawalGate];
 const BY_DEFINITION: readonly Check[] = [...BY_NAME, ...WITHHOLDING];
 const ALL: readonly Check[] = [...BY_DEFINITION, ...ARGUMENT_CHECKS, policyGate, rateLimitGate];
 
 /** The first denial ends it. A hold stands only if no later gate denies. */
-function run(checks: readonly Check[], snapshot: Snapshot, call: Call, facts: Facts): Judgement {
+function run(checks: readonly Check[], snapshot: Snapshot, call: Call, facts: Facts): Evaluation {
   const findings: Finding[] = [];
-  let verdict: Ruling | undefined;
+  let verdict: Verdict | undefined;
   for (const check of checks) {
     const ruling = check(snapshot, call, facts, findings);
     if (ruling?.effect === "deny") return { verdict: ruling, findings };
@@ -48,7 +48,7 @@ function run(checks: readonly Check[], snapshot: Snapshot, call: Call, facts: Fa
   return { verdict: verdict ?? NO_POLICY, findings };
 }
 
-export function judge(snapshot: Snapshot, call: Call, facts: Facts): Judgement {
+export function judge(snapshot: Snapshot, call: Call, facts: Facts): Evaluation {
   return run(ALL, snapshot, call, facts);
 }
 

@@ -96,7 +96,7 @@ export type BoundPolicy = Static<typeof boundPolicy>;
 
 const closure = Type.Object({ rule: origin, reason: Type.String() }, closed);
 /** A cause for denying every call. */
-export type Closure = Static<typeof closure>;
+export type DenyAllReason = Static<typeof closure>;
 
 const settings = Type.Object(
   {
@@ -209,7 +209,7 @@ export const snapshotSchema = Type.Object(
 /** All that one gateway judges by. Its content hash is the `snapshot_id`. */
 export type Snapshot = Static<typeof snapshotSchema>;
 
-export type FrontSnapshot = Snapshot & Required<Pick<Snapshot, "front">>;
+export type GatewaySnapshot = Snapshot & Required<Pick<Snapshot, "front">>;
 
 export interface HashedSnapshot {
   snapshotId: string;

@@ -11,7 +11,7 @@ import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import type { Origin } from "../policy/snapshot.ts";
 import { bundle, ROOT } from "./bundle.ts";
 
-interface Verdict {
+interface VerdictRecord {
   outcome?: "allow" | "deny";
   event_type: string;
   reasons: string[];
@@ -67,10 +67,10 @@ hangar.on("close", (code) => {
 });
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => hangar.kill());
 
-function lastVerdict(): Verdict | undefined {
+function lastVerdict(): VerdictRecord | undefined {
   // The last piece is empty, or a record that is still being written.
   const lines = readFileSync(logFile, "utf8").split("\n").slice(0, -1);
-  return lines.map((line) => JSON.parse(line) as Verdict).findLast(({ outcome }) => outcome !== undefined);
+  return lines.map((line) => JSON.parse(line) as VerdictRecord).findLast(({ outcome }) => outcome !== undefined);
 }
 
 async function showCall(client: Client, { title, ...call }: (typeof CALLS)[number]): Promise<void> {

@@ -2,12 +2,12 @@ import type { CallRecord, Stamp } from "../../lib/record/records.ts";
 import { counted, say } from "../terminal.ts";
 import { type Place, readLogs } from "./read.ts";
 
-export type Verdict = CallRecord & Stamp;
+export type VerdictRecord = CallRecord & Stamp;
 
 /** A verdict, with what policies in Audit said of the same call. */
 export interface LoggedCall {
-  verdict: Verdict;
-  observed: Verdict[];
+  verdict: VerdictRecord;
+  observed: VerdictRecord[];
   /** No record is missing just before the verdict, so a policy in Audit that left no finding had none. */
   isWhole: boolean;
   place: Place;
@@ -24,7 +24,7 @@ class Chain {
   readonly #pages = new Map<number, Uint8Array>();
   seq = 0;
   correlationId: unknown;
-  observed: Verdict[] = [];
+  observed: VerdictRecord[] = [];
   isWhole = true;
 
   /** One bit a record, so that a long log fits in memory. */
@@ -39,7 +39,7 @@ class Chain {
   }
 
   /** A call's findings are written directly before its verdict. */
-  advance({ seq, correlation_id: id }: Verdict): void {
+  advance({ seq, correlation_id: id }: VerdictRecord): void {
     const isNext = seq === this.seq + 1;
     if (id === this.correlationId) this.isWhole &&= isNext;
     else {
@@ -54,7 +54,7 @@ class Chain {
 const isText = (value: unknown): boolean => typeof value === "string";
 const isTextOrAbsent = (value: unknown): boolean => value === undefined || isText(value);
 
-function isUsable(verdict: Verdict): boolean {
+function isUsable(verdict: VerdictRecord): boolean {
   const { server, rule, gate, method, tool, prompt, host, port = 0, identity_context: who } = verdict;
   const { reasons = [], arguments_concealed: concealed = [] } = verdict;
   if (!Array.isArray(reasons) || !reasons.every(isText) || !Array.isArray(concealed)) return false;
@@ -91,7 +91,7 @@ export async function readCalls(paths: string[], visitor: Visitor): Promise<Read
     if (unreadable++ === 0) firstFault = `${file}:${line}: ${fault}`;
   };
 
-  const take = (record: Verdict, place: Place): void => {
+  const take = (record: VerdictRecord, place: Place): void => {
     if (!Number.isSafeInteger(record.seq) || record.seq < 1) return passOver(place, "the record has no seq");
     let chain = chains.get(record.produced_by);
     if (!chain) chains.set(record.produced_by, (chain = new Chain()));
@@ -113,7 +113,7 @@ export async function readCalls(paths: string[], visitor: Visitor): Promise<Read
   for await (const batch of readLogs(paths)) {
     for (const entry of batch) {
       if ("fault" in entry) passOver(entry.place, entry.fault);
-      else take(entry.record as unknown as Verdict, entry.place);
+      else take(entry.record as unknown as VerdictRecord, entry.place);
     }
   }
   if (unreadable > 0) say(`warning: ${counted(unreadable, "line")} could not be read; the first is ${firstFault}`);

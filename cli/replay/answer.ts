@@ -1,4 +1,4 @@
-import type { Effect, Ruling } from "../../policy/call.ts";
+import type { Effect, Verdict } from "../../policy/call.ts";
 import type { Origin } from "../../policy/snapshot.ts";
 
 /** From the mildest. */
@@ -14,7 +14,7 @@ export interface Answer {
 
 export const PASSES: Answer = { effects: ["allow"] };
 
-export function settled(ruling: Pick<Ruling, "effect" | "rule"> | undefined): Answer {
+export function settled(ruling: Pick<Verdict, "effect" | "rule"> | undefined): Answer {
   return ruling ? { effects: [ruling.effect], rule: ruling.rule } : PASSES;
 }
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Ruling } from "../../policy/call.ts";
+import type { Verdict } from "../../policy/call.ts";
 import { blockGate } from "../../policy/gates/block.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { type Answer, mayDeny, PASSES, settled } from "./answer.ts";
@@ -11,12 +11,12 @@ export function blockAnswer(snapshot: Snapshot, { call, now, hasGroups, before, 
   const { caller } = call;
   const ruling = blockGate(snapshot, call, { now }, []);
   if (ruling || hasGroups || !caller) return settled(ruling);
-  const rulingOn = (rules: Snapshot, groups: string[]): Ruling | undefined =>
+  const verdictOn = (rules: Snapshot, groups: string[]): Verdict | undefined =>
     blockGate(rules, { ...call, caller: { ...caller, groups } }, { now }, []);
   const isRuledOut = (group: string): boolean =>
-    before !== undefined && gotPast(verdict, "block") && rulingOn(before, [group]) !== undefined;
+    before !== undefined && gotPast(verdict, "block") && verdictOn(before, [group]) !== undefined;
   const named = snapshot.blocks?.flatMap(({ groups = [] }) => groups) ?? [];
-  const atWorst = rulingOn(
+  const atWorst = verdictOn(
     snapshot,
     named.filter((group) => !isRuledOut(group)),
   );

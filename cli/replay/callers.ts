@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Call, Caller, Ruling } from "../../policy/call.ts";
+import type { Call, Caller, Verdict } from "../../policy/call.ts";
 import { accessGate } from "../../policy/gates/access.ts";
 import { firstMatch } from "../../policy/match/cached-globs.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
@@ -11,8 +11,8 @@ import { LACKS } from "./reads.ts";
 export function byGroups(
   { call, hasGroups }: Evidence,
   { guards, auth }: Snapshot,
-  rule: (call: Call) => Ruling | undefined,
-): { answer: Answer; atBest?: Ruling } {
+  rule: (call: Call) => Verdict | undefined,
+): { answer: Answer; atBest?: Verdict } {
   const atWorst = rule(call);
   if (hasGroups || !call.caller || atWorst?.effect !== "deny") return { answer: settled(atWorst) };
   const groups = [

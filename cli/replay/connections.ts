@@ -3,12 +3,16 @@ import { serverSource } from "../../policy/names.ts";
 import { containmentOf, type Layer } from "../../policy/network/containment.ts";
 import { judgeConnection } from "../../policy/network/judge.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import type { Verdict } from "../logs/calls.ts";
+import type { VerdictRecord } from "../logs/calls.ts";
 import { type Answer, mayDeny, PASSES, settled } from "./answer.ts";
 import type { Proposal } from "./proposal.ts";
 
 /** A record has all that a host rule needs. A server with no such rule would connect by itself. */
-export function connectionAnswer({ host = "", port = 0 }: Verdict, snapshot: Snapshot, proposal: Proposal): Answer {
+export function connectionAnswer(
+  { host = "", port = 0 }: VerdictRecord,
+  snapshot: Snapshot,
+  proposal: Proposal,
+): Answer {
   const { layers, closure } = containmentOf(snapshot);
   if (layers.length === 0) return PASSES;
   if (host === WITHHELD_NAME) return mayDeny({ source: serverSource(snapshot.server.id) }, "the host's name");

@@ -3,7 +3,7 @@ import type { Concealed } from "../../lib/record/redact.ts";
 import type { Call, Effect, Gate } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import type { RuleSet, Snapshot } from "../../policy/snapshot.ts";
-import type { LoggedCall, Verdict } from "../logs/calls.ts";
+import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
 import type { LoggedRules } from "../logs/logged-rules.ts";
 
 /** A rule set that judged the call, and what it is known to have said. */
@@ -11,12 +11,12 @@ export interface Witness {
   ruleSet: RuleSet;
   effects: readonly Effect[];
   /** The record that names its deciding rule. */
-  record?: Verdict;
+  record?: VerdictRecord;
 }
 
 /** What the log establishes about one call. */
 export interface Evidence {
-  verdict: Verdict;
+  verdict: VerdictRecord;
   /** With no groups and no arguments where the log has none. */
   call: Call;
   /** The call as it was judged then, if the files would give it another caller. */
@@ -50,21 +50,21 @@ const GATES: Gate[] = [
   "approval",
 ];
 
-export function effectOf({ gate, outcome }: Verdict): Effect {
+export function effectOf({ gate, outcome }: VerdictRecord): Effect {
   return gate === "approval" ? "hold" : outcome === "allow" ? "allow" : "deny";
 }
 
 /** Whether this gate of the server saw the call and did not deny it. */
-export function gotPast(verdict: Verdict, gate: Gate): boolean {
+export function gotPast(verdict: VerdictRecord, gate: Gate): boolean {
   return verdict.outcome === "allow" || GATES.indexOf(verdict.gate ?? "framing") > GATES.indexOf(gate);
 }
 
 /** A record of schema version 1 shows it by its hash, which has no key. */
-export function hadNoArguments(verdict: Verdict): boolean {
+export function hadNoArguments(verdict: VerdictRecord): boolean {
   return verdict.arguments_empty === true || verdict.arguments_hash === PLAIN_HASH_OF_NO_ARGUMENTS;
 }
 
-function copyOf(verdict: Verdict): { text: string; value: Call["arguments"]; isRounded: boolean } | undefined {
+function copyOf(verdict: VerdictRecord): { text: string; value: Call["arguments"]; isRounded: boolean } | undefined {
   const isEmpty = hadNoArguments(verdict);
   const text = isEmpty ? "{}" : verdict.arguments_redacted;
   if (typeof text !== "string" || !(isEmpty || Array.isArray(verdict.arguments_concealed))) return undefined;
@@ -83,7 +83,7 @@ function copyOf(verdict: Verdict): { text: string; value: Call["arguments"]; isR
 
 function witnessesOf({ verdict, observed, isWhole }: LoggedCall, rules: LoggedRules, before?: Snapshot): Witness[] {
   const witnesses: Witness[] = [];
-  const add = (record: Verdict, effect: Effect): void => {
+  const add = (record: VerdictRecord, effect: Effect): void => {
     const ruleSet = rules.ruleSet(record.policy_id);
     if (ruleSet) witnesses.push({ ruleSet, effects: [effect], record });
   };

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Check } from "../../policy/call.ts";
-import { unknownAtFront } from "../../policy/gateway-judge.ts";
+import { unknownAtGateway } from "../../policy/gateway-judge.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
-import { closureGate } from "../../policy/gates/deny-all.ts";
+import { denyAllGate } from "../../policy/gates/deny-all.ts";
 import { pinGate, pinOf } from "../../policy/gates/pin.ts";
 import { withdrawalGate } from "../../policy/gates/withdrawal.ts";
 import { serverSource } from "../../policy/names.ts";
-import type { FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";
+import type { GatewaySnapshot, Snapshot } from "../../policy/snapshot.ts";
 import { type Answer, mayDeny, PASSES, settled } from "./answer.ts";
 import { blockAnswer } from "./blocks.ts";
 import { blindAnswers } from "./blind-gates.ts";
@@ -27,7 +27,7 @@ export function guardAnswers(snapshot: Snapshot, evidence: Evidence): Answer[] {
   const { call, now, before } = evidence;
   const exact = (gates: Check[]): Answer[] => gates.map((gate) => settled(gate(snapshot, call, { now }, [])));
   return [
-    ...exact([closureGate, anonymousGate]),
+    ...exact([denyAllGate, anonymousGate]),
     blockAnswer(snapshot, evidence),
     ...exact([withdrawalGate, ...(pinOf(snapshot, call) ? [] : [pinGate])]),
     absentBlockAnswer(snapshot, evidence),
@@ -38,9 +38,14 @@ export function guardAnswers(snapshot: Snapshot, evidence: Evidence): Answer[] {
 }
 
 /** What the MCPGateway that the call came through says. `befores` are its snapshots in the log. */
-export function frontAnswers(front: FrontSnapshot, befores: Snapshot[], evidence: Evidence, passed: boolean): Answer[] {
+export function frontAnswers(
+  front: GatewaySnapshot,
+  befores: Snapshot[],
+  evidence: Evidence,
+  passed: boolean,
+): Answer[] {
   const { verdict, call, now } = evidence;
-  if (!front.front.members.some(({ id }) => id === verdict.server)) return [settled(unknownAtFront(verdict.server))];
+  if (!front.front.members.some(({ id }) => id === verdict.server)) return [settled(unknownAtGateway(verdict.server))];
   const rulesOf = (each: Snapshot): unknown => [each.guards, each.auth, each.front?.mode, each.closures];
   if (befores.length > 0 && befores.every((before) => isDeepStrictEqual(rulesOf(before), rulesOf(front))))
     return [passed ? PASSES : { effects: ["deny"], rule: verdict.rule }];

@@ -1,6 +1,6 @@
 import { memo } from "../../policy/match/memo.ts";
 import { serverId } from "../../policy/names.ts";
-import type { BoundPolicy, FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";
+import type { BoundPolicy, GatewaySnapshot, Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedRules } from "../logs/logged-rules.ts";
 import { compileAll } from "../manifests/compile-all.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
@@ -8,7 +8,7 @@ import type { ManifestSet } from "../manifests/manifest-set.ts";
 /** The rules that the files would put in force. */
 export class Proposal {
   readonly servers = new Map<string, Snapshot>();
-  readonly fronts = new Map<string, FrontSnapshot>();
+  readonly fronts = new Map<string, GatewaySnapshot>();
   /** Policies whose target is a server that the files lack, by its id. */
   readonly strays = new Map<string, BoundPolicy[]>();
   /** The ids in each server's `gatewayRefs`. A snapshot names only the gateways that the files hold. */
@@ -21,7 +21,7 @@ export class Proposal {
     const { snapshots, policies } = compileAll(resources);
     for (const { snapshotId, snapshot } of snapshots.values()) {
       rules.know(snapshotId, snapshot);
-      if (snapshot.front) this.fronts.set(snapshot.server.id, snapshot as FrontSnapshot);
+      if (snapshot.front) this.fronts.set(snapshot.server.id, snapshot as GatewaySnapshot);
       else this.servers.set(snapshot.server.id, snapshot);
     }
     for (const { metadata, spec } of resources.servers) {

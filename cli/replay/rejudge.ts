@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { directRoadRefusal } from "../../lib/auth/routes.ts";
+import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { TOO_LARGE } from "../../policy/compile/size.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { WITHHELD_NAME } from "../../policy/match/secrets.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import type { LoggedCall, Verdict } from "../logs/calls.ts";
+import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
 import type { LoggedRules } from "../logs/logged-rules.ts";
 import { type Answer, EFFECTS, mayDeny, strictestOf } from "./answer.ts";
 import { limitsOn } from "./blind-gates.ts";
@@ -15,7 +15,7 @@ import { effectOf, type Evidence, evidenceOf } from "./evidence.ts";
 import { frontAnswers, guardAnswers } from "./guards.ts";
 import { policyAnswer } from "./policies.ts";
 import type { Proposal } from "./proposal.ts";
-import { GATEWAY_ONLY, roadAnswer, unreadAnswer } from "./routes.ts";
+import { GATEWAY_ONLY, routeAnswer, unreadAnswer } from "./routes.ts";
 
 export type Result = { skipped: string } | { answer: Answer; isRateLimited?: boolean };
 
@@ -30,7 +30,7 @@ const DECIDED_RULES = new Set([
   TOO_LARGE,
 ]);
 
-function isBeyondManifests({ rule, gate, method }: Verdict): boolean {
+function isBeyondManifests({ rule, gate, method }: VerdictRecord): boolean {
   const { source = "", field } = rule ?? {};
   if (DECIDED_RULES.has(source)) return false;
   return source.startsWith("default:") || field === "gateway.maxStaleness" || gate === "auth" || method === undefined;
@@ -64,20 +64,20 @@ export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Propos
   const { before, call } = evidence;
   const snapshot = proposal.snapshotOf(server, before);
   // The port on which `hangar run --stdio` reaches members refuses under this rule whatever the manifests say.
-  const wasOnClosedRoad = rule?.source === GATEWAY_ONLY && (!before || directRoadRefusal(before) !== undefined);
-  if (!wasOnClosedRoad && isBeyondManifests(verdict)) {
+  const wasOnClosedRoute = rule?.source === GATEWAY_ONLY && (!before || directRouteRefusal(before) !== undefined);
+  if (!wasOnClosedRoute && isBeyondManifests(verdict)) {
     if (gate === "auth" && before && snapshot && !isDeepStrictEqual(before.auth, snapshot.auth))
       return { answer: mayDeny({ source: serverSource(server), field: "auth" }, "the caller's credential") };
     return { skipped: `manifests do not decide them (gate ${gate})` };
   }
   if (!snapshot) return { skipped: `${NOT_IN_FILES} server ${server}` };
-  if (wasOnClosedRoad) return { answer: unreadAnswer(snapshot, proposal) };
+  if (wasOnClosedRoute) return { answer: unreadAnswer(snapshot, proposal) };
   if (gate === "network") return { answer: connectionAnswer(verdict, snapshot, proposal) };
   const front = gateway === undefined ? undefined : proposal.fronts.get(gateway);
   const source = rule?.source ?? "";
   const wasRefusedInFront = FRONT_RULES.has(source) || source.startsWith("MCPGateway/");
   if (wasRefusedInFront && !front) return { skipped: `${NOT_IN_FILES} gateway ${gateway ?? server}` };
-  const road = roadAnswer(verdict, snapshot, proposal);
+  const road = routeAnswer(verdict, snapshot, proposal);
   if (tool === WITHHELD_NAME || prompt === WITHHELD_NAME)
     return { answer: strictestOf([road, namelessAnswer(snapshot, evidence, proposal)]) };
 

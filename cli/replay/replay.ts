@@ -1,6 +1,6 @@
 import { memo } from "../../policy/match/memo.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { type LoggedCall, type Reading, readCalls, type Verdict } from "../logs/calls.ts";
+import { type LoggedCall, type Reading, readCalls, type VerdictRecord } from "../logs/calls.ts";
 import { LoggedRules } from "../logs/logged-rules.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { hadNoArguments } from "./evidence.ts";
@@ -30,7 +30,7 @@ const sightOf = memo(
   }),
 );
 
-function rulingKey({ policy_id, rule, would_be_action, reasons }: Verdict): unknown[] {
+function rulingKey({ policy_id, rule, would_be_action, reasons }: VerdictRecord): unknown[] {
   return [policy_id, rule?.source, rule?.field, rule?.pattern, would_be_action, rule?.field === "rules" && reasons];
 }
 
@@ -78,7 +78,7 @@ export async function replay(set: ManifestSet, logs: string[], asEnforced: boole
   let gathered = new Batch();
   let waiting = new Batch();
 
-  const sightFor = ({ server, snapshot_id: id }: Verdict): Sight | undefined => {
+  const sightFor = ({ server, snapshot_id: id }: VerdictRecord): Sight | undefined => {
     const snapshot = proposal.snapshotOf(server, rules.snapshot(id));
     return snapshot ? sightOf(snapshot) : proposal.strays.has(server) ? undefined : BLIND;
   };

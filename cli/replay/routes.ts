@@ -1,9 +1,9 @@
-import { directRoadRefusal } from "../../lib/auth/routes.ts";
-import type { Call, Ruling } from "../../policy/call.ts";
-import { refusalToPass, unknownAtFront } from "../../policy/gateway-judge.ts";
+import { directRouteRefusal } from "../../lib/auth/routes.ts";
+import type { Call, Verdict } from "../../policy/call.ts";
+import { refusalToPass, unknownAtGateway } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
-import type { FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";
-import type { Verdict } from "../logs/calls.ts";
+import type { GatewaySnapshot, Snapshot } from "../../policy/snapshot.ts";
+import type { VerdictRecord } from "../logs/calls.ts";
 import { type Answer, EFFECTS, PASSES, settled } from "./answer.ts";
 import type { Proposal } from "./proposal.ts";
 
@@ -11,23 +11,23 @@ export const GATEWAY_ONLY = "default:gateway-only";
 const CLOSED: Answer = { effects: ["deny"], rule: { source: GATEWAY_ONLY } };
 
 /** Why the MCPGateway would not pass the call on to this server, if so. */
-export function gatewayRefusal(gateway: FrontSnapshot, server: string, call: Call, now: number): Ruling | undefined {
+export function gatewayRefusal(gateway: GatewaySnapshot, server: string, call: Call, now: number): Verdict | undefined {
   const { members, mode } = gateway.front;
-  if (!members.some(({ id }) => id === server)) return unknownAtFront(server);
-  if (call.tool === undefined && !MODES[mode].projectsContent) return unknownAtFront(call.method);
+  if (!members.some(({ id }) => id === server)) return unknownAtGateway(server);
+  if (call.tool === undefined && !MODES[mode].projectsContent) return unknownAtGateway(call.method);
   return refusalToPass(gateway, server, call, { now });
 }
 
 /** Whether the server would still be reached as it was: directly, or through that MCPGateway. */
-export function roadAnswer({ server, gateway }: Verdict, snapshot: Snapshot, proposal: Proposal): Answer {
-  if (gateway !== undefined) return proposal.hasLeft(server, gateway) ? settled(unknownAtFront(server)) : PASSES;
-  return directRoadRefusal(snapshot) ? CLOSED : PASSES;
+export function routeAnswer({ server, gateway }: VerdictRecord, snapshot: Snapshot, proposal: Proposal): Answer {
+  if (gateway !== undefined) return proposal.hasLeft(server, gateway) ? settled(unknownAtGateway(server)) : PASSES;
+  return directRouteRefusal(snapshot) ? CLOSED : PASSES;
 }
 
 /** A request on a closed road is refused unread, so its record does not say what was asked, or by whom. */
 export function unreadAnswer(snapshot: Snapshot, proposal: Proposal): Answer {
   const isClosed =
-    directRoadRefusal(snapshot) ??
+    directRouteRefusal(snapshot) ??
     snapshot.policies.some((policy) => policy.ruleSet.require?.gatewayOnly && proposal.enforces(policy));
   return isClosed ? CLOSED : { ...CLOSED, effects: EFFECTS, lacks: "the request, which was refused unread" };
 }

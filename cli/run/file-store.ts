@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import { ApiError } from "../../control/api/errors.ts";
 import { BlockExists, type BlockWriter, type NewBlock, type Store } from "../../control/store.ts";
 import type { MCPBlock } from "../../crds/block.ts";
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import { durationMs } from "../../policy/compile/duration.ts";
 import type { Resources } from "../../policy/compile/resources.ts";
 import { sourceOf } from "../../policy/names.ts";
-import type { Closure } from "../../policy/snapshot.ts";
+import type { DenyAllReason } from "../../policy/snapshot.ts";
 import { placeOf } from "../manifests/finding.ts";
 import { type Entry, FLEET_NAMESPACE, ManifestSet } from "../manifests/manifest-set.ts";
 import type { DenyAllReasons } from "./follow.ts";
@@ -25,7 +25,7 @@ export class FileStore implements Store, BlockWriter {
   #set = new ManifestSet();
   /** Blocks from files that have not been taken as a whole, or not yet. */
   readonly #early = new Map<string, Entry<"MCPBlock">>();
-  #closures = new Map<string, Closure>();
+  #closures = new Map<string, DenyAllReason>();
 
   constructor(stored: StoredBlocks, gateways: LocalGateways) {
     this.#gateways = gateways;
@@ -90,7 +90,7 @@ export class FileStore implements Store, BlockWriter {
     return Promise.resolve(true);
   }
 
-  published(): Promise<Delivery | undefined> {
+  published(): Promise<VersionedSnapshot | undefined> {
     return Promise.resolve(undefined);
   }
 

@@ -1,17 +1,17 @@
-import { directRoadRefusal } from "../../lib/auth/routes.ts";
+import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client-message.ts";
-import type { Call, Gate, Ruling } from "../../policy/call.ts";
+import type { Call, Gate, Verdict } from "../../policy/call.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { TestSpec } from "./schema.ts";
 
-function refusal(gate: Gate, rule: string, reason: string): Ruling {
+function refusal(gate: Gate, rule: string, reason: string): Verdict {
   return { effect: "deny", gate, rule: { source: `default:${rule}` }, reasons: [reason] };
 }
 
 /** What a gateway refuses before it judges: a closed road, and a request that it will not read. */
-export function refusalOnArrival(spec: TestSpec["call"], call: Call, snapshot: Snapshot): Ruling | undefined {
+export function refusalOnArrival(spec: TestSpec["call"], call: Call, snapshot: Snapshot): Verdict | undefined {
   // The judge also denies what a guardrail's `require.gatewayOnly` does, and names the guardrail.
-  const closed = call.gateway === undefined && directRoadRefusal({ ...snapshot, policies: [] });
+  const closed = call.gateway === undefined && directRouteRefusal({ ...snapshot, policies: [] });
   if (closed) return refusal("auth", closed.rule, closed.reason);
 
   const params = { name: spec.tool ?? spec.prompt, uri: spec.resource, arguments: spec.arguments };

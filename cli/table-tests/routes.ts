@@ -1,10 +1,10 @@
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { FieldProblem } from "../../crds/validate/schema.ts";
-import { directRoadRefusal } from "../../lib/auth/routes.ts";
+import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { parseServerId, serverId, sourceOf } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import type { FrontSnapshot, Snapshot } from "../../policy/snapshot.ts";
+import type { GatewaySnapshot, Snapshot } from "../../policy/snapshot.ts";
 import { Failure } from "../command.ts";
 import { compileAll } from "../manifests/compile-all.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
@@ -14,7 +14,7 @@ import type { TestSpec } from "./schema.ts";
 export interface Route {
   server: Snapshot;
   /** It has no snapshot if the files lack it. */
-  gateway?: { id: string; source: string; snapshot?: FrontSnapshot };
+  gateway?: { id: string; source: string; snapshot?: GatewaySnapshot };
 }
 
 function givesTenant({ issuers = [], apiKeys = [], serviceAccounts }: AuthSpec, tenant: string): boolean {
@@ -71,7 +71,7 @@ export class Routes {
     if (!server) throw new Failure(`${serverId(resource)} has no snapshot`);
     const routes = (spec.gatewayRefs ?? []).map(({ name, namespace = metadata.namespace }) => {
       const source = sourceOf({ kind: "MCPGateway", metadata: { name, namespace } });
-      const snapshot = this.#snapshots.get(source)?.snapshot as FrontSnapshot | undefined;
+      const snapshot = this.#snapshots.get(source)?.snapshot as GatewaySnapshot | undefined;
       return { server, gateway: { id: serverId({ metadata: { name, namespace } }), source, snapshot } };
     });
     if (call.gateway !== undefined) {
@@ -82,7 +82,7 @@ export class Routes {
       return named.length > 0 ? named : { path, message: `the server's gatewayRefs do not name ${quote(id)}` };
     }
     // Unless the test says otherwise, a call takes a route that is open.
-    const isDirect = routes.length === 0 || !directRoadRefusal(server) || rule?.field === "require.gatewayOnly";
+    const isDirect = routes.length === 0 || !directRouteRefusal(server) || rule?.field === "require.gatewayOnly";
     if (!(call.viaGateway ?? !isDirect)) return [{ server }];
     const message = "the server has no gatewayRefs, so no MCPGateway reaches it";
     return routes.length > 0 ? routes : { path: ["call", "viaGateway"], message };

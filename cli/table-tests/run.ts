@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { payloadOf } from "../../lib/mcp/payload.ts";
-import type { Call, Facts, Ruling, Tool } from "../../policy/call.ts";
+import type { Call, Facts, Verdict, Tool } from "../../policy/call.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
 import { ruleOnCall } from "../../policy/gates/l7.ts";
 import { judge } from "../../policy/judge.ts";
@@ -17,12 +17,12 @@ export interface Result {
   /** `undetermined`: the verdict turns on what `lacks` names, which was not given. */
   status: "passed" | "failed" | "undetermined";
   lacks?: string;
-  verdict?: Ruling;
+  verdict?: Verdict;
   /** The MCPGateway on the route, and the MCPGateway or MCPServer that gave the verdict. */
   gateway?: string;
   decidedAt?: string;
   /** What each policy said alone, whatever its mode, if the call came as far as the policies. */
-  rulings: Ruling[];
+  rulings: Verdict[];
 }
 
 function callOf({ call, caller }: TableTest, definition: Tool | undefined): Call {
@@ -41,7 +41,7 @@ function callOf({ call, caller }: TableTest, definition: Tool | undefined): Call
 }
 
 /** A gate that lacks a definition denies, and `expect: deny` must not pass for that reason. */
-function needsDefinition(snapshot: Snapshot, call: Call, now: number, verdict: Ruling): boolean {
+function needsDefinition(snapshot: Snapshot, call: Call, now: number, verdict: Verdict): boolean {
   if (call.tool === undefined) return false;
   const isPastNames = verdict.effect === "hold" || (verdict.gate === "l7" && verdict.rule.field !== "tools.deny");
   if (isPastNames && snapshot.policies.some(({ ruleSet }) => ruleSet.mode === "Enforce" && ruleSet.headers))
@@ -53,7 +53,7 @@ function needsDefinition(snapshot: Snapshot, call: Call, now: number, verdict: R
   );
 }
 
-function refusalAtGateway(test: TableTest, { gateway }: Route, call: Call, now: number): Ruling | undefined {
+function refusalAtGateway(test: TableTest, { gateway }: Route, call: Call, now: number): Verdict | undefined {
   if (!gateway?.snapshot) return undefined;
   const { snapshot, source } = gateway;
   const anonymous = anonymousGate(snapshot, call, { now }, []);

@@ -1,4 +1,4 @@
-import type { Tally } from "../../lib/channel/messages.ts";
+import type { VerdictCount } from "../../lib/channel/messages.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { serverId } from "../../policy/names.ts";
 import type { Origin } from "../../policy/snapshot.ts";
@@ -37,7 +37,7 @@ export class RecentRefusals {
     this.#capacity = capacity;
   }
 
-  add(workload: Workload, tallies: readonly Tally[], now = Date.now()): void {
+  add(workload: Workload, tallies: readonly VerdictCount[], now = Date.now()): void {
     const at = new Date(now - (now % (BUCKET_SECONDS * 1000))).toISOString();
     const { uid } = workload.metadata;
     for (const { eventType, subject, rule, reason, policyId, count } of tallies) {

@@ -1,5 +1,5 @@
 import type { Registry } from "prom-client";
-import type { ApprovalQuery, ApprovalStanding } from "../../lib/channel/approvals.ts";
+import type { ApprovalQuery, HeldCallStatus } from "../../lib/channel/approvals.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
@@ -105,7 +105,7 @@ export class ApprovalDesk {
     return result;
   }
 
-  async #answer(replica: ReplicaIdentity, query: Query): Promise<ApprovalStanding> {
+  async #answer(replica: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
     const { serverUid } = replica;
     const count = (step: number): number => {
       const queries = (this.#queriesByServer.get(serverUid) ?? 0) + step;
@@ -126,7 +126,7 @@ export class ApprovalDesk {
     }
   }
 
-  async #serve({ namespace, serverUid }: ReplicaIdentity, query: Query): Promise<ApprovalStanding> {
+  async #serve({ namespace, serverUid }: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
     const view = this.control.server(namespace, serverUid);
     if (!view) throw new Refusal("the control plane does not know this server");
     const argumentsKey = this.#argumentsKeyOf(serverUid);
@@ -142,7 +142,7 @@ export class ApprovalDesk {
     return this.#inTurn(serverUid, key, () => this.#claim(approval, query.correlationId));
   }
 
-  async #claim(listed: Approval, correlationId: string): Promise<ApprovalStanding> {
+  async #claim(listed: Approval, correlationId: string): Promise<HeldCallStatus> {
     const result = await this.#ledger.update(listed, (current) => {
       const now = this.now();
       if (current.serverUid !== listed.serverUid || current.call.key !== listed.call.key) throw new Refusal(GONE);
@@ -160,7 +160,7 @@ export class ApprovalDesk {
     return { ...this.#standingOf(result.approval), state: "claimed" };
   }
 
-  #standingOf(approval: Approval): ApprovalStanding {
+  #standingOf(approval: Approval): HeldCallStatus {
     const { id, expiresAt, decision } = approval;
     return {
       state: stateOf(approval, this.now()),

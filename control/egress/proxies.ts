@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { MCPServer } from "../../crds/server.ts";
-import { type Delivery, isHeadShown, type Tally } from "../../lib/channel/messages.ts";
+import { type VersionedSnapshot, isHeadShown, type VerdictCount } from "../../lib/channel/messages.ts";
 import { type ConnectionRefusals, isProxyReport, PROXY_NAME, type ProxyPush } from "../../lib/channel/routes.ts";
 import { serverId } from "../../policy/names.ts";
 import type { ControlPlane, Link } from "../control-plane.ts";
@@ -14,12 +14,12 @@ interface Routed extends RouteEntry {
 }
 
 /** The control plane's end of the egress proxies' channels. They get only what has been stored. */
-export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallies: Tally[]] }> {
+export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallies: VerdictCount[]] }> {
   readonly #control: ControlPlane;
   readonly #passwordOf: (serverUid: string) => string;
   /** By server id. */
   readonly #routed = new Map<string, Routed>();
-  readonly #seen = new WeakSet<Delivery>();
+  readonly #seen = new WeakSet<VersionedSnapshot>();
   readonly #feeds = new Set<RouteFeed>();
   readonly #lastBatchByStream = new Map<string, number>();
 
@@ -76,7 +76,7 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallie
     }
   }
 
-  #delivered(resource: MCPServer, delivery: Delivery): void {
+  #delivered(resource: MCPServer, delivery: VersionedSnapshot): void {
     this.#seen.add(delivery);
     const entry = routeOf(delivery, this.#passwordOf(resource.metadata.uid));
     this.#set(serverId(resource), entry && { ...entry, resource });

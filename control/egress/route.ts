@@ -1,4 +1,4 @@
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import type { Route } from "../../lib/channel/routes.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { containmentOf } from "../../policy/network/containment.ts";
@@ -9,7 +9,7 @@ export interface RouteEntry {
 }
 
 /** What a proxy needs of a snapshot. Nothing for a server whose traffic no rule contains or observes. */
-export function routeOf({ snapshot, snapshotId }: Delivery, password: string): RouteEntry | undefined {
+export function routeOf({ snapshot, snapshotId }: VersionedSnapshot, password: string): RouteEntry | undefined {
   const { layers: whole, closure } = containmentOf(snapshot);
   if (whole.length === 0 && !closure) return undefined;
   // A Service is reached directly, never through the proxy.

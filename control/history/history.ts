@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
@@ -49,7 +49,7 @@ export class PolicyHistory {
       onError: (namespace, error) =>
         logger.warn({ namespace, error: messageOf(error) }, "the policy history is not stored yet"),
     });
-    const onPublished = (workload: Workload, delivery: Delivery, previous?: Delivery): void => {
+    const onPublished = (workload: Workload, delivery: VersionedSnapshot, previous?: VersionedSnapshot): void => {
       // The earlier one is news if the last process ended before it had stored it.
       for (const published of [previous, delivery]) this.#note(workload, published);
     };
@@ -95,7 +95,7 @@ export class PolicyHistory {
   }
 
   /** Marks the delivery's policies as in force, and gives their keys. */
-  #note({ kind, metadata: { namespace, name, uid } }: Workload, delivery: Delivery | undefined): string[] {
+  #note({ kind, metadata: { namespace, name, uid } }: Workload, delivery: VersionedSnapshot | undefined): string[] {
     return (delivery?.snapshot.policies ?? []).map(({ policyId, source, ruleSet }) => {
       const uses = this.#usesIn(namespace);
       const key = keyOf({ policyId, uid, source });

@@ -1,5 +1,5 @@
 import { type AuditStatus, MAX_COMMONEST, MAX_FIGURE_TEXT } from "../../crds/egress-policy.ts";
-import type { Tally } from "../../lib/channel/messages.ts";
+import type { VerdictCount } from "../../lib/channel/messages.ts";
 import type { AnyPolicy } from "../../policy/compile/policy.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 
@@ -24,7 +24,7 @@ const keyOf = ({ tool, field, pattern }: Refusal): string => JSON.stringify([too
 const sum = (a: number, b: number): number => Math.min(a + b, Number.MAX_SAFE_INTEGER);
 const tidy = (text: string): string => text.slice(0, MAX_FIGURE_TEXT).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, "?");
 
-function addRefusal(refusals: Count["refusals"], { subject, rule: { field, pattern }, count }: Tally): void {
+function addRefusal(refusals: Count["refusals"], { subject, rule: { field, pattern }, count }: VerdictCount): void {
   const refusal: Refusal = {
     tool: tidy(subject) || "?",
     ...(field && { field: tidy(field) }),
@@ -42,7 +42,7 @@ export class AuditFigures {
   readonly #byUid = new Map<string, Count>();
 
   /** Gives whether the tally is of this rule set, and so counts. */
-  add(resource: AnyPolicy, inForce: BoundPolicy, tally: Tally, now: Date): boolean {
+  add(resource: AnyPolicy, inForce: BoundPolicy, tally: VerdictCount, now: Date): boolean {
     if (tally.eventType !== "EgressPolicyViolationObserved" || tally.policyId !== inForce.policyId) return false;
     const count = this.#countOf(resource, inForce, now);
     if (tally.isHold) count.wouldHold = sum(count.wouldHold, tally.count);

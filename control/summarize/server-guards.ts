@@ -1,6 +1,6 @@
 import type { MCPBlock } from "../../crds/block.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import { directRoadRefusal } from "../../lib/auth/routes.ts";
+import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { quote } from "../../policy/quote.ts";
 import { driftActionOf } from "../drift.ts";
 import { type Finding, finding } from "./conditions.ts";
@@ -16,7 +16,7 @@ export function callersAuthenticated(
   const says = (holds: boolean, reason: string, message: string): Finding =>
     finding("CallersAuthenticated", holds, { reason, message });
   const subject = resource.kind === "MCPServer" ? "the server" : "the MCPGateway";
-  const gatewaysOnly = directRoadRefusal(wanted.snapshot);
+  const gatewaysOnly = directRouteRefusal(wanted.snapshot);
   if (!gatewaysOnly && !auth) return says(false, "NoAuth", `${subject} has no auth: it takes ${admitted}`);
   if (!gatewaysOnly && auth?.allowAnonymous)
     return says(false, "AnonymousAllowed", `auth.allowAnonymous is set: ${subject} takes ${admitted}`);

@@ -10,11 +10,11 @@ import { timerDelay } from "../../lib/timer.ts";
 import type { Call } from "../../policy/call.ts";
 import { refusalToShow } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
-import type { FrontSnapshot } from "../../policy/snapshot.ts";
+import type { GatewaySnapshot } from "../../policy/snapshot.ts";
 import { newTrace } from "../audit/recorder.ts";
 import { StdioStream } from "../request/reply-stream.ts";
 import { type Exchange, type Outgoing, type ReplySink, type Upstream, UpstreamFailure } from "../upstream/upstream.ts";
-import type { Reply } from "../../lib/mcp/client/client.ts";
+import type { Reply } from "./conversation.ts";
 import { type MemberLink, Members } from "./members.ts";
 import { answer, envelopeFault } from "./methods.ts";
 import { Operation, PARKED_PREFIX } from "./operation.ts";
@@ -64,7 +64,7 @@ export class Aggregate implements Upstream {
   readonly #streams = new Map<Presence, { stream: StdioStream; end: () => void }>();
   readonly #probing = new Set<MemberLink>();
   readonly #upkeep = setInterval(() => this.#keepUp(), UPKEEP_MS).unref();
-  #snapshot: FrontSnapshot | undefined;
+  #snapshot: GatewaySnapshot | undefined;
 
   constructor(parts: AggregateParts) {
     this.#parts = parts;
@@ -78,13 +78,13 @@ export class Aggregate implements Upstream {
   }
 
   snapshotChanged(): void {
-    const [before, after] = [this.#snapshot, this.#parts.snapshots.inForce?.snapshot as FrontSnapshot | undefined];
+    const [before, after] = [this.#snapshot, this.#parts.snapshots.inForce?.snapshot as GatewaySnapshot | undefined];
     const added = after?.front ? this.#members.follow(after.front.members) : [];
     this.reviewHolds();
     if (!after?.front) return;
     this.#snapshot = after;
     if (MODES[after.front.mode].warmsAtStart) for (const link of added) void this.#probe(link);
-    const surfaceOf = (snapshot?: FrontSnapshot): unknown => [
+    const surfaceOf = (snapshot?: GatewaySnapshot): unknown => [
       snapshot?.front,
       snapshot?.guards,
       snapshot?.auth?.roleAssignments,
@@ -227,7 +227,7 @@ export class Aggregate implements Upstream {
     void record(recorder, trace, denial("framing", String(error?.message))).then(answerIt);
   }
 
-  #run(snapshot: FrontSnapshot, operation: Operation, request: Request, call: Call): void {
+  #run(snapshot: GatewaySnapshot, operation: Operation, request: Request, call: Call): void {
     const visit = new Visit(
       {
         ...this.#parts,

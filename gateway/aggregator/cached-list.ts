@@ -2,7 +2,7 @@ import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import { exactBody } from "../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES } from "../../lib/mcp/protocol.ts";
 import { sha256 } from "../../policy/hash.ts";
-import type { Conversation, Peer } from "../../lib/mcp/client/client.ts";
+import type { Conversation, Peer } from "./conversation.ts";
 
 export const LISTS = {
   tools: { method: "tools/list", capability: "tools" },

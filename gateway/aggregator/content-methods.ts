@@ -5,7 +5,7 @@ import { targetsOf } from "../../lib/mcp/targets.ts";
 import type { Call } from "../../policy/call.ts";
 import { parseTarget, targetOf } from "../../policy/flat-names.ts";
 import { parseOuterUri, withOuter } from "./content-names.ts";
-import type { Reply } from "../../lib/mcp/client/client.ts";
+import type { Reply } from "./conversation.ts";
 import type { ListKind } from "./cached-list.ts";
 import { subscribe } from "./server-streams.ts";
 import { errorReply, refuseUnknown, replyTo } from "./replies.ts";

@@ -1,7 +1,7 @@
 import type { Registry } from "prom-client";
 import type { JsonObject } from "../../lib/mcp/json.ts";
-import type { Caller, Ruling, Tool } from "../../policy/call.ts";
-import type { FrontSnapshot, Member } from "../../policy/snapshot.ts";
+import type { Caller, Verdict, Tool } from "../../policy/call.ts";
+import type { GatewaySnapshot, Member } from "../../policy/snapshot.ts";
 
 /** A server as one caller finds it. */
 export interface Offering {
@@ -22,7 +22,7 @@ export type Outcome = {
   | { kind: "notFound" }
   | { kind: "error"; error: JsonObject }
   /** This gateway refused it, and has recorded that. */
-  | { kind: "refused"; verdict: Ruling }
+  | { kind: "refused"; verdict: Verdict }
   | { kind: "failed"; mayHaveRun: boolean; message: string }
 );
 
@@ -37,7 +37,7 @@ export interface Target {
 
 /** One client request at an MCPGateway, as its own tools see it. */
 export interface Desk {
-  readonly snapshot: FrontSnapshot;
+  readonly snapshot: GatewaySnapshot;
   readonly caller: Caller | undefined;
   /** Aborted when the client cancels or the request times out. */
   readonly signal: AbortSignal;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Patience } from "../../lib/auth/result.ts";
-import type { Caller, Ruling } from "../../policy/call.ts";
+import type { HoldDeadline } from "../../lib/auth/result.ts";
+import type { Caller, Verdict } from "../../policy/call.ts";
 import { UpstreamFailure } from "../upstream/upstream.ts";
 import type { Operation } from "./operation.ts";
 
@@ -29,7 +29,7 @@ export interface Attempt {
   caller: Caller | undefined;
   /** Not while it waits for approval, as the server has not seen it, nor once its client has hung up. */
   carriesQuestions(): boolean;
-  patience(): Patience;
+  patience(): HoldDeadline;
   /** Whether the rules now in force still let it pass. */
   mayPass(): boolean;
   /** Given the way to withdraw the call when it starts to wait for approval, and nothing when it stops. */
@@ -42,7 +42,7 @@ export function attemptFor(
   endsAt: number,
   mayPass: () => boolean,
 ): Attempt {
-  const patience = (): Patience => {
+  const patience = (): HoldDeadline => {
     const now = performance.now();
     const untilTimeoutMs = Math.min(endsAt, operation.endsAt) - now - TIME_TO_ANSWER_MS;
     const leftMs = Math.floor(Math.min(untilTimeoutMs, operation.expiresAt - Date.now()));
@@ -72,9 +72,9 @@ export function attemptFor(
 
 /** What was learned of the tool after the call had passed refuses it. */
 export class Refused extends Error {
-  readonly verdict: Ruling;
+  readonly verdict: Verdict;
 
-  constructor(verdict: Ruling) {
+  constructor(verdict: Verdict) {
     super("the call was refused");
     this.verdict = verdict;
   }

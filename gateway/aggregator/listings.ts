@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { notification } from "../../lib/mcp/message.ts";
-import { detailOf } from "../../lib/mcp/client/client.ts";
+import { detailOf } from "./conversation.ts";
 import type { MemberLink } from "./members.ts";
 import { LISTS, type Listing, type ListKind } from "./cached-list.ts";
 import type { Presence } from "./session.ts";

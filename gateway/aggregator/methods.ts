@@ -2,11 +2,11 @@ import type { JsonObject } from "../../lib/mcp/json.ts";
 import type { Request } from "../../lib/mcp/message.ts";
 import { ERROR, META, REQUESTS, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import type { Caller } from "../../policy/call.ts";
-import { unknownAtFront } from "../../policy/gateway-judge.ts";
+import { unknownAtGateway } from "../../policy/gateway-judge.ts";
 import type { ModeTraits } from "../../policy/modes.ts";
 import { CLIENT_INFO } from "../../lib/mcp/client/own-requests.ts";
 import { fetchContent, listContent, listen, subscribeTo, unsubscribeFrom } from "./content-methods.ts";
-import type { Reply } from "../../lib/mcp/client/client.ts";
+import type { Reply } from "./conversation.ts";
 import { errorReply, NO_SUCH_METHOD } from "./replies.ts";
 import { callTool, listTools } from "./tool-methods.ts";
 import type { Visit } from "./router.ts";
@@ -81,6 +81,6 @@ export function envelopeFault(meta: JsonObject): Reply | undefined {
 export async function answer(visit: Visit, request: Request): Promise<Reply> {
   const handler = OWN.get(request.method) ?? (visit.mode.projectsContent ? CONTENT.get(request.method) : undefined);
   if (handler) return handler(visit, request);
-  if (REQUESTS.get(request.method)?.isJudged) await visit.decide(unknownAtFront(request.method));
+  if (REQUESTS.get(request.method)?.isJudged) await visit.decide(unknownAtGateway(request.method));
   return NO_SUCH_METHOD;
 }

@@ -11,7 +11,7 @@ import {
   written,
 } from "../../lib/mcp/message.ts";
 import type { StdioStream } from "../request/reply-stream.ts";
-import { NO_ANSWER, type Peer, type Reply } from "../../lib/mcp/client/client.ts";
+import { NO_ANSWER, type Peer, type Reply } from "./conversation.ts";
 import { type Presence, QUESTIONS } from "./session.ts";
 
 /** Marks a `requestState` as this gateway's own, not a server's. */

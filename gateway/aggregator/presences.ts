@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import type { Caller } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
-import { callerKey } from "../sessions/tasks.ts";
+import { principalKey } from "../sessions/tasks.ts";
 import { Presence } from "./session.ts";
 
 const MAX_SESSIONLESS = 1024;
@@ -40,7 +40,7 @@ export class Presences {
     const key = sha256(JSON.stringify([caller, capabilities]));
     const known = this.#sessionless.get(key);
     if (known) return known;
-    const own = [...this.#sessionless].filter(([, presence]) => callerKey(presence.caller) === callerKey(caller));
+    const own = [...this.#sessionless].filter(([, presence]) => principalKey(presence.caller) === principalKey(caller));
     if (own.length >= MAX_FOR_ONE_CALLER && !this.#endOneIdle(own)) return undefined;
     if (this.#sessionless.size >= MAX_SESSIONLESS && !this.#endOneIdle([...this.#sessionless])) return undefined;
     const presence = new Presence(caller, capabilities);

@@ -1,9 +1,9 @@
 import type { Request } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Call, Ruling } from "../../policy/call.ts";
-import { unknownAtFront } from "../../policy/gateway-judge.ts";
+import type { Call, Verdict } from "../../policy/call.ts";
+import { unknownAtGateway } from "../../policy/gateway-judge.ts";
 import { notFound, refusalOf } from "../request/refusal.ts";
-import type { Reply } from "../../lib/mcp/client/client.ts";
+import type { Reply } from "./conversation.ts";
 import type { Outcome } from "./desk.ts";
 import type { Visit } from "./router.ts";
 
@@ -14,13 +14,13 @@ export function errorReply(code: number, message: string): Reply {
 export const NO_SUCH_METHOD = errorReply(ERROR.methodNotFound, "Method not found");
 
 /** `call` is the request as the client named it. */
-export function refusalReply(request: Request, call: Call, verdict: Ruling, correlationId: string): Reply {
+export function refusalReply(request: Request, call: Call, verdict: Verdict, correlationId: string): Reply {
   const { result, error = {} } = refusalOf({ request, isStateless: false, call, verdict, correlationId }).response;
   return result ? { result } : { error };
 }
 
 export async function refuseUnknown(visit: Visit, request: Request, call: Call): Promise<Reply> {
-  const verdict = unknownAtFront(
+  const verdict = unknownAtGateway(
     call.tool !== undefined ? "the tool" : call.prompt !== undefined ? "the prompt" : "the resource",
   );
   return refusalReply(request, call, verdict, (await visit.decide(verdict)).correlationId);

@@ -4,12 +4,12 @@ import type { JsonObject } from "../../lib/mcp/json.ts";
 import { exactBody } from "../../lib/mcp/message.ts";
 import { payloadOf } from "../../lib/mcp/payload.ts";
 import { MAX_NAME_LENGTH } from "../../lib/mcp/protocol.ts";
-import type { Call, Caller, Facts, Ruling, Tool } from "../../policy/call.ts";
+import type { Call, Caller, Facts, Verdict, Tool } from "../../policy/call.ts";
 import { refusalToPass, refusalToShow } from "../../policy/gateway-judge.ts";
 import { paramHeadersGate } from "../../policy/gates/param-headers.ts";
 import { MODES, type ModeTraits } from "../../policy/modes.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
-import type { FrontSnapshot } from "../../policy/snapshot.ts";
+import type { GatewaySnapshot } from "../../policy/snapshot.ts";
 import { admitsAlike } from "../transport/admission.ts";
 import type { GatewayMetrics } from "../audit/metrics.ts";
 import { newTrace, type Recorder, type Trace } from "../audit/recorder.ts";
@@ -18,7 +18,7 @@ import { isTool } from "../upstream/list-tools.ts";
 import { UpstreamFailure } from "../upstream/upstream.ts";
 import { attemptFor, neverConnected, Refused, Withdrawn } from "./forwarded-call.ts";
 import { withOuterUris } from "./content-names.ts";
-import { detailOf, type Errand, type Peer, type Reply, unlessAborted } from "../../lib/mcp/client/client.ts";
+import { detailOf, type Errand, type Peer, type Reply, unlessAborted } from "./conversation.ts";
 import type { Desk, Offering, Outcome, Target } from "./desk.ts";
 import type { MemberLink, Members } from "./members.ts";
 import type { Operation } from "./operation.ts";
@@ -53,11 +53,11 @@ export class Visit implements Desk {
   readonly caller: Caller | undefined;
   readonly #parts: VisitParts;
   readonly #call: Call;
-  readonly #admittedUnder: FrontSnapshot;
-  #snapshot: FrontSnapshot;
+  readonly #admittedUnder: GatewaySnapshot;
+  #snapshot: GatewaySnapshot;
 
   /** `call` is the request itself, for a record of its own. */
-  constructor(parts: VisitParts, snapshot: FrontSnapshot, operation: Operation, call: Call) {
+  constructor(parts: VisitParts, snapshot: GatewaySnapshot, operation: Operation, call: Call) {
     this.#parts = parts;
     this.#admittedUnder = snapshot;
     this.#snapshot = snapshot;
@@ -67,9 +67,9 @@ export class Visit implements Desk {
   }
 
   /** The newest, so that the later calls of a long batch are judged by the rules then in force. */
-  get snapshot(): FrontSnapshot {
+  get snapshot(): GatewaySnapshot {
     const latest = this.#parts.snapshots.lastApplied?.snapshot;
-    if (latest?.front) this.#snapshot = latest as FrontSnapshot;
+    if (latest?.front) this.#snapshot = latest as GatewaySnapshot;
     return this.#snapshot;
   }
 
@@ -184,7 +184,7 @@ export class Visit implements Desk {
     const call = { ...subject, caller: this.caller, traceparent };
     const id = this.#idOf(server);
     const link = members.get(id);
-    const refusalNow = (): Ruling | undefined => this.#refusalToPass(id, call, link);
+    const refusalNow = (): Verdict | undefined => this.#refusalToPass(id, call, link);
     const trace = attemptFor(this.operation, this.caller, endsAt, () => !refusalNow());
     const traced = (): Trace => ({
       ...this.#traceOf({ ...call, payload: payloadOf(payloadText) }),
@@ -238,7 +238,7 @@ export class Visit implements Desk {
   }
 
   /** Records the verdict on this request itself. Gives its correlation id, and whether it was written. */
-  async decide(verdict: Ruling): Promise<{ correlationId: string; isWritten: boolean }> {
+  async decide(verdict: Verdict): Promise<{ correlationId: string; isWritten: boolean }> {
     const trace = this.#traceOf(this.#call);
     return { correlationId: trace.correlationId, isWritten: await record(this.#parts.recorder, trace, verdict) };
   }
@@ -257,7 +257,7 @@ export class Visit implements Desk {
     if (mismatch) throw new Refused(mismatch);
   }
 
-  #refusalToPass(server: string, call: Call, link: MemberLink | undefined): Ruling | undefined {
+  #refusalToPass(server: string, call: Call, link: MemberLink | undefined): Verdict | undefined {
     const { members, snapshots } = this.#parts;
     if (!snapshots.inForce) return denial("no-snapshot", snapshots.absence);
     if (!admitsAlike(this.snapshot, this.#admittedUnder)) return AUTH_CHANGED;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { numberOrNaN } from "../../lib/mcp/json.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import { type Conversation, type Errand, type Peer, type Reply, unlessAborted } from "../../lib/mcp/client/client.ts";
+import { type Conversation, type Errand, type Peer, type Reply, unlessAborted } from "./conversation.ts";
 import type { Claim } from "./subscriptions.ts";
 
 const FIRST_RETRY_MS = 1000;

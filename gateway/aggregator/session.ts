@@ -14,7 +14,7 @@ import {
   type Reply,
   type Speaker,
   unlessAborted,
-} from "../../lib/mcp/client/client.ts";
+} from "./conversation.ts";
 import type { MemberLink } from "./members.ts";
 import { CachedList, LISTS, type ListKind } from "./cached-list.ts";
 import { watch } from "./server-streams.ts";

@@ -2,20 +2,20 @@ import { valueAt } from "../../lib/mcp/json-edit.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import type { Request } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Ruling, Tool } from "../../policy/call.ts";
+import type { Verdict, Tool } from "../../policy/call.ts";
 import { flatName, namesTool, parseTarget, RESERVED_PREFIX, targetOf } from "../../policy/flat-names.ts";
 import { holds, isAuthOn, namesServer } from "../../policy/gateway-judge.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { quote } from "../../policy/quote.ts";
-import type { FrontSnapshot } from "../../policy/snapshot.ts";
-import type { Reply } from "../../lib/mcp/client/client.ts";
+import type { GatewaySnapshot } from "../../policy/snapshot.ts";
+import type { Reply } from "./conversation.ts";
 import type { Offering, OwnTool } from "./desk.ts";
 import { errorReply, refusalReply, refuseUnknown, replyTo } from "./replies.ts";
 import { OWN_TOOLS } from "./tools/index.ts";
 import type { Visit } from "./router.ts";
 
 const ownersOf = memo(
-  (front: FrontSnapshot["front"]) => new Map(front.flatOwners.map(([name = "", target = ""]) => [name, target])),
+  (front: GatewaySnapshot["front"]) => new Map(front.flatOwners.map(([name = "", target = ""]) => [name, target])),
 );
 
 function isPermitted({ snapshot, caller, mode }: Visit, { permission }: OwnTool): boolean {
@@ -29,13 +29,13 @@ function isShown(visit: Visit, tool: OwnTool): boolean {
 }
 
 /** The servers that have any tool to list flat. */
-export function flatServers({ front }: FrontSnapshot): string[] {
+export function flatServers({ front }: GatewaySnapshot): string[] {
   return front.members.map(({ id }) => id).filter((id) => namesServer(front.flat, id));
 }
 
 /** A name that the control plane has given to no tool yet goes to the oldest server known to offer it first. */
 function flatTools(
-  { front }: FrontSnapshot,
+  { front }: GatewaySnapshot,
   offerings: readonly Offering[],
 ): Map<string, { target: string; tool: Tool }> {
   const flat = new Map<string, { target: string; tool: Tool }>();
@@ -79,7 +79,7 @@ export async function listTools(visit: Visit): Promise<Reply> {
   return { result: { tools: [...own, ...listed] } };
 }
 
-function rulingOn(visit: Visit, tool: OwnTool): Ruling {
+function verdictOn(visit: Visit, tool: OwnTool): Verdict {
   const name = quote(tool.definition.name);
   if (isPermitted(visit, tool))
     return {
@@ -99,7 +99,7 @@ function rulingOn(visit: Visit, tool: OwnTool): Ruling {
 
 async function callOwn(visit: Visit, request: Request, tool: OwnTool, argumentsText: string): Promise<Reply> {
   if (!tool.isEnvelope) {
-    const verdict = rulingOn(visit, tool);
+    const verdict = verdictOn(visit, tool);
     const { correlationId, isWritten } = await visit.decide(verdict);
     if (verdict.effect !== "allow")
       return refusalReply(request, { method: request.method, tool: tool.definition.name }, verdict, correlationId);

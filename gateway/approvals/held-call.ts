@@ -3,17 +3,17 @@ import { valueAt } from "../../lib/mcp/json-edit.ts";
 import { exactCanonicalJson } from "../../lib/mcp/payload.ts";
 import { redactedCopy } from "../../lib/record/redact.ts";
 import type { Demands } from "../../policy/approval.ts";
-import type { Ruling, Tool } from "../../policy/call.ts";
+import type { Verdict, Tool } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
 import type { Case } from "../snapshot/judge.ts";
 import { recordedReasons, type Trace } from "../audit/recorder.ts";
-import { callerKey } from "../sessions/tasks.ts";
+import { principalKey } from "../sessions/tasks.ts";
 
 /** A call that the judge holds, on one snapshot and one definition of its tool. */
 export interface Hold {
   matter: Case;
-  verdict: Ruling;
+  verdict: Verdict;
   definition: Tool;
   demands: Demands;
 }
@@ -32,7 +32,7 @@ export function keyOf({ matter, definition, demands }: Hold): string {
   return sha256(
     JSON.stringify([
       delivery.snapshot.server.uid,
-      callerKey(call.caller),
+      principalKey(call.caller),
       call.tool,
       fullDigestOf(definition),
       call.payload?.text,

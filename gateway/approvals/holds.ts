@@ -1,20 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ApprovalStanding, HeldCall } from "../../lib/channel/approvals.ts";
+import type { HeldCallStatus, HeldCall } from "../../lib/channel/approvals.ts";
 import type { Logger } from "../../lib/logger.ts";
 import { timerDelay } from "../../lib/timer.ts";
 import { demandsOn } from "../../policy/approval.ts";
-import type { Facts, Judgement, Ruling } from "../../policy/call.ts";
+import type { Facts, Evaluation, Verdict } from "../../policy/call.ts";
 import { admitsAlike } from "../transport/admission.ts";
 import { type Case, denial, judgeSafely } from "../snapshot/judge.ts";
 import type { Recorder, Trace } from "../audit/recorder.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import { callerKey } from "../sessions/tasks.ts";
+import { principalKey } from "../sessions/tasks.ts";
 import { type Hold, heldCallOf, keyOf } from "./held-call.ts";
 import type { ApprovalLink } from "./link.ts";
 import { reportProgress } from "./progress.ts";
-import { approvalRuling, rulingOn } from "./verdicts.ts";
+import { approvalVerdict, verdictOn } from "./verdicts.ts";
 
 const POLL_MS = 500;
 /** Past these a held call is answered at once, so that those who wait cannot crowd out other calls. */
@@ -34,7 +34,7 @@ export interface HoldParts {
 /** A call as judged by the snapshot in force. It has a `hold` if it still needs an approval. */
 export interface Review {
   matter: Case;
-  judgement: Judgement;
+  evaluation: Evaluation;
   facts?: Facts;
   hold?: Hold;
   /** Called if the call was allowed, but is not dispatched because that verdict could not be written. */
@@ -47,8 +47,8 @@ function waitMs({ passage: { inbound, settings } }: Case, holdMs: number): numbe
   return Math.max(0, Math.floor(Math.min(holdMs - waitedMs, leftMs, settings.callTimeoutMs)));
 }
 
-function withVerdict(review: Review, verdict: Ruling): Review {
-  return { matter: review.matter, facts: review.facts, judgement: { ...review.judgement, verdict } };
+function withVerdict(review: Review, verdict: Verdict): Review {
+  return { matter: review.matter, facts: review.facts, evaluation: { ...review.evaluation, verdict } };
 }
 
 /** Takes held calls to their verdicts. */
@@ -56,7 +56,7 @@ export class Holds {
   readonly #parts: HoldParts;
   readonly #waitingByCaller = new Map<string, number>();
   /** By key, the claims whose calls were not dispatched for want of a log. Each serves one repeat. */
-  readonly #unspent = new Map<string, ApprovalStanding>();
+  readonly #unspent = new Map<string, HeldCallStatus>();
   #waiting = 0;
 
   constructor(parts: HoldParts) {
@@ -76,36 +76,36 @@ export class Holds {
     const call = heldCallOf(first.hold, trace);
     const opened = (await this.#reopen(call)) ?? (await link.ask({ step: "open", call }));
     const { approvalId } = opened;
-    if (approvalId === undefined) return conclude(withVerdict(first, rulingOn(verdict, opened)));
+    if (approvalId === undefined) return conclude(withVerdict(first, verdictOn(verdict, opened)));
     if (opened.state === "pending") recorder.held(trace, verdict, approvalId, opened.expiresAt);
 
-    const ask = (step: "check" | "claim"): Promise<ApprovalStanding> =>
+    const ask = (step: "check" | "claim"): Promise<HeldCallStatus> =>
       link.ask({ step, approvalId, key: call.key, correlationId: call.correlationId });
     let standing = await this.#wait(matter, opened, demands.holdMs, () => ask("check"));
-    if (standing.state !== "approved") return conclude(withVerdict(first, rulingOn(verdict, standing)));
+    if (standing.state !== "approved") return conclude(withVerdict(first, verdictOn(verdict, standing)));
 
     // An approval is used up only for a call that would still go out, and whose verdict can be recorded.
     const canRecord = await recorder.canWrite();
     const second = await this.#review(matter);
-    const mayGo = second.hold ? keyOf(second.hold) === call.key : second.judgement.verdict.effect === "allow";
+    const mayGo = second.hold ? keyOf(second.hold) === call.key : second.evaluation.verdict.effect === "allow";
     if (mayGo && canRecord && !recorder.fault && this.#isWanted(matter))
       standing = this.#takeUnspent(call.key, approvalId) ?? { approvalId, ...(await ask("claim")) };
     const onUnrecorded = (): void => this.#keepUnspent(call.key, standing);
     return finish(second, (latest) => ({ ...this.#settle(latest, verdict, call.key, standing), onUnrecorded }));
   }
 
-  #keepUnspent(key: string, claim: ApprovalStanding): void {
+  #keepUnspent(key: string, claim: HeldCallStatus): void {
     for (const [other, { expiresAt = 0 }] of this.#unspent) if (expiresAt <= Date.now()) this.#unspent.delete(other);
     this.#unspent.set(key, claim);
   }
 
-  #takeUnspent(key: string, approvalId: string): ApprovalStanding | undefined {
+  #takeUnspent(key: string, approvalId: string): HeldCallStatus | undefined {
     const claim = this.#unspent.get(key);
     return claim?.approvalId === approvalId && this.#unspent.delete(key) ? claim : undefined;
   }
 
   /** An unspent claim counts only while the control plane still has its approval. */
-  async #reopen({ key, correlationId }: HeldCall): Promise<ApprovalStanding | undefined> {
+  async #reopen({ key, correlationId }: HeldCall): Promise<HeldCallStatus | undefined> {
     const claim = this.#unspent.get(key);
     const { approvalId, expiresAt = 0 } = claim ?? {};
     if (approvalId === undefined || expiresAt <= Date.now()) return undefined;
@@ -117,24 +117,24 @@ export class Holds {
     if (!review.hold) return review;
     return withVerdict(
       review,
-      rulingOn(review.hold.verdict, { state: "refused", reason: "the rules changed meanwhile" }),
+      verdictOn(review.hold.verdict, { state: "refused", reason: "the rules changed meanwhile" }),
     );
   }
 
   /** The last check, with no wait between it and the verdict. */
-  #settle({ matter, facts, judgement }: Review, held: Ruling, key: string, standing: ApprovalStanding): Review {
-    if (!facts) return { matter, judgement };
+  #settle({ matter, facts, evaluation }: Review, held: Verdict, key: string, standing: HeldCallStatus): Review {
+    if (!facts) return { matter, evaluation };
     const review = this.#judge(matter, facts);
-    if (review.judgement.verdict.effect === "deny") return review;
+    if (review.evaluation.verdict.effect === "deny") return review;
     // Even if no rule holds the call any more, one approval releases only one of those that waited for it.
     const verdict = review.hold?.verdict ?? held;
     const { approvalId: id, expiresAt = 0 } = standing;
     if (review.hold && keyOf(review.hold) !== key) {
       const why = `approval ${id} is no longer valid: the tool's definition or its approvers have changed`;
-      return withVerdict(review, approvalRuling(verdict, "deny", why, { id, state: "changed" }));
+      return withVerdict(review, approvalVerdict(verdict, "deny", why, { id, state: "changed" }));
     }
     const isLate = standing.state === "claimed" && !(Date.now() < expiresAt);
-    return withVerdict(review, rulingOn(verdict, isLate ? { ...standing, state: "expired" } : standing));
+    return withVerdict(review, verdictOn(verdict, isLate ? { ...standing, state: "expired" } : standing));
   }
 
   /** Asks the server for the tool's definition anew, since it may change that without a word. */
@@ -143,7 +143,7 @@ export class Holds {
     const { call, passage } = matter;
     const delivery = snapshots.inForce;
     if (!delivery || !admitsAlike(delivery.snapshot, matter.delivery.snapshot))
-      return { matter, judgement: denial("approval", "rules-changed", "the rules changed meanwhile") };
+      return { matter, evaluation: denial("approval", "rules-changed", "the rules changed meanwhile") };
     return this.#judge({ ...matter, delivery }, await catalog.factsFor(delivery.snapshot, call, passage, true));
   }
 
@@ -151,13 +151,13 @@ export class Holds {
   #judge(matter: Case, known: Omit<Facts, "now">): Review {
     const { call, delivery } = matter;
     const facts = { ...known, now: Date.now(), cutOffSince: this.#parts.snapshots.cutOffSince };
-    const judgement = judgeSafely(delivery.snapshot, call, facts, this.#parts.logger);
-    const { verdict } = judgement;
-    const review = { matter, facts, judgement };
+    const evaluation = judgeSafely(delivery.snapshot, call, facts, this.#parts.logger);
+    const { verdict } = evaluation;
+    const review = { matter, facts, evaluation };
     if (verdict.effect !== "hold") return review;
     if (!facts.tool) {
       const reason = "the server did not give the tool's definition";
-      return withVerdict(review, rulingOn(verdict, { state: "refused", reason }));
+      return withVerdict(review, verdictOn(verdict, { state: "refused", reason }));
     }
     const demands = demandsOn(delivery.snapshot, call, facts);
     return { ...review, hold: { matter, verdict, definition: facts.tool, demands } };
@@ -172,11 +172,11 @@ export class Holds {
 
   async #wait(
     matter: Case,
-    opened: ApprovalStanding,
+    opened: HeldCallStatus,
     holdMs: number,
-    check: () => Promise<ApprovalStanding>,
-  ): Promise<ApprovalStanding> {
-    const caller = callerKey(matter.call.caller);
+    check: () => Promise<HeldCallStatus>,
+  ): Promise<HeldCallStatus> {
+    const caller = principalKey(matter.call.caller);
     const hasRoom = this.#waiting < MAX_WAITING && (this.#waitingByCaller.get(caller) ?? 0) < MAX_WAITING_PER_CALLER;
     if (opened.state !== "pending" || !hasRoom) return opened;
     this.#count(caller, 1);

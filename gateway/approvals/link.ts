@@ -1,11 +1,11 @@
-import type { ApprovalQuery, ApprovalStanding } from "../../lib/channel/approvals.ts";
+import type { ApprovalQuery, HeldCallStatus } from "../../lib/channel/approvals.ts";
 
 const ANSWER_TIMEOUT_MS = 10_000;
-const OUT_OF_REACH: ApprovalStanding = { state: "refused", reason: "the control plane cannot be reached" };
+const OUT_OF_REACH: HeldCallStatus = { state: "refused", reason: "the control plane cannot be reached" };
 
 /** Puts questions about approvals to the control plane. Without its answer, every one is refused. */
 export class ApprovalLink {
-  readonly #awaited = new Map<number, (standing: ApprovalStanding) => void>();
+  readonly #awaited = new Map<number, (standing: HeldCallStatus) => void>();
   #lastId = 0;
   #send: ((query: ApprovalQuery) => void) | undefined;
 
@@ -15,12 +15,12 @@ export class ApprovalLink {
     for (const settle of this.#awaited.values()) settle(OUT_OF_REACH);
   }
 
-  ask(query: ApprovalQuery["query"]): Promise<ApprovalStanding> {
+  ask(query: ApprovalQuery["query"]): Promise<HeldCallStatus> {
     const send = this.#send;
     if (!send) return Promise.resolve(OUT_OF_REACH);
     const queryId = ++this.#lastId;
     return new Promise((resolve) => {
-      const settle = (standing: ApprovalStanding): void => {
+      const settle = (standing: HeldCallStatus): void => {
         clearTimeout(timer);
         this.#awaited.delete(queryId);
         resolve(standing);
@@ -31,7 +31,7 @@ export class ApprovalLink {
     });
   }
 
-  answered(queryId: number, standing: ApprovalStanding): void {
+  answered(queryId: number, standing: HeldCallStatus): void {
     this.#awaited.get(queryId)?.(standing);
   }
 }

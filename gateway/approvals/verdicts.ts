@@ -1,14 +1,14 @@
-import type { ApprovalStanding } from "../../lib/channel/approvals.ts";
-import type { ApprovalNote, Effect, Ruling } from "../../policy/call.ts";
+import type { HeldCallStatus } from "../../lib/channel/approvals.ts";
+import type { ApprovalNote, Effect, Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
 
 /** The approval gate's ruling, under the rule that held the call. */
-export function approvalRuling(held: Ruling, effect: Effect, reason: string, approval: ApprovalNote): Ruling {
+export function approvalVerdict(held: Verdict, effect: Effect, reason: string, approval: ApprovalNote): Verdict {
   return { ...held, effect, gate: "approval", reasons: [...held.reasons, reason], approval };
 }
 
-export function rulingOn(held: Ruling, { state, approvalId: id, decidedBy, reason }: ApprovalStanding): Ruling {
-  const rule = (effect: Effect, why: string): Ruling => approvalRuling(held, effect, why, { id, state, decidedBy });
+export function verdictOn(held: Verdict, { state, approvalId: id, decidedBy, reason }: HeldCallStatus): Verdict {
+  const rule = (effect: Effect, why: string): Verdict => approvalVerdict(held, effect, why, { id, state, decidedBy });
   const decider = quote(decidedBy ?? "");
   switch (state) {
     case "claimed":

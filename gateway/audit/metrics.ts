@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { UpstreamHealth } from "../../lib/channel/messages.ts";
 import { registerDroppedLines } from "../../lib/stderr-metric.ts";
-import type { Finding, Ruling } from "../../policy/call.ts";
+import type { Finding, Verdict } from "../../policy/call.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 
 const PREFIX = "mcp_hangar_";
@@ -113,7 +113,7 @@ export class GatewayMetrics {
     else if (eventType === "ToolResultFiltered") this.#resultsFiltered.inc(labels);
   }
 
-  refusedBy(server: string, { gate }: Ruling, tool: string): void {
+  refusedBy(server: string, { gate }: Verdict, tool: string): void {
     if (gate === "access") this.#accessDenied.inc({ mcp_server: server, tool, reason: "tool_not_in_access_policy" });
   }
 

@@ -6,14 +6,14 @@ import type { Written } from "../../lib/record/line-writer.ts";
 import type { Action, CallRecord, IdentityContext } from "../../lib/record/records.ts";
 import { redactedCopy } from "../../lib/record/redact.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
-import type { Call, Caller, Effect, Finding, Judgement, Ruling } from "../../policy/call.ts";
+import type { Call, Caller, Effect, Finding, Evaluation, Verdict } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { unlessSecret, WITHHELD_NAME } from "../../policy/match/secrets.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewayMetrics } from "./metrics.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import type { Tallies } from "./verdict-counts.ts";
+import type { VerdictCounts } from "./verdict-counts.ts";
 
 const ACTIONS: Record<Effect, Action> = { allow: "allow", deny: "deny", hold: "require_approval" };
 
@@ -79,7 +79,7 @@ export interface RecorderParts {
   argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
   logger: Logger;
-  tallies: Tallies;
+  tallies: VerdictCounts;
   catalog: Catalog;
   snapshots: SnapshotHolder;
   spans?: Spans;
@@ -112,7 +112,7 @@ export class Recorder {
     this.#parts.metrics.refused.inc({ mcp_server: this.#parts.server, gate: "log" });
   }
 
-  judged(trace: Trace, { verdict, findings }: Judgement, written: Written): void {
+  judged(trace: Trace, { verdict, findings }: Evaluation, written: Written): void {
     const { server, log, metrics } = this.#parts;
     this.found(trace, findings);
     const isAllowed = verdict.effect === "allow";
@@ -140,7 +140,7 @@ export class Recorder {
   }
 
   /** The call waits for this approval, which it or an identical call asked for. */
-  held(trace: Trace, ruling: Ruling, approvalId: string, expiresAt: number | undefined): void {
+  held(trace: Trace, ruling: Verdict, approvalId: string, expiresAt: number | undefined): void {
     const record = { ...this.#recordOf("ToolApprovalRequested", trace, ruling), approval_id: approvalId };
     this.#parts.log.appendDetailed(record, { expires_at: expiresAt && new Date(expiresAt).toISOString() });
   }
@@ -191,7 +191,7 @@ export class Recorder {
     return this.#parts.catalog.labelOf(tool ?? "");
   }
 
-  #recordOf(type: CallRecord["event_type"], trace: Trace, ruling: Ruling): CallRecord {
+  #recordOf(type: CallRecord["event_type"], trace: Trace, ruling: Verdict): CallRecord {
     const { correlationId, call, tool, snapshotId } = trace;
     const { argumentsKey } = this.#parts;
     const prompt = call?.prompt && unlessSecret(call.prompt);
@@ -220,7 +220,7 @@ export class Recorder {
     };
   }
 
-  #announce(record: CallRecord, { rule, policyId, effect }: Ruling): void {
+  #announce(record: CallRecord, { rule, policyId, effect }: Verdict): void {
     const { event_type: eventType, tool, method, reasons = [], correlation_id } = record;
     const reason = reasons.join("; ");
     const hold = effect === "hold" && { isHold: true };

@@ -1,4 +1,4 @@
-import type { Report, Tally } from "../../lib/channel/messages.ts";
+import type { Report, VerdictCount } from "../../lib/channel/messages.ts";
 
 const MAX_DETAILED = 128;
 const BATCH_SIZE = 256;
@@ -12,12 +12,12 @@ function clipped(text: string): string {
 }
 
 /** Counts refusals until the control plane has taken them. No count is lost, however many names a caller invents. */
-export class Tallies {
-  readonly #open = new Map<string, Tally>();
+export class VerdictCounts {
+  readonly #open = new Map<string, VerdictCount>();
   #batch: Batch | undefined;
   #batches = 0;
 
-  add(refusal: Omit<Tally, "count">): void {
+  add(refusal: Omit<VerdictCount, "count">): void {
     const { eventType, policyId, rule, subject, isHold } = refusal;
     const ruleKey = `${eventType} ${policyId} ${rule.source} ${isHold}`;
     const key = JSON.stringify([ruleKey, rule.field, rule.pattern, subject]);

@@ -6,7 +6,7 @@ import { type Drift, driftOf } from "../../policy/gates/drift.ts";
 import { parseServerId, serverSource } from "../../policy/names.ts";
 import type { GatewayMetrics } from "../audit/metrics.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import type { Tallies } from "../audit/verdict-counts.ts";
+import type { VerdictCounts } from "../audit/verdict-counts.ts";
 import type { View } from "./tool-list.ts";
 
 const EVENT_TYPE = "CapabilityViolationDetected";
@@ -22,7 +22,7 @@ export interface DriftParts {
   snapshots: SnapshotHolder;
   log: VerdictLog;
   metrics: GatewayMetrics;
-  tallies: Tallies;
+  tallies: VerdictCounts;
   logger: Logger;
   /** Something that is reported has changed. */
   onChange: () => void;

@@ -1,13 +1,13 @@
 import type { Socket } from "node:net";
 import { AddressRefused } from "../../lib/net/address-guard.ts";
-import type { Judgement, Ruling } from "../../policy/call.ts";
+import type { Evaluation, Verdict } from "../../policy/call.ts";
 import { isContained } from "../../policy/network/containment.ts";
 import { judgeConnection } from "../../policy/network/judge.ts";
 import type { Account } from "./accounts.ts";
 import { addressesOf, dialAny, type Network } from "./network.ts";
 import type { Limits } from "./options.ts";
 import type { Attempt, ConnectionRecorder } from "./recorder.ts";
-import { builtInRuling, type Refusal, refusal } from "./refusal.ts";
+import { builtInVerdict, type Refusal, refusal } from "./refusal.ts";
 import type { Target } from "./target.ts";
 
 export interface PassageParts {
@@ -36,7 +36,7 @@ export class Passage {
   #upstream: Socket | undefined;
   #isAllowed = false;
   /** Why the tunnel's bytes cannot be shown to be for its host. Only Audit lets such a one through. */
-  #doubt: { ruling: Ruling; isFinding: boolean } | undefined;
+  #doubt: { ruling: Verdict; isFinding: boolean } | undefined;
 
   constructor(attempt: Required<Attempt>, client: Socket, parts: PassageParts) {
     this.target = attempt.target;
@@ -72,17 +72,17 @@ export class Passage {
   }
 
   doubt(reason: string, { isFinding }: { isFinding: boolean }): void {
-    this.#doubt = { ruling: builtInRuling("server-name", reason), isFinding };
+    this.#doubt = { ruling: builtInVerdict("server-name", reason), isFinding };
   }
 
   /** Writes the verdict, by the rules now in force, and only then dials. */
   async open(): Promise<Socket | Refusal> {
     const { recorder, network, limits } = this.#parts;
     if (this.#ended.signal.aborted) return this.#refuse(refusal(400, "abandoned", "the client went away first"));
-    const judgement = this.#judge();
-    if (judgement.verdict.effect !== "allow") return this.#refuse({ status: 403, ruling: judgement.verdict });
+    const evaluation = this.#judge();
+    if (evaluation.verdict.effect !== "allow") return this.#refuse({ status: 403, ruling: evaluation.verdict });
     this.#isAllowed = true;
-    if (!(await recorder.judged(this.#attempt, judgement)))
+    if (!(await recorder.judged(this.#attempt, evaluation)))
       return this.#fail("log", 503, "the verdict log cannot be written");
     const upstream = await dialAny(this.#addresses, this.target.port, network, this.#patience);
     if (!upstream || this.#ended.signal.aborted) {
@@ -100,7 +100,7 @@ export class Passage {
     if (verdict.effect !== "allow") this.abort("cut", verdict);
   }
 
-  abort(errorType: string, cutBy?: Ruling): void {
+  abort(errorType: string, cutBy?: Verdict): void {
     if (this.#ended.signal.aborted) return;
     reset(this.#client);
     reset(this.#upstream);
@@ -108,7 +108,7 @@ export class Passage {
   }
 
   /** Only the first call counts. */
-  end(errorType?: string, cutBy?: Ruling): void {
+  end(errorType?: string, cutBy?: Verdict): void {
     if (this.#ended.signal.aborted) return;
     this.#ended.abort();
     this.#attempt.account.open.delete(this);
@@ -118,7 +118,7 @@ export class Passage {
     if (this.#isAllowed) this.#parts.recorder.closed(this.#attempt, { durationMs, sent, received, errorType, cutBy });
   }
 
-  #judge(): Judgement {
+  #judge(): Evaluation {
     const { verdict, findings } = judgeConnection(this.#attempt.account.inForce.rules, this.target);
     if (!this.#doubt || verdict.effect !== "allow") return { verdict, findings };
     const { ruling, isFinding } = this.#doubt;

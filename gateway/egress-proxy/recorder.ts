@@ -1,6 +1,6 @@
 import type { CallRecord } from "../../lib/record/records.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
-import type { Judgement, Ruling } from "../../policy/call.ts";
+import type { Evaluation, Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
 import type { Account, Accounts } from "./accounts.ts";
 import type { ProxyMetrics } from "./metrics.ts";
@@ -25,7 +25,7 @@ export interface Ending {
   sent: number;
   received: number;
   errorType?: string;
-  cutBy?: Ruling;
+  cutBy?: Verdict;
 }
 
 /** One judgement feeds the verdict log, the metrics and the tallies behind Kubernetes Events. */
@@ -51,7 +51,7 @@ export class ConnectionRecorder {
   }
 
   /** Resolves to whether the verdict has been written. */
-  judged(attempt: Attempt, { verdict, findings }: Judgement): Promise<boolean> {
+  judged(attempt: Attempt, { verdict, findings }: Evaluation): Promise<boolean> {
     const { account, target } = attempt;
     const server = account?.server ?? UNKNOWN_SERVER;
     const labels = { mcp_server: server, host: account && target ? this.#metrics.labelOf(server, target.shown) : "" };
@@ -102,7 +102,7 @@ export class ConnectionRecorder {
     };
   }
 
-  #ruled(type: CallRecord["event_type"], attempt: Attempt, { rule, ruleKind, reasons, policyId }: Ruling): CallRecord {
+  #ruled(type: CallRecord["event_type"], attempt: Attempt, { rule, ruleKind, reasons, policyId }: Verdict): CallRecord {
     const { host = "", shown = "" } = attempt.target ?? {};
     return {
       ...this.#about(type, attempt),
@@ -116,7 +116,7 @@ export class ConnectionRecorder {
     };
   }
 
-  #tally({ account, target, method }: Attempt, { event_type, reasons = [] }: CallRecord, ruling: Ruling): void {
+  #tally({ account, target, method }: Attempt, { event_type, reasons = [] }: CallRecord, ruling: Verdict): void {
     if (!account) return;
     const subject = target ? authorityOf({ host: target.shown, port: target.port }) : method;
     const { rule, policyId } = ruling;

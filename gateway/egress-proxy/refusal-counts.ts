@@ -1,17 +1,17 @@
 import { randomUUID } from "node:crypto";
-import type { Tally } from "../../lib/channel/messages.ts";
+import type { VerdictCount } from "../../lib/channel/messages.ts";
 import type { ConnectionRefusals } from "../../lib/channel/routes.ts";
-import { OTHER_SUBJECTS, Tallies } from "../audit/verdict-counts.ts";
+import { OTHER_SUBJECTS, VerdictCounts } from "../audit/verdict-counts.ts";
 import { OTHER_HOSTS } from "./metrics.ts";
 
 const SERVERS_PER_REPORT = 16;
 
 /** Each server's refusals, until the operator has taken them. One server's flood hides nothing of another's. */
 export class RefusalCounts {
-  readonly #byServer = new Map<string, { stream: string; tallies: Tallies }>();
+  readonly #byServer = new Map<string, { stream: string; tallies: VerdictCounts }>();
 
-  add(server: string, refusal: Omit<Tally, "count">): void {
-    const counts = this.#byServer.get(server) ?? { stream: randomUUID(), tallies: new Tallies() };
+  add(server: string, refusal: Omit<VerdictCount, "count">): void {
+    const counts = this.#byServer.get(server) ?? { stream: randomUUID(), tallies: new VerdictCounts() };
     this.#byServer.set(server, counts);
     counts.tallies.add(refusal);
   }

@@ -1,19 +1,19 @@
 import { STATUS_CODES } from "node:http";
-import type { Ruling } from "../../policy/call.ts";
+import type { Verdict } from "../../policy/call.ts";
 
 /** A ruling against a connection, and what its client is told. */
 export interface Refusal {
   status: number;
-  ruling: Ruling;
+  ruling: Verdict;
   correlationId?: string;
 }
 
-export function builtInRuling(name: string, reason: string): Ruling {
+export function builtInVerdict(name: string, reason: string): Verdict {
   return { effect: "deny", gate: "network", rule: { source: `default:${name}` }, reasons: [reason] };
 }
 
 export function refusal(status: number, name: string, reason: string): Refusal {
-  return { status, ruling: builtInRuling(name, reason) };
+  return { status, ruling: builtInVerdict(name, reason) };
 }
 
 export function replyTo({ status, ruling, correlationId }: Refusal): { headers: Record<string, string>; body: string } {

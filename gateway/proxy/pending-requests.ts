@@ -5,7 +5,7 @@ import { META } from "../../lib/mcp/protocol.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
 import type { Caller, Tool } from "../../policy/call.ts";
 import type { Trace } from "../audit/recorder.ts";
-import { callerKey } from "../sessions/tasks.ts";
+import { principalKey } from "../sessions/tasks.ts";
 
 // Some clients send `id: 1` every time. Such a request travels under an alias, which holds the original, so that
 // a reply can be restored even when it comes long after, as a replay on a resumed stream does.
@@ -138,7 +138,7 @@ export class InFlight {
   /** The request that a client means by this id, unless it has several of that id in flight. */
   meantBy(clientId: unknown, caller: Caller | undefined): Pending | undefined {
     const candidates = [...this.#byId.values()].filter(
-      (pending) => pending.clientId === clientId && callerKey(pending.caller) === callerKey(caller),
+      (pending) => pending.clientId === clientId && principalKey(pending.caller) === principalKey(caller),
     );
     return candidates.length === 1 ? candidates[0] : undefined;
   }
@@ -149,6 +149,6 @@ export class InFlight {
   }
 
   #keyOf(id: Id, caller: Caller | undefined): string {
-    return JSON.stringify([this.#scope, id, callerKey(caller)]);
+    return JSON.stringify([this.#scope, id, principalKey(caller)]);
   }
 }

@@ -4,7 +4,7 @@ import { callOf } from "../../lib/mcp/call.ts";
 import type { ClientMessage, FramingError } from "../../lib/mcp/client-message.ts";
 import { errorResponse, type Id } from "../../lib/mcp/message.ts";
 import { ERROR, REQUESTS } from "../../lib/mcp/protocol.ts";
-import type { Call, Facts, Gate, Judgement, Ruling, Tool } from "../../policy/call.ts";
+import type { Call, Facts, Gate, Evaluation, Verdict, Tool } from "../../policy/call.ts";
 import { isBarred } from "../../policy/judge.ts";
 import { ownershipRebuff, type Rebuff, stoppingRebuff, unavailable } from "../transport/admission.ts";
 import { holdSignal } from "../request/hold-signal.ts";
@@ -148,12 +148,12 @@ export class Pipeline {
 
     const exhausted = this.#budgets.exhausted(snapshot, call);
     const { now, cutOffSince } = this.#factsNow();
-    const judgement = judgeSafely(snapshot, call, { now, cutOffSince, exhausted, ...known }, logger);
-    const { effect } = judgement.verdict;
+    const evaluation = judgeSafely(snapshot, call, { now, cutOffSince, exhausted, ...known }, logger);
+    const { effect } = evaluation.verdict;
     if (effect !== "deny") this.#budgets.charge(snapshot, call);
     const trace = newTrace(call, snapshotId, passage.inbound.via?.correlationId);
     if (effect === "hold") this.#hold(matter, trace);
-    else this.#conclude(matter, judgement, trace, known.tool);
+    else this.#conclude(matter, evaluation, trace, known.tool);
   }
 
   #hold(held: Case, trace: Trace): void {
@@ -166,32 +166,32 @@ export class Pipeline {
     };
     tellGateway(true);
     let isConcluded = false;
-    const conclude = ({ matter, judgement, facts, onUnrecorded }: Review): void => {
+    const conclude = ({ matter, evaluation, facts, onUnrecorded }: Review): void => {
       // Concluding may itself be what throws, and a call has one verdict.
       if (isConcluded) return;
       isConcluded = true;
       release();
       tellGateway(false);
-      if (judgement.verdict.effect !== "allow") this.#budgets.charge(held.delivery.snapshot, held.call, -1);
+      if (evaluation.verdict.effect !== "allow") this.#budgets.charge(held.delivery.snapshot, held.call, -1);
       const last = { ...trace, snapshotId: matter.delivery.snapshotId, startedAt: performance.now() };
-      this.#conclude(matter, judgement, last, facts?.tool, onUnrecorded);
+      this.#conclude(matter, evaluation, last, facts?.tool, onUnrecorded);
     };
     this.#holds
       .see(held, trace, conclude)
-      .catch((error: unknown) => conclude({ matter: held, judgement: judgeFailed(error, this.#parts.logger) }));
+      .catch((error: unknown) => conclude({ matter: held, evaluation: judgeFailed(error, this.#parts.logger) }));
   }
 
   #conclude(
     matter: Case,
-    judgement: Judgement,
+    evaluation: Evaluation,
     trace: Trace,
     definition: Tool | undefined,
     onUnrecorded?: () => void,
   ): void {
     const { recorder, dispatcher } = this.#parts;
     const { passage, call } = matter;
-    const { verdict } = judgement;
-    recorder.judged(trace, judgement, (isWritten) => {
+    const { verdict } = evaluation;
+    recorder.judged(trace, evaluation, (isWritten) => {
       const isWanted = endWait(passage);
       if (verdict.effect !== "allow") this.#answerRefused(matter, verdict, trace);
       else if (!isWritten) {
@@ -227,7 +227,7 @@ export class Pipeline {
     responder.whole(503, errorResponse(requestIdOf(inbound), ERROR.notReady, NO_LOG).text);
   }
 
-  #answerRefused({ passage, body, call }: Case, verdict: Ruling, { correlationId }: Trace): void {
+  #answerRefused({ passage, body, call }: Case, verdict: Verdict, { correlationId }: Trace): void {
     const { message, isStateless } = body;
     if (message.kind === "request") {
       const { status, response } = refusalOf({ request: message, isStateless, call, verdict, correlationId });

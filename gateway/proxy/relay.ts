@@ -5,7 +5,7 @@ import { timerDelay } from "../../lib/timer.ts";
 import type { Responder } from "../request/context.ts";
 import { type InFlight, type Origin, restoreAliases } from "./pending-requests.ts";
 import type { Sessions } from "../sessions/sessions.ts";
-import { callerKey } from "../sessions/tasks.ts";
+import { principalKey } from "../sessions/tasks.ts";
 import {
   type Exchange,
   NO_HEADERS,
@@ -200,7 +200,7 @@ export class Relay implements ReplySink {
     if (!this.mayCarry(message.id)) return undefined;
     const id = message.id ?? (outgoing.message?.kind === "request" ? outgoing.message.id : undefined);
     const pending = id === undefined ? undefined : inFlight.get(id);
-    if (pending && (pending.caller === caller || callerKey(pending.caller) === callerKey(caller))) {
+    if (pending && (pending.caller === caller || principalKey(pending.caller) === principalKey(caller))) {
       const text = this.#filter(message, pending.origin);
       pending.answered(message);
       return text;

@@ -1,4 +1,4 @@
-import type { Patience } from "../../lib/auth/result.ts";
+import type { HoldDeadline } from "../../lib/auth/result.ts";
 import type { ClientMessage } from "../../lib/mcp/client-message.ts";
 import type { SseFrame } from "../../lib/mcp/sse.ts";
 import type { Caller } from "../../policy/call.ts";
@@ -14,7 +14,7 @@ export interface Inbound {
   /** When the credential expires, in ms since the epoch. */
   expiresAt?: number;
   /** From the assertion of an MCPGateway that passed it on. */
-  via?: { gateway: string; correlationId?: string; patience?: Patience; sessionId?: string };
+  via?: { gateway: string; correlationId?: string; patience?: HoldDeadline; sessionId?: string };
   /** The headers that may go upstream, by lower-case name. */
   headers: ReadonlyMap<string, string>;
 }

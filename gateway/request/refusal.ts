@@ -1,6 +1,6 @@
 import { errorResponse, type Id, type Request, type Response, resultResponse } from "../../lib/mcp/message.ts";
 import { ERROR, OWN_META_PREFIX } from "../../lib/mcp/protocol.ts";
-import { type ApprovalNote, type Call, type Gate, HIDING_GATES, type Ruling } from "../../policy/call.ts";
+import { type ApprovalNote, type Call, type Gate, HIDING_GATES, type Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
 
 export const VERDICT_META_KEY = `${OWN_META_PREFIX}verdict`;
@@ -22,7 +22,7 @@ const APPROVAL_ADVICE: Partial<Record<ApprovalNote["state"], string>> = {
 };
 
 /** A sentence that a model can act on. It gives the reasons, but not the rules. */
-export function refusalSentence({ effect, gate, ruleKind, reasons, refusalReasons, approval }: Ruling): string {
+export function refusalSentence({ effect, gate, ruleKind, reasons, refusalReasons, approval }: Verdict): string {
   const why = (refusalReasons ?? reasons).join("; ").replace(/\.$/, "");
   if (gate === "approval") {
     const advice = (approval && APPROVAL_ADVICE[approval.state]) ?? `It has not run. ${REPEAT}, in a while.`;
@@ -49,7 +49,7 @@ export interface Refused {
   request: Request;
   isStateless: boolean;
   call: Call;
-  verdict: Ruling;
+  verdict: Verdict;
   correlationId: string;
 }
 

@@ -4,7 +4,7 @@ import type { Caller } from "../../policy/call.ts";
 import type { Responder } from "../request/context.ts";
 import { type CallerProcess, sendAndForget, type Upstream } from "../upstream/upstream.ts";
 import { InFlight } from "../proxy/pending-requests.ts";
-import { callerKey } from "./tasks.ts";
+import { principalKey } from "./tasks.ts";
 
 const IDLE_LIMIT_MS = 30 * 60_000;
 const SWEEP_MS = 60_000;
@@ -120,8 +120,8 @@ export class Sessions {
 
   /** A caller can end only its own idle sessions and those of callers who hold more, the largest holders' first. */
   #evictableBy(caller: Caller | undefined): (Session | CallerProcess)[] {
-    const byHolder = Map.groupBy(this.#counted(), (session) => callerKey(session.caller));
-    const own = byHolder.get(callerKey(caller)) ?? [];
+    const byHolder = Map.groupBy(this.#counted(), (session) => principalKey(session.caller));
+    const own = byHolder.get(principalKey(caller)) ?? [];
     return [...byHolder.values()]
       .filter((held) => held === own || held.length > own.length)
       .flatMap((held) => held.map((session) => ({ session, held: held.length, idleMs: session.idleMs() })))

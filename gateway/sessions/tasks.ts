@@ -5,7 +5,7 @@ const REMEMBERED_TASKS = 50_000;
 const MAX_TASK_ID_LENGTH = 1024;
 
 /** Equal for two requests only if they come from one caller. All anonymous callers are one. */
-export function callerKey(caller: Caller | undefined): string {
+export function principalKey(caller: Caller | undefined): string {
   return caller ? JSON.stringify([caller.issuer, caller.id, caller.tenant]) : "";
 }
 
@@ -22,11 +22,11 @@ export class Tasks {
     const taskId = createdTaskId(result);
     if (typeof taskId !== "string" || taskId.length > MAX_TASK_ID_LENGTH) return;
     if (this.#tools.size >= REMEMBERED_TASKS) this.#tools.delete(this.#tools.keys().next().value ?? "");
-    this.#tools.set(`${callerKey(caller)}\n${taskId}`, tool);
+    this.#tools.set(`${principalKey(caller)}\n${taskId}`, tool);
   }
 
   /** The tool that started the task, if this caller did. */
   toolOf(taskId: unknown, caller: Caller | undefined): string | undefined {
-    return typeof taskId === "string" ? this.#tools.get(`${callerKey(caller)}\n${taskId}`) : undefined;
+    return typeof taskId === "string" ? this.#tools.get(`${principalKey(caller)}\n${taskId}`) : undefined;
   }
 }

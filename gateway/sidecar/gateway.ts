@@ -22,7 +22,7 @@ import { Catalog } from "../catalog/catalog.ts";
 import type { QuarantineStore } from "../catalog/drift-watch.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import { type Offer, SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import { Tallies } from "../audit/verdict-counts.ts";
+import { VerdictCounts } from "../audit/verdict-counts.ts";
 import { Tasks } from "../sessions/tasks.ts";
 import { Aggregate } from "../aggregator/aggregator.ts";
 import { createUpstream, sharedKeyOf } from "../upstream/create.ts";
@@ -62,7 +62,7 @@ export class Gateway {
   readonly #listChanges: ListChanges;
   readonly #http: HttpEndpoint;
   readonly #approvals = new ApprovalLink();
-  readonly #tallies = new Tallies();
+  readonly #tallies = new VerdictCounts();
   readonly #ticker = setInterval(() => this.#tick(), TICK_MS).unref();
   /** What may be claimed: it lags the snapshot in force until no call judged by an older one can still go out. */
   #acknowledged: SnapshotHolder["state"] = {};

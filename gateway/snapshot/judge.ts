@@ -1,7 +1,7 @@
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { ClientMessage } from "../../lib/mcp/client-message.ts";
-import type { Call, Facts, Gate, Judgement } from "../../policy/call.ts";
+import type { Call, Facts, Gate, Evaluation } from "../../policy/call.ts";
 import { judge } from "../../policy/judge.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { Passage } from "../proxy/dispatcher.ts";
@@ -11,20 +11,20 @@ export interface Case {
   passage: Passage;
   body: ClientMessage;
   call: Call;
-  delivery: Delivery;
+  delivery: VersionedSnapshot;
 }
 
-export function denial(gate: Gate, rule: string, reason: string): Judgement {
+export function denial(gate: Gate, rule: string, reason: string): Evaluation {
   return { verdict: { effect: "deny", gate, rule: { source: `default:${rule}` }, reasons: [reason] }, findings: [] };
 }
 
-export function judgeFailed(error: unknown, logger: Logger): Judgement {
+export function judgeFailed(error: unknown, logger: Logger): Evaluation {
   logger.error({ err: error }, "a call could not be judged, and was denied");
   return denial("snapshot", "judge-failed", "the policy could not be evaluated");
 }
 
 /** A judge that throws has denied. */
-export function judgeSafely(snapshot: Snapshot, call: Call, facts: Facts, logger: Logger): Judgement {
+export function judgeSafely(snapshot: Snapshot, call: Call, facts: Facts, logger: Logger): Evaluation {
   try {
     return judge(snapshot, call, facts);
   } catch (error) {

@@ -1,8 +1,11 @@
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import type { StateRecord } from "../../lib/record/records.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 
-export function policySet({ snapshot, snapshotId }: Delivery, { source, policyId, ruleSet }: BoundPolicy): StateRecord {
+export function policySet(
+  { snapshot, snapshotId }: VersionedSnapshot,
+  { source, policyId, ruleSet }: BoundPolicy,
+): StateRecord {
   return {
     event_type: "EgressPolicySet",
     server: snapshot.server.id,
@@ -15,7 +18,7 @@ export function policySet({ snapshot, snapshotId }: Delivery, { source, policyId
 }
 
 /** With each rule set put back from its own record, `snapshot` hashes to the snapshot's id. */
-export function snapshotApplied({ snapshot, snapshotId, revision }: Delivery): StateRecord {
+export function snapshotApplied({ snapshot, snapshotId, revision }: VersionedSnapshot): StateRecord {
   return {
     event_type: "SnapshotApplied",
     server: snapshot.server.id,

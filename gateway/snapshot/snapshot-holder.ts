@@ -1,4 +1,4 @@
-import { type Delivery, type Push, type Report, readSnapshot } from "../../lib/channel/messages.ts";
+import { type VersionedSnapshot, type Push, type Report, readSnapshot } from "../../lib/channel/messages.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { policySet, snapshotApplied } from "./rule-records.ts";
 
@@ -14,7 +14,7 @@ export class SnapshotHolder {
   cutOffSince: number | undefined;
   readonly #server: { id: string; uid: string };
   readonly #log: VerdictLog;
-  #applied: Delivery | undefined;
+  #applied: VersionedSnapshot | undefined;
   #rejected: Report["rejected"];
   /** Why the snapshot was withdrawn, until the next is taken. */
   #withdrawn: string | undefined;
@@ -26,11 +26,11 @@ export class SnapshotHolder {
   }
 
   /** Nothing while the newest snapshot is one that could not be taken: the older one may be looser. */
-  get inForce(): Delivery | undefined {
+  get inForce(): VersionedSnapshot | undefined {
     return this.#rejected || this.#withdrawn ? undefined : this.#applied;
   }
 
-  get lastApplied(): Delivery | undefined {
+  get lastApplied(): VersionedSnapshot | undefined {
     return this.#applied;
   }
 

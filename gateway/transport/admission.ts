@@ -5,7 +5,7 @@ import { isBarred } from "../../policy/judge.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { Inbound } from "../request/context.ts";
 import type { Session } from "../sessions/sessions.ts";
-import { callerKey, type Tasks } from "../sessions/tasks.ts";
+import { principalKey, type Tasks } from "../sessions/tasks.ts";
 
 /** Why a request is turned away before it is judged. */
 export interface Rebuff {
@@ -39,7 +39,7 @@ export function ownershipRebuff(
   tasks: Tasks,
 ): Rebuff | undefined {
   if (sessionId !== undefined && !session) return { ...NO_SESSION, gate: "framing", rule: "unknown-session" };
-  if (session && callerKey(session.caller) !== callerKey(caller)) {
+  if (session && principalKey(session.caller) !== principalKey(caller)) {
     return { ...NO_SESSION, gate: "auth", rule: "foreign-session", reason: "the session belongs to another caller" };
   }
   if (!session && (verb === "GET" || (verb === "DELETE" && !via)) && snapshot.auth) return NEEDS_SESSION;

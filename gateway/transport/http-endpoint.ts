@@ -11,7 +11,7 @@ import {
   type Refused,
   STATUS_OF_RULE,
 } from "../../lib/auth/result.ts";
-import { directRoadRefusal, oversizeRefusal, whileJoined } from "../../lib/auth/routes.ts";
+import { directRouteRefusal, oversizeRefusal, whileJoined } from "../../lib/auth/routes.ts";
 import { Verifier } from "../../lib/auth/verifier.ts";
 import type { Logger } from "../../lib/logger.ts";
 import { FramingError } from "../../lib/mcp/client-message.ts";
@@ -127,7 +127,7 @@ export class HttpEndpoint {
     const assertion = assertionOf(visit.request);
     if (snapshot && assertion)
       return settle(whileJoined((visit.asserted ??= verifyAssertion(assertion, snapshot)), snapshot));
-    const closedRoad = snapshot && (directRoadRefusal(snapshot) ?? oversizeRefusal(snapshot));
+    const closedRoad = snapshot && (directRouteRefusal(snapshot) ?? oversizeRefusal(snapshot));
     const verifier = this.#currentVerifier();
     if (closedRoad || !verifier) return settle(closedRoad ?? ANONYMOUS);
     const credential = credentialOf(visit.request);

@@ -1,6 +1,6 @@
 import type { Caller } from "../../policy/call.ts";
 import type { Inbound } from "../request/context.ts";
-import { callerKey } from "../sessions/tasks.ts";
+import { principalKey } from "../sessions/tasks.ts";
 
 /** Requests with one `key` may share a server's process, and what the server has told any of them. */
 export interface Owner {
@@ -16,6 +16,6 @@ export const GATEWAY_OWNER_KEY = "gateway";
  * Each MCPGateway names its own API keys, so one name at two of them may be two people.
  */
 export function ownerOf({ caller, via }: Inbound): Owner {
-  const who = caller ? callerKey(caller) : (via?.sessionId ?? "");
+  const who = caller ? principalKey(caller) : (via?.sessionId ?? "");
   return { key: `${via?.gateway ?? ""}\n${who}`, caller };
 }

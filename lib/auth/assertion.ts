@@ -6,7 +6,7 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 import { exportPublicKey } from "../channel/signed.ts";
 import { signingKeyFrom } from "../derived-key.ts";
 import { foreignNameRefusal } from "./names.ts";
-import { invalid, type Outcome, type Patience } from "./result.ts";
+import { invalid, type Outcome, type HoldDeadline } from "./result.ts";
 import { validator } from "../validator.ts";
 
 // An MCPGateway tells a server's gateway who is calling with `Authorization: Hangar-Assertion CLAIMS.SIGNATURE`.
@@ -24,7 +24,7 @@ export interface Assertion {
   /** Tells an anonymous client that has a session at the MCPGateway from the others. */
   sessionId?: string;
   correlationId?: string;
-  patience?: Patience;
+  patience?: HoldDeadline;
 }
 
 interface Claims extends Assertion {

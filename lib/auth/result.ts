@@ -2,7 +2,7 @@ import type { Caller } from "../../policy/call.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 
 /** How long the client of an MCPGateway has waited, and how much longer a hold may keep its call. */
-export interface Patience {
+export interface HoldDeadline {
   waitedMs: number;
   leftMs: number;
 }
@@ -16,7 +16,7 @@ export interface Accepted {
   via?: {
     gateway: NonNullable<Snapshot["gateways"]>[number];
     correlationId?: string;
-    patience?: Patience;
+    patience?: HoldDeadline;
     sessionId?: string;
   };
 }

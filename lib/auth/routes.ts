@@ -20,7 +20,7 @@ export function oversizeRefusal({ auth, closures: [closure] }: Snapshot): Refuse
 }
 
 /** Why the server takes no direct caller, if so. */
-export function directRoadRefusal({ gateways, auth, policies }: Snapshot): Refused | undefined {
+export function directRouteRefusal({ gateways, auth, policies }: Snapshot): Refused | undefined {
   const guardrail = policies.find(({ ruleSet }) => ruleSet.mode === "Enforce" && ruleSet.require?.gatewayOnly);
   if (!guardrail && (auth || !gateways)) return undefined;
   const cause = guardrail

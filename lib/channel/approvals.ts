@@ -60,6 +60,6 @@ const standing = Type.Object({
   decidedBy: Type.Optional(short),
   reason: Type.Optional(short),
 });
-export type ApprovalStanding = Static<typeof standing>;
+export type HeldCallStatus = Static<typeof standing>;
 
 export const approvalAnswer = Type.Object({ type: Type.Literal("approvalAnswer"), queryId: Type.Integer(), standing });

@@ -9,7 +9,7 @@ import { validator } from "../validator.ts";
 // Only the snapshot is closed: a gateway must understand all of it.
 
 /** A snapshot as it is stored and pushed. */
-export interface Delivery extends HashedSnapshot {
+export interface VersionedSnapshot extends HashedSnapshot {
   revision: number;
 }
 
@@ -28,7 +28,7 @@ export const tally = Type.Object({
   count: Type.Integer({ minimum: 1 }),
 });
 /** A number of like refusals, or of would-be refusals. */
-export type Tally = Static<typeof tally>;
+export type VerdictCount = Static<typeof tally>;
 
 const MAX_REPORTED_TOOLS = 4096;
 /** A report must fit in one message of the channel, with its tallies. */

@@ -5,7 +5,7 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import { ENFORCE_EGRESS_LABEL } from "../../policy/compile/server.ts";
 import { TOO_LARGE } from "../../policy/compile/size.ts";
 import { containmentOf } from "../../policy/network/containment.ts";
-import type { Closure, Snapshot } from "../../policy/snapshot.ts";
+import type { DenyAllReason, Snapshot } from "../../policy/snapshot.ts";
 import { type Child, childOf, isAppliedFrom } from "../kube/children.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { KubeObject } from "../kube/objects.ts";
@@ -48,7 +48,7 @@ function inPlaceFor({ caches, keyring }: Context, workload: Workload): PodEgress
 }
 
 /** A server that has been denying every call from its start, or whose rules were all left out of its snapshot. */
-function isUndecided({ caches }: Context, workload: Workload, closure: Closure, inPlace?: PodEgress): boolean {
+function isUndecided({ caches }: Context, workload: Workload, closure: DenyAllReason, inPlace?: PodEgress): boolean {
   const hasRun = childOf(workload, caches.deployments, workloadName(workload)) !== undefined;
   const wasClosed = inPlace?.isUndecided ?? ownEgressPolicy(caches.networkPolicies, workload) !== undefined;
   return !hasRun || wasClosed || closure.rule.source === TOO_LARGE;

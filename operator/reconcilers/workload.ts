@@ -2,7 +2,7 @@ import { refusedAddress } from "../../control/addresses.ts";
 import type { Problem } from "../../control/summarize/conditions.ts";
 import type { WorkloadView } from "../../control/summarize/workload.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
-import { directRoadRefusal } from "../../lib/auth/routes.ts";
+import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { messageOf } from "../../lib/logger.ts";
 import type { Caches, Deployment } from "../caches.ts";
 import { applyBackstop, fenceIfOpen } from "../containment/apply.ts";
@@ -82,7 +82,7 @@ function isAuthInForce(context: Context, { resource: workload, delivery }: Workl
 function callersOf(context: Context, view: WorkloadView): Callers {
   const gateways = view.delivery?.snapshot.gateways ?? [];
   const snapshots = [view.wanted.snapshot, ...(view.delivery ? [view.delivery.snapshot] : [])];
-  if (snapshots.some((snapshot) => directRoadRefusal(snapshot))) return { direct: "none", gateways };
+  if (snapshots.some((snapshot) => directRouteRefusal(snapshot))) return { direct: "none", gateways };
   return { direct: isAuthInForce(context, view) ? "anywhere" : "namespace", gateways };
 }
 

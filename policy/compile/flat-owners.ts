@@ -1,5 +1,5 @@
 import { flatName, namesTool, parseTarget, RESERVED_PREFIX, targetOf } from "../flat-names.ts";
-import type { FrontSnapshot, Member } from "../snapshot.ts";
+import type { GatewaySnapshot, Member } from "../snapshot.ts";
 
 /** What one server's names may take, and what all may. They bound the snapshot, so no server's tools can close it. */
 export const MAX_FLAT_BYTES_PER_SERVER = 256 * 1024;
@@ -16,7 +16,7 @@ export interface Collision {
   losers: string[];
 }
 
-type Front = FrontSnapshot["front"];
+type Front = GatewaySnapshot["front"];
 
 interface Claim {
   name: string;

@@ -1,13 +1,13 @@
 import type { MCPGateway } from "../../crds/gateway.ts";
 import type { Guards } from "../../crds/guards.ts";
 import { parseTarget, targetOf } from "../flat-names.ts";
-import type { FrontSnapshot, HashedSnapshot, Snapshot } from "../snapshot.ts";
+import type { GatewaySnapshot, HashedSnapshot, Snapshot } from "../snapshot.ts";
 import { assignFlatNames, type Collision } from "./flat-owners.ts";
 import { joinedServers } from "./joining.ts";
 import type { Resources } from "./resources.ts";
-import { baseOf, namespaceClosures } from "./server.ts";
+import { baseOf, namespaceDenyAllReasons } from "./server.ts";
 import { bytesOf, hashedIfItFits, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
-import { slipClosures } from "./slips.ts";
+import { slipDenyAllReasons } from "./slips.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
 type Scope = { allow?: string[]; deny?: string[] };
@@ -50,12 +50,12 @@ export function compileGateway(
     flat: qualified(spec.toolProjection?.flat ?? [], metadata.namespace),
     flatOwners: [],
   };
-  const unnamed: FrontSnapshot = {
+  const unnamed: GatewaySnapshot = {
     ...base,
     policies: [],
     closures: [
-      ...namespaceClosures(resources.namespaces.find(({ name }) => name === metadata.namespace)),
-      ...slipClosures(gateway),
+      ...namespaceDenyAllReasons(resources.namespaces.find(({ name }) => name === metadata.namespace)),
+      ...slipDenyAllReasons(gateway),
     ],
     guards: { toolAccess: toolAccessOf(gateway) },
     front,

@@ -4,7 +4,7 @@ import type { MCPEgressPolicy } from "../../crds/egress-policy.ts";
 import type { MCPGateway } from "../../crds/gateway.ts";
 import type { MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import type { BoundPolicy, Closure, TokenKeys } from "../snapshot.ts";
+import type { BoundPolicy, DenyAllReason, TokenKeys } from "../snapshot.ts";
 
 export interface Namespace {
   name: string;
@@ -46,7 +46,7 @@ export interface Resources {
   /** Those of the servers' namespaces, and those of `fleetNamespace`. */
   blocks?: readonly MCPBlock[];
   /** By uid, the store's own cause for a server or gateway to deny every call. */
-  closures?: ReadonlyMap<string, Closure>;
+  closures?: ReadonlyMap<string, DenyAllReason>;
   /** The operator's namespace, whose blocks reach every other. */
   fleetNamespace?: string;
   /** The keys that the control plane has fetched. An issuer that is missing keeps those of the previous snapshot. */

@@ -4,32 +4,32 @@ import type { MCPServer } from "../../crds/server.ts";
 import { enforcesDefaultDeny, leftToDefault } from "../gates/l7-content.ts";
 import { serverId, sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
-import type { Block, Closure, HashedSnapshot, Settings, Snapshot, TokenKeys } from "../snapshot.ts";
+import type { Block, DenyAllReason, HashedSnapshot, Settings, Snapshot, TokenKeys } from "../snapshot.ts";
 import { durationMs } from "./duration.ts";
 import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
 import { hashedIfItFits, MAX_POLICIES_PER_SERVER, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
-import { slipClosure, slipClosures } from "./slips.ts";
+import { slipDenyAllReason, slipDenyAllReasons } from "./slips.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
 
-export function namespaceClosures(namespace: Namespace | undefined): Closure[] {
+export function namespaceDenyAllReasons(namespace: Namespace | undefined): DenyAllReason[] {
   if (!namespace?.terminating) return [];
   const reason = `namespace ${quote(namespace.name)} is being deleted`;
   return [{ rule: { source: "default:namespace-terminating" }, reason }];
 }
 
-function* closuresOf(
+function* denyAllReasonsOf(
   server: MCPServer,
   policies: readonly CompiledPolicy[],
   namespace?: Namespace,
-): Generator<Closure> {
-  yield* namespaceClosures(namespace);
-  yield* slipClosures(server);
+): Generator<DenyAllReason> {
+  yield* namespaceDenyAllReasons(namespace);
+  yield* slipDenyAllReasons(server);
   for (const { resource, inForce, slip } of policies.filter(cannotEnforce)) {
     const earlier = inForce ? "its earlier rule set is in Audit mode" : "has no earlier rule set";
     const reason = `policy ${quote(resource.metadata.name)} does not compile and ${earlier}`;
-    yield slip ? slipClosure(resource, slip) : { rule: { source: sourceOf(resource) }, reason };
+    yield slip ? slipDenyAllReason(resource, slip) : { rule: { source: sourceOf(resource) }, reason };
   }
   // A guardrail is a floor under a team's own policy, never a stand-in for it.
   const own = policies.filter(({ resource }) => resource.kind === "MCPEgressPolicy");
@@ -106,7 +106,7 @@ export function compileServer(
   const snapshot: Snapshot = {
     ...base,
     policies: bound,
-    closures: [...closuresOf(server, policies, namespace)],
+    closures: [...denyAllReasonsOf(server, policies, namespace)],
     ...(guards && { guards }),
     ...(bound.some(enforcesDefaultDeny) && leftToDefault(guards).length > 0 && { defaultDenyContent: true }),
     ...(blocks.length > 0 && { blocks }),

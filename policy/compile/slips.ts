@@ -18,7 +18,7 @@ import { matchesNothing } from "../match/glob.ts";
 import { memo } from "../match/memo.ts";
 import { sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
-import type { Closure } from "../snapshot.ts";
+import type { DenyAllReason } from "../snapshot.ts";
 import type { Workload } from "./resources.ts";
 import { formatPath } from "./rule-set.ts";
 
@@ -126,15 +126,15 @@ export function describeSlip(resource: Written): string | undefined {
 }
 
 /** Nobody can tell what the author meant, so every call is denied until the resource is corrected. */
-export function slipClosure(resource: Written, { path, message }: FieldProblem): Closure {
+export function slipDenyAllReason(resource: Written, { path, message }: FieldProblem): DenyAllReason {
   const source = sourceOf(resource);
   const field = shortened(formatPath(path.slice(1)));
   return { rule: { source, field }, reason: `${source} must be corrected: spec.${field}: ${message}` };
 }
 
-export function slipClosures(workload: Workload): Closure[] {
+export function slipDenyAllReasons(workload: Workload): DenyAllReason[] {
   return openingSlipsOf(workload)
     .filter(({ isKept }) => !isKept)
     .slice(0, 1)
-    .map((slip) => slipClosure(workload, slip));
+    .map((slip) => slipDenyAllReason(workload, slip));
 }

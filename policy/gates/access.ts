@@ -1,5 +1,5 @@
 import type { AccessRules } from "../../crds/guards.ts";
-import type { Call, Caller, Check, Effect, Ruling } from "../call.ts";
+import type { Call, Caller, Check, Effect, Verdict } from "../call.ts";
 import { firstMatch } from "../match/cached-globs.ts";
 import { templateOf } from "../match/templates.ts";
 import { serverSource } from "../names.ts";
@@ -72,7 +72,7 @@ export function ruleOnAccess(
   { guards, server }: Pick<Snapshot, "guards" | "server">,
   call: Call,
   admits: Admits,
-): Ruling | undefined {
+): Verdict | undefined {
   if (!guards) return undefined;
   const { caller } = call;
   for (const subject of subjectsOf(call)) {

@@ -1,8 +1,8 @@
-import type { Ruling } from "../call.ts";
+import type { Verdict } from "../call.ts";
 import type { Snapshot } from "../snapshot.ts";
 
 /** Denies everything while the snapshot says that the server is closed. */
-export function closureGate(snapshot: Snapshot): Ruling | undefined {
+export function denyAllGate(snapshot: Snapshot): Verdict | undefined {
   const first = snapshot.closures[0];
   if (!first) return undefined;
   return { effect: "deny", gate: "snapshot", rule: first.rule, reasons: snapshot.closures.map(({ reason }) => reason) };

@@ -1,9 +1,9 @@
-import type { Effect, Ruling } from "../call.ts";
+import type { Effect, Verdict } from "../call.ts";
 
 /** What one rule of a policy says of a call. */
 export interface Match {
   effect: Effect;
-  ruleKind: Ruling["ruleKind"];
+  ruleKind: Verdict["ruleKind"];
   field: string;
   pattern?: string;
   reason: string;

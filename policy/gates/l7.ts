@@ -1,4 +1,4 @@
-import type { Call, Facts, Ruling, Tool } from "../call.ts";
+import type { Call, Facts, Verdict, Tool } from "../call.ts";
 import { firstMatch } from "../match/cached-globs.ts";
 import { quote } from "../quote.ts";
 import type { BoundPolicy, RuleSet, Snapshot } from "../snapshot.ts";
@@ -46,7 +46,7 @@ function defaultMatch({ defaultAction }: RuleSet, tool: string): Match {
   return { effect: defaultAction === "Allow" ? "allow" : "deny", ruleKind: "tool", field: "defaultAction", reason };
 }
 
-function rulingOf({ source, policyId }: BoundPolicy, match: Match, reasons = [match.reason]): Ruling {
+function rulingOf({ source, policyId }: BoundPolicy, match: Match, reasons = [match.reason]): Verdict {
   const { effect, ruleKind, field, pattern } = match;
   return {
     effect,
@@ -62,7 +62,7 @@ function reasonsOf(matches: Match[]): string[] {
   return matches.map(({ reason }) => reason);
 }
 
-function ruleOnTool(policy: BoundPolicy, tool: string, call: Call, { tool: definition }: Facts): Ruling {
+function ruleOnTool(policy: BoundPolicy, tool: string, call: Call, { tool: definition }: Facts): Verdict {
   const { ruleSet } = policy;
   const byName = nameMatch(ruleSet, tool);
   if (byName?.effect === "deny") return rulingOf(policy, byName);
@@ -92,7 +92,7 @@ function ruleOnTool(policy: BoundPolicy, tool: string, call: Call, { tool: defin
  * The ruling of one policy, alone and whatever its mode. Any deny wins, then require-approval, then allow, then
  * the default. Rules on tools, headers and conditions say nothing about other methods.
  */
-export function ruleOnCall(policy: BoundPolicy, call: Call, facts: Facts, snapshot: Snapshot): Ruling {
+export function ruleOnCall(policy: BoundPolicy, call: Call, facts: Facts, snapshot: Snapshot): Verdict {
   if (isUnpinned(policy.ruleSet, snapshot)) return rulingOf(policy, UNPINNED);
   if (policy.ruleSet.require?.gatewayOnly && call.gateway === undefined) return rulingOf(policy, DIRECT);
   if (call.tool !== undefined) return ruleOnTool(policy, call.tool, call, facts);

@@ -1,4 +1,4 @@
-import type { Gate, Ruling } from "../call.ts";
+import type { Gate, Verdict } from "../call.ts";
 import { serverSource } from "../names.ts";
 import type { Snapshot } from "../snapshot.ts";
 
@@ -9,11 +9,11 @@ export function deniedBySpec(
   field: string,
   reason: string,
   pattern?: string,
-): Ruling {
+): Verdict {
   const rule = { source: serverSource(server.id), field, ...(pattern !== undefined && { pattern }) };
   return { effect: "deny", gate, rule, reasons: [reason] };
 }
 
-export function deniedByDefault(gate: Gate, name: string, reason: string): Ruling {
+export function deniedByDefault(gate: Gate, name: string, reason: string): Verdict {
   return { effect: "deny", gate, rule: { source: `default:${name}` }, reasons: [reason] };
 }

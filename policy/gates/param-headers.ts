@@ -1,4 +1,4 @@
-import type { Call, Check, Ruling, ToolFacts } from "../call.ts";
+import type { Call, Check, Verdict, ToolFacts } from "../call.ts";
 import { argumentAt, isMirrorable, type Mirror, mirroredValues, mirrorsOf } from "../match/mirrored.ts";
 import { deniedByDefault, deniedBySpec } from "./own-rule.ts";
 
@@ -26,7 +26,7 @@ function agrees(sent: string, value: string | boolean | number): boolean {
   return typeof value === "number" ? /^-?\d+(\.0+)?$/.test(sent) && Number(sent) === value : sent === String(value);
 }
 
-function compare({ token, header, path }: Mirror, call: Call): Ruling | undefined {
+function compare({ token, header, path }: Mirror, call: Call): Verdict | undefined {
   const value = argumentAt(call.arguments, path);
   const sent = call.paramHeaders?.get(header);
   const name = `Mcp-Param-${token}`;

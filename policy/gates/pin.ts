@@ -1,4 +1,4 @@
-import type { Call, Check, Ruling } from "../call.ts";
+import type { Call, Check, Verdict } from "../call.ts";
 import { digestOf, FULL_PREFIX, fullDigestOf } from "../match/digest.ts";
 import { quote } from "../quote.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -28,7 +28,7 @@ export const pinGate: Check = (snapshot, call, { tool }, findings) => {
 
   const label = `tool ${quote(call.tool)}`;
   const fault = observed ? "does not match its pinned digest" : "is pinned, but its definition could not be verified";
-  const ruling: Ruling = pin
+  const ruling: Verdict = pin
     ? deniedBySpec(snapshot, "pin", pin.field, `${label} ${fault}`, call.tool)
     : deniedBySpec(snapshot, "pin", "toolProjection.unpinned", `${label} has no pinned digest`);
   const details = {

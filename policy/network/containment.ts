@@ -1,6 +1,6 @@
 import type { Flavor } from "../../crds/network.ts";
 import { parseServerId, parseSource, serverSource } from "../names.ts";
-import type { Closure, Destination, Snapshot } from "../snapshot.ts";
+import type { DenyAllReason, Destination, Snapshot } from "../snapshot.ts";
 import { normalHost } from "./hosts.ts";
 
 /** What one policy, or a server's own `capabilities.network`, lets the server reach. Services have their namespace. */
@@ -16,7 +16,7 @@ export interface Layer {
 export interface Containment {
   layers: Layer[];
   /** A policy is missing, and with it perhaps a layer, so nothing is allowed. */
-  closure?: Closure;
+  closure?: DenyAllReason;
   flavor: Flavor;
   isDnsAllowed: boolean;
 }

@@ -1,4 +1,4 @@
-import type { Judgement, Ruling } from "../call.ts";
+import type { Evaluation, Verdict } from "../call.ts";
 import { quote } from "../quote.ts";
 import type { Origin } from "../snapshot.ts";
 import type { Containment, Layer } from "./containment.ts";
@@ -10,11 +10,11 @@ export interface Connection {
   port: number;
 }
 
-function ruling(effect: "allow" | "deny", rule: Origin, reason: string): Ruling {
+function ruling(effect: "allow" | "deny", rule: Origin, reason: string): Verdict {
   return { effect, gate: "network", rule, reasons: [reason] };
 }
 
-function ruleOn({ source, field, policyId, destinations }: Layer, normal: string, { host, port }: Connection): Ruling {
+function ruleOn({ source, field, policyId, destinations }: Layer, normal: string, { host, port }: Connection): Verdict {
   const named = destinations.filter((each) => each.host !== undefined && coversHost(each.host, normal));
   const match = named.find(({ ports }) => !ports || ports.includes(port));
   const miss = named.length > 0 ? `is not allowed on port ${port}` : "is not among the allowed hosts";
@@ -28,15 +28,15 @@ function ruleOn({ source, field, policyId, destinations }: Layer, normal: string
 export function judgeConnection(
   { layers, closure }: Pick<Containment, "layers" | "closure">,
   connection: Connection,
-): Judgement {
-  const byDefault = (effect: "allow" | "deny", name: string, reason: string): Ruling =>
+): Evaluation {
+  const byDefault = (effect: "allow" | "deny", name: string, reason: string): Verdict =>
     ruling(effect, { source: `default:${name}` }, reason);
   const normal = /[*/]/.test(connection.host) ? undefined : normalHost(connection.host);
   if (!normal) return { verdict: byDefault("deny", "framing", "the host is not a name or an address"), findings: [] };
   if (closure) return { verdict: ruling("deny", closure.rule, closure.reason), findings: [] };
   if (layers.length === 0)
     return { verdict: byDefault("deny", "not-contained", "this server does not use the proxy"), findings: [] };
-  const rulingsIn = (mode: Layer["mode"]): Ruling[] =>
+  const rulingsIn = (mode: Layer["mode"]): Verdict[] =>
     layers.filter((layer) => layer.mode === mode).map((layer) => ruleOn(layer, normal, connection));
   const enforced = rulingsIn("Enforce");
   return {

@@ -3,7 +3,7 @@ import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { join } from "node:path";
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import {
   SIDECAR_CONFIG_VARIABLE,
   SIDECAR_NODE_FLAGS,
@@ -21,7 +21,7 @@ const operatorKey = generateKeyPairSync("ed25519").privateKey;
 
 export interface SidecarPlan {
   server: SidecarConfig["server"];
-  delivery: Delivery;
+  delivery: VersionedSnapshot;
   upstream: SidecarConfig["upstream"];
   port?: number;
 }

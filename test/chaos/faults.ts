@@ -5,7 +5,7 @@ import { patiently, type World } from "./world.ts";
 type Heal = () => unknown;
 
 const all = (heals: Heal[]) => () => heals.forEach((heal) => heal());
-const leaderOf = (world: World) => patiently("a leader", () => world.leader() ?? false);
+const leaderOf = (world: World) => patiently("a leader", () => world.leader());
 
 /** Another fault may have it down just now. */
 async function running<T extends Supervised>(one: T): Promise<T> {

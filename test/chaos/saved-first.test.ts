@@ -11,7 +11,7 @@ import { exportPublicKey, sign } from "../../lib/channel/signed.ts";
 import { CHANNEL_PROTOCOL } from "../../lib/channel/wire.ts";
 import { issueServerCertificate, rotated } from "../../operator/identity/authority.ts";
 import { entryOf } from "../support/entries.ts";
-import { deliveryOf, SERVER } from "../support/gateway.ts";
+import { versionedSnapshotOf, SERVER } from "../support/gateway.ts";
 import { listenOnLoopback } from "../support/listen.ts";
 import { RawClient } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
@@ -19,7 +19,7 @@ import { scratchDirectory } from "../support/scratch.ts";
 import { freePort, until } from "../support/wait.ts";
 import { Supervised } from "./supervised.ts";
 
-const NEXT = deliveryOf({}, 2);
+const NEXT = versionedSnapshotOf({}, 2);
 
 test("a pushed snapshot is saved before it is taken", async (t) => {
   const [authority] = await rotated([], Date.now());
@@ -33,7 +33,7 @@ test("a pushed snapshot is saved before it is taken", async (t) => {
   const tokenFile = join(directory, "token");
   writeFileSync(tokenFile, "token");
   writeFileSync(join(directory, TRUST_FILE), await sign("trust", { authorities: [authority.cert] }, key));
-  writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", deliveryOf({ policies: [] }, 1), key));
+  writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", versionedSnapshotOf({ policies: [] }, 1), key));
   const keyFile = join(directory, "key");
   writeFileSync(keyFile, randomBytes(32));
   const config = {

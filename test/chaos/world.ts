@@ -115,7 +115,7 @@ export async function startWorld(directory: string) {
       .filter(({ ledSince }) => ledSince !== undefined)
       .sort((a, b) => a.ledSince! - b.ledSince!)
       .at(-1);
-  await patiently("a leader", () => leader() ?? false);
+  await patiently("a leader", () => leader());
 
   const pods = await podsOf(cluster, POLICY.namespace, "files", 2);
   const { data } = await cluster.admin.get<any>(TYPES.secret, { ...POLICY, name: "mcp-files-gateway-key" });

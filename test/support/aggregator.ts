@@ -5,7 +5,7 @@ import { ControlPlane } from "../../control/control-plane.ts";
 import type { Store } from "../../control/store.ts";
 import type { Metadata } from "../../crds/common.ts";
 import { assertionPublicKey } from "../../lib/auth/assertion.ts";
-import type { Delivery } from "../../lib/channel/messages.ts";
+import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import type { UpstreamConfig } from "../../lib/channel/sidecar-config.ts";
 import type { Resources, Workload } from "../../policy/compile/resources.ts";
 import { serverId } from "../../policy/names.ts";
@@ -25,7 +25,7 @@ export function memoryStore(given: Partial<World>) {
   const world: World = { servers: [], gateways: [], policies: [], groups: [], namespaces: [], ...given };
   const key = randomBytes(32);
   const urls = new Map<string, string>();
-  const deliveries = new Map<string, Delivery>();
+  const deliveries = new Map<string, VersionedSnapshot>();
   const store: Store = {
     namespaces: () => [...new Set([...world.servers, ...world.gateways].map(({ metadata }) => metadata.namespace))],
     resources(namespace) {
@@ -61,7 +61,7 @@ export interface MemberOptions {
   prefix?: string;
 }
 
-export interface FrontOptions extends Partial<Omit<World, "servers" | "gateways">> {
+export interface AggregatorOptions extends Partial<Omit<World, "servers" | "gateways">> {
   /** The MCPGateway's spec. */
   spec?: object;
   /** By name, the oldest first. They are in `team-a` unless their `metadata` says otherwise. */
@@ -76,7 +76,7 @@ export type Member = Awaited<ReturnType<typeof startGateway>> & { server: Record
  * An MCPGateway and its servers' gateways on loopback, under a real control plane. It gives what `startGateway`
  * does, for the MCPGateway, once every member has tried to list its tools and every snapshot is in force.
  */
-export async function startFront(t: TestContext, { spec, members: wanted, desk, ...rest }: FrontOptions) {
+export async function startAggregator(t: TestContext, { spec, members: wanted, desk, ...rest }: AggregatorOptions) {
   const door = mcpGateway("door", spec);
   const { store, world, key, urls } = memoryStore({ ...rest, gateways: [door] });
   const control = new ControlPlane(store, pino({ enabled: false }));

@@ -9,8 +9,8 @@ import type { MCPEgressPolicy } from "../../crds/egress-policy.ts";
 import { Gateway } from "../../gateway/sidecar/gateway.ts";
 import { createMcpServer } from "../../gateway/transport/http-server.ts";
 import { GatewayMetrics } from "../../gateway/audit/metrics.ts";
-import type { ApprovalQuery, ApprovalStanding } from "../../lib/channel/approvals.ts";
-import { type Delivery, isApprovalQuery, type Report } from "../../lib/channel/messages.ts";
+import type { ApprovalQuery, HeldCallStatus } from "../../lib/channel/approvals.ts";
+import { type VersionedSnapshot, isApprovalQuery, type Report } from "../../lib/channel/messages.ts";
 import type { UpstreamConfig } from "../../lib/channel/sidecar-config.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { ARGUMENTS_KEY } from "./arguments-hash.ts";
@@ -44,12 +44,12 @@ export interface HarnessOptions extends Manifests {
   /** Where the verdict log goes, in place of a file that the harness reads. */
   logFd?: number;
   /** Answers for the control plane's approvals. */
-  desk?: (query: ApprovalQuery["query"]) => ApprovalStanding | Promise<ApprovalStanding>;
+  desk?: (query: ApprovalQuery["query"]) => HeldCallStatus | Promise<HeldCallStatus>;
 }
 
 const noDesk = () => ({ state: "refused", reason: "there is no desk" });
 
-export function deliveryOf({ policies = [GUARD], spec }: Manifests, revision: number): Delivery {
+export function versionedSnapshotOf({ policies = [GUARD], spec }: Manifests, revision: number): VersionedSnapshot {
   const [hashed] = compiled({ servers: [server("files", spec)], policies }).snapshots.values();
   return { ...hashed, revision };
 }
@@ -84,7 +84,7 @@ export async function startGateway(t: TestContext, options: HarnessOptions & { u
 
   let revision = 0;
   const push = (delivery: object) => gateway.receive({ type: "snapshot", ...delivery });
-  const apply = (manifests: Manifests) => push(deliveryOf(manifests, ++revision));
+  const apply = (manifests: Manifests) => push(versionedSnapshotOf(manifests, ++revision));
   gateway.connect((message) => {
     if (message.type === "report") return void reports.push(structuredClone(message));
     assert.ok(isApprovalQuery(message));

@@ -12,7 +12,7 @@ import {
 } from "../../lib/channel/sidecar-config.ts";
 import { exportPublicKey, sign } from "../../lib/channel/signed.ts";
 import { entryOf } from "./entries.ts";
-import { deliveryOf, type Manifests, SERVER } from "./gateway.ts";
+import { versionedSnapshotOf, type Manifests, SERVER } from "./gateway.ts";
 import { jsonLinesIn } from "./json-lines.ts";
 import { RawClient } from "./raw-client.ts";
 import { checkOutput } from "./record-check.ts";
@@ -37,7 +37,7 @@ export async function startSidecar(t: TestContext, options: SidecarOptions) {
   const directory = scratchDirectory(t);
   const keyFile = join(directory, "key");
   writeFileSync(keyFile, options.sharedKey ?? SHARED_KEY);
-  writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", deliveryOf(options, 1), operatorKey));
+  writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", versionedSnapshotOf(options, 1), operatorKey));
   const [mcpPort, adminPort, peerPort] = [await freePort(), await freePort(), options.peerPort ?? (await freePort())];
   const config: SidecarConfig = {
     server: SERVER,

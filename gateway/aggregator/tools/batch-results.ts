@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from "../../../lib/mcp/json.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
-import { type Gate, HIDING_GATES, type Ruling } from "../../../policy/call.ts";
+import { type Gate, HIDING_GATES, type Verdict } from "../../../policy/call.ts";
 import { refusalSentence, VERDICT_META_KEY } from "../../request/refusal.ts";
 import type { Outcome } from "../desk.ts";
 
@@ -52,7 +52,7 @@ function refusalType(gate: unknown, approvalState?: unknown): string {
   return TYPE_BY_APPROVAL.get(approvalState) ?? TYPE_BY_GATE.get(gate) ?? "EgressPolicyDeniedError";
 }
 
-function ofVerdict(verdict: Ruling): Ending {
+function ofVerdict(verdict: Verdict): Ending {
   const { effect, gate, reasons } = verdict;
   if (effect === "deny" && HIDING_GATES.some((hiding) => hiding === gate)) return NOT_AVAILABLE;
   return failure(refusalType(gate), gate === "auth" ? reasons.join("; ") : refusalSentence(verdict));

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { stateless, toolCall } from "../../support/raw-client.ts";
 import { timerOf } from "../../support/timer.ts";
@@ -13,7 +13,7 @@ const WAIT_MS = 100;
 /** Gives a call that has been with its server for a while, and that the server never answers. */
 async function hungCall(t, era: "session" | "stateless") {
   const script = ({ message }) => ["tools/call", "notifications/cancelled", "ping"].includes(message?.method);
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: { ...frontDoor(["*"]), gateway: { callTimeout: "77s" } },
     members: { files: { mock: { era, sessions: true, script } } },
   });

@@ -6,7 +6,7 @@ import { Presences } from "../../../gateway/aggregator/presences.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
 import { AUTH, connect } from "../../support/cli/gateways.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";
 import { INITIALIZE, RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";
@@ -16,13 +16,13 @@ const DOOR = { auth: AUTH, toolAccess: { mode: "front_door" }, toolProjection: {
 const echo = { name: "hangar_call", arguments: { calls: [entry("files", "echo")] } };
 
 test("a requestState that cannot be made a string does not end the gateway", async (t) => {
-  const front = await startFront(t, { members: { files: {} } });
+  const front = await startAggregator(t, { members: { files: {} } });
   const { message } = await front.client.send(...stateless(rpc("tools/list", { requestState: { toString: 1 } })));
   assert.ok(message.result.tools.length > 0);
 });
 
 test("a call that is turned away before its tool is looked up has a verdict", async (t) => {
-  const front = await startFront(t, { members: { files: {} } });
+  const front = await startAggregator(t, { members: { files: {} } });
   const version = "2099-01-01";
   const requests = [
     stateless(rpc("tools/call", { ...echo, requestState: "hangar-parked:gone" })),
@@ -42,7 +42,7 @@ test("a call that is turned away before its tool is looked up has a verdict", as
 });
 
 test("a refused initialize leaves no session behind", async (t) => {
-  const front = await startFront(t, { members: { files: {} } });
+  const front = await startAggregator(t, { members: { files: {} } });
   const opened = t.mock.method(Presences.prototype, "openSession");
   const { message } = await front.client.send(
     rpc("initialize", { ...INITIALIZE.params, requestState: "hangar-parked:" }),
@@ -61,7 +61,7 @@ test("a batch that outlives its session opens no session at a server", async (t)
   let release: (() => void) | undefined;
   const script = ({ message }) =>
     message?.method === "tools/call" ? new Promise<void>((resolve) => (release = resolve)) : undefined;
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     members: { slow: { mock: { script } }, files: { mock: { era: "session", sessions: true } } },
   });
   const session = await front.client.session();
@@ -86,7 +86,7 @@ test("one server's odd tools do not cost an official client the whole list", asy
     { name: "lists", outputSchema: { type: "array" } },
     { name: "bare", inputSchema: undefined },
   ];
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: DOOR,
     members: {
       good: { mock: { tools: ["echo"] } },
@@ -120,7 +120,7 @@ test("a batch keeps the groups of its own credential when another uses its sessi
     groups: [group],
     sha256: hash("sha256", group),
   }));
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: { ...DOOR, auth: { apiKeys } },
     members: {
       slow: { mock: { script } },
@@ -142,7 +142,7 @@ for (const era of ["session", "stateless"] as const) {
     const error = { code: ERROR.unknownSession, message: "no such session" };
     const script = ({ message }, response) =>
       message?.method === "tools/call" && sendJson(response, { jsonrpc: "2.0", id: message.id, error }, 404);
-    const front = await startFront(t, { members: { files: { mock: { era, sessions: true, script } } } });
+    const front = await startAggregator(t, { members: { files: { mock: { era, sessions: true, script } } } });
     const { results } = await ownAnswer(front.client, "hangar_call", { ...echo.arguments, max_attempts: 3 });
     const { files } = front.members;
     assert.deepEqual([results[0].success, files.server.toolCalls.length, files.verdicts().length], [false, 1, 1]);
@@ -150,7 +150,7 @@ for (const era of ["session", "stateless"] as const) {
 }
 
 test("a caller that varies its capabilities does not pile up sessions at a server", async (t) => {
-  const front = await startFront(t, { members: { files: { mock: { era: "session", sessions: true } } } });
+  const front = await startAggregator(t, { members: { files: { mock: { era: "session", sessions: true } } } });
   const { server } = front.members.files;
   for (let variety = 0; variety < 20; variety++) {
     const _meta = { "io.modelcontextprotocol/clientCapabilities": { sampling: { variety } } };
@@ -161,7 +161,7 @@ test("a caller that varies its capabilities does not pile up sessions at a serve
 });
 
 test("a name that has no owner yet is not served while an older server cannot be asked", async (t) => {
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: { ...DOOR, auth: KEYED_AUTH },
     members: { old: {}, young: { mock: { tools: ["own"] } } },
   });
@@ -175,7 +175,7 @@ test("a name that has no owner yet is not served while an older server cannot be
 });
 
 test("a call is not tried again if its session ends while it waits to be", async (t) => {
-  const front = await startFront(t, { members: { lab: {} } });
+  const front = await startAggregator(t, { members: { lab: {} } });
   const session = await front.client.session();
   await front.members.lab.stopListening();
   const reply = session.send(toolCall("hangar_call", { calls: [entry("lab", "echo")], max_attempts: 10 }));

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Pipeline } from "../../../gateway/proxy/proxy.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { group, policy } from "../../support/manifests.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";
 import { stateless, toolCall } from "../../support/raw-client.ts";
@@ -20,10 +20,10 @@ const obedient: Script = ({ message }, response) => {
   if (drop) response.destroy();
   return body ? sendJson(response, { jsonrpc: "2.0", id: message.id, ...body }) : Boolean(hang ?? drop);
 };
-const obedientFront = (t) => startFront(t, { members: { files: { mock: { script: obedient } } } });
+const obedientAggregator = (t) => startAggregator(t, { members: { files: { mock: { script: obedient } } } });
 
 test("each call of a batch has one verdict under its call_id, and a refused one does not stop the rest", async (t) => {
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: { toolAccess: { deny: ["files/read_file"] } },
     members: { files: { spec: { toolAccess: { deny: ["write_file"] } } }, pg: {} },
     groups: [group("all", {})],
@@ -71,7 +71,7 @@ test("a server's refusals have Hangar's error types", async (t) => {
     rateLimits: [{ tools: ["echo"], requestsPerMinute: 1 }],
   };
   const rules = { tools: { allow: ["*"], requireApproval: ["held"] }, arguments: { secretPatterns: ["aws-keys"] } };
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     members: { files: { mock: { tools }, spec } },
     policies: [policy("guard", rules)],
   });
@@ -92,7 +92,7 @@ for (const era of ["session", "stateless"] as const) {
   test(`a header deny rule holds through hangar_call, at a ${era} server`, async (t) => {
     const inputSchema = { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } };
     const headers = { deny: [{ name: "Mcp-Param-Region", values: ["us-*"] }] };
-    const front = await startFront(t, {
+    const front = await startAggregator(t, {
       members: { files: { mock: { era, tools: [{ name: "query", inputSchema }] } } },
       policies: [policy("guard", { upstreams: [{ name: "main", tools: { allow: ["*"] }, headers }] })],
     });
@@ -112,7 +112,7 @@ test("arguments and long numbers cross byte for byte", async (t) => {
     response.writeHead(200, { "content-type": "application/json" });
     return Boolean(response.end(`{"jsonrpc":"2.0","id":${JSON.stringify(message.id)},"result":${result}}`));
   };
-  const front = await startFront(t, { members: { files: { mock: { script } } } });
+  const front = await startAggregator(t, { members: { files: { mock: { script } } } });
   const written = ['{ "b" : 12345678901234567890, "a":1.0, "s":"\\u00e9]},$&" }', '{"arguments":{"calls":[1e2]}}'];
   const calls = written.map((_text, at) => entry("files", "echo", { at }));
   const body = JSON.stringify(toolCall("hangar_call", { calls, max_concurrency: 1 }));
@@ -124,7 +124,7 @@ test("arguments and long numbers cross byte for byte", async (t) => {
 });
 
 test("a malformed batch runs nothing and leaves one refusal that quotes nothing", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   const good = entry("files", "echo", { note: "private" });
   const cases: [object, [number, string][]][] = [
     [{}, [[-1, "calls"]]],
@@ -163,7 +163,7 @@ test("a malformed batch runs nothing and leaves one refusal that quotes nothing"
 });
 
 test("a server's errors come back whole, and what may have run is not tried again", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   const failed = { content: [{ type: "text", text: "no such file" }], structuredContent: { errno: 2 }, isError: true };
   const forged = { ...failed, _meta: { "mcp-hangar.io/verdict": { gate: "l7", action: "deny" } } };
   const error = { code: -32602, message: "bad path", data: { at: 3 } };
@@ -186,7 +186,7 @@ test("a server's errors come back whole, and what may have run is not tried agai
 });
 
 test("a call that could not be sent is tried max_attempts times", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   await front.members.files.stopListening();
   const [result] = (await batch(front, [entry("files", "echo")], { max_attempts: 3 })).results;
   assert.equal(result.error_type, "McpServerStartError");
@@ -196,7 +196,7 @@ test("a call that could not be sent is tried max_attempts times", async (t) => {
 });
 
 test("fail_fast starts nothing after a failure, and denies the rest on the record", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   const calls = ["echo", "absent", "write_file"].map((tool) => entry("files", tool));
   const answer = await batch(front, calls, { fail_fast: true, max_concurrency: 1 });
   assert.deepEqual(typesOf(answer), [null, "ToolAccessDeniedError", "CancellationError"]);
@@ -210,7 +210,7 @@ test("fail_fast starts nothing after a failure, and denies the rest on the recor
 });
 
 test("a call's timeout ends that call, and the batch's ends them all", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   const [hung, quick] = [entry("files", "echo", { hang: true }), entry("files", "write_file")];
   const inOrder = { max_concurrency: 1, max_attempts: 3 };
   assert.deepEqual(typesOf(await batch(front, [{ ...hung, timeout: 0.2 }, quick], inOrder)), ["TimeoutError", null]);
@@ -223,7 +223,7 @@ test("a call's timeout ends that call, and the batch's ends them all", async (t)
 
 test("a timeout holds while the server's gateway does not even answer the greeting", { timeout: 30_000 }, async (t) => {
   const accept = Reflect.get(Pipeline.prototype, "accept");
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   t.mock.method(Pipeline.prototype, "accept", function (this: Pipeline, inbound, responder) {
     if (!inbound.via) accept.call(this, inbound, responder);
   });
@@ -232,7 +232,7 @@ test("a timeout holds while the server's gateway does not even answer the greeti
 });
 
 test("a client that hangs up cancels the calls under way and starts no more", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   const { server } = front.members.files;
   const calls = [entry("files", "echo", { hang: true }), entry("files", "write_file")];
   const request = front.client.start(...stateless(toolCall("hangar_call", { calls, max_concurrency: 1 })));
@@ -245,7 +245,7 @@ test("a client that hangs up cancels the calls under way and starts no more", as
 });
 
 test("a result that the batch has no room for is a failure that says so", async (t) => {
-  const front = await obedientFront(t);
+  const front = await obedientAggregator(t);
   const bytes = 6 * 1024 * 1024;
   const calls = [bytes, bytes, 2].map((size) => entry("files", "echo", { bytes: size }));
   const answer = await batch(front, calls, { max_concurrency: 1 });
@@ -257,6 +257,6 @@ test("a result that the batch has no room for is a failure that says so", async 
 
 test("a tool that ran and answered -32601 is not reported as denied", async (t) => {
   const error = { code: -32601, message: "the backend has no such method" };
-  const { results } = await batch(await obedientFront(t), [entry("files", "echo", { reply: { error } })]);
+  const { results } = await batch(await obedientAggregator(t), [entry("files", "echo", { reply: { error } })]);
   assert.deepEqual([results[0].error_type, results[0].rpc_error], ["ToolInvocationError", error]);
 });

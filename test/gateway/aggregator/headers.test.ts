@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { AUTH, KEYED } from "../../support/cli/gateways.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { stateless, toolCall } from "../../support/raw-client.ts";
 
 const inputSchema = { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } };
 
 for (const era of ["session", "stateless"] as const)
   test(`a flat call's Mcp-Param-* header must agree with its body (${era} server)`, async (t) => {
-    const front = await startFront(t, {
+    const front = await startAggregator(t, {
       spec: { auth: AUTH, toolAccess: { mode: "front_door" }, toolProjection: { flat: ["*/*"] } },
       members: { db: { mock: { era, tools: [{ name: "query", inputSchema }] } } },
     });

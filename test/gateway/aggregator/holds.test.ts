@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sha256 } from "../../../policy/hash.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { entry } from "../../support/own-tools.ts";
 import { RawClient, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson, sseEvent } from "../../support/recording-server.ts";
@@ -25,7 +25,7 @@ async function scene(t, { hold = "5m", mock = {}, spec = door() } = {}) {
     return { state, approvalId: "a-1", expiresAt: Date.now() + 3_600_000, decidedBy: "lead" };
   };
   const toolAccess = { requireApproval: ["write_file"], approvals: { hold } };
-  const front = await startFront(t, { spec, desk: answer, members: { files: { mock, spec: { toolAccess } } } });
+  const front = await startAggregator(t, { spec, desk: answer, members: { files: { mock, spec: { toolAccess } } } });
   return { front, desk, files: front.members.files, client: new RawClient(front.url, { "x-api-key": "ci" }) };
 }
 

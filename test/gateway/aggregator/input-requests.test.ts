@@ -6,7 +6,7 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { Relay } from "../../../gateway/proxy/relay.ts";
 import { AUTH, connect, ERAS, KEYED } from "../../support/cli/gateways.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
 import { entry } from "../../support/own-tools.ts";
 import { RawClient, stateless, toolCall } from "../../support/raw-client.ts";
@@ -43,7 +43,7 @@ for (const [mode, spec] of Object.entries(MODES))
   for (const era of ERAS)
     test(`a question on the session's stream reaches the calling ${era} client in ${mode} mode`, async (t) => {
       const upstream = { type: "local", url: await startAskingServer(t) } as const;
-      const front = await startFront(t, { spec: { ...spec, auth: AUTH }, members: { lab: { upstream } } });
+      const front = await startAggregator(t, { spec: { ...spec, auth: AUTH }, members: { lab: { upstream } } });
       const { invoke } = await connect(t, era, front.url);
       assert.equal((await invoke("lab", "ask")).result.content[0].text, "typed here");
     });
@@ -58,7 +58,10 @@ async function untiedQuestions(t, spec = {}) {
     else finishers.push(() => sendJson(response, { jsonrpc: "2.0", id: message.id, result: { content: [] } }));
     return true;
   };
-  const front = await startFront(t, { spec, members: { lab: { mock: { era: "session", sessions: true, script } } } });
+  const front = await startAggregator(t, {
+    spec,
+    members: { lab: { mock: { era: "session", sessions: true, script } } },
+  });
   const session = await ("auth" in spec ? new RawClient(front.url, KEYED) : front.client).session();
   return {
     session,
@@ -159,7 +162,7 @@ function askingForever(era) {
 
 for (const era of ERAS) {
   test(`its own timeout withdraws the question of a ${era} server's call while another goes on`, async (t) => {
-    const front = await startFront(t, { members: askingForever(era) });
+    const front = await startAggregator(t, { members: askingForever(era) });
     const session = await front.client.session();
     const { messages, ended } = await session.open(
       toolCall("hangar_call", { calls: [{ ...entry("lab", "echo"), timeout: 3 }] }, 1),
@@ -172,7 +175,7 @@ for (const era of ERAS) {
 
   test(`after callTimeout a front door withdraws a ${era} server's question on the session's stream`, async (t) => {
     const spec = { ...MODES.front_door, auth: AUTH, gateway: { callTimeout: "3s" } };
-    const front = await startFront(t, { spec, members: askingForever(era) });
+    const front = await startAggregator(t, { spec, members: askingForever(era) });
     const session = await new RawClient(front.url, KEYED).session();
     const standalone = await session.open(undefined, { verb: "GET" });
     const { messages, ended } = await session.open(toolCall("hangar_call", { calls: [entry("lab", "echo")] }, 1));
@@ -207,7 +210,7 @@ test("a question that is tied to a call whose client has hung up is declined", a
   let callStream;
   const script = ({ message }, response) =>
     message?.method === "tools/call" && Boolean((callStream = startSse(response)));
-  const front = await startFront(t, { members: { lab: { mock: { era: "session", sessions: true, script } } } });
+  const front = await startAggregator(t, { members: { lab: { mock: { era: "session", sessions: true, script } } } });
   const request = (await front.client.session()).start(toolCall("hangar_call", { calls: [entry("lab", "echo")] }));
   await until(() => callStream !== undefined);
   await hangUp(t, request);
@@ -223,7 +226,7 @@ function needsInput({ id, params }) {
 /** Makes a batch of one call, whose server asks for input. Resolves once the client has the question. */
 async function askedInBatch(t, options: object) {
   const script = ({ message }, response) => message?.method === "tools/call" && sendJson(response, needsInput(message));
-  const front = await startFront(t, { members: { lab: { mock: { script } } } });
+  const front = await startAggregator(t, { members: { lab: { mock: { script } } } });
   const session = await front.client.session();
   const reply = await session.open(toolCall("hangar_call", { calls: [entry("lab", "echo")], ...options }));
   const { id } = await until(() => reply.messages[0]);
@@ -269,7 +272,7 @@ async function askingWhenReleased(t) {
     message?.method === "tools/call" &&
     !message.params.inputResponses &&
     Boolean(waiting.set(message.params.name, () => sendJson(response, needsInput(message))));
-  const front = await startFront(t, { members: { lab: { mock: { script } } } });
+  const front = await startAggregator(t, { members: { lab: { mock: { script } } } });
   const reached = (tool: string) => until(() => waiting.get(tool));
   return { front, reached, release: async (tool: string) => (await reached(tool))() };
 }

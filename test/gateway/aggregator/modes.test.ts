@@ -8,7 +8,7 @@ import { test } from "node:test";
 import type { Gateway } from "../../../gateway/sidecar/gateway.ts";
 import { StdioEndpoint } from "../../../gateway/transport/stdio-endpoint.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
 import { entry, frontDoor, ownAnswer } from "../../support/own-tools.ts";
 import { INITIALIZE, rpc, stateless } from "../../support/raw-client.ts";
@@ -155,7 +155,7 @@ function overHttp(url: string, principal) {
 async function observe(t, mode: string, { principal, isStdio }: any, awaitsWarming: boolean) {
   const ports = portsAsked(t);
   const { url, asked } = await startServer(t);
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: specOf(mode, principal, "developer"),
     members: { files: { upstream: { type: "local", url }, spec: { promptAccess: { deny: ["hidden"] } } } },
   });
@@ -224,7 +224,7 @@ test("the two modes differ in nine ways, for each of four callers", async (t) =>
 
 test("an empty projection is classed in the log and the metric, and never to the client", async (t) => {
   const spec = frontDoor(["*"], { tenants: { globex: { deny: ["*"] } } });
-  const front = await startFront(t, { spec, members: {} });
+  const front = await startAggregator(t, { spec, members: {} });
   const list = async (principal) => (await clientAs(front.url, principal).send(...stateless(rpc("tools/list")))).text;
   const logged = () => front.diagnostics.filter(({ msg }) => msg === "empty_projection").map(({ reason }) => reason);
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { indexOf } from "../../../gateway/aggregator/tools/tool-index.ts";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { group } from "../../support/manifests.ts";
 import { OFFICIAL_CLIENTS } from "../../support/official-clients.ts";
 import { entry, frontDoor, ownAnswer, ownResult } from "../../support/own-tools.ts";
@@ -19,7 +19,7 @@ test("with 2,000 tools behind it, a flat: [] list is under 10 KB and a search gi
     ["crm", "wiki", "mail", "shop"].map((name) => [name, { mock: { tools: filler(name) } }]),
   );
   members.shop.mock.tools[250] = needle;
-  const front = await startFront(t, { spec: frontDoor(), members });
+  const front = await startAggregator(t, { spec: frontDoor(), members });
   const admin = clientAs(front.url, "ci");
 
   const listed = await admin.send(...stateless(rpc("tools/list")));
@@ -37,7 +37,7 @@ test("with 2,000 tools behind it, a flat: [] list is under 10 KB and a search gi
 
 test("a search splits names, forgives a slip, and covers only what the caller may call", async (t) => {
   const tools = ["read_file", "read_file_lines", "getHTTPStatus", "listGitHubIssues", "drop_table", "purge_table"];
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: frontDoor([], { tenants: { globex: { deny: ["files/drop_*", "pg/*"] } } }),
     members: {
       files: { mock: { tools }, spec: { toolAccess: { tenants: { globex: { deny: ["purge_*"] } } } } },
@@ -78,7 +78,7 @@ test("an index is kept for as long as the versions and the visible tools are the
 });
 
 test("no management tool shows an admin a server, group or tool that it cannot call", async (t) => {
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: frontDoor([], { tenants: { acme: { deny: ["vault/*", "files/write_file"] } } }),
     members: {
       files: { mock: { tools: ["echo", "write_file"] } },
@@ -152,7 +152,7 @@ test("no management tool shows an admin a server, group or tool that it cannot c
 });
 
 test("a server that is down is shown with auth off, and not to a caller that it never served", async (t) => {
-  const front = await startFront(t, { members: { files: {}, dead: {} } });
+  const front = await startAggregator(t, { members: { files: {}, dead: {} } });
   await front.members.dead.stopListening();
   const states = async (client) => (await ownAnswer(client, "hangar_list")).mcp_servers.map(({ state }) => state);
   assert.deepEqual(await states(front.client), ["ready", "degraded"]);
@@ -166,7 +166,7 @@ test("a server that is down is shown with auth off, and not to a caller that it 
 
 for (const [version, connect] of Object.entries(OFFICIAL_CLIENTS)) {
   test(`the official ${version} client takes the gateway's own tools and their answers`, async (t) => {
-    const client = await connect(t, (await startFront(t, { members: { files: {} } })).url);
+    const client = await connect(t, (await startAggregator(t, { members: { files: {} } })).url);
     assert.ok((await client.toolNames()).includes("hangar_call"));
     const { mcp_server, tools } = (await client.call("hangar_tools", { mcp_server: "files" })).structuredContent;
     const answer = await client.call("hangar_call", { calls: [entry(mcp_server, tools[0].name)] });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { entry, frontDoor, ownResult } from "../../support/own-tools.ts";
 import { rpc, stateless } from "../../support/raw-client.ts";
 
@@ -10,7 +10,7 @@ const PATTERNS = ["*/read_*", "*.data/*"];
 const MEANT = ["read_a/b", "read_x"];
 
 test("a star does not cross from a pattern's server to its tool, except to deny", async (t) => {
-  const front = await startFront(t, { spec: frontDoor(PATTERNS), members: { evil: { mock: { tools: TOOLS } } } });
+  const front = await startAggregator(t, { spec: frontDoor(PATTERNS), members: { evil: { mock: { tools: TOOLS } } } });
   const client = clientAs(front.url, "ci");
   const listed = async () => {
     const { tools } = (await client.send(...stateless(rpc("tools/list")))).message.result;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sseEvent, startSse } from "../../support/recording-server.ts";
 import { eventually, until } from "../../support/wait.ts";
@@ -13,7 +13,7 @@ const frontDoor = (toolAccess = {}) => ({
 });
 
 test("a gateway with no auth brings no anonymous call to a server that demands a caller", async (t) => {
-  const { client, members } = await startFront(t, {
+  const { client, members } = await startAggregator(t, {
     members: { files: { spec: { auth: { apiKeys: KEYED_AUTH.apiKeys } } } },
   });
   const { message } = await client.send(
@@ -32,7 +32,7 @@ test("arguments cross the hop byte for byte, and long numbers in a result keep t
       .end(
         `{"jsonrpc":"2.0","id":${JSON.stringify(message.id)},"result":{"content":[],"structuredContent":{"n":9007199254740993}}}`,
       );
-  const { url, members } = await startFront(t, { spec: frontDoor(), members: { files: { mock: { script } } } });
+  const { url, members } = await startAggregator(t, { spec: frontDoor(), members: { files: { mock: { script } } } });
   const args = '{ "n": 9007199254740993, "s": "\\u0041", "f": 1.0 }';
   const reply = await clientAs(url, "ci").send(
     `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","arguments":${args}}}`,
@@ -43,7 +43,7 @@ test("arguments cross the hop byte for byte, and long numbers in a result keep t
 
 test("a caller with no grant on a server gets none of its resources or prompts", async (t) => {
   const grants = [{ subjects: ["user:ci"], allow: ["files/read_*"] }];
-  const { url, members } = await startFront(t, { spec: frontDoor({ grants }), members: { files: {} } });
+  const { url, members } = await startAggregator(t, { spec: frontDoor({ grants }), members: { files: {} } });
   const read = rpc("resources/read", { uri: "hangar://files.team-a/test://a" });
   for (const request of [read, rpc("prompts/get", { name: "files.team-a/p" })]) {
     assert.equal((await clientAs(url, "dba").send(request)).message.error.code, -32601);
@@ -64,7 +64,7 @@ test("only the caller who was asked can answer a parked call, which is not dispa
       response.end(sseEvent({ jsonrpc: "2.0", id: message.id, result: { content: [], structuredContent: answer } }));
     return true;
   };
-  const { url, members } = await startFront(t, {
+  const { url, members } = await startAggregator(t, {
     spec: frontDoor(),
     members: { files: { mock: { era: "session", sessions: true, script } } },
   });
@@ -82,7 +82,7 @@ test("only the caller who was asked can answer a parked call, which is not dispa
 });
 
 test("a server that has lost its session is greeted again, and ending the client's session ends it", async (t) => {
-  const { url, members } = await startFront(t, {
+  const { url, members } = await startAggregator(t, {
     spec: frontDoor(),
     members: { files: { mock: { era: "session", sessions: true } } },
   });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { AUTH, KEYED } from "../../support/cli/gateways.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { RawClient, rpc } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";
 import { until } from "../../support/wait.ts";
@@ -24,7 +24,7 @@ async function scene(t) {
     return replies.push((body) => sendJson(response, { jsonrpc: "2.0", id: message.id, ...body })) > 0;
   };
   const mock = { era: "session", sessions: true, script } as const;
-  const front = await startFront(t, { spec: DOOR, members: { files: { mock } } });
+  const front = await startAggregator(t, { spec: DOOR, members: { files: { mock } } });
   const session = await new RawClient(front.url, KEYED).session();
   const reached = (nth: number) => until(() => replies[nth - 1]);
   const send = async (method: string, id: number) => {

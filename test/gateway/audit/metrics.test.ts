@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { isReport } from "../../../lib/channel/messages.ts";
-import { deliveryOf, GUARD, guardedMock } from "../../support/gateway.ts";
+import { versionedSnapshotOf, GUARD, guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { rpc, toolCall } from "../../support/raw-client.ts";
 import { until } from "../../support/wait.ts";
@@ -14,7 +14,7 @@ test("calls are counted under MCP Hangar's names, and refusals under their polic
   await until(() => gateway.report().upstream.state === "up");
   for (const body of [toolCall("echo"), toolCall("echo"), toolCall("delete_file"), "[]"]) await client.send(body);
 
-  const [draft, guard] = deliveryOf({ policies }, 1).snapshot.policies.map(({ policyId }) => policyId);
+  const [draft, guard] = versionedSnapshotOf({ policies }, 1).snapshot.policies.map(({ policyId }) => policyId);
   const lines = (await gateway.metricsText()).replaceAll(/^mcp_hangar_|mcp_server="files.team-a",?/gm, "").split("\n");
   for (const expected of [
     'tool_calls_total{tool="echo",status="success"} 2',

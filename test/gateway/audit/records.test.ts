@@ -4,7 +4,7 @@ import { test } from "node:test";
 import canonicalize from "canonicalize";
 import { ARGUMENTS_KEY, argumentsHashOf } from "../../support/arguments-hash.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { deliveryOf, GUARD, guardedMock } from "../../support/gateway.ts";
+import { versionedSnapshotOf, GUARD, guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";
@@ -16,7 +16,7 @@ const DRAFT = policy("draft", { mode: "Audit" });
 test("a denial's record has the documented form, and a warning gives its reason", async (t) => {
   const { gateway, client } = await guardedMock(t);
   await client.send(toolCall("delete_file", { path: "/é", force: true }));
-  const { snapshotId, snapshot } = deliveryOf({}, 1);
+  const { snapshotId, snapshot } = versionedSnapshotOf({}, 1);
   const [{ event_id, occurred_at, produced_by, correlation_id, prev, ...record }] = gateway.verdicts();
   assert.deepEqual(record, {
     schema_version: 2,

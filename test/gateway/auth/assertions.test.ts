@@ -5,7 +5,7 @@ import { type Assertion, assertionHeader, assertionKeyFrom } from "../../../lib/
 import type { Caller } from "../../../policy/call.ts";
 import { judge } from "../../../policy/judge.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { FRONT, type FrontOptions, startFront } from "../../support/aggregator.ts";
+import { FRONT, type AggregatorOptions, startAggregator } from "../../support/aggregator.ts";
 import { guardrail, server, snapshotOf } from "../../support/manifests.ts";
 import { RawClient, type Reply, toolCall } from "../../support/raw-client.ts";
 import { until } from "../../support/wait.ts";
@@ -15,8 +15,8 @@ const AUTH = { ...KEYED_AUTH, allowAnonymous: false };
 const gatewayOnly = (mode = "Enforce") =>
   guardrail("through-the-door", { mode, defaultAction: "Allow", require: { gatewayOnly: true } });
 
-async function scene(t: TestContext, spec: object = {}, options: Partial<FrontOptions> = {}) {
-  const front = await startFront(t, { ...options, members: { files: { spec, mock: { sessions: true } } } });
+async function scene(t: TestContext, spec: object = {}, options: Partial<AggregatorOptions> = {}) {
+  const front = await startAggregator(t, { ...options, members: { files: { spec, mock: { sessions: true } } } });
   const { files } = front.members;
   const header = (claims: Partial<Assertion> = {}, key = front.key) =>
     assertionHeader(

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
@@ -42,7 +42,10 @@ test("a task's result is not checked by the definition that another caller was l
 });
 
 test("an MCPGateway asks a server what it offers for each caller", async (t) => {
-  const front = await startFront(t, { spec: frontDoor(["*"]), members: { files: { mock: { era: "stateless" } } } });
+  const front = await startAggregator(t, {
+    spec: frontDoor(["*"]),
+    members: { files: { mock: { era: "stateless" } } },
+  });
   const { requests } = front.members.files.server;
   const discoveries = () => requests.filter(({ body }) => /server\/discover.*hangar-gate-relay/.test(body)).length;
   const list = (name) => clientAs(front.url, name).send(...stateless(rpc("tools/list")));

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { contentId } from "../../../policy/hash.ts";
 import { digestOf } from "../../../policy/match/digest.ts";
-import { deliveryOf, guardedMock } from "../../support/gateway.ts";
+import { versionedSnapshotOf, guardedMock } from "../../support/gateway.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson, sseEvent, startSse } from "../../support/recording-server.ts";
 import { until } from "../../support/wait.ts";
@@ -264,7 +264,7 @@ test("a quarantine outlasts the drift, and returns if it is lifted too early", a
   let revision = 1;
   const pushBlock = (name?: string) => {
     const blocks = name && { blocks: [{ source: `MCPBlock/team-a/${name}`, uid: "u", generation: 1 }] };
-    const snapshot = { ...deliveryOf({ policies: [], spec: declared("quarantine") }, 0).snapshot, ...blocks };
+    const snapshot = { ...versionedSnapshotOf({ policies: [], spec: declared("quarantine") }, 0).snapshot, ...blocks };
     gateway.push({ snapshot, snapshotId: contentId(snapshot), revision: ++revision });
   };
   const refusedBy = async () => (await call()).error && gate();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { startConformanceServer } from "../../support/conformance-server.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { guardrail, policy } from "../../support/manifests.ts";
 import { frontDoor } from "../../support/own-tools.ts";
@@ -123,7 +123,7 @@ test("a guardrail closes them behind a front door, whatever the team's own polic
     upstream: { type: "local", url: real.url } as const,
     spec: { promptAccess: { allow: ["test_simple_prompt"] } },
   };
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: frontDoor(),
     members: { files: {}, docs },
     policies: [policy("open", { defaultAction: "Allow" })],

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs } from "../../support/callers.ts";
-import { startFront } from "../../support/aggregator.ts";
-import { deliveryOf, guardedMock } from "../../support/gateway.ts";
+import { startAggregator } from "../../support/aggregator.ts";
+import { versionedSnapshotOf, guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
@@ -22,7 +22,7 @@ function answering(bodies: Record<string, object>): Script {
 /** Makes reading this field of the policy in force throw. */
 async function withBrokenRules(t, field: string) {
   const scene = await guardedMock(t, { bare: true });
-  const delivery = deliveryOf({ policies: [policy("all", { tools: { allow: ["*"] } })] }, 1);
+  const delivery = versionedSnapshotOf({ policies: [policy("all", { tools: { allow: ["*"] } })] }, 1);
   scene.gateway.push(delivery);
   Object.defineProperty(delivery.snapshot.policies[0].ruleSet, field, { get: () => assert.fail("broken") });
   return scene;
@@ -47,7 +47,7 @@ test("values of the wrong type, from a server or a client, fail no call at an MC
       startSse(response).end(sseEvent(progress) + sseEvent({ jsonrpc: "2.0", id, result: { content: [] } })),
     );
   };
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: frontDoor(["*"]),
     members: { files: { spec: PROMPT_ACCESS, mock: { script } } },
   });

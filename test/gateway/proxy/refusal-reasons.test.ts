@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";
@@ -35,7 +35,7 @@ for (const [how, admits, recorded] of [
 
 test("an MCPGateway gives the same reasons in hangar_call", async (t) => {
   const policies = [policy("guard", { tools: { allow: ["*"] }, rules })];
-  const front = await startFront(t, { members: { files: {} }, policies });
+  const front = await startAggregator(t, { members: { files: {} }, policies });
   const { results } = await ownAnswer(front.client, "hangar_call", { calls: [entry("files", "echo", DROP)] });
   assert.equal(results[0].error, denied(BY_RULE));
   assert.deepEqual(front.members.files.server.toolCalls, []);

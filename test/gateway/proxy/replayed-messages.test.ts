@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { fromJsonSchema } from "@modelcontextprotocol/server";
 import { startConformanceServer } from "../../support/conformance-server.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { guardedMock, holdingCalls, startGateway } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { entry, ownAnswer } from "../../support/own-tools.ts";
@@ -160,7 +160,7 @@ test("an MCPGateway that resumes a call takes its response, and not another that
     stored.push(sseEvent(response(message.id, { content: [], ...message.params.arguments }), `event-${stored.length}`));
     return Boolean(startSse(reply).end("id: first\nretry: 10\ndata:\n\n"));
   };
-  const front = await startFront(t, { members: { files: { mock: { era: "session", sessions: true, script } } } });
+  const front = await startAggregator(t, { members: { files: { mock: { era: "session", sessions: true, script } } } });
   for (const turn of [1, 2]) {
     const { results } = await ownAnswer(front.client, "hangar_call", { calls: [entry("files", "echo", { turn })] });
     assert.equal(results[0].result.turn, turn);

@@ -61,7 +61,7 @@ test("a denied tool and an unknown one leave different records", async (t) => {
   );
 });
 
-const OTHER_ROADS = {
+const OTHER_ROUTES = {
   "a resource's URI": [rpc("resources/read", { uri: `https://files.example/?key=${SECRET}` })],
   "a resource subscription": [rpc("resources/subscribe", { uri: `test://${SECRET}` })],
   "a prompt's arguments": [rpc("prompts/get", { name: "p", arguments: { key: SECRET } })],
@@ -82,7 +82,7 @@ const OTHER_ROADS = {
   ),
 };
 
-for (const [road, [body, options]] of Object.entries<any[]>(OTHER_ROADS)) {
+for (const [road, [body, options]] of Object.entries<any[]>(OTHER_ROUTES)) {
   test(`a secret in ${road} is denied`, async (t) => {
     const { gateway, server, client } = await guardedMock(t);
     const { message } = await client.send(body, options);

@@ -8,14 +8,14 @@ import { OperatorLink } from "../../../gateway/sidecar/operator-link.ts";
 import { saveLastPush } from "../../../gateway/sidecar/stored-snapshots.ts";
 import { SNAPSHOT_FILE } from "../../../lib/channel/sidecar-config.ts";
 import { exportPublicKey, sign } from "../../../lib/channel/signed.ts";
-import { deliveryOf, guardedMock } from "../../support/gateway.ts";
+import { versionedSnapshotOf, guardedMock } from "../../support/gateway.ts";
 import { toolCall } from "../../support/raw-client.ts";
 import { scratchDirectory } from "../../support/scratch.ts";
 
 const newKey = () => generateKeyPairSync("ed25519").privateKey;
 const operatorKey = newKey();
-const open = (revision) => deliveryOf({ policies: [] }, revision);
-const guarded = (revision) => deliveryOf({}, revision);
+const open = (revision) => versionedSnapshotOf({ policies: [] }, revision);
+const guarded = (revision) => versionedSnapshotOf({}, revision);
 
 /** Starts from the pod's files alone, and gives the rule that then refuses a denied tool. */
 async function refusalAfterRestart(t, { mounted, key = operatorKey, pushed, isTorn }: any) {

@@ -3,14 +3,14 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
 import { contentId } from "../../../policy/hash.ts";
-import { deliveryOf, guardedMock } from "../../support/gateway.ts";
+import { versionedSnapshotOf, guardedMock } from "../../support/gateway.ts";
 import { policy } from "../../support/manifests.ts";
 import { INITIALIZE, rpc, toolCall } from "../../support/raw-client.ts";
 import { eventually } from "../../support/wait.ts";
 
 /** A snapshot that allows everything, changed and then given the id of what it has become. */
 function altered(change: (snapshot: any) => void) {
-  const { snapshot } = deliveryOf({ policies: [policy("open", { defaultAction: "Allow" })] }, 2);
+  const { snapshot } = versionedSnapshotOf({ policies: [policy("open", { defaultAction: "Allow" })] }, 2);
   change(snapshot);
   return { revision: 2, snapshot, snapshotId: contentId(snapshot) };
 }
@@ -33,7 +33,7 @@ test("with no snapshot the gateway is unready and forwards nothing", async (t) =
 test("a snapshot is acknowledged with its ids, and rules sessions that are already open", async (t) => {
   const { gateway, server, client } = await guardedMock(t, { policies: [], mock: { sessions: true } });
   const session = await client.session();
-  const { snapshotId, snapshot } = deliveryOf({}, 2);
+  const { snapshotId, snapshot } = versionedSnapshotOf({}, 2);
   gateway.apply({});
   assert.equal((await session.send(toolCall("delete_file"))).message.result.isError, true);
   assert.deepEqual(server.toolCalls, []);
@@ -42,8 +42,8 @@ test("a snapshot is acknowledged with its ids, and rules sessions that are alrea
 
 test("a snapshot that is not newer, and a message that is not understood, change nothing", async (t) => {
   const { gateway, server, client } = await guardedMock(t, { bare: true });
-  gateway.push(deliveryOf({}, 5));
-  for (const revision of [4, 5]) gateway.push(deliveryOf({ policies: [] }, revision));
+  gateway.push(versionedSnapshotOf({}, 5));
+  for (const revision of [4, 5]) gateway.push(versionedSnapshotOf({ policies: [] }, revision));
   for (const message of [null, { type: "from-a-later-version" }]) gateway.inner.receive(message);
   assert.equal((await client.send(toolCall("delete_file"))).message.result.isError, true);
   assert.deepEqual(server.toolCalls, []);
@@ -67,14 +67,14 @@ for (const [fault, delivery, reason] of UNACCEPTABLE) {
   test(`a snapshot that ${fault} closes the gateway until a newer one comes`, async (t) => {
     const { gateway, server, client } = await guardedMock(t);
     gateway.push(delivery);
-    gateway.push(deliveryOf({}, 1));
+    gateway.push(versionedSnapshotOf({}, 1));
     assert.equal((await client.send(toolCall("echo"))).status, 503);
     assert.deepEqual(server.relayed, []);
     assert.match(gateway.inner.unready(), reason);
     await eventually(() => assert.match(gateway.report().rejected.reason, reason));
     assert.equal(gateway.report().applied, undefined);
 
-    gateway.push(deliveryOf({}, 3));
+    gateway.push(versionedSnapshotOf({}, 3));
     assert.ok((await client.send(toolCall("echo"))).message.result);
     assert.deepEqual([gateway.report().applied.revision, gateway.report().rejected], [3, undefined]);
   });
@@ -104,7 +104,7 @@ test("a snapshot that lands while a body is arriving judges that body", async (t
 
 test("a judge that throws has denied", async (t) => {
   const { gateway, server, client } = await guardedMock(t, { bare: true });
-  const delivery = deliveryOf({}, 1);
+  const delivery = versionedSnapshotOf({}, 1);
   gateway.push(delivery);
   Object.defineProperty(delivery.snapshot.policies[0].ruleSet, "tools", { get: () => assert.fail("broken") });
   assert.equal((await client.send(toolCall("echo"))).message.result.isError, true);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { deliveryOf, guardedMock } from "../../support/gateway.ts";
+import { versionedSnapshotOf, guardedMock } from "../../support/gateway.ts";
 import { toolCall } from "../../support/raw-client.ts";
 import { startRecordingServer } from "../../support/recording-server.ts";
 import { startSidecar } from "../../support/sidecar.ts";
@@ -28,7 +28,7 @@ test("past maxStaleness it denies, until the operator pushes again", async (t) =
   gateway.inner.cutOff(Date.now());
   assert.equal((await client.send(toolCall("echo"))).message.result.isError, true);
   assert.deepEqual(server.toolCalls, []);
-  gateway.push(deliveryOf({ spec }, 1));
+  gateway.push(versionedSnapshotOf({ spec }, 1));
   await client.send(toolCall("echo"));
   assert.deepEqual(gateway.verdicts().map(summary), [
     ["deny", true, "gateway.maxStaleness"],

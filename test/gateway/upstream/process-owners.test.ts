@@ -7,7 +7,7 @@ import { documents, frontDoorYaml, JOINS } from "../../support/cli/gateways.ts";
 import { auditLogPath, folderOf, startRun, stdioServerYaml } from "../../support/cli/hangar.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { assertKeptApart, connectToDatabase, DATABASE_SERVER } from "../../support/database.ts";
-import { startFront } from "../../support/aggregator.ts";
+import { startAggregator } from "../../support/aggregator.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { frontDoor } from "../../support/own-tools.ts";
 import { RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";
@@ -30,7 +30,7 @@ for (const era of ERAS) {
   for (const mode of ["egress", "front_door"]) {
     test(`callers of both kinds each have their own process of a ${era} server, through ${mode}`, async (t) => {
       const spec = mode === "egress" ? { auth: { ...KEYED_AUTH, roleAssignments } } : frontDoor(["*"]);
-      const { url } = await startFront(t, { spec, members: { db: { upstream: database(era) } } });
+      const { url } = await startAggregator(t, { spec, members: { db: { upstream: database(era) } } });
       const connect = (name, clientEra) => connectToDatabase(clientAs(url, name), clientEra, mode === "egress");
       await assertKeptApart(await connect("ci", "stateless"), await connect("dba", "session"));
     });
@@ -39,7 +39,7 @@ for (const era of ERAS) {
   for (const spec of [{}, { auth: KEYED_AUTH }]) {
     const having = spec.auth ? "with" : "without";
     test(`anonymous sessions of an MCPGateway each have a process of a ${era} server ${having} auth`, async (t) => {
-      const { client } = await startFront(t, { members: { db: { upstream: database(era), spec } } });
+      const { client } = await startAggregator(t, { members: { db: { upstream: database(era), spec } } });
       const connect = (clientEra) => connectToDatabase(client, clientEra, true);
       const clients = [await connect("session"), await connect("session"), await connect("stateless")];
       const pids = await assertKeptApart(...clients);
@@ -52,7 +52,7 @@ for (const era of ERAS) {
 
 test("one name is two callers in two tenants, or at a server and at its MCPGateway", async (t) => {
   const apiKeys = ["acme", "globex"].map((tenant) => ({ principal: "ann", tenant, sha256: hash("sha256", tenant) }));
-  const front = await startFront(t, {
+  const front = await startAggregator(t, {
     spec: { ...frontDoor(["*"]), auth: { apiKeys } },
     members: { db: { upstream: database("stateless"), spec: { auth: { apiKeys } } } },
   });

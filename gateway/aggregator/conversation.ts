@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../logger.ts";
-import { editAt } from "../json-edit.ts";
-import { isObject, type JsonObject, stringOrEmpty } from "../json.ts";
+import { messageOf } from "../../lib/logger.ts";
+import { editAt } from "../../lib/mcp/json-edit.ts";
+import { isObject, type JsonObject, stringOrEmpty } from "../../lib/mcp/json.ts";
 import {
   type Body,
   type Message,
@@ -14,15 +14,15 @@ import {
   type Response,
   request,
   written,
-} from "../message.ts";
-import { ERROR, META, SESSION_REVISION, STATELESS_REVISION } from "../protocol.ts";
-import { reopenDelayMs } from "../sse.ts";
-import type { Caller, Tool } from "../../../policy/call.ts";
-import { withMirroredHeaders } from "../../../gateway/transport/stdio-headers.ts";
-import { CLIENT_INFO, OWN_ID_PREFIX } from "./own-requests.ts";
-import { NO_HEADERS, UpstreamFailure } from "../../../gateway/upstream/upstream.ts";
-import { type Attempt, RULES_CHANGED, Withdrawn } from "../../../gateway/aggregator/forwarded-call.ts";
-import type { Answer, Hop, MemberLink } from "../../../gateway/aggregator/members.ts";
+} from "../../lib/mcp/message.ts";
+import { ERROR, META, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
+import { reopenDelayMs } from "../../lib/mcp/sse.ts";
+import type { Caller, Tool } from "../../policy/call.ts";
+import { withMirroredHeaders } from "../transport/stdio-headers.ts";
+import { CLIENT_INFO, OWN_ID_PREFIX } from "../../lib/mcp/client/own-requests.ts";
+import { NO_HEADERS, UpstreamFailure } from "../upstream/upstream.ts";
+import { type Attempt, RULES_CHANGED, Withdrawn } from "./forwarded-call.ts";
+import type { Answer, Hop, MemberLink } from "./members.ts";
 
 const OPENING_TIMEOUT_MS = 60_000;
 const COURTESY_TIMEOUT_MS = 5000;
