@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import type { Caller } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
-import { principalKey } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 import { Presence } from "./session.ts";
 
 const MAX_SESSIONLESS = 1024;

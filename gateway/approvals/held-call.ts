@@ -8,7 +8,7 @@ import { sha256 } from "../../policy/hash.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
 import type { Case } from "../snapshot/judge.ts";
 import { recordedReasons, type Trace } from "../audit/recorder.ts";
-import { principalKey } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 
 /** A call that the judge holds, on one snapshot and one definition of its tool. */
 export interface Hold {

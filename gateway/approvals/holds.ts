@@ -10,7 +10,7 @@ import type { Recorder, Trace } from "../audit/recorder.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import { principalKey } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 import { type Hold, heldCallOf, keyOf } from "./held-call.ts";
 import type { ApprovalLink } from "./link.ts";
 import { reportProgress } from "./progress.ts";

@@ -5,7 +5,7 @@ import { META } from "../../lib/mcp/protocol.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
 import type { Caller, Tool } from "../../policy/call.ts";
 import type { Trace } from "../audit/recorder.ts";
-import { principalKey } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 
 // Some clients send `id: 1` every time. Such a request travels under an alias, which holds the original, so that
 // a reply can be restored even when it comes long after, as a replay on a resumed stream does.

@@ -5,7 +5,7 @@ import { timerDelay } from "../../lib/timer.ts";
 import type { Responder } from "../request/context.ts";
 import { type InFlight, type Origin, restoreAliases } from "./pending-requests.ts";
 import type { Sessions } from "../sessions/sessions.ts";
-import { principalKey } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 import {
   type Exchange,
   NO_HEADERS,

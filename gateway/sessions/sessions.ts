@@ -4,7 +4,7 @@ import type { Caller } from "../../policy/call.ts";
 import type { Responder } from "../request/context.ts";
 import { type CallerProcess, sendAndForget, type Upstream } from "../upstream/upstream.ts";
 import { InFlight } from "../proxy/pending-requests.ts";
-import { principalKey } from "./tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 
 const IDLE_LIMIT_MS = 30 * 60_000;
 const SWEEP_MS = 60_000;

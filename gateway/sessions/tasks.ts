@@ -1,13 +1,9 @@
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import type { Caller } from "../../policy/call.ts";
+import { principalKey } from "../../policy/principal.ts";
 
 const REMEMBERED_TASKS = 50_000;
 const MAX_TASK_ID_LENGTH = 1024;
-
-/** Equal for two requests only if they come from one caller. All anonymous callers are one. */
-export function principalKey(caller: Caller | undefined): string {
-  return caller ? JSON.stringify([caller.issuer, caller.id, caller.tenant]) : "";
-}
 
 function createdTaskId(result: JsonObject): unknown {
   return result.resultType === "task" ? result.taskId : isObject(result.task) ? result.task.taskId : undefined;

@@ -5,7 +5,8 @@ import { isBarred } from "../../policy/judge.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { Inbound } from "../request/context.ts";
 import type { Session } from "../sessions/sessions.ts";
-import { principalKey, type Tasks } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
+import type { Tasks } from "../sessions/tasks.ts";
 
 /** Why a request is turned away before it is judged. */
 export interface Rebuff {

@@ -1,6 +1,6 @@
 import type { Caller } from "../../policy/call.ts";
 import type { Inbound } from "../request/context.ts";
-import { principalKey } from "../sessions/tasks.ts";
+import { principalKey } from "../../policy/principal.ts";
 
 /** Requests with one `key` may share a server's process, and what the server has told any of them. */
 export interface Owner {
