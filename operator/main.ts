@@ -7,14 +7,14 @@ import { setFlagsFromString } from "node:v8";
 import { KubeConfig } from "@kubernetes/client-node";
 import { createLogger, messageOf } from "../lib/logger.ts";
 import { adminApp } from "./admin.ts";
-import { definitionsFault } from "./definitions.ts";
+import { definitionsFault } from "./preflight/definitions.ts";
 import { KubeClient } from "./kube/client.ts";
 import { Election } from "./kube/election.ts";
 import { type Leader, lead } from "./leader.ts";
-import { claimLeaderLabel, dropLeaderLabel } from "./leader-label.ts";
+import { claimLeaderLabel, dropLeaderLabel } from "./kube/leader-label.ts";
 import { Metrics } from "./metrics.ts";
 import { type Options, parseOptions, USAGE } from "./options.ts";
-import { strandedBlocksFault } from "./stranded-blocks.ts";
+import { strandedBlocksFault } from "./preflight/stranded-blocks.ts";
 
 const LEASE_NAME = "hangar-gate-operator";
 const SHUTDOWN_MS = 20_000;

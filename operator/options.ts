@@ -2,7 +2,7 @@ import { parseArgs } from "node:util";
 import type { AuthSpec } from "../crds/auth.ts";
 import { EXPORT_FLAGS, exportConfigOf } from "../lib/export/config.ts";
 import { isNetwork } from "../lib/net/address-guard.ts";
-import { parseApiAuth } from "./api-auth.ts";
+import { parseApiAuth } from "./api/auth-flag.ts";
 import { BACKSTOP_FLAGS, type BackstopOptions, backstopOptionsOf } from "./containment/settings.ts";
 import type { Installation } from "./manifests/deployment.ts";
 

@@ -4,7 +4,7 @@ import type { Logger } from "../../lib/logger.ts";
 import { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import type { Options } from "../options.ts";
-import type { Context } from "../reconcilers/context.ts";
+import type { Context } from "../controllers/context.ts";
 import { KubeApprovals } from "./store.ts";
 
 /** The desk over MCPApprovals. */

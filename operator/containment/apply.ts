@@ -6,7 +6,7 @@ import { controllerOf, type KubeObject, TYPES } from "../kube/objects.ts";
 import { DEFAULT_DENY_NAMES, defaultDenyFor, egressPolicyName } from "../manifests/egress-policy.ts";
 import { childMetadata } from "../manifests/metadata.ts";
 import { type PodEgress, proxyCredentialFor } from "../manifests/pod-egress.ts";
-import type { Context, Reconcile } from "../reconcilers/context.ts";
+import type { Context, Reconcile } from "../controllers/context.ts";
 import { isDefaultDeny, ownEgressPolicy, planFor } from "./facts.ts";
 
 /** Makes the workload's egress policies and proxy credential, and gives what its pods need. */

@@ -4,7 +4,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Context } from "../reconcilers/context.ts";
+import type { Context } from "../controllers/context.ts";
 import { type Backstop, backstopOf } from "./facts.ts";
 
 const FAULTS_SHOWN = 8;

@@ -13,7 +13,7 @@ import { podLabelsOf } from "../manifests/deployment.ts";
 import { egressPolicyName, FLAVOR_ANNOTATION } from "../manifests/egress-policy.ts";
 import { workloadName } from "../manifests/metadata.ts";
 import type { ChosenFlavor, PodEgress } from "../manifests/pod-egress.ts";
-import type { Context } from "../reconcilers/context.ts";
+import type { Context } from "../controllers/context.ts";
 import { recordOn } from "../upgrade/record.ts";
 import { type BackstopPlan, planBackstop } from "./plan.ts";
 import { widens } from "./widening.ts";

@@ -6,7 +6,7 @@ import type { Child } from "../kube/children.ts";
 import { keyOf, type KubeObject } from "../kube/objects.ts";
 import { podLabelsOf } from "../manifests/deployment.ts";
 import { DEFAULT_DENY_NAMES } from "../manifests/egress-policy.ts";
-import type { Context } from "../reconcilers/context.ts";
+import type { Context } from "../controllers/context.ts";
 import { isDefaultDeny } from "./facts.ts";
 import { isSelected, reachOf, serverNamedBy } from "./widening.ts";
 

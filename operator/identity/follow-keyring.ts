@@ -1,6 +1,6 @@
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
-import type { Caches } from "../caches.ts";
+import type { Caches } from "../caches/caches.ts";
 import { keyOf } from "../kube/objects.ts";
 import type { Keyring } from "./keyring.ts";
 

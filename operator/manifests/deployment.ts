@@ -3,8 +3,8 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import { durationMs } from "../../policy/compile/duration.ts";
 import type { Wire } from "../kube/objects.ts";
 import { AWAIT_DRAIN, volumeOf } from "./container-parts.ts";
-import { gatewayContainer, hostInstaller } from "./gateway-container.ts";
-import { gatewayVolumes } from "./gateway-volumes.ts";
+import { sidecarContainer, hostInstaller } from "./sidecar-container.ts";
+import { sidecarVolumes } from "./sidecar-volumes.ts";
 import type { Installation } from "./installation.ts";
 import { childLabels, childMetadata, selectorLabels, workloadName } from "./metadata.ts";
 import { CONTAINED_ANNOTATION, type PodEgress } from "./pod-egress.ts";
@@ -36,8 +36,8 @@ function contents(workload: Workload, installation: Installation, { egress }: Po
   const { volumes = [], shutdownGracePeriod = "30s" } = podSpecOf(workload);
   const graceSeconds = seconds(shutdownGracePeriod);
   const terminationGracePeriodSeconds = graceSeconds + EXIT_SECONDS;
-  const gateway = gatewayContainer(workload, installation, graceSeconds);
-  const ownVolumes = gatewayVolumes(workload).map(volumeOf);
+  const gateway = sidecarContainer(workload, installation, graceSeconds);
+  const ownVolumes = sidecarVolumes(workload).map(volumeOf);
   if (workload.kind === "MCPGateway" || workload.spec.mode === "remote") {
     return { containers: [gateway], volumes: ownVolumes, terminationGracePeriodSeconds };
   }

@@ -1,6 +1,6 @@
 import { GATEWAY_PORTS } from "../../crds/server.ts";
 import { type Knock, podAddress } from "../../lib/net/knock.ts";
-import type { Pod } from "../caches.ts";
+import type { Pod } from "../caches/caches.ts";
 import type { Reading } from "./readings.ts";
 
 /** A pod on the host's network has the node's address, whose ports are not ours to try. */

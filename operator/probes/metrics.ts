@@ -1,6 +1,6 @@
 import { Gauge, type Registry } from "prom-client";
 import type { MCPServer } from "../../crds/server.ts";
-import type { Caches } from "../caches.ts";
+import type { Caches } from "../caches/caches.ts";
 import type { Prober } from "./prober.ts";
 import { PROBES, gradeOf } from "./readings.ts";
 import { hasServerPort, shownReading } from "./status.ts";

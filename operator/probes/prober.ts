@@ -4,7 +4,7 @@ import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { Knock } from "../../lib/net/knock.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
-import type { Pod } from "../caches.ts";
+import type { Pod } from "../caches/caches.ts";
 import { BackstopProbe } from "./backstop.ts";
 import { probeBypass } from "./bypass.ts";
 import type { Canary } from "./canary.ts";

@@ -3,7 +3,7 @@ import type { MCPServer, ServerStatus } from "../../crds/server.ts";
 import type { CompiledPolicy } from "../../policy/compile/policy.ts";
 import { backstopOf } from "../containment/facts.ts";
 import { CONTAINED_ANNOTATION } from "../manifests/pod-egress.ts";
-import type { Context } from "../reconcilers/context.ts";
+import type { Context } from "../controllers/context.ts";
 import { HANDOVER_MS, policyProof, type ServerFacts, serverProof, shownReading, withProof } from "./status.ts";
 
 export function withServerProof(context: Context, server: MCPServer, status: ServerStatus, now: Date): ServerStatus {

@@ -2,7 +2,7 @@ import { dated } from "../../control/summarize/conditions.ts";
 import type { Condition } from "../../crds/common.ts";
 import type { Enforcement, EnforcementStatus } from "../../crds/enforcement.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import type { Pod } from "../caches.ts";
+import type { Pod } from "../caches/caches.ts";
 import { CONDITION_OF, isReading, type Probe, READINGS, type Reading, gradeOf, worstOf } from "./readings.ts";
 
 /** How long a new leader lets its predecessor's word stand for a pod that it has not yet probed. */

@@ -1,6 +1,6 @@
 import type { Workload } from "../../policy/compile/resources.ts";
 import { contentId } from "../../policy/hash.ts";
-import type { Deployment } from "../caches.ts";
+import type { Deployment } from "../caches/caches.ts";
 import type { Keyring } from "../identity/keyring.ts";
 import { deploymentFor, type Installation, TEMPLATE_VERSION } from "../manifests/deployment.ts";
 import type { PodEgress } from "../manifests/pod-egress.ts";

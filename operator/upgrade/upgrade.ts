@@ -4,7 +4,7 @@ import { type Finding, finding } from "../../control/summarize/conditions.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
-import type { Caches, ConfigMap } from "../caches.ts";
+import type { Caches, ConfigMap } from "../caches/caches.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { keyOf, TYPES } from "../kube/objects.ts";
 import { NAMING } from "../manifests/metadata.ts";

@@ -7,7 +7,7 @@ import { fetchKeys } from "../../control/fetch-keys.ts";
 import { KeySource } from "../../control/key-source.ts";
 import { OwnToken } from "../../gateway/upstream/own-token.ts";
 import { readSnapshot } from "../../lib/channel/messages.ts";
-import { gatewayVolumes } from "../../operator/manifests/gateway-volumes.ts";
+import { sidecarVolumes } from "../../operator/manifests/sidecar-volumes.ts";
 import { ingressPolicyFor } from "../../operator/manifests/network-policy.ts";
 import { referencesOf } from "../../operator/manifests/references.ts";
 import { listenOnLoopback } from "../support/listen.ts";
@@ -239,7 +239,7 @@ test("auth opens the client port to any address, and the client's Secret is the 
     [["vendor", keys]],
   );
   assert.deepEqual(
-    gatewayVolumes(resource).at(-1)?.source.projected?.sources,
+    sidecarVolumes(resource).at(-1)?.source.projected?.sources,
     keys.map((key) => ({ secret: { name: "vendor", items: [{ key, path: key }] } })),
   );
 });

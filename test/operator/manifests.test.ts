@@ -9,7 +9,7 @@ import { GATEWAY_TOKEN_AUDIENCE } from "../../lib/channel/sidecar-config.ts";
 import { stdioHostCommand } from "../../lib/channel/stdio-host.ts";
 import { deploymentFor } from "../../operator/manifests/deployment.ts";
 import { disruptionBudgetFor } from "../../operator/manifests/disruption-budget.ts";
-import { gatewayKeyFor } from "../../operator/manifests/gateway-key.ts";
+import { sidecarKeyFor } from "../../operator/manifests/sidecar-key.ts";
 import { selectorLabels, snapshotMapName } from "../../operator/manifests/metadata.ts";
 import { ingressPolicyFor } from "../../operator/manifests/network-policy.ts";
 import { referencesOf } from "../../operator/manifests/references.ts";
@@ -48,7 +48,7 @@ test("the reserved names cover what the manifests really use", () => {
   const server = serverOf(container());
   const ours = [VALID.remote, stdio({ automountServiceAccountToken: true })].flatMap((spec) => built(spec).pod.volumes);
   for (const [{ pattern }, used] of [
-    [RESERVED.secret, [gatewayKeyFor(server, Buffer.alloc(32)).metadata.name]],
+    [RESERVED.secret, [sidecarKeyFor(server, Buffer.alloc(32)).metadata.name]],
     [RESERVED.configMap, [snapshotMapName(server)]],
     [RESERVED.audience, [GATEWAY_TOKEN_AUDIENCE]],
     [RESERVED.label, Object.keys(selectorLabels(server))],

@@ -3,7 +3,7 @@ import { after, before, describe, test } from "node:test";
 import { formatFinding } from "../../cli/manifests/finding.ts";
 import { deploymentFor } from "../../operator/manifests/deployment.ts";
 import { disruptionBudgetFor } from "../../operator/manifests/disruption-budget.ts";
-import { gatewayKeyFor } from "../../operator/manifests/gateway-key.ts";
+import { sidecarKeyFor } from "../../operator/manifests/sidecar-key.ts";
 import { selectorString } from "../../operator/manifests/metadata.ts";
 import { ingressPolicyFor } from "../../operator/manifests/network-policy.ts";
 import { serviceFor } from "../../operator/manifests/service.ts";
@@ -50,7 +50,7 @@ describe("pod fields on a real API server", { skip: !cluster && "no Kubernetes" 
       const children = [
         ["apps/v1", "Deployment", deploymentFor(server, INSTALLATION, INPUTS)],
         ["v1", "Service", serviceFor(server)],
-        ["v1", "Secret", gatewayKeyFor(server, Buffer.alloc(32))],
+        ["v1", "Secret", sidecarKeyFor(server, Buffer.alloc(32))],
         ["networking.k8s.io/v1", "NetworkPolicy", ingressPolicyFor(server, { direct: "namespace", gateways: [] })],
         ["policy/v1", "PodDisruptionBudget", disruptionBudgetFor(server)],
       ] as const;

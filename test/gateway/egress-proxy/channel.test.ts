@@ -7,7 +7,7 @@ import { createServer, get } from "node:http";
 import { test } from "node:test";
 import { parseProxyOptions } from "../../../gateway/egress-proxy/options.ts";
 import { isAuthentic } from "../../../lib/record/checkpoint.ts";
-import { proxyOf } from "../../../operator/identity/proxy-identity.ts";
+import { proxyOf } from "../../../operator/channel/proxy-identity.ts";
 import { helm, render } from "../../support/chart/chart.ts";
 import { entryOf } from "../../support/entries.ts";
 import { finishedJsonLinesIn } from "../../support/json-lines.ts";

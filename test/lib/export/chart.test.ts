@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { gatewayContainer } from "../../../operator/manifests/gateway-container.ts";
+import { sidecarContainer } from "../../../operator/manifests/sidecar-container.ts";
 import { parseOptions } from "../../../operator/options.ts";
 import { helm, render } from "../../support/chart/chart.ts";
 import { server } from "../../support/manifests.ts";
@@ -10,7 +10,7 @@ async function sidecarConfigWith(values: object) {
   const operator = (await render(values)).find(({ kind }) => kind === "Deployment");
   const args = operator.spec.template.spec.containers[0].args.map((arg) => arg.replace("$(POD_NAMESPACE)", "gate"));
   const installation = { ...parseOptions(args).installation, publicKey: "key" };
-  return JSON.parse(gatewayContainer(server() as any, installation, undefined).env![0]!.value!);
+  return JSON.parse(sidecarContainer(server() as any, installation, undefined).env![0]!.value!);
 }
 
 test("the chart's sinks reach a sidecar, and leave no trace when unused", { skip: !helm }, async () => {

@@ -1,0 +1,37 @@
+import type { Authenticate } from "../../control/api/access.ts";
+import { authUsers } from "../../control/api/auth-users.ts";
+import { serverUsers } from "../../control/api/server-users.ts";
+import type { ControlPlane } from "../../control/control-plane.ts";
+import type { Logger } from "../../lib/logger.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { Options } from "../options.ts";
+import { kubernetesUsers } from "../identity/reviews.ts";
+
+/** Whoever edits a server can give its `auth` a user of any name and group, so such a user approves nothing. */
+function withoutApproving(authenticate: Authenticate): Authenticate {
+  return async (token) => {
+    const user = await authenticate(token);
+    if (!user) return undefined;
+    return {
+      ...user,
+      may: async (permission, ...where) => permission !== "approval:resolve" && user.may(permission, ...where),
+    };
+  };
+}
+
+/** The cluster is asked first and the installer's `auth` next, so that no server's `auth` can claim their tokens. */
+export function apiUsers(
+  client: KubeClient,
+  control: ControlPlane,
+  { apiAuth, installation: { trustedNetworks } }: Options,
+  logger: Logger,
+): { authenticate: Authenticate; stop(): void } {
+  const ofCluster = kubernetesUsers(client);
+  const ofInstaller = apiAuth && authUsers(apiAuth, { trustedNetworks, logger });
+  const ofServers = withoutApproving(serverUsers(control));
+  return {
+    authenticate: async (token, onRefusal) =>
+      (await ofCluster(token)) ?? (await ofInstaller?.authenticate(token, onRefusal)) ?? ofServers(token),
+    stop: () => ofInstaller?.stop(),
+  };
+}

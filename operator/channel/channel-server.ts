@@ -1,0 +1,132 @@
+import { once } from "node:events";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import { createServer, type Server } from "node:https";
+import { createServer as createListener, type Socket } from "node:net";
+import type { ControlPlane, Link } from "../../control/control-plane.ts";
+import type { ReplicaIdentity } from "../../control/fleet.ts";
+import { CHANNEL_PATH, CHANNEL_PROTOCOL, DISOWNED_HEADER, openWire, type Wire } from "../../lib/channel/wire.ts";
+import { type Logger, messageOf } from "../../lib/logger.ts";
+import type { Prober } from "../probes/prober.ts";
+import type { KeyPair } from "../identity/authority.ts";
+
+const MAX_STRANGERS = 512;
+const MAX_STRANGERS_PER_ADDRESS = 32;
+const TIME_TO_PROVE_MS = 15_000;
+
+/** A pod that is not a gateway, and speaks its own messages. `replica` is its uid. */
+export interface Guest {
+  replica: string;
+  attach(send: (push: object) => void): Link;
+}
+
+/** Gives the pod that a token proves, or why it proves none. 403 disowns the pod, so it throws if unsure. */
+export type Identify = (token: string) => Promise<ReplicaIdentity | Guest | { code: 401 | 403; reason: string }>;
+
+/** The same for a TCP socket and for the TLS socket over it. */
+function peerOf(socket: Socket): string {
+  return `${socket.remoteAddress}:${socket.remotePort}`;
+}
+
+function refuse(socket: Socket, code: number): void {
+  const headers = ["Connection: close", "Content-Length: 0", ...(code === 403 ? [`${DISOWNED_HEADER}: true`] : [])];
+  socket.end(`HTTP/1.1 ${code} ${STATUS_CODES[code]}\r\n${headers.join("\r\n")}\r\n\r\n`, () => socket.destroy());
+}
+
+/** Where gateways dial in. A connection is a stranger, and short-lived, until its token has proved a pod. */
+export class ChannelServer {
+  prober: Prober | undefined;
+  readonly #listener = createListener({ noDelay: true }, (socket) => this.#admit(socket));
+  readonly #server: Server;
+  readonly #control: ControlPlane;
+  readonly #identify: Identify;
+  readonly #logger: Logger;
+  readonly #strangers = new Map<string, { address?: string; timer: NodeJS.Timeout }>();
+  readonly #wires = new Map<string, Wire<object>>();
+
+  constructor(certificate: KeyPair, control: ControlPlane, identify: Identify, logger: Logger) {
+    this.#control = control;
+    this.#identify = identify;
+    this.#logger = logger;
+    // Each connection would copy a list of protocols into Buffer's pool, and keep that part of the pool alive.
+    this.#server = createServer({ ...certificate, minVersion: "TLSv1.3", ALPNProtocols: [] }, (_, response) => {
+      response.writeHead(426, { upgrade: CHANNEL_PROTOCOL, connection: "close" }).end();
+    });
+    this.#server.on("upgrade", (request, socket, head) => void this.#upgrade(request, socket as Socket, head));
+  }
+
+  async listen(port: number, host?: string): Promise<void> {
+    await once(this.#listener.listen(port, host), "listening");
+  }
+
+  useCertificate(certificate: KeyPair): void {
+    this.#server.setSecureContext({ ...certificate, minVersion: "TLSv1.3" });
+  }
+
+  drop(podUid: string): void {
+    this.#wires.get(podUid)?.close();
+  }
+
+  close(): void {
+    this.#listener.close();
+    for (const wire of this.#wires.values()) wire.close();
+  }
+
+  #admit(socket: Socket): void {
+    const [peer, address] = [peerOf(socket), socket.remoteAddress];
+    const fromThere = [...this.#strangers.values()].filter((stranger) => stranger.address === address).length;
+    if (this.#strangers.size >= MAX_STRANGERS || fromThere >= MAX_STRANGERS_PER_ADDRESS) return void socket.destroy();
+    this.#strangers.set(peer, { address, timer: setTimeout(() => socket.destroy(), TIME_TO_PROVE_MS).unref() });
+    socket.on("close", () => this.#forgetStranger(peer)).on("error", () => socket.destroy());
+    // Node sizes a TLS connection's read buffer by the bytes that are waiting when it starts, and takes 64 KB if none are.
+    socket.once("readable", () =>
+      socket.readableLength > 0 ? this.#server.emit("connection", socket) : socket.destroy(),
+    );
+  }
+
+  #forgetStranger(peer: string): void {
+    clearTimeout(this.#strangers.get(peer)?.timer);
+    this.#strangers.delete(peer);
+  }
+
+  async #upgrade({ url, headers }: IncomingMessage, socket: Socket, head: Buffer): Promise<void> {
+    socket.on("error", () => socket.destroy());
+    if (url !== CHANNEL_PATH || headers.upgrade !== CHANNEL_PROTOCOL) return refuse(socket, 404);
+    const token = /^Bearer ([\w-]+\.[\w-]+\.[\w-]+)$/.exec(headers.authorization ?? "")?.[1];
+    if (!token) return refuse(socket, 401);
+
+    const peer = peerOf(socket);
+    const identity = await this.#identify(token).catch((error: unknown) => ({ code: 503, reason: messageOf(error) }));
+    if ("code" in identity) {
+      this.#logger.warn({ peer, reason: identity.reason }, "gateway refused");
+      return refuse(socket, identity.code);
+    }
+    if (socket.destroyed) return;
+    this.#forgetStranger(peer);
+    socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${CHANNEL_PROTOCOL}\r\n\r\n`);
+    socket.unshift(head);
+    this.#join(identity, socket);
+  }
+
+  #join(identity: ReplicaIdentity | Guest, socket: Socket): void {
+    this.drop(identity.replica);
+    const send = (push: object): void => wire.send(push);
+    const link = "attach" in identity ? identity.attach(send) : this.#control.attach(identity, send);
+    const connection = { localAddress: socket.localAddress, send };
+    const probing =
+      "attach" in identity ? this.prober?.attachWitness(connection) : this.prober?.attach(identity, connection);
+    const wire = openWire<object>(
+      socket,
+      (message) => {
+        link.receive(message);
+        probing?.receive(message);
+      },
+      (cause) => {
+        if (this.#wires.get(identity.replica) === wire) this.#wires.delete(identity.replica);
+        link.detach();
+        probing?.detach();
+        this.#logger.debug({ ...identity, cause: cause?.message }, "gateway disconnected");
+      },
+    );
+    this.#wires.set(identity.replica, wire);
+  }
+}

@@ -1,0 +1,122 @@
+import type { V1EnvVar } from "@kubernetes/client-node";
+import { publicHostNames } from "../../crds/listener.ts";
+import { GATEWAY_PORTS } from "../../crds/server.ts";
+import type { Workload } from "../../policy/compile/resources.ts";
+import { CLIENT_KEYS } from "../../crds/upstream.ts";
+import {
+  type HttpExtras,
+  POD_IP_VARIABLE,
+  POD_NAME_VARIABLE,
+  SIDECAR_CONFIG_VARIABLE,
+  SIDECAR_NODE_FLAGS,
+  type SidecarConfig,
+  type UpstreamConfig,
+} from "../../lib/channel/sidecar-config.ts";
+import { serverId } from "../../policy/names.ts";
+import { adminProbe, type Container, mountOf, requirements, RESTRICTED, START_DRAIN } from "./container-parts.ts";
+import { SIDECAR_KEY_FILE } from "./sidecar-key.ts";
+import { CA_BUNDLE_FILE, sidecarDirectory, sidecarVolumes, headerFile, TOKEN_FILE } from "./sidecar-volumes.ts";
+import type { Installation } from "./installation.ts";
+import { podSpecOf } from "./pod-spec.ts";
+import { TLS_FILES } from "./references.ts";
+import { serviceHostNames } from "./service.ts";
+import { HOST_VOLUME, SOCKET_PATH, SOCKET_VOLUME } from "./stdio.ts";
+
+const KEY_PATH = `${sidecarDirectory("key")}/${SIDECAR_KEY_FILE}`;
+const DEFAULT_RESOURCES = { requests: { cpu: "20m", memory: "96Mi" } };
+
+function upstreamConfig({ kind, spec }: Workload, { trustedNetworks }: Installation): UpstreamConfig {
+  if (kind === "MCPGateway") return { type: "aggregate", key: { file: KEY_PATH } };
+  const { endpoint, transport, upstream } = spec;
+  if (transport.type === "Stdio") return { type: "socket", path: SOCKET_PATH };
+  const directory = sidecarDirectory("upstream");
+  const grant = upstream?.clientCredentials;
+  const extras: HttpExtras = {
+    headers: upstream?.headers?.map(({ name, value }, index) =>
+      value === undefined ? { name, file: `${directory}/${headerFile(index)}` } : { name, value },
+    ),
+    caBundle: upstream?.caBundleRef && { file: `${directory}/${CA_BUNDLE_FILE}` },
+    clientCredentials: grant && {
+      tokenURL: grant.tokenURL,
+      scopes: grant.scopes,
+      resource: grant.resource,
+      trustedNetworks,
+      clientId: { file: `${directory}/${CLIENT_KEYS.id}` },
+      clientSecret: { file: `${directory}/${CLIENT_KEYS.secret}` },
+    },
+  };
+  return endpoint
+    ? { type: "remote", url: endpoint, trustedNetworks, ...extras }
+    : { type: "local", url: `http://127.0.0.1:${transport.port}${transport.path}`, ...extras };
+}
+
+function sidecarConfig(workload: Workload, installation: Installation, graceSeconds: number): SidecarConfig {
+  const { tls, publicURL } = workload.spec.listener ?? {};
+  const tlsDirectory = sidecarDirectory("tls");
+  return {
+    server: { id: serverId(workload), uid: workload.metadata.uid },
+    upstream: upstreamConfig(workload, installation),
+    listen: {
+      mcpPort: GATEWAY_PORTS.mcp,
+      adminPort: GATEWAY_PORTS.admin,
+      tls: tls && { certFile: `${tlsDirectory}/${TLS_FILES.cert}`, keyFile: `${tlsDirectory}/${TLS_FILES.key}` },
+    },
+    // Even with one replica: scaling must not change the pod, and a rollout has two.
+    peers: { port: GATEWAY_PORTS.peer, keyFile: KEY_PATH },
+    graceSeconds,
+    hostNames: [...serviceHostNames(workload, installation.clusterDomain), ...publicHostNames(publicURL)],
+    operator: {
+      url: installation.channelUrl,
+      publicKey: installation.publicKey,
+      tokenFile: `${sidecarDirectory("token")}/${TOKEN_FILE}`,
+    },
+    mountDirectory: sidecarDirectory("snapshot"),
+    stateDirectory: sidecarDirectory("state"),
+    export: installation.export,
+  };
+}
+
+function fieldVariable(name: string, fieldPath: string): V1EnvVar {
+  return { name, valueFrom: { fieldRef: { apiVersion: "v1", fieldPath } } };
+}
+
+function fromSidecarImage({ spec }: Workload, installation: Installation): Omit<Container, "name"> {
+  return {
+    image: installation.gatewayImage,
+    imagePullPolicy: installation.imagePullPolicy,
+    resources: requirements(spec.gateway.resources ?? installation.gatewayResources ?? DEFAULT_RESOURCES),
+    securityContext: RESTRICTED,
+  };
+}
+
+export function sidecarContainer(workload: Workload, installation: Installation, graceSeconds: number): Container {
+  // The kubelet expands $(NAME) and $$ in a value, and an endpoint, a path or a header may hold either.
+  const config = JSON.stringify(sidecarConfig(workload, installation, graceSeconds)).replaceAll("$", "\\u0024");
+  const shared = podSpecOf(workload).transport?.type === "Stdio" ? [SOCKET_VOLUME] : [];
+  return {
+    name: "gateway",
+    ...fromSidecarImage(workload, installation),
+    command: ["node", ...SIDECAR_NODE_FLAGS, "/app/gateway.js"],
+    env: [
+      { name: SIDECAR_CONFIG_VARIABLE, value: config },
+      fieldVariable(POD_NAME_VARIABLE, "metadata.name"),
+      fieldVariable(POD_IP_VARIABLE, "status.podIP"),
+    ],
+    ports: Object.entries(GATEWAY_PORTS).map(([name, containerPort]) => ({ name, containerPort, protocol: "TCP" })),
+    volumeMounts: [...sidecarVolumes(workload), ...shared].map(mountOf),
+    // The server's container waits for this probe, so it must not wait for the server.
+    startupProbe: adminProbe(installation, "/health/live", 1, installation.probes.startupSeconds),
+    livenessProbe: adminProbe(installation, "/health/live", 10, 6),
+    readinessProbe: adminProbe(installation, "/health/ready", 5, 2),
+    lifecycle: START_DRAIN,
+  };
+}
+
+export function hostInstaller(workload: Workload, installation: Installation): Container {
+  return {
+    name: "install-stdio-host",
+    ...fromSidecarImage(workload, installation),
+    command: ["node", "/app/stdio-host.js", "install", HOST_VOLUME.mountPath],
+    volumeMounts: [mountOf({ ...HOST_VOLUME, isWritable: true })],
+  };
+}

@@ -1,0 +1,44 @@
+import type { MCPClusterEgressPolicy } from "../../crds/cluster-egress-policy.ts";
+import { type CompiledPolicy, compilePolicy, goodRuleSetOf } from "../../policy/compile/policy.ts";
+import { describeSlip } from "../../policy/compile/slips.ts";
+import type { BoundPolicy } from "../../policy/snapshot.ts";
+import type { Informer } from "../kube/informer.ts";
+
+/** Each guardrail's last good rule set. Namespaces are compiled one by one, and a new one has no past of its own. */
+export class Guardrails {
+  readonly #compiled = new Map<string, CompiledPolicy>();
+
+  constructor(informer: Informer<MCPClusterEgressPolicy>) {
+    for (const guardrail of informer.all()) this.#compile(guardrail);
+    informer.prependListener("change", (_, before, after) => {
+      if (before && before.metadata.uid !== after?.metadata.uid) this.#compiled.delete(before.metadata.uid);
+      if (after) this.#compile(after);
+    });
+  }
+
+  get(uid: string): CompiledPolicy | undefined {
+    return this.#compiled.get(uid);
+  }
+
+  get lastGood(): BoundPolicy[] {
+    return [...this.#compiled.values()].flatMap((compiled) => goodRuleSetOf(compiled) ?? []);
+  }
+
+  get hasProblems(): boolean {
+    return this.#compiled.values().some(({ problems }) => problems.length > 0);
+  }
+
+  /** Takes up a rule set from a stored snapshot, if it is a guardrail's newest. */
+  recall(stored: BoundPolicy): void {
+    const compiled = this.#compiled.get(stored.uid);
+    if (compiled && stored.generation > (compiled.inForce?.generation ?? 0)) compiled.inForce = stored;
+  }
+
+  #compile(guardrail: MCPClusterEgressPolicy): void {
+    const { uid, generation } = guardrail.metadata;
+    const known = this.#compiled.get(uid);
+    // A slip may come and go with an annotation, which leaves the generation as it was.
+    if (known?.resource.metadata.generation !== generation || describeSlip(known.resource) !== describeSlip(guardrail))
+      this.#compiled.set(uid, compilePolicy(guardrail, known && goodRuleSetOf(known)));
+  }
+}

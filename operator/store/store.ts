@@ -1,0 +1,291 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Store } from "../../control/store.ts";
+import type { MCPServer } from "../../crds/server.ts";
+import { assertionPublicKey } from "../../lib/auth/assertion.ts";
+import { type VersionedSnapshot, readSnapshot } from "../../lib/channel/messages.ts";
+import { SNAPSHOT_FILE, TRUST_FILE } from "../../lib/channel/sidecar-config.ts";
+import { sign, verify } from "../../lib/channel/signed.ts";
+import { mayJoin } from "../../policy/compile/joining.ts";
+import { goodRuleSetsIn } from "../../policy/compile/policy.ts";
+import type { Namespace, Resources, Workload } from "../../policy/compile/resources.ts";
+import type { Caches, ConfigMap } from "../caches/caches.ts";
+import type { Certificates } from "./certificates.ts";
+import { Guardrails } from "./guardrails.ts";
+import type { Keyring } from "../identity/keyring.ts";
+import { gatewaysNamedBy, namespacesHolding, serversNaming } from "../caches/joining.ts";
+import { isOwnOrOrphan, NameTaken } from "../kube/children.ts";
+import { hasCode, type KubeClient } from "../kube/client.ts";
+import { type Address, type ApiType, controllerOf, type KubeObject, TYPES } from "../kube/objects.ts";
+import { childMetadata, snapshotMapName } from "../manifests/metadata.ts";
+import { serviceUrlOf } from "../manifests/service.ts";
+import type { Options } from "../options.ts";
+import type { OwnedBlocks } from "./owned-blocks.ts";
+
+/** Up to this many servers are confirmed by name, and more by listing their namespace. */
+const FEW_SERVERS = 4;
+
+function namespacesOf(object: KubeObject | undefined): Namespace[] {
+  if (!object) return [];
+  const { name, labels = {}, deletionTimestamp } = object.metadata;
+  return [{ name, labels, terminating: deletionTimestamp !== undefined }];
+}
+
+/** What of a resource bears on snapshots. A write to its status leaves this as it was. */
+export function versionOf({ metadata }: KubeObject): string {
+  return JSON.stringify([metadata.uid, metadata.generation, metadata.labels, metadata.deletionTimestamp]);
+}
+
+/** Reads resources from the watches, and keeps each workload's signed snapshot in the ConfigMap that its pods mount. */
+export class KubeStore implements Store {
+  readonly fleetNamespace: string;
+  readonly guardrails: Guardrails;
+  readonly certificates: Certificates;
+  readonly #clusterDomain: string;
+  readonly #client: KubeClient;
+  readonly #caches: Caches;
+  readonly #keyring: Keyring;
+  readonly #ownedBlocks: OwnedBlocks;
+  /** Servers whose last write failed, so that the cache may not show what is stored. */
+  readonly #unsure = new Set<string>();
+  /** By uid, the snapshot last signed or verified here, so that replacing it takes no second check of the same text. */
+  readonly #authentic = new Map<string, { signed: string; delivery: VersionedSnapshot }>();
+  /** The texts that the present key has signed. */
+  #signed = new WeakMap<object, Promise<string>>();
+
+  constructor(
+    client: KubeClient,
+    caches: Caches,
+    keyring: Keyring,
+    certificates: Certificates,
+    ownedBlocks: OwnedBlocks,
+    options: Options,
+  ) {
+    this.fleetNamespace = options.namespace;
+    this.certificates = certificates;
+    this.#clusterDomain = options.installation.clusterDomain;
+    this.guardrails = new Guardrails(caches.guardrails);
+    this.#client = client;
+    this.#caches = caches;
+    this.#keyring = keyring.on("replaced", () => (this.#signed = new WeakMap()));
+    this.#ownedBlocks = ownedBlocks;
+    caches.onWorkloadChange((_, before, after) => {
+      if (before && before.metadata.uid !== after?.metadata.uid) {
+        this.#unsure.delete(before.metadata.uid);
+        this.#authentic.delete(before.metadata.uid);
+      }
+    });
+  }
+
+  namespaces(): string[] {
+    const { policies, groups } = this.#caches;
+    return namespacesHolding([...this.#caches.workloads(), ...policies.all(), ...groups.all()]);
+  }
+
+  namespace(name: string): Namespace | undefined {
+    return namespacesOf(this.#caches.namespaces.get({ name }))[0];
+  }
+
+  resources(namespace: string): Resources {
+    const servers = this.#caches.serversIn(namespace);
+    const gateways = this.#caches.gatewaysIn(namespace);
+    // Only those admitted: a stranger's edits must not hold up this namespace's snapshots in `isCurrent`.
+    const members = serversNaming(this.#caches, gateways).filter((server) =>
+      gateways.some((gateway) => mayJoin(server, gateway, this.namespace(server.metadata.namespace))),
+    );
+    const theirNamespaces = namespacesHolding(members);
+    return {
+      servers,
+      gateways,
+      joining: {
+        gateways: gatewaysNamedBy(this.#caches, [...servers, ...members]),
+        servers: members,
+        groups: theirNamespaces.flatMap((name) => this.#caches.groupsIn(name)),
+        namespaces: theirNamespaces.flatMap((name) => this.namespace(name) ?? []),
+        addressOf: (server) => this.addressOf(server),
+        publicKeyOf: ({ metadata }) => assertionPublicKey(this.#keyring.derive("gateway key", metadata.uid)),
+      },
+      policies: this.#caches.policiesIn(namespace),
+      groups: this.#caches.groupsIn(namespace),
+      namespaces: namespacesOf(this.#caches.namespaces.get({ name: namespace })),
+      // With none to govern, the control plane can forget the namespace.
+      clusterPolicies: servers.length + gateways.length > 0 ? this.#caches.guardrails.all() : [],
+      lastGood: this.guardrails.lastGood,
+      blocks: this.#blockNamespaces(namespace).flatMap((name) => this.#caches.blocksIn(name)),
+      fleetNamespace: this.fleetNamespace,
+    };
+  }
+
+  /** Where an MCPGateway reaches the server. Nothing while its certificate cannot be read. */
+  addressOf(server: MCPServer): { url: string; certificate?: string } | undefined {
+    const url = serviceUrlOf(server, this.#clusterDomain);
+    if (!server.spec.listener?.tls) return { url };
+    const certificate = this.certificates.of(server);
+    return certificate ? { url, certificate } : undefined;
+  }
+
+  /** After a restart, only the stored snapshots hold the last good rule set of a guardrail that does not compile. */
+  async recallGuardrails(): Promise<void> {
+    if (!this.guardrails.hasProblems) return;
+    for (const workload of this.#caches.servers.all()) {
+      const cached = this.#caches.configMaps.get({
+        namespace: workload.metadata.namespace,
+        name: snapshotMapName(workload),
+      });
+      const stored = await this.#deliveryIn(cached, workload);
+      for (const policy of stored ? goodRuleSetsIn(stored.snapshot) : []) this.guardrails.recall(policy);
+    }
+  }
+
+  async isCurrent(namespace: string, resources: Resources, loosened: readonly Workload[]): Promise<boolean> {
+    if (this.#ownedBlocks.isMissingIn(namespace)) return false;
+    const versions = async (type: ApiType, addresses: Address[] = [{ namespace }]): Promise<Set<string>> => {
+      const lists = addresses.map(({ namespace, name }) =>
+        this.#client.list<KubeObject>(type, { namespace, name, metadataOnly: true }),
+      );
+      return new Set((await Promise.all(lists)).flatMap(({ items }) => items.map(versionOf)));
+    };
+    const within = (namespaces: string[]): Address[] => namespaces.map((namespace) => ({ namespace }));
+    const { joining } = resources;
+    // One server's spec bears on no other server's snapshot, only on an MCPGateway's.
+    const isFew = loosened.length <= FEW_SERVERS && loosened.every(({ kind }) => kind === "MCPServer");
+    const knownServers = isFew ? loosened : [...resources.servers, ...(joining?.servers ?? [])];
+    const knownGateways = [...(resources.gateways ?? []), ...(joining?.gateways ?? [])];
+    const [servers, gateways, policies, groups, guardrails, blocks] = await Promise.all([
+      versions(
+        TYPES.server,
+        isFew ? loosened.map(({ metadata }) => metadata) : within(namespacesHolding(knownServers)),
+      ),
+      versions(TYPES.gateway, within(namespacesHolding(knownGateways))),
+      versions(TYPES.policy),
+      versions(TYPES.group),
+      versions(TYPES.guardrail, [{}]),
+      versions(TYPES.block, within(this.#blockNamespaces(namespace))),
+    ]);
+    // Read last: a policy that went with its namespace then always shows that namespace as terminating.
+    const [live, ...others] = await Promise.all(
+      [namespace, ...namespacesHolding(joining?.servers ?? [])].map((name) =>
+        this.#client.get<KubeObject>(TYPES.namespace, { name }),
+      ),
+    );
+    return (
+      isDeepStrictEqual(namespacesOf(live), resources.namespaces) &&
+      isDeepStrictEqual(others.flatMap(namespacesOf), joining?.namespaces ?? []) &&
+      isDeepStrictEqual(policies, new Set(resources.policies.map(versionOf))) &&
+      isDeepStrictEqual(groups, new Set(resources.groups.map(versionOf))) &&
+      isDeepStrictEqual(guardrails, new Set(resources.clusterPolicies?.map(versionOf))) &&
+      isDeepStrictEqual(blocks, new Set(resources.blocks?.map(versionOf))) &&
+      // A server or an MCPGateway that the cache lacks loosens no other's snapshot.
+      knownServers.every((server) => servers.has(versionOf(server))) &&
+      knownGateways.every((gateway) => gateways.has(versionOf(gateway)))
+    );
+  }
+
+  async published(workload: Workload): Promise<VersionedSnapshot | undefined> {
+    return this.#deliveryIn(await this.#read(workload), workload);
+  }
+
+  async publish(workload: Workload, delivery: VersionedSnapshot): Promise<void> {
+    const { uid } = workload.metadata;
+    try {
+      await this.#write(workload, delivery, await this.#read(workload));
+      this.#unsure.delete(uid);
+    } catch (error) {
+      this.#unsure.add(uid);
+      // No pod can start in such a namespace, so none can miss this, and those that still run must be closed.
+      const isTerminating = hasCode(error, 403) && error.causes.includes("NamespaceTerminating");
+      if (!isTerminating || delivery.snapshot.closures.length === 0) throw error;
+    }
+  }
+
+  /** Puts back a ConfigMap that was deleted or edited, and renews the trust in it. */
+  async repair(workload: Workload, delivery: VersionedSnapshot): Promise<void> {
+    const wanted = await this.#manifest(workload, delivery);
+    const isIntact = (found?: ConfigMap): boolean =>
+      isDeepStrictEqual(found?.data, wanted.data) &&
+      !found?.immutable &&
+      controllerOf(found)?.uid === workload.metadata.uid &&
+      Object.entries(wanted.metadata.labels ?? {}).every(([key, value]) => found?.metadata.labels?.[key] === value);
+    if (isIntact(this.#caches.configMaps.get(wanted.metadata))) return;
+    const live = await this.#client.get<ConfigMap>(TYPES.configMap, wanted.metadata);
+    const isOvertaken = ((await this.#deliveryIn(live, workload))?.revision ?? 0) > delivery.revision;
+    if (!isIntact(live) && !isOvertaken) await this.#write(workload, delivery, live);
+  }
+
+  /** Throws `NameTaken` if the server's ConfigMap cannot be made. */
+  async checkName(workload: Workload): Promise<void> {
+    await this.#claim(workload, await this.#read(workload));
+  }
+
+  #blockNamespaces(namespace: string): string[] {
+    return [...new Set([namespace, this.fleetNamespace])];
+  }
+
+  /** A ConfigMap is the server's if it was made for the server or its snapshot is in it. Gives that snapshot. */
+  async #claim(workload: Workload, found: ConfigMap | undefined): Promise<VersionedSnapshot | undefined> {
+    const stored = await this.#deliveryIn(found, workload);
+    const wanted = { metadata: childMetadata(workload, snapshotMapName(workload)) };
+    if (!found || stored || isOwnOrOrphan(found, wanted)) return stored;
+    throw new NameTaken(TYPES.configMap, wanted, found);
+  }
+
+  async #read(workload: Workload): Promise<ConfigMap | undefined> {
+    const address = { namespace: workload.metadata.namespace, name: snapshotMapName(workload) };
+    const cached = this.#unsure.has(workload.metadata.uid) ? undefined : this.#caches.configMaps.get(address);
+    return cached ?? this.#client.get<ConfigMap>(TYPES.configMap, address);
+  }
+
+  async #write(workload: Workload, delivery: VersionedSnapshot, found: ConfigMap | undefined): Promise<void> {
+    const wanted = await this.#manifest(workload, delivery);
+    const stored = await this.#claim(workload, found);
+    if (stored && stored.revision >= delivery.revision && !isDeepStrictEqual(stored, delivery)) {
+      throw new Error(`revision ${stored.revision} has already been stored`);
+    }
+    if (found?.immutable) await this.#remove(found);
+    const kept = found?.immutable ? undefined : found?.metadata;
+    const labels = { ...kept?.labels, ...wanted.metadata.labels };
+    await this.#client.save(TYPES.configMap, {
+      ...wanted,
+      metadata: { ...kept, ...wanted.metadata, labels },
+    });
+    this.#authentic.set(workload.metadata.uid, { signed: wanted.data?.[SNAPSHOT_FILE] ?? "", delivery });
+  }
+
+  /** Nothing can make it mutable again, and until it is replaced no block or guardrail would reach the server. */
+  async #remove(immutable: ConfigMap): Promise<void> {
+    const { finalizers, ...metadata } = immutable.metadata;
+    if (finalizers?.length) await this.#client.save(TYPES.configMap, { ...immutable, metadata });
+    await this.#client.delete(TYPES.configMap, immutable);
+  }
+
+  async #manifest(workload: Workload, delivery: VersionedSnapshot): Promise<ConfigMap> {
+    const signOnce = (kind: "snapshot" | "trust", content: object): Promise<string> => {
+      const signed = this.#signed.get(content) ?? sign(kind, content, this.#keyring.signingKey);
+      this.#signed.set(content, signed);
+      return signed;
+    };
+    return {
+      metadata: childMetadata(workload, snapshotMapName(workload)),
+      data: {
+        [SNAPSHOT_FILE]: await signOnce("snapshot", delivery),
+        [TRUST_FILE]: await signOnce("trust", this.#keyring.trust),
+      },
+    };
+  }
+
+  /** Anyone who can edit the ConfigMap can put anything in it, another server's signed snapshot included. */
+  async #deliveryIn(found: ConfigMap | undefined, workload: Workload): Promise<VersionedSnapshot | undefined> {
+    const signed = found?.data?.[SNAPSHOT_FILE];
+    if (!signed) return undefined;
+    const { uid } = workload.metadata;
+    const known = this.#authentic.get(uid);
+    if (known?.signed === signed) return known.delivery;
+    const signedByThisKey = this.#signed;
+    const delivery = (await verify("snapshot", signed, this.#keyring.publicKey).catch(() => undefined)) as
+      | VersionedSnapshot
+      | undefined;
+    if (!delivery || typeof readSnapshot(delivery, uid) === "string") return undefined;
+    this.#authentic.set(uid, { signed, delivery });
+    signedByThisKey.set(delivery, Promise.resolve(signed));
+    return delivery;
+  }
+}
