@@ -1,5 +1,5 @@
-# With gatewayRefs and no auth, a server takes calls only through its gateways.
-# From another namespace, add the gateway's `namespace` to the reference.
+# With gatewayRefs and no auth, a server takes calls only through its MCPGateways.
+# From another namespace, add the MCPGateway's `namespace` to the reference.
 apiVersion: mcp-hangar.io/v1alpha2
 kind: MCPServer
 metadata: {name: wiki}

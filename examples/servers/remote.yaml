@@ -1,4 +1,4 @@
-# A vendor's server. The gateway adds the credential, so clients never hold it. Keep the Secret out of Git:
+# A vendor's server. The sidecar adds the credential, so clients never hold it. Keep the Secret out of Git:
 #   kubectl create secret generic tracker --from-literal=header="Bearer $TOKEN"
 apiVersion: mcp-hangar.io/v1alpha2
 kind: MCPServer

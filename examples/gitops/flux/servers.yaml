@@ -1,4 +1,4 @@
-# A team's servers and policies. With `wait`, it is ready once every gateway has acknowledged them.
+# A team's servers and policies. With `wait`, it is ready once every replica has acknowledged them.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata: {name: mcp-servers, namespace: flux-system}
