@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { backoffMs } from "../lib/backoff.ts";
 import { messageOf } from "../lib/logger.ts";
 import type { KeySet } from "../policy/snapshot.ts";
 
@@ -63,7 +64,8 @@ export class KeySource {
 
   #schedule(): void {
     const { refreshMs, minGapMs } = this.#timing;
-    const usualMs = this.#failures > 0 ? Math.min(minGapMs * 2 ** (this.#failures - 1), LONGEST_RETRY_MS) : refreshMs;
+    const retry = { firstMs: minGapMs, longestMs: LONGEST_RETRY_MS };
+    const usualMs = this.#failures > 0 ? backoffMs(this.#failures - 1, retry) : refreshMs;
     const dueAt = this.#startedAt + (this.#isHurried ? minGapMs : usualMs);
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => void this.#fetch(), Math.max(0, dueAt - performance.now())).unref();

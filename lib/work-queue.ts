@@ -1,3 +1,5 @@
+import { backoffMs } from "./backoff.ts";
+
 export interface WorkQueueOptions {
   concurrency: number;
   /** A throw runs the key again, after a delay that doubles with each failure in a row. */
@@ -77,7 +79,7 @@ export class WorkQueue {
     } catch (error) {
       const failures = this.#failures.get(key) ?? 0;
       this.#failures.set(key, failures + 1);
-      this.addAfter(key, Math.min(firstRetryMs * 2 ** failures, longestRetryMs));
+      this.addAfter(key, backoffMs(failures, { firstMs: firstRetryMs, longestMs: longestRetryMs }));
       this.#options.onError(key, error);
     }
     this.#running.delete(key);

@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../../lib/backoff.ts";
 import { messageOf } from "../../lib/logger.ts";
 import { say } from "../terminal.ts";
 import type { Launch } from "./environment.ts";
 
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 30_000;
+const RETRY = { firstMs: 250, longestMs: 30_000 };
 const GRACE_MS = 3000;
 
 /** Runs the command until it ends or is stopped, and says how it ended. */
@@ -51,11 +51,12 @@ async function runOnce(
 
 /** Keeps a command running until `stop`, and resolves once it has ended. */
 export async function supervise(id: string, launch: Launch, stop: AbortSignal): Promise<void> {
-  for (let delay = FIRST_RETRY_MS; !stop.aborted; delay = Math.min(delay * 2, LONGEST_RETRY_MS)) {
+  for (let failures = 0; !stop.aborted; failures++) {
     const started = performance.now();
     const end = await runOnce(id, launch, stop).catch((error: unknown) => `could not start (${messageOf(error)})`);
     if (stop.aborted) return;
-    if (performance.now() - started > LONGEST_RETRY_MS) delay = FIRST_RETRY_MS;
+    if (performance.now() - started > RETRY.longestMs) failures = 0;
+    const delay = backoffMs(failures, RETRY);
     say(`${id} ${end}; starting it again in ${delay / 1000}s`);
     await sleep(delay, undefined, { signal: stop }).catch(() => undefined);
   }

@@ -2,11 +2,11 @@ import { readFile } from "node:fs/promises";
 import { request } from "node:https";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../backoff.ts";
 import { CHANNEL_PATH, CHANNEL_PROTOCOL, DISOWNED_HEADER } from "./wire.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 20_000;
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 5000;
+const RETRY = { firstMs: 250, longestMs: 5000 };
 
 export class Disowned extends Error {
   constructor() {
@@ -44,9 +44,9 @@ export async function keepTrying(attempt: () => Promise<void>, afterWait?: () =>
   for (let failures = 0; ; failures++) {
     const startedAt = performance.now();
     await attempt();
-    if (performance.now() - startedAt > LONGEST_RETRY_MS) failures = 0;
+    if (performance.now() - startedAt > RETRY.longestMs) failures = 0;
     // The spread keeps a whole fleet from coming back in the same instant.
-    await sleep(Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2));
+    await sleep(backoffMs(failures, RETRY) * (0.5 + Math.random() / 2));
     await afterWait?.();
   }
 }

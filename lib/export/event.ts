@@ -1,4 +1,5 @@
-import { isObject, type JsonObject } from "../mcp/json.ts";
+import { LRUCache } from "lru-cache";
+import { isObject, type JsonObject, stringOrEmpty } from "../mcp/json.ts";
 
 /** How a SIEM classes an event. Ids below 400 are Hangar's, and so are their names. */
 export interface Kind {
@@ -142,15 +143,13 @@ function eventOf(record: JsonObject, identity: unknown): SiemEvent {
 
 /** Turns records, in their order, into events. A call's ending gets the caller, which only its verdict names. */
 export function eventReader(): (record: JsonObject) => SiemEvent {
-  const callers = new Map<unknown, unknown>();
+  const callers = new LRUCache<string, {}>({ max: MAX_OPEN_CALLS });
   return (record) => {
-    const { event_type: type, correlation_id: id } = record;
+    const type = record.event_type;
+    const id = stringOrEmpty(record.correlation_id);
     const identity = record.identity_context ?? callers.get(id);
     if (type === "ToolInvocationCompleted" || type === "ToolInvocationFailed") callers.delete(id);
-    else if (type === "ToolCallAllowed" && id && record.tool && identity) {
-      if (callers.size >= MAX_OPEN_CALLS) callers.delete(callers.keys().next().value);
-      callers.set(id, identity);
-    }
+    else if (type === "ToolCallAllowed" && id && record.tool && identity) callers.set(id, identity);
     return eventOf(record, identity);
   };
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../backoff.ts";
 import { type Logger, messageOf } from "../logger.ts";
 import type { Tally } from "./metrics.ts";
 
@@ -20,8 +21,7 @@ const MAX_QUEUED_CHARACTERS = 8 * 1024 * 1024;
 /** Small, since a batch is prepared in one turn of the event loop. */
 const MAX_BATCH = 128;
 const GATHER_MS = 50;
-const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 10_000;
+const RETRY = { firstMs: 250, longestMs: 10_000 };
 const CLOSE_MS = 2000;
 
 /** A bounded queue before a sink. `add` never waits: what does not fit is counted and dropped. */
@@ -86,7 +86,7 @@ export class Outbox {
       } catch (error) {
         tally.failed();
         if (failures === 0 && !this.#isClosed) logger.warn({ error: messageOf(error) }, "cannot export; trying again");
-        await sleep(Math.min(FIRST_RETRY_MS * 2 ** failures, LAST_RETRY_MS), undefined, { ref: false });
+        await sleep(backoffMs(failures, RETRY), undefined, { ref: false });
       }
     }
   }

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
+import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
 import { hasCode, type KubeClient } from "./client.ts";
@@ -9,8 +10,7 @@ const MAX_NOTE_BYTES = 1024;
 const NOTES_PER_SUMMARY = 5;
 const SERIES_PER_OBJECT = 50;
 const FIRST_WRITE_MS = 250;
-const FIRST_REWRITE_MS = 4000;
-const LONGEST_REWRITE_MS = 60_000;
+const REWRITE = { firstMs: 4000, longestMs: 60_000 };
 /** Well under the hour for which the API server keeps an Event. */
 const SERIES_IDLE_MS = 10 * 60_000;
 const WRITERS = 4;
@@ -41,7 +41,7 @@ interface Series extends Occurrence {
   firstSeen: Date;
   lastSeen: Date;
   writtenCount: number;
-  rewriteMs: number;
+  writes: number;
   nextWriteAt: number;
 }
 
@@ -114,7 +114,7 @@ export class EventRecorder {
       firstSeen: now,
       lastSeen: now,
       writtenCount: 0,
-      rewriteMs: FIRST_REWRITE_MS,
+      writes: 0,
       nextWriteAt: 0,
     };
     this.#byName.set(series.name, series);
@@ -154,8 +154,7 @@ export class EventRecorder {
       await pace;
     }
     series.writtenCount = count;
-    series.nextWriteAt = performance.now() + series.rewriteMs;
-    series.rewriteMs = Math.min(series.rewriteMs * 2, LONGEST_REWRITE_MS);
+    series.nextWriteAt = performance.now() + backoffMs(series.writes++, REWRITE);
   }
 
   #endIdleSeries(): void {

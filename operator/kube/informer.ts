@@ -1,12 +1,12 @@
 import { EventEmitter } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
+import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { ApiError, hasCode, type KubeClient, type WatchEvent } from "./client.ts";
 import { type Address, type ApiType, keyOf, type KubeObject } from "./objects.ts";
 import { withSharedParts } from "./shared-parts.ts";
 
-const FIRST_RETRY_MS = 200;
-const LONGEST_RETRY_MS = 5000;
+const RETRY = { firstMs: 200, longestMs: 5000 };
 const FAILURES_UNTIL_UNHEALTHY = 3;
 
 export interface InformerOptions<T> {
@@ -95,7 +95,7 @@ export class Informer<T extends KubeObject> extends EventEmitter<{
           this.#logger.warn({ kind: this.type.kind, error: messageOf(error) }, "watch failed; trying again");
         }
       }
-      const pause = Math.min(FIRST_RETRY_MS * 2 ** this.#failures, LONGEST_RETRY_MS);
+      const pause = backoffMs(this.#failures, RETRY);
       await delay(pause * (0.5 + Math.random() / 2), undefined, { ref: false });
     }
   }

@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Link } from "../../control/control-plane.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
+import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { Knock } from "../../lib/net/knock.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
@@ -152,8 +153,9 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
   /** A network plugin may be late with a new pod's rules, so bad news is checked again soon. Chance spreads the rest. */
   #pause(tracked: Tracked): number {
     const isProved = Object.values(tracked.results).every(({ reading }) => gradeOf(reading) === "held");
-    const retryMs = isProved ? Infinity : FIRST_RETRY_MS * 2 ** tracked.setbacks;
+    const { periodMs } = this.#options;
+    const pauseMs = isProved ? periodMs : backoffMs(tracked.setbacks, { firstMs: FIRST_RETRY_MS, longestMs: periodMs });
     tracked.setbacks = isProved ? 0 : tracked.setbacks + 1;
-    return Math.min(retryMs, this.#options.periodMs) * (0.75 + Math.random() / 4);
+    return pauseMs * (0.75 + Math.random() / 4);
   }
 }

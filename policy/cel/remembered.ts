@@ -1,12 +1,7 @@
-/** Keeps what `make` gives for each text, and starts afresh at `limit` texts. */
-export function remembered<T>(limit: number, make: (text: string) => T): (text: string) => T {
-  const made = new Map<string, T>();
-  return (text) => {
-    let value = made.get(text);
-    if (value === undefined) {
-      if (made.size >= limit) made.clear();
-      made.set(text, (value = make(text)));
-    }
-    return value;
-  };
+import { LRUCache } from "lru-cache";
+
+/** Keeps what `make` gives for the `limit` texts that were used last. */
+export function remembered<T extends {}>(limit: number, make: (text: string) => T): (text: string) => T {
+  const made = new LRUCache<string, T>({ max: limit, memoMethod: make });
+  return (text) => made.memo(text);
 }

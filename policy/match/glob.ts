@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+
 type Range = readonly [low: number, high: number];
 /** One character's worth of pattern. `?` is the negation of no ranges. */
 interface CharacterSet {
@@ -99,18 +101,19 @@ export type GlobList = (name: string) => string | undefined;
 const REMEMBERED_NAMES = 4096;
 /** A caller chooses a URI, and a table of long ones would hold tens of megabytes for each list. */
 const MAX_REMEMBERED_LENGTH = 256;
+const NO_MATCH = { pattern: undefined };
 
 export function globList(patterns: readonly string[]): GlobList {
   if (patterns.length === 0) return () => undefined;
   const globs = patterns.map((pattern) => ({ pattern, tokens: tokenize(pattern) }));
-  const answers = new Map<string, string | undefined>();
+  // With `max`, each list would allocate its whole table at once.
+  const answers = new LRUCache<string, { pattern?: string }>({ maxSize: REMEMBERED_NAMES, sizeCalculation: () => 1 });
   return (name) => {
-    if (answers.has(name)) return answers.get(name);
+    const known = answers.get(name);
+    if (known) return known.pattern;
     const codes = Array.from(name, codePoint);
-    const answer = globs.find(({ tokens }) => matches(tokens, codes, admits))?.pattern;
-    if (name.length > MAX_REMEMBERED_LENGTH) return answer;
-    if (answers.size >= REMEMBERED_NAMES) answers.clear();
-    answers.set(name, answer);
-    return answer;
+    const answer = globs.find(({ tokens }) => matches(tokens, codes, admits)) ?? NO_MATCH;
+    if (name.length <= MAX_REMEMBERED_LENGTH) answers.set(name, answer);
+    return answer.pattern;
   };
 }

@@ -1,6 +1,7 @@
 import { Ajv, type AnySchema, type ValidateFunction } from "ajv";
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { LRUCache } from "lru-cache";
 import { quote } from "../quote.ts";
 import { memo } from "./memo.ts";
 import { Halt, installMeter, Meter, meteredRegExp } from "./schema-meter.ts";
@@ -56,13 +57,12 @@ function compile(schema: JsonObject): ValidateFunction | string {
 }
 
 /** Every listing brings new objects for the same schemas. */
-const byText = new Map<string, ValidateFunction | string>();
+const byText = new LRUCache<string, ValidateFunction | string>({ max: REMEMBERED_SCHEMAS });
 
 const validatorOf = memo((schema: JsonObject): ValidateFunction | string => {
   const text = JSON.stringify(schema);
   if (text.length > MAX_SCHEMA_CHARACTERS) return `it is over the limit of ${MAX_SCHEMA_CHARACTERS} characters`;
   const validator = byText.get(text) ?? compile(schema);
-  if (byText.size >= REMEMBERED_SCHEMAS) byText.clear();
   byText.set(text, validator);
   return validator;
 });
