@@ -1,7 +1,7 @@
 import { HEADER_VALUE } from "../crds/upstream.ts";
 import { isObject } from "../lib/mcp/json.ts";
 import { messageOf } from "../lib/logger.ts";
-import { Failure, WrongCall } from "./command.ts";
+import { CommandError, UsageError } from "./command.ts";
 
 const TIME_LIMIT_MS = 30_000;
 
@@ -33,11 +33,12 @@ export function apiOf({
   api?: string;
   token?: string;
 }): AskApi {
-  if (!api) throw new WrongCall("name the API with --api URL or HANGAR_API");
+  if (!api) throw new UsageError("name the API with --api URL or HANGAR_API");
   const base = URL.parse(api);
-  if (!base || !/^https?:$/.test(base.protocol)) throw new WrongCall("--api takes a URL such as http://127.0.0.1:8932");
+  if (!base || !/^https?:$/.test(base.protocol))
+    throw new UsageError("--api takes a URL such as http://127.0.0.1:8932");
   if (!token || !HEADER_VALUE.test(token.trim()))
-    throw new WrongCall("give a token, on one line, with --token or HANGAR_TOKEN");
+    throw new UsageError("give a token, on one line, with --token or HANGAR_TOKEN");
   const root = `${base.origin}${base.pathname.replace(/(\/api)?\/?$/, "")}/api`;
 
   return async (method, path, body) => {
@@ -48,12 +49,12 @@ export function apiOf({
       redirect: "manual",
       signal: AbortSignal.timeout(TIME_LIMIT_MS),
     }).catch((error: Error) => {
-      throw new Failure(`no answer from ${root}: ${messageOf(error.cause ?? error)}`);
+      throw new CommandError(`no answer from ${root}: ${messageOf(error.cause ?? error)}`);
     });
     const answer: unknown = response.status === 204 ? {} : await response.json().catch(() => undefined);
     if (response.ok && answer !== undefined) return answer;
     const said = complaintIn(answer);
-    throw new Failure(
+    throw new CommandError(
       `${root} answered HTTP ${response.status}: ${typeof said === "string" ? said : "this is not Hangar Gate's API"}`,
     );
   };

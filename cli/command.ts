@@ -1,3 +1,6 @@
+/** The path that names standard input. */
+export const STANDARD_INPUT = "-";
+
 /** What a file in `commands/` exports. */
 export interface Command {
   usage: string;
@@ -13,10 +16,10 @@ export function stopSignal(): AbortSignal {
 }
 
 /** Ends the command with a message and no stack trace. */
-export class Failure extends Error {
+export class CommandError extends Error {
   readonly exitStatus: number = 1;
 }
 
-export class WrongCall extends Failure {
+export class UsageError extends CommandError {
   override readonly exitStatus = 2;
 }

@@ -4,8 +4,7 @@ import { advice, shown } from "../crds/validate/suggest.ts";
 import { messageOf } from "../lib/logger.ts";
 import { isNetwork } from "../lib/net/address-guard.ts";
 import { parseServerId, serverId } from "../policy/names.ts";
-import { WrongCall } from "./command.ts";
-import { STANDARD_INPUT } from "./manifests/files.ts";
+import { STANDARD_INPUT, UsageError } from "./command.ts";
 
 type Parsed<O extends ParseArgsOptionsConfig> = ReturnType<typeof parseArgs<{ options: O; allowPositionals: true }>>;
 
@@ -18,34 +17,35 @@ export function parseFlags<O extends ParseArgsOptionsConfig>(args: string[], opt
   for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
     if (token.kind !== "option") continue;
     // An unset shell variable must not turn into a default, such as the whole fleet or an anonymous caller.
-    if (token.value === "") throw new WrongCall(`${shown(token.rawName)} has an empty value`);
+    if (token.value === "") throw new UsageError(`${shown(token.rawName)} has an empty value`);
     if (Object.hasOwn(options, token.name)) continue;
-    throw new WrongCall(`${shown(token.rawName)} is not an option; ${advice(token.rawName, names)}`);
+    throw new UsageError(`${shown(token.rawName)} is not an option; ${advice(token.rawName, names)}`);
   }
   try {
     return parseArgs({ args, options, allowPositionals: true });
   } catch (error) {
-    throw new WrongCall(messageOf(error).replaceAll("\n", " "));
+    throw new UsageError(messageOf(error).replaceAll("\n", " "));
   }
 }
 
 /** The paths of `-f a -f b`, and of `-f a b`, which is what a shell makes of `-f *.yaml`. */
 export function manifestPaths(flagged: string[] | undefined, positionals: string[]): string[] {
-  if (!flagged) throw new WrongCall("name the manifests with -f PATH");
+  if (!flagged) throw new UsageError("name the manifests with -f PATH");
   const paths = [...flagged, ...positionals];
   const absent = paths.find((path) => path !== STANDARD_INPUT && !existsSync(path));
-  if (absent !== undefined) throw new WrongCall(`${absent}: no such file or folder`);
+  if (absent !== undefined) throw new UsageError(`${absent}: no such file or folder`);
   return paths;
 }
 
 export function wantsJson(output: string): boolean {
-  if (output !== "json" && output !== "text") throw new WrongCall(`-o takes json or text, not ${shown(output)}`);
+  if (output !== "json" && output !== "text") throw new UsageError(`-o takes json or text, not ${shown(output)}`);
   return output === "json";
 }
 
 export function networksOf(networks: string[] = []): string[] {
   const wrong = networks.find((network) => !isNetwork(network));
-  if (wrong !== undefined) throw new WrongCall(`--trust-network takes a range such as 10.0.0.0/8, not ${shown(wrong)}`);
+  if (wrong !== undefined)
+    throw new UsageError(`--trust-network takes a range such as 10.0.0.0/8, not ${shown(wrong)}`);
   return networks;
 }
 
@@ -57,5 +57,5 @@ export function fullServerId(id: string): string {
 export function portOf(flag: string, value: string | undefined): number | undefined {
   if (value === undefined) return undefined;
   if (/^\d{1,5}$/.test(value) && Number(value) <= 65535) return Number(value);
-  throw new WrongCall(`${flag} takes a number from 0 to 65535, not ${shown(value)}`);
+  throw new UsageError(`${flag} takes a number from 0 to 65535, not ${shown(value)}`);
 }

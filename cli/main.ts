@@ -1,6 +1,6 @@
 import { advice, shown } from "../crds/validate/suggest.ts";
 import project from "../package.json" with { type: "json" };
-import { type Command, Failure, WrongCall } from "./command.ts";
+import { type Command, CommandError, UsageError } from "./command.ts";
 import { failOnLostOutput } from "./output.ts";
 import { say } from "./terminal.ts";
 
@@ -41,7 +41,7 @@ async function dispatch([name, ...args]: string[]): Promise<number> {
   else if (name === "help" || isHelp(name)) console.log(USAGE);
   else {
     const command = await COMMANDS.get(name)?.load();
-    if (!command) throw new WrongCall(`${shown(name)} is not a command; ${advice(name, [...COMMANDS.keys()])}`);
+    if (!command) throw new UsageError(`${shown(name)} is not a command; ${advice(name, [...COMMANDS.keys()])}`);
     if (!args.some(isHelp)) return command.execute(args);
     console.log(command.usage);
   }
@@ -54,7 +54,7 @@ export async function main(args: string[]): Promise<number> {
   try {
     return await dispatch(args);
   } catch (error) {
-    if (!(error instanceof Failure)) throw error;
+    if (!(error instanceof CommandError)) throw error;
     say(`hangar: ${error.message}`);
     return error.exitStatus;
   }

@@ -25,3 +25,5 @@ export const approvalTerms = object(
   { description: "How the calls that need an approval get one." },
 );
 export type ApprovalTerms = Static<typeof approvalTerms>;
+
+export const DEFAULT_TERMS: ApprovalTerms = { allowSelf: false, hold: "45s", timeout: "1h" };

@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import { GROUP, VERSION } from "./common.ts";
 import type { KindDefinition, KindName } from "./kinds.ts";
-import { refusingSlips } from "./slips/refusals.ts";
+import { refusingSlips } from "./mistakes/cel-rules.ts";
 
 const SCALE = {
   specReplicasPath: ".spec.replicas",

@@ -1,7 +1,7 @@
 import { oneOf, optional, text } from "./fields.ts";
 
 const ENFORCEMENTS = ["Enforcing", "Unenforced", "Unverified", "Disabled", "Pending", "NotApplicable"] as const;
-export type Enforcement = (typeof ENFORCEMENTS)[number];
+export type BackstopEnforcement = (typeof ENFORCEMENTS)[number];
 
 export const enforcementFields = {
   backstopEnforcement: optional(oneOf(ENFORCEMENTS, "Whether probes show that the network contains the pods.")),
@@ -9,6 +9,6 @@ export const enforcementFields = {
 };
 
 export interface EnforcementStatus {
-  backstopEnforcement?: Enforcement;
+  backstopEnforcement?: BackstopEnforcement;
   backstopEnforcementChangedAt?: string;
 }

@@ -1,4 +1,4 @@
-import { directly, linesTo, type Write } from "./record/descriptor.ts";
+import { directly, linesTo, type Write } from "./descriptor.ts";
 
 const STDERR = 2;
 const MAX_QUEUED_BYTES = 4 * 1024 * 1024;

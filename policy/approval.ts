@@ -1,11 +1,9 @@
-import type { ApprovalTerms } from "../crds/approval-terms.ts";
+import { type ApprovalTerms, DEFAULT_TERMS } from "../crds/approval-terms.ts";
 import type { Call, Facts, Verdict } from "./call.ts";
 import { durationMs } from "./compile/duration.ts";
 import { accessGate } from "./gates/access.ts";
 import { ruleOnCall } from "./gates/l7.ts";
 import type { Snapshot } from "./snapshot.ts";
-
-export const DEFAULT_TERMS: ApprovalTerms = { allowSelf: false, hold: "45s", timeout: "1h" };
 
 /** What all the rules that hold a call ask for together. */
 export interface Demands {

@@ -5,7 +5,7 @@ import { isObject } from "../../lib/mcp/json.ts";
 import { payloadOf } from "../../lib/mcp/payload.ts";
 import { ArgumentsKey, type HashedCaller } from "../../lib/record/arguments-key.ts";
 import { sha256 } from "../../policy/hash.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import type { LogRecord } from "../logs/entry.ts";
 import { utf8Of } from "../logs/text.ts";
 import type { Remark } from "./report.ts";
@@ -35,21 +35,21 @@ async function readText(flag: string, path: string, maxBytes: number): Promise<s
     }
   }
   return text(bounded()).catch((error: unknown) => {
-    throw new WrongCall(`${flag} ${path}: ${messageOf(error)}`);
+    throw new UsageError(`${flag} ${path}: ${messageOf(error)}`);
   });
 }
 
 export async function readArgumentsKey(path: string): Promise<ArgumentsKey> {
   const key = ArgumentsKey.parse(await readText("--arguments-key", path, MAX_KEY_BYTES));
   if (key) return key;
-  throw new WrongCall(`--arguments-key ${path}: it is not 64 hex digits; give the server's arguments.key`);
+  throw new UsageError(`--arguments-key ${path}: it is not 64 hex digits; give the server's arguments.key`);
 }
 
 /** The SHA-256 of the canonical form of the JSON in this file. */
 export async function readArgumentsDigest(path: string): Promise<string> {
   const payload = payloadOf(await readText("--arguments", path, MAX_ARGUMENTS_BYTES));
   if (payload) return sha256(payload.text);
-  throw new WrongCall(`--arguments ${path}: it is not JSON; give the call's arguments, such as {"path": "a.txt"}`);
+  throw new UsageError(`--arguments ${path}: it is not JSON; give the call's arguments, such as {"path": "a.txt"}`);
 }
 
 function callerOf({ identity_context: who }: LogRecord): HashedCaller | undefined {
@@ -62,13 +62,13 @@ function callerOf({ identity_context: who }: LogRecord): HashedCaller | undefine
 export function confirmationOf(story: Story, digest: string, keys: ArgumentsKey[]): Confirmation {
   const { correlationId, findings } = story;
   const told = [story.verdict, ...story.records].find((one) => one?.record.arguments_hash !== undefined);
-  if (!told) throw new Failure(`no record of the call ${correlationId} in these logs has an arguments_hash`);
+  if (!told) throw new CommandError(`no record of the call ${correlationId} in these logs has an arguments_hash`);
   const { record, vouched } = told;
   const keyId = record.arguments_key_id;
   const key = keys.find(({ id }) => id === keyId);
   if (keyId !== undefined && !key) {
     const owner = "the server or MCPGateway that wrote the record";
-    throw new WrongCall(
+    throw new UsageError(
       `the key ${JSON.stringify(keyId)} is needed; give --arguments-key the arguments.key of ${owner}`,
     );
   }

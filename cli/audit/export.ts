@@ -2,7 +2,7 @@ import { pipeline } from "node:stream/promises";
 import { type SiemFormat, SIEM_FORMATS } from "../../lib/export/config.ts";
 import { eventReader } from "../../lib/export/event.ts";
 import { lineOf } from "../../lib/export/formats.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { parseFlags } from "../flags.ts";
 import { shownPlace } from "../logs/entry.ts";
 import { readLogs } from "../logs/read.ts";
@@ -26,7 +26,7 @@ async function* linesOf(paths: string[], format: SiemFormat, seen: { faults: num
 export async function exportLogs(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, { format: { type: "string" } });
   const format = SIEM_FORMATS.find((known) => known === values.format);
-  if (!format) throw new WrongCall("name the format with --format cef, leef or syslog");
+  if (!format) throw new UsageError("name the format with --format cef, leef or syslog");
   const seen = { faults: 0 };
   await pipeline(linesOf(positionals, format, seen), process.stdout, { end: false }).catch((error: unknown) => {
     // A failure of standard output is handled once, for all commands.

@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../lib/logger.ts";
 import { keyIdOf } from "../../lib/record/checkpoint.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { utf8Of } from "../logs/text.ts";
 
 const MAX_KEY_FILE_BYTES = 65_536;
@@ -34,7 +34,7 @@ export async function readKeys(paths: string[] = []): Promise<TrustedKeys> {
   const trusted = new Map<string, KeyObject>();
   for (const path of paths) {
     const keys = await keysIn(path).catch((error: unknown) => {
-      throw new WrongCall(`--key ${path}: ${messageOf(error)}`);
+      throw new UsageError(`--key ${path}: ${messageOf(error)}`);
     });
     for (const key of keys) trusted.set(keyIdOf(key), key);
   }

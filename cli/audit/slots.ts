@@ -1,4 +1,4 @@
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 
 const PAGE_SLOTS = 64;
 const HASH_BYTES = 32;
@@ -15,7 +15,7 @@ export class SlotBudget {
 
   takePage(): Buffer {
     this.#left -= PAGE_SLOTS;
-    if (this.#left < 0) throw new Failure("the logs span over 50,000,000 records; verify fewer pods at a time");
+    if (this.#left < 0) throw new CommandError("the logs span over 50,000,000 records; verify fewer pods at a time");
     return Buffer.alloc(PAGE_SLOTS * SLOT_BYTES);
   }
 }

@@ -1,4 +1,4 @@
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { isObject } from "../../lib/mcp/json.ts";
 import type { Entry, LogRecord, Place } from "../logs/entry.ts";
 import { LoggedRules } from "../logs/logged-rules.ts";
@@ -60,13 +60,14 @@ export async function storyOf(correlationId: string, logs: AsyncIterable<Entry[]
       if (hash) rules.take(record);
       if (record.correlation_id === correlationId) {
         if (!own.has(hash)) own.set(hash ?? place, { record, place, hash });
-        if (own.size > MAX_RECORDS) throw new Failure(`over 10,000 records have the correlation id ${correlationId}`);
+        if (own.size > MAX_RECORDS)
+          throw new CommandError(`over 10,000 records have the correlation id ${correlationId}`);
       } else if (hash && DECISIONS.has(record.event_type)) decisions.set(hash, { record, place, hash });
     }
   }
   const report = verifier.finish();
   if (own.size === 0) {
-    throw new Failure(
+    throw new CommandError(
       `no record has the correlation id ${correlationId}; that does not show that there was no such call`,
     );
   }

@@ -1,7 +1,7 @@
 import { Ajv } from "ajv";
 import { messageOf } from "../../lib/logger.ts";
 import { type Checkpoint, checkpointSchema, isAuthentic } from "../../lib/record/checkpoint.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import type { Entry, LogRecord, Place, RecordEntry } from "../logs/entry.ts";
 import { assess } from "./assess.ts";
 import { Chain, VOUCHED } from "./chain.ts";
@@ -82,7 +82,7 @@ export class Verifier {
   finish(servers: string[] = []): Report {
     const all = [...this.#chains.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
     const stranger = servers.find((server) => !all.some((chain) => chain.servers.has(server)));
-    if (stranger) throw new WrongCall(`--server ${stranger}: no record or checkpoint names it`);
+    if (stranger) throw new UsageError(`--server ${stranger}: no record or checkpoint names it`);
 
     const chains: ChainReport[] = [];
     let chainsLeftOut = 0;
@@ -147,7 +147,7 @@ export class Verifier {
     let chain = this.#chains.get(name);
     if (!chain) {
       if (this.#chains.size === MAX_CHAINS)
-        throw new Failure("the logs hold over 100,000 chains; verify fewer at a time");
+        throw new CommandError("the logs hold over 100,000 chains; verify fewer at a time");
       this.#chains.set(name, (chain = new Chain(name, this.#budget)));
     }
     const isName = typeof server === "string" && server.length <= MAX_NAME_LENGTH;

@@ -2,7 +2,7 @@ import { advice, shown } from "../../crds/validate/suggest.ts";
 import { isObject } from "../../lib/mcp/json.ts";
 import { API_FLAGS, API_USAGE, type AskApi, apiOf } from "../api.ts";
 import { type ApprovalRecord, approvalDetail, approvalTable } from "../approvals/text.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import { fullServerId, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { printable, printJson } from "../terminal.ts";
 
@@ -37,11 +37,11 @@ const isRecord = (answer: unknown): answer is ApprovalRecord =>
   isObject(answer) && typeof answer.approval_id === "string" && typeof answer.arguments_json === "string";
 
 async function list(ask: AskApi, state = "pending", server?: string): Promise<Printed> {
-  if (!STATES.includes(state)) throw new WrongCall(`${shown(state)} is not a state; ${advice(state, STATES)}`);
+  if (!STATES.includes(state)) throw new UsageError(`${shown(state)} is not a state; ${advice(state, STATES)}`);
   const query = new URLSearchParams({ state, ...(server && { provider_id: fullServerId(server) }) });
   const answer = await ask("GET", `/approvals?${query.toString()}`);
   if (!Array.isArray(answer) || !answer.every(isRecord)) {
-    throw new Failure("the answer is not a list of approvals; check --api");
+    throw new CommandError("the answer is not a list of approvals; check --api");
   }
   const none = state === "all" ? "No approvals." : `No ${state} approvals.`;
   return { json: answer, text: answer.length > 0 ? approvalTable(answer) : none };
@@ -49,23 +49,23 @@ async function list(ask: AskApi, state = "pending", server?: string): Promise<Pr
 
 async function show(ask: AskApi, id: string): Promise<Printed> {
   const answer = await ask("GET", `/approvals/${id}`);
-  if (!isRecord(answer)) throw new Failure("the answer is not an approval; check --api");
+  if (!isRecord(answer)) throw new CommandError("the answer is not an approval; check --api");
   return { json: answer, text: approvalDetail(answer) };
 }
 
 async function resolve(ask: AskApi, id: string, decision: string, reason?: string): Promise<Printed> {
   const answer = await ask("POST", `/approvals/${id}/resolve`, { decision, reason });
   if (!isObject(answer) || typeof answer.state !== "string") {
-    throw new Failure("the answer is not a decision; check --api");
+    throw new CommandError("the answer is not a decision; check --api");
   }
   return { json: answer, text: printable(`${id}: ${answer.state}`) };
 }
 
 function idOf(action: string, [id, extra]: string[]): string {
   if (id === undefined || extra !== undefined) {
-    throw new WrongCall(`${action} takes one id; "hangar approvals" prints them`);
+    throw new UsageError(`${action} takes one id; "hangar approvals" prints them`);
   }
-  if (!/^[\w-]{1,253}$/.test(id)) throw new WrongCall(`${shown(id)} is not an approval's id`);
+  if (!/^[\w-]{1,253}$/.test(id)) throw new UsageError(`${shown(id)} is not an approval's id`);
   return id;
 }
 
@@ -74,12 +74,12 @@ export async function execute(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, { api, token, ...OWN_FLAGS, ...OUTPUT_FLAG });
   const [action = "list", ...words] = positionals;
   const taken = FLAGS_OF_ACTION.get(action);
-  if (!taken) throw new WrongCall(`${shown(action)} is not an action; ${advice(action, [...FLAGS_OF_ACTION.keys()])}`);
+  if (!taken) throw new UsageError(`${shown(action)} is not an action; ${advice(action, [...FLAGS_OF_ACTION.keys()])}`);
   const extra = Object.keys(OWN_FLAGS).find((flag) => flag in values && !taken.includes(flag));
-  if (extra) throw new WrongCall(`${action} takes no --${extra}`);
-  if (action === "list" && words.length > 0) throw new WrongCall('list takes no id; use "hangar approvals show ID"');
+  if (extra) throw new UsageError(`${action} takes no --${extra}`);
+  if (action === "list" && words.length > 0) throw new UsageError('list takes no id; use "hangar approvals show ID"');
   const id = action === "list" ? undefined : idOf(action, words);
-  if (action === "deny" && !values.reason?.trim()) throw new WrongCall("tell the caller why, with --reason TEXT");
+  if (action === "deny" && !values.reason?.trim()) throw new UsageError("tell the caller why, with --reason TEXT");
   const asJson = wantsJson(values.output);
   const ask = apiOf(values);
 

@@ -6,7 +6,7 @@ import { reportLines } from "../audit/report-text.ts";
 import { storyLines } from "../audit/story-text.ts";
 import { storyOf } from "../audit/story.ts";
 import { Verifier } from "../audit/verifier.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { fullServerId, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { readLogs } from "../logs/read.ts";
 import { printable, printJson } from "../terminal.ts";
@@ -55,7 +55,7 @@ async function explain(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, FLAGS);
   const asJson = wantsJson(values.output);
   const [correlationId, ...paths] = positionals;
-  if (!correlationId || paths.length === 0) throw new WrongCall("name a correlation id, and then the logs to read");
+  if (!correlationId || paths.length === 0) throw new UsageError("name a correlation id, and then the logs to read");
   const story = await storyOf(correlationId, readLogs(paths), await readKeys(values.key));
   if (asJson) printJson(story);
   else print(storyLines(story));
@@ -71,10 +71,11 @@ async function confirm(args: string[]): Promise<number> {
   const asJson = wantsJson(values.output);
   const [correlationId, ...paths] = positionals;
   const { arguments: argumentsPath, "arguments-key": keyPaths = [] } = values;
-  if (!correlationId || paths.length === 0) throw new WrongCall("name a correlation id, and then the logs to read");
-  if (!argumentsPath) throw new WrongCall("name the file that holds the arguments with --arguments, or - to type them");
+  if (!correlationId || paths.length === 0) throw new UsageError("name a correlation id, and then the logs to read");
+  if (!argumentsPath)
+    throw new UsageError("name the file that holds the arguments with --arguments, or - to type them");
   if ([argumentsPath, ...keyPaths, ...paths].filter((path) => path === "-").length > 1)
-    throw new WrongCall("standard input can be read only once");
+    throw new UsageError("standard input can be read only once");
   const keys = await Promise.all(keyPaths.map(readArgumentsKey));
   const digest = await readArgumentsDigest(argumentsPath);
   const story = await storyOf(correlationId, readLogs(paths), await readKeys(values.key));
@@ -89,8 +90,8 @@ export async function execute([action, ...args]: string[]): Promise<number> {
   if (action === "explain") return explain(args);
   if (action === "confirm") return confirm(args);
   if (action === "export") return exportLogs(args);
-  if (action === undefined) throw new WrongCall("say what to do: hangar audit verify, or hangar audit explain");
-  throw new WrongCall(
+  if (action === undefined) throw new UsageError("say what to do: hangar audit verify, or hangar audit explain");
+  throw new UsageError(
     `${shown(action)} is not an audit command; ${advice(action, ["verify", "explain", "confirm", "export"])}`,
   );
 }

@@ -8,7 +8,7 @@ import { quote } from "../../policy/quote.ts";
 import { API_FLAGS, API_USAGE, type AskApi, apiOf } from "../api.ts";
 import { blockManifest } from "../block/manifest.ts";
 import { checkBlock, SPEC_FLAGS, specOf } from "../block/spec.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import { OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { FLEET_NAMESPACE } from "../manifests/manifest-set.ts";
 import { printable, printJson, say } from "../terminal.ts";
@@ -54,7 +54,7 @@ function describe({ block_id: id, spec }: Summary): string {
 async function list(ask: AskApi, namespace: string | undefined, asJson: boolean): Promise<void> {
   const query = namespace ? `?${new URLSearchParams({ namespace }).toString()}` : "";
   const { blocks } = (await ask("GET", `/blocks${query}`)) as { blocks?: Summary[] };
-  if (!Array.isArray(blocks)) throw new Failure("the answer is not a list of blocks; check --api");
+  if (!Array.isArray(blocks)) throw new CommandError("the answer is not a list of blocks; check --api");
   if (asJson) printJson({ blocks });
   else console.log(blocks.map(describe).join("\n") || "No blocks.");
 }
@@ -100,10 +100,10 @@ export async function execute(args: string[]): Promise<number> {
   });
   const { name, namespace, output } = values;
   if (positionals[0] !== undefined)
-    throw new WrongCall(`${shown(positionals[0])} needs a flag, such as --server or --tool`);
+    throw new UsageError(`${shown(positionals[0])} needs a flag, such as --server or --tool`);
   if (values.list) {
     const extra = Object.keys(SPEC_FLAGS).find((flag) => flag in values);
-    if (extra) throw new WrongCall(`--list takes no --${extra}`);
+    if (extra) throw new UsageError(`--list takes no --${extra}`);
     await list(apiOf(values), namespace, wantsJson(output));
     return 0;
   }
@@ -123,7 +123,7 @@ export async function execute(args: string[]): Promise<number> {
   const asJson = wantsJson(output);
   const ask = apiOf(values);
   const made = (await ask("POST", "/blocks", { name, namespace, spec })) as Made;
-  if (typeof made.block_id !== "string") throw new Failure("the answer is not a block; check --api");
+  if (typeof made.block_id !== "string") throw new CommandError("the answer is not a block; check --api");
   if (asJson) printJson(made);
   else console.log(describe(made));
   // It is made all the same: it holds for the other servers, and for one that appears.

@@ -1,5 +1,5 @@
 import { shown } from "../../crds/validate/suggest.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import { parseFlags } from "../flags.ts";
 import { accessLines, obstacleTo, policyText } from "../learn/policy-text.ts";
 import { allowedUse } from "../learn/usage.ts";
@@ -19,9 +19,9 @@ Exit status: 0 if a policy was printed; 1 if not, as when no call was allowed; 2
 export async function execute(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, { mode: { type: "string", default: "Audit" } });
   const { mode } = values;
-  if (mode !== "Audit" && mode !== "Enforce") throw new WrongCall(`--mode takes Audit or Enforce, not ${shown(mode)}`);
+  if (mode !== "Audit" && mode !== "Enforce") throw new UsageError(`--mode takes Audit or Enforce, not ${shown(mode)}`);
   const servers = await allowedUse(positionals);
-  if (servers.size === 0) throw new Failure("these logs show no allowed call, so there is nothing to learn from");
+  if (servers.size === 0) throw new CommandError("these logs show no allowed call, so there is nothing to learn from");
 
   const policies: string[] = [];
   for (const [server, use] of [...servers].sort(([a], [b]) => (a < b ? -1 : 1))) {
@@ -36,7 +36,8 @@ export async function execute(args: string[]): Promise<number> {
       say(`warning: ${server} serves prompts or resources; add to its spec what the comment above its policy says`);
     const text = policyText(server, use, mode);
     const error = loadManifests({ texts: new Map([[server, text]]), findings: [] }).findings.find(isError);
-    if (error) throw new Failure(`no valid policy can be made for ${shown(server)}: ${error.field}: ${error.message}`);
+    if (error)
+      throw new CommandError(`no valid policy can be made for ${shown(server)}: ${error.field}: ${error.message}`);
     policies.push(text);
   }
   console.log(policies.join("\n---\n"));

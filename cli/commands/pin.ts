@@ -1,5 +1,5 @@
 import { serverId } from "../../policy/names.ts";
-import { Failure, stopSignal, WrongCall } from "../command.ts";
+import { CommandError, stopSignal, UsageError } from "../command.ts";
 import { FILE_FLAG, networksOf, OUTPUT_FLAG, parseFlags, TRUST_FLAG, wantsJson } from "../flags.ts";
 import { ManifestSet } from "../manifests/manifest-set.ts";
 import { definitionsOf } from "../pin/definitions.ts";
@@ -37,8 +37,8 @@ export async function execute(args: string[]): Promise<number> {
   const { url, token, check, full, filename, server } = values;
   const asJson = values.output !== "yaml" && wantsJson(values.output);
   const trustedNetworks = networksOf(values["trust-network"]);
-  if (check && full) throw new WrongCall("--check compares each pin in its own form, so leave out --full");
-  if (token && !url) throw new WrongCall("--token is for --url; a manifest has spec.upstream");
+  if (check && full) throw new UsageError("--check compares each pin in its own form, so leave out --full");
+  if (token && !url) throw new UsageError("--token is for --url; a manifest has spec.upstream");
   const needsFiles = !url || check || filename || server || positionals.length > 0;
   const chosen = needsFiles ? await chosenSet(filename, positionals, server) : new ManifestSet();
   const set = check ? pinnedPart(chosen) : chosen;
@@ -56,7 +56,7 @@ export async function execute(args: string[]): Promise<number> {
     try {
       listed.set(source.id, await definitionsOf(source, stop));
     } catch (error) {
-      if (!(error instanceof Failure) || stop.aborted) throw error;
+      if (!(error instanceof CommandError) || stop.aborted) throw error;
       say(error.message);
       unlisted.push(source.id);
     }

@@ -1,8 +1,8 @@
 import { serverId } from "../../policy/names.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, STANDARD_INPUT, UsageError } from "../command.ts";
 import { FILE_FLAG, manifestPaths, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
-import { listFiles, readFiles, STANDARD_INPUT } from "../manifests/files.ts";
-import { byPlace, type Finding, formatFinding, isError } from "../manifests/finding.ts";
+import { listFiles, readFiles } from "../manifests/files.ts";
+import { byPlace, type ManifestFinding, formatFinding, isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { NOT_IN_FILES } from "../replay/rejudge.ts";
@@ -24,7 +24,7 @@ Exit status: 0 if no call would change; 1 if one would, none could be replayed, 
 must be sorted; 2 for a wrong call.`;
 
 /** A policy whose server is taken from the log does govern it, whatever `hangar check` says. */
-function standingWarnings(set: ManifestSet, findings: Finding[], serversFromLog: string[]): Finding[] {
+function standingWarnings(set: ManifestSet, findings: ManifestFinding[], serversFromLog: string[]): ManifestFinding[] {
   const settled = set.all("MCPEgressPolicy").flatMap(({ resource: { metadata, spec }, locate }) => {
     const { kind, name } = spec.targetRef;
     const isApplied = kind === "MCPServer" && serversFromLog.includes(serverId({ metadata: { ...metadata, name } }));
@@ -43,14 +43,14 @@ export async function execute(args: string[]): Promise<number> {
   const asJson = wantsJson(values.output);
   const paths = manifestPaths(values.filename, []);
   const misplaced = logs.find((log) => /\.ya?ml$/i.test(log));
-  if (misplaced) throw new WrongCall(`${misplaced} is not a log; put -f before each manifest, or name their folder`);
+  if (misplaced) throw new UsageError(`${misplaced} is not a log; put -f before each manifest, or name their folder`);
   if (paths.includes(STANDARD_INPUT) && logs.includes(STANDARD_INPUT))
-    throw new WrongCall("standard input can hold the manifests or a log, not both");
+    throw new UsageError("standard input can hold the manifests or a log, not both");
 
   const { set, findings } = loadManifests(await readFiles(await listFiles(paths)));
   const errors = findings.filter(isError);
   for (const error of errors) say(formatFinding(error));
-  if (errors.length > 0) throw new Failure("the manifests are not valid, so nothing was replayed");
+  if (errors.length > 0) throw new CommandError("the manifests are not valid, so nothing was replayed");
 
   const report = await replay(set, logs, values["as-enforced"]);
   for (const warning of standingWarnings(set, findings, report.serversFromLog)) say(formatFinding(warning));
@@ -58,9 +58,9 @@ export async function execute(args: string[]): Promise<number> {
   else console.log([...reportLines(report)].map(printable).join("\n"));
   const { changed, undetermined, unchanged, unreadableLines, logsOutOfOrder } = report;
   if (changed + undetermined + unchanged === 0)
-    throw new Failure("no call was replayed; give a log with verdicts of the servers in these files");
+    throw new CommandError("no call was replayed; give a log with verdicts of the servers in these files");
   if (undetermined > 0 && logsOutOfOrder.length > 0)
-    throw new Failure(
+    throw new CommandError(
       `the records of ${logsOutOfOrder.join(", ")} are not oldest first, which can leave calls undetermined; ` +
         "sort them by seq, or reverse a log that was saved newest first with tac",
     );

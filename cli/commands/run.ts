@@ -1,9 +1,8 @@
 import { ROLES, type Role } from "../../crds/auth.ts";
 import { advice, shown } from "../../crds/validate/suggest.ts";
 import type { Caller } from "../../policy/call.ts";
-import { stopSignal, WrongCall } from "../command.ts";
+import { stopSignal, STANDARD_INPUT, UsageError } from "../command.ts";
 import { FILE_FLAG, manifestPaths, networksOf, parseFlags, portOf, TRUST_FLAG } from "../flags.ts";
-import { STANDARD_INPUT } from "../manifests/files.ts";
 import { logToDescriptor, logToPath } from "../run/audit-log.ts";
 import { CONSOLE_FLAGS, consoleAccessOf } from "../run/console-flags.ts";
 import { SINK_FLAGS, sinksOf } from "../run/export-flags.ts";
@@ -54,16 +53,16 @@ interface CallerFlags {
 
 function roleNamed(name: string): Role {
   const role = ROLES.find((known) => known === name);
-  if (!role) throw new WrongCall(`${shown(name)} is not a role; ${advice(name, ROLES)}`);
+  if (!role) throw new UsageError(`${shown(name)} is not a role; ${advice(name, ROLES)}`);
   return role;
 }
 
 function callerOf({ stdio, principal, tenant, group, role }: CallerFlags): Caller | undefined {
   if (principal === undefined) {
-    if (tenant ?? group ?? role) throw new WrongCall("--tenant, --group and --role describe a --principal; name one");
+    if (tenant ?? group ?? role) throw new UsageError("--tenant, --group and --role describe a --principal; name one");
     return undefined;
   }
-  if (stdio === undefined) throw new WrongCall("--principal needs --stdio; over HTTP a credential names the caller");
+  if (stdio === undefined) throw new UsageError("--principal needs --stdio; over HTTP a credential names the caller");
   const roles = (role ?? ["viewer"]).map(roleNamed);
   return { id: principal, issuer: "stdio", type: "user", groups: group ?? [], roles, ...(tenant && { tenant }) };
 }
@@ -85,11 +84,11 @@ export async function execute(args: string[]): Promise<number> {
     role: { type: "string", multiple: true },
   });
   const paths = manifestPaths(values.filename, positionals);
-  if (paths.includes(STANDARD_INPUT)) throw new WrongCall("run watches its files, so it cannot read standard input");
+  if (paths.includes(STANDARD_INPUT)) throw new UsageError("run watches its files, so it cannot read standard input");
   const trustedNetworks = networksOf(values["trust-network"]);
   const port = portOf("--port", values.port);
   const adminPort = portOf("--admin-port", values["admin-port"]);
-  if (port && port === adminPort) throw new WrongCall("--port and --admin-port must differ");
+  if (port && port === adminPort) throw new UsageError("--port and --admin-port must differ");
   const caller = callerOf(values);
   const stdio = values.stdio === undefined ? undefined : { word: values.stdio, caller, hasRoleFlag: "role" in values };
   const stateFolder = stateFolderOf(values["state-dir"], paths);

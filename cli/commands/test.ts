@@ -1,10 +1,10 @@
 import { FILE_FLAG, manifestPaths, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { listFiles, readFiles, type Texts } from "../manifests/files.ts";
-import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
+import { type ManifestFinding, formatFinding, isError } from "../manifests/finding.ts";
 import { readDefinitions, TOOLS_FLAG } from "../manifests/known-tools.ts";
 import { loadManifests } from "../manifests/load.ts";
 import { Rules } from "../table-tests/coverage.ts";
-import { NEAR_TEST_FILE_NAME, TEST_FILE_NAME } from "../table-tests/kind.ts";
+import { NEAR_TEST_FILE_NAME, TEST_FILE_NAME } from "../manifests/test-kind.ts";
 import { readTests } from "../table-tests/read.ts";
 import { reportJson, reportLines } from "../table-tests/report.ts";
 import { runTest } from "../table-tests/run.ts";
@@ -30,14 +30,16 @@ async function readAll(paths: string[]): Promise<Texts> {
     NEAR_TEST_FILE_NAME.test(file) && !TEST_FILE_NAME.test(file) && !paths.includes(file);
   const message = "is not read; end a table's name in .yaml.test";
   // A file such as `a.test` may be another tool's.
-  const severityOf = (file: string): Finding["severity"] =>
+  const severityOf = (file: string): ManifestFinding["severity"] =>
     /\.(ya?ml|json)\.[^/]*$/i.test(file) ? "error" : "warning";
-  const hidden = listing.files.filter(isHidden).map((file): Finding => ({ severity: severityOf(file), file, message }));
+  const hidden = listing.files
+    .filter(isHidden)
+    .map((file): ManifestFinding => ({ severity: severityOf(file), file, message }));
   const files = listing.files.filter((file) => !isHidden(file));
   return readFiles({ ...listing, files, findings: [...listing.findings, ...hidden] });
 }
 
-function refuse(findings: Finding[], asJson: boolean): number {
+function refuse(findings: ManifestFinding[], asJson: boolean): number {
   if (asJson) printJson({ passed: false, findings, tests: [], unreached: [] });
   else {
     for (const finding of findings) console.log(printable(formatFinding(finding)));

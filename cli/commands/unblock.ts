@@ -1,5 +1,5 @@
 import { API_FLAGS, API_USAGE, apiOf } from "../api.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { parseFlags } from "../flags.ts";
 import { printable } from "../terminal.ts";
 
@@ -13,7 +13,7 @@ ${API_USAGE}`;
 
 export async function execute(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, API_FLAGS);
-  if (positionals.length === 0) throw new WrongCall('name a block; "hangar block --list" prints them');
+  if (positionals.length === 0) throw new UsageError('name a block; "hangar block --list" prints them');
   const ask = apiOf(values);
   for (const name of positionals) {
     const id = values.namespace ? `${name}.${values.namespace}` : name;

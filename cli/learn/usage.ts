@@ -1,5 +1,5 @@
 import { isRange, normalHost } from "../../policy/network/hosts.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { readCalls } from "../logs/calls.ts";
 import { NAMES_RESOURCE } from "../replay/content.ts";
 
@@ -38,7 +38,7 @@ export async function allowedUse(logs: string[]): Promise<Map<string, Usage>> {
   const entryIn = <T>(uses: Map<string, T>, name: string, fresh: T): T => {
     if (!uses.has(name)) {
       if (++names > MAX_NAMES)
-        throw new Failure(`over the limit of ${MAX_NAMES} tools, prompts and hosts; give fewer logs`);
+        throw new CommandError(`over the limit of ${MAX_NAMES} tools, prompts and hosts; give fewer logs`);
       uses.set(name, fresh);
     }
     return uses.get(name) ?? fresh;

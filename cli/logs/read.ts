@@ -1,7 +1,7 @@
 import { createReadStream, statSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { messageOf } from "../../lib/logger.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import { type Entry, shownPlace } from "./entry.ts";
 import { LineReader } from "./lines.ts";
 import { Progress } from "./progress.ts";
@@ -22,10 +22,10 @@ function sizeOf(path: string): number {
   try {
     stats = statSync(path, { throwIfNoEntry: false });
   } catch (error) {
-    throw new WrongCall(`${path} cannot be read: ${messageOf(error)}`);
+    throw new UsageError(`${path} cannot be read: ${messageOf(error)}`);
   }
-  if (!stats) throw new WrongCall(`${path}: no such file`);
-  if (stats.isDirectory()) throw new WrongCall(`${path} is a folder; name the logs in it, as in ${path}/*`);
+  if (!stats) throw new UsageError(`${path}: no such file`);
+  if (stats.isDirectory()) throw new UsageError(`${path} is a folder; name the logs in it, as in ${path}/*`);
   return stats.isFile() ? stats.size : Number.NaN;
 }
 
@@ -43,7 +43,7 @@ async function* readLog(path: string, progress: Progress): AsyncIterable<Entry[]
   try {
     for await (const bytes of utf8Of(bytesOf(path, progress))) yield reader.push(bytes);
   } catch (error) {
-    throw new Failure(`${file} cannot be read to its end: ${messageOf(error)}`);
+    throw new CommandError(`${file} cannot be read to its end: ${messageOf(error)}`);
   }
   yield reader.end();
 }
@@ -54,9 +54,9 @@ async function* readLog(path: string, progress: Progress): AsyncIterable<Entry[]
  * An entry's `text` holds its whole batch in memory, so keep the `record` or a copy.
  */
 export async function* readLogs(paths: string[]): AsyncIterable<Entry[]> {
-  if (paths.length === 0) throw new WrongCall("name the logs to read, or - for standard input");
+  if (paths.length === 0) throw new UsageError("name the logs to read, or - for standard input");
   if (paths.indexOf(STANDARD_INPUT) !== paths.lastIndexOf(STANDARD_INPUT)) {
-    throw new WrongCall("standard input can be read only once");
+    throw new UsageError("standard input can be read only once");
   }
   // Records die young, and V8 would answer their rate by growing its heap to several times what is alive.
   setFlagsFromString("--semi-space-growth-factor=1");
@@ -79,5 +79,5 @@ export async function* readLogs(paths: string[]): AsyncIterable<Entry[]> {
   } finally {
     progress.clear();
   }
-  if (unread.length > 0) throw new Failure(`no record can be read from ${unread.join(", ")}; ${FORMS}`);
+  if (unread.length > 0) throw new CommandError(`no record can be read from ${unread.join(", ")}; ${FORMS}`);
 }

@@ -2,10 +2,10 @@ import { likelySpelling } from "../../crds/validate/suggest.ts";
 import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { ENFORCE_EGRESS_LABEL } from "../../policy/compile/server.ts";
-import type { Finding } from "./finding.ts";
-import type { Entry, ManifestSet } from "./manifest-set.ts";
+import type { ManifestFinding } from "./finding.ts";
+import type { ManifestEntry, ManifestSet } from "./manifest-set.ts";
 
-export function* compileErrors(set: ManifestSet): Generator<Finding> {
+export function* compileErrors(set: ManifestSet): Generator<ManifestFinding> {
   for (const { resource, locate } of [...set.all("MCPEgressPolicy"), ...set.all("MCPClusterEgressPolicy")]) {
     const result = compileRuleSet(resource.spec);
     if ("problems" in result) yield* result.problems.map((problem) => locate(problem));
@@ -33,7 +33,7 @@ export function absenceHint(
   return likely ? `; did you mean "${likely}"?` : elsewhere ? `; there is one in ${elsewhere.namespace}` : "";
 }
 
-function missingTarget(set: ManifestSet, { resource, locate }: Entry<"MCPEgressPolicy">): Finding {
+function missingTarget(set: ManifestSet, { resource, locate }: ManifestEntry<"MCPEgressPolicy">): ManifestFinding {
   const { kind, name } = resource.spec.targetRef;
   const { namespace } = resource.metadata;
   const hint = absenceHint(set, kind, namespace, name);
@@ -42,7 +42,7 @@ function missingTarget(set: ManifestSet, { resource, locate }: Entry<"MCPEgressP
 }
 
 /** What is valid, yet probably not meant. The other half may be in files that were not given. */
-export function* referenceWarnings(set: ManifestSet): Generator<Finding> {
+export function* referenceWarnings(set: ManifestSet): Generator<ManifestFinding> {
   const { policies, snapshots } = compile(set.resources(), NOTHING_COMPILED);
   for (const entry of set.all("MCPEgressPolicy")) {
     const targets = policies.get(entry.resource.metadata.uid)?.targets;

@@ -11,11 +11,11 @@ import {
   visit,
   type YAMLError,
 } from "yaml";
-import type { Path } from "../../crds/validate/schema.ts";
+import type { Path } from "../../crds/schema.ts";
 import { shown } from "../../crds/validate/suggest.ts";
 import { messageOf } from "../../lib/logger.ts";
 import { boundedTokens } from "./bounded-yaml.ts";
-import type { Finding } from "./finding.ts";
+import type { ManifestFinding } from "./finding.ts";
 import { pastedSpaceHint, pastedValues } from "./pasted-text.ts";
 
 const MAX_ALIASES = 1000;
@@ -104,12 +104,12 @@ export function parseDocuments(
   file: string,
   text: string,
   { hasWordBooleans = true } = {},
-): { documents: ParsedDocument[]; findings: Finding[]; warnings: Finding[] } {
+): { documents: ParsedDocument[]; findings: ManifestFinding[]; warnings: ManifestFinding[] } {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => Math.max(1, lineCounter.linePos(offset).line);
   const documents: ParsedDocument[] = [];
-  const findings: Finding[] = [];
-  const warnings: Finding[] = [];
+  const findings: ManifestFinding[] = [];
+  const warnings: ManifestFinding[] = [];
   let offset = 0;
   try {
     const customTags = hasWordBooleans ? [wordBoolean] : [];

@@ -2,13 +2,13 @@ import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
 import { whyUnenforced } from "../../policy/enforcement.ts";
 import { enforcesDefaultDeny, leftToDefault } from "../../policy/gates/l7-content.ts";
 import { serverId } from "../../policy/names.ts";
-import type { Finding } from "./finding.ts";
+import type { ManifestFinding } from "./finding.ts";
 import type { ManifestSet } from "./manifest-set.ts";
 
 const CLOSED = { promptAccess: "prompts", resourceAccess: "resources" } as const;
 
 /** The servers that nothing enforces, and those whose prompts or resources a policy's default closes. */
-export function* enforcementFindings(set: ManifestSet): Generator<Finding> {
+export function* enforcementFindings(set: ManifestSet): Generator<ManifestFinding> {
   const { snapshots } = compile(set.resources(), NOTHING_COMPILED);
   const path = ["metadata", "name"];
   for (const { resource, locate } of set.all("MCPServer")) {

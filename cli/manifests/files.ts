@@ -2,10 +2,10 @@ import { createReadStream } from "node:fs";
 import { type FileHandle, readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { messageOf } from "../../lib/logger.ts";
-import { TEST_FILE_NAME } from "../table-tests/kind.ts";
-import type { Finding } from "./finding.ts";
+import { STANDARD_INPUT } from "../command.ts";
+import { TEST_FILE_NAME } from "./test-kind.ts";
+import type { ManifestFinding } from "./finding.ts";
 
-export const STANDARD_INPUT = "-";
 export const MAX_FILE_BYTES = 8 * 1024 * 1024;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
 const MAX_ENTRIES = 20_000;
@@ -13,9 +13,9 @@ const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 /** As an editor or a download may leave one. */
 const MISNAMED = /\.(ya?ml|json)[. ]/i;
 
-export interface Listing {
+export interface FileListing {
   files: string[];
-  findings: Finding[];
+  findings: ManifestFinding[];
   /** Files that are not read, though they are named almost as manifests are. */
   misnamed?: string[];
   /** Differs whenever a file has been added, removed, replaced or written to. */
@@ -26,14 +26,14 @@ export interface Listing {
 
 export interface Texts {
   texts: Map<string, string>;
-  findings: Finding[];
+  findings: ManifestFinding[];
   misnamed?: string[];
 }
 
 /** Finds the manifest files, through links. A file or folder that is reached twice counts once. */
-export async function listFiles(paths: readonly string[], alsoNamed?: RegExp): Promise<Listing> {
+export async function listFiles(paths: readonly string[], alsoNamed?: RegExp): Promise<FileListing> {
   const files: string[] = [];
-  const findings: Finding[] = [];
+  const findings: ManifestFinding[] = [];
   const misnamed: string[] = [];
   const stamps = new Map<string, string>();
   const seen = new Set<string>();
@@ -93,7 +93,7 @@ export async function readText(file: string, opened?: FileHandle): Promise<strin
 }
 
 /** `total` is how many bytes of other files count against the limit. */
-export async function readFiles(listing: Listing, total = 0): Promise<Texts> {
+export async function readFiles(listing: FileListing, total = 0): Promise<Texts> {
   const texts = new Map<string, string>();
   const findings = [...listing.findings];
   for (const file of new Set(listing.files)) {

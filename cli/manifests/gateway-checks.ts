@@ -1,5 +1,5 @@
 import type { GatewaySpec } from "../../crds/gateway.ts";
-import type { Path } from "../../crds/validate/schema.ts";
+import type { Path } from "../../crds/schema.ts";
 import { likelySpelling } from "../../crds/validate/suggest.ts";
 import { qualifiedTarget } from "../../policy/compile/gateway.ts";
 import { joinsOf, refTo } from "../../policy/compile/joining.ts";
@@ -9,12 +9,12 @@ import { MODES } from "../../policy/modes.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import { absenceHint } from "./cross-checks.ts";
-import type { Finding } from "./finding.ts";
+import type { ManifestFinding } from "./finding.ts";
 import { isAllowed, membersOf, namespaceOf } from "./joining.ts";
-import type { Entry, ManifestSet } from "./manifest-set.ts";
+import type { ManifestEntry, ManifestSet } from "./manifest-set.ts";
 
 /** Joins that are refused, since one issuer could claim another's names at the server. */
-export function* joinErrors(set: ManifestSet): Generator<Finding> {
+export function* joinErrors(set: ManifestSet): Generator<ManifestFinding> {
   const gateways = set.all("MCPGateway").map(({ resource }) => resource);
   for (const { resource: server, locate } of set.all("MCPServer")) {
     for (const [gateway, message] of joinsOf(server, gateways, namespaceOf(set, server)).refused) {
@@ -24,7 +24,10 @@ export function* joinErrors(set: ManifestSet): Generator<Finding> {
   }
 }
 
-function* refWarnings(set: ManifestSet, { resource: server, locate }: Entry<"MCPServer">): Generator<Finding> {
+function* refWarnings(
+  set: ManifestSet,
+  { resource: server, locate }: ManifestEntry<"MCPServer">,
+): Generator<ManifestFinding> {
   for (const [index, { name, namespace = server.metadata.namespace }] of (server.spec.gatewayRefs ?? []).entries()) {
     const gateway = set.find("MCPGateway", namespace, name)?.resource;
     if (gateway && isAllowed(set, server, gateway)) continue;
@@ -63,7 +66,10 @@ function patternFault(pattern: string, namespace: string, members: string[]): st
   return `names no server that joins this gateway in these files${likely ? `; did you mean "${likely}"?` : ""}`;
 }
 
-function* ownWarnings(set: ManifestSet, { resource: gateway, locate }: Entry<"MCPGateway">): Generator<Finding> {
+function* ownWarnings(
+  set: ManifestSet,
+  { resource: gateway, locate }: ManifestEntry<"MCPGateway">,
+): Generator<ManifestFinding> {
   const { spec, metadata } = gateway;
   if (!MODES[spec.toolAccess.mode].servesTenantless && !spec.auth) {
     const message =
@@ -83,7 +89,7 @@ function* ownWarnings(set: ManifestSet, { resource: gateway, locate }: Entry<"MC
 }
 
 /** Gateways, and servers' references to them, that are valid yet do less than they seem to. */
-export function* gatewayWarnings(set: ManifestSet): Generator<Finding> {
+export function* gatewayWarnings(set: ManifestSet): Generator<ManifestFinding> {
   for (const entry of set.all("MCPServer")) yield* refWarnings(set, entry);
   for (const entry of set.all("MCPGateway")) yield* ownWarnings(set, entry);
 }

@@ -1,9 +1,12 @@
 import { reaches } from "../../policy/compile/blocks.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
-import type { Finding } from "./finding.ts";
-import { type Entry, FLEET_NAMESPACE, type ManifestSet } from "./manifest-set.ts";
+import type { ManifestFinding } from "./finding.ts";
+import { type ManifestEntry, FLEET_NAMESPACE, type ManifestSet } from "./manifest-set.ts";
 
-function* blockWarnings(set: ManifestSet, { resource: block, locate }: Entry<"MCPBlock">): Generator<Finding> {
+function* blockWarnings(
+  set: ManifestSet,
+  { resource: block, locate }: ManifestEntry<"MCPBlock">,
+): Generator<ManifestFinding> {
   const { namespace } = block.metadata;
   const reached = set.all("MCPServer").filter(({ resource }) => reaches(block, resource, FLEET_NAMESPACE));
   if (!block.spec.servers && reached.length === 0) {
@@ -22,6 +25,6 @@ function* blockWarnings(set: ManifestSet, { resource: block, locate }: Entry<"MC
 }
 
 /** Blocks that are valid, yet do less than they seem to. */
-export function* guardWarnings(set: ManifestSet): Generator<Finding> {
+export function* guardWarnings(set: ManifestSet): Generator<ManifestFinding> {
   for (const entry of set.all("MCPBlock")) yield* blockWarnings(set, entry);
 }

@@ -1,9 +1,9 @@
 import type { MCPServer } from "../../crds/server.ts";
-import { isRecord } from "../../crds/validate/schema.ts";
+import { isRecord } from "../../crds/schema.ts";
 import { advice, shown } from "../../crds/validate/suggest.ts";
 import type { Tool } from "../../policy/call.ts";
 import { serverId } from "../../policy/names.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { fullServerId } from "../flags.ts";
 import { readFiles } from "./files.ts";
 import { formatFinding } from "./finding.ts";
@@ -20,18 +20,18 @@ function parseListing(file: string, text: string): Map<string, Tool> {
   try {
     value = JSON.parse(text);
   } catch {
-    throw new WrongCall(`${file}: not JSON; --tools takes the result of tools/list`);
+    throw new UsageError(`${file}: not JSON; --tools takes the result of tools/list`);
   }
   const result = isRecord(value) && isRecord(value.result) ? value.result : value;
   const tools = isRecord(result) ? result.tools : result;
   if (!Array.isArray(tools) || !tools.every((tool): tool is Tool => isRecord(tool) && typeof tool.name === "string"))
-    throw new WrongCall(`${file}: expected {"tools": [{"name": ...}, ...]}, the result of tools/list`);
+    throw new UsageError(`${file}: expected {"tools": [{"name": ...}, ...]}, the result of tools/list`);
   if (isRecord(result) && result.nextCursor)
-    throw new WrongCall(`${file}: this is one page of several; join their tools and remove nextCursor`);
-  if (tools.length > MAX_TOOLS) throw new WrongCall(`${file}: over the limit of ${MAX_TOOLS} tools`);
+    throw new UsageError(`${file}: this is one page of several; join their tools and remove nextCursor`);
+  if (tools.length > MAX_TOOLS) throw new UsageError(`${file}: over the limit of ${MAX_TOOLS} tools`);
   const listing = new Map(tools.map((tool) => [tool.name, tool]));
   const twin = tools.find((tool) => listing.get(tool.name) !== tool);
-  if (twin) throw new WrongCall(`${file}: the tool ${shown(twin.name)} is defined twice; keep one`);
+  if (twin) throw new UsageError(`${file}: the tool ${shown(twin.name)} is defined twice; keep one`);
   return listing;
 }
 
@@ -41,15 +41,15 @@ export async function readDefinitions(set: ManifestSet, flags: readonly string[]
   const definitions = new Map<string, Map<string, Tool>>();
   for (const flag of flags) {
     const [, server, file] = /^([^=]+)=(.+)$/s.exec(flag) ?? [];
-    if (!server || !file) throw new WrongCall(`--tools takes SERVER=FILE, not ${shown(flag)}`);
+    if (!server || !file) throw new UsageError(`--tools takes SERVER=FILE, not ${shown(flag)}`);
     const id = fullServerId(server);
     if (!known.includes(id))
-      throw new WrongCall(
+      throw new UsageError(
         `--tools: these files have no server ${shown(id)}${known[0] ? `; ${advice(id, known)}` : ""}`,
       );
-    if (definitions.has(id)) throw new WrongCall(`--tools names ${id} twice; give it one file`);
+    if (definitions.has(id)) throw new UsageError(`--tools names ${id} twice; give it one file`);
     const { texts, findings } = await readFiles({ files: [file], findings: [], stamp: "" });
-    if (findings[0]) throw new WrongCall(formatFinding(findings[0]));
+    if (findings[0]) throw new UsageError(formatFinding(findings[0]));
     definitions.set(id, parseListing(file, texts.get(file) ?? ""));
   }
   return definitions;

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { PASTED } from "../../crds/slips/texts.ts";
+import { PASTED } from "../../crds/mistakes/texts.ts";
 import { type Identity, identify } from "../../crds/validate/identify.ts";
-import { type FieldProblem, isRecord, type Path } from "../../crds/validate/schema.ts";
+import { type FieldProblem, isRecord, type Path } from "../../crds/schema.ts";
 import { type Manifest, validate } from "../../crds/validate/validate.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
-import { appliedNulls, slipsIn } from "../../policy/compile/slips.ts";
+import { appliedNulls, slipsIn } from "../../policy/compile/mistakes.ts";
 import { sourceOf } from "../../policy/names.ts";
-import { isTableTest } from "../table-tests/kind.ts";
+import { isTableTest } from "./test-kind.ts";
 import { compileErrors, referenceWarnings } from "./cross-checks.ts";
 import { type ParsedDocument, parseDocuments } from "./documents.ts";
 import type { Texts } from "./files.ts";
-import { byPlace, type Finding, isError, type Locate, placeOf } from "./finding.ts";
+import { byPlace, type ManifestFinding, isError, type Locate, placeOf } from "./finding.ts";
 import { gatewayWarnings, joinErrors } from "./gateway-checks.ts";
 import { guardWarnings } from "./guard-checks.ts";
 import { networkWarnings } from "./network-checks.ts";
@@ -19,7 +19,7 @@ import { type AnyResource, ManifestSet } from "./manifest-set.ts";
 export interface Loaded {
   /** Complete only if no finding is an error. */
   set: ManifestSet;
-  findings: Finding[];
+  findings: ManifestFinding[];
   /** How many documents are of other kinds. */
   passedOver: number;
 }

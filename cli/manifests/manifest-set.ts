@@ -6,7 +6,7 @@ import type { MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Resources } from "../../policy/compile/resources.ts";
 import { advice, shown } from "../../crds/validate/suggest.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { serverId, sourceOf } from "../../policy/names.ts";
 import type { Metadata } from "../../crds/common.ts";
 import type { Locate } from "./finding.ts";
@@ -34,7 +34,7 @@ export type AnyResource =
 type ByKind = { [R in AnyResource as R["kind"]]: R };
 type Kind = keyof ByKind;
 
-export interface Entry<K extends Kind = Kind> {
+export interface ManifestEntry<K extends Kind = Kind> {
   resource: ByKind[K];
   locate: Locate;
 }
@@ -42,14 +42,14 @@ export interface Entry<K extends Kind = Kind> {
 /** The valid resources of some files, each with its place in them. */
 export class ManifestSet {
   /** By `Kind/namespace/name`. */
-  readonly entries = new Map<string, Entry>();
+  readonly entries = new Map<string, ManifestEntry>();
 
-  all<K extends Kind>(kind: K): Entry<K>[] {
-    return [...this.entries.values()].filter(({ resource }) => resource.kind === kind) as Entry<K>[];
+  all<K extends Kind>(kind: K): ManifestEntry<K>[] {
+    return [...this.entries.values()].filter(({ resource }) => resource.kind === kind) as ManifestEntry<K>[];
   }
 
-  find<K extends Kind>(kind: K, namespace: string, name: string): Entry<K> | undefined {
-    return this.entries.get(sourceOf({ kind, metadata: { namespace, name } })) as Entry<K> | undefined;
+  find<K extends Kind>(kind: K, namespace: string, name: string): ManifestEntry<K> | undefined {
+    return this.entries.get(sourceOf({ kind, metadata: { namespace, name } })) as ManifestEntry<K> | undefined;
   }
 
   /** The same set with no other servers than these, and no gateways. */
@@ -58,7 +58,7 @@ export class ManifestSet {
     const known = servers.map(serverId);
     const absent = ids.find((id) => !known.includes(id));
     if (absent !== undefined) {
-      throw new WrongCall(
+      throw new UsageError(
         `these files have no server ${shown(absent)}${known.length > 0 ? `; ${advice(absent, known)}` : ""}`,
       );
     }

@@ -1,10 +1,10 @@
 import { normalHost } from "../../policy/network/hosts.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Finding } from "./finding.ts";
+import type { ManifestFinding } from "./finding.ts";
 import type { ManifestSet } from "./manifest-set.ts";
 
 /** Host rules that are valid, yet do nothing. */
-export function* networkWarnings(set: ManifestSet): Generator<Finding> {
+export function* networkWarnings(set: ManifestSet): Generator<ManifestFinding> {
   for (const { resource, locate } of set.all("MCPServer")) {
     for (const [index, rule] of (resource.spec.capabilities?.network?.egress ?? []).entries()) {
       for (const field of ["host", "cidr"] as const) {

@@ -1,5 +1,5 @@
 import { type Document, Scalar, visit } from "yaml";
-import { FALSE_SPACES } from "../../crds/slips/texts.ts";
+import { FALSE_SPACES } from "../../crds/mistakes/texts.ts";
 
 const FALSE_SPACE = new RegExp(`[${FALSE_SPACES}]`);
 const CURLY_QUOTED = /^[‘“„]\S*[’”“]$/;

@@ -4,7 +4,7 @@ import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
 import { globList, matchesNothing, widerGlobIn } from "../../policy/match/glob.ts";
 import { serverId, sourceOf } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import { type Finding, type Locate, placeOf } from "./finding.ts";
+import { type ManifestFinding, type Locate, placeOf } from "./finding.ts";
 import { type Definitions, knownTools } from "./known-tools.ts";
 import type { ManifestSet } from "./manifest-set.ts";
 import { accessScopes, policyGlobs, type ToolGlob } from "./tool-globs.ts";
@@ -21,7 +21,7 @@ interface Globs {
   source?: string;
 }
 
-function* shadowed({ globs, locate }: Globs, rivals: Globs, precedence: Precedence): Generator<Finding> {
+function* shadowed({ globs, locate }: Globs, rivals: Globs, precedence: Precedence): Generator<ManifestFinding> {
   for (const [list, stronger] of Object.entries(precedence)) {
     const winners = rivals.globs.filter((glob) => stronger.includes(glob.list));
     const widerThan = widerGlobIn(winners.map(({ pattern }) => pattern));
@@ -43,7 +43,11 @@ function matchesAsRegex(pattern: string): (name: string) => boolean {
 }
 
 /** Silent unless every one of the servers has a complete list of tools. */
-function* unmatched({ globs, locate }: Globs, servers: readonly MCPServer[], tools: Definitions): Generator<Finding> {
+function* unmatched(
+  { globs, locate }: Globs,
+  servers: readonly MCPServer[],
+  tools: Definitions,
+): Generator<ManifestFinding> {
   const lists = servers.flatMap((server) => knownTools(server, tools) ?? []);
   if (lists.length === 0 || lists.length < servers.length) return;
   const names = [...new Set(lists.flatMap((known) => known.names))];
@@ -65,7 +69,7 @@ function* unmatched({ globs, locate }: Globs, servers: readonly MCPServer[], too
   }
 }
 
-function* allWarnings(set: ManifestSet, definitions: Definitions): Generator<Finding> {
+function* allWarnings(set: ManifestSet, definitions: Definitions): Generator<ManifestFinding> {
   const compiled = compile(set.resources(), NOTHING_COMPILED).policies;
   const policies = [...set.all("MCPEgressPolicy"), ...set.all("MCPClusterEgressPolicy")].map(
     ({ resource, locate }) => ({
@@ -98,7 +102,7 @@ function* allWarnings(set: ManifestSet, definitions: Definitions): Generator<Fin
 }
 
 /** Rules on tools that can never decide a call. Each gets one warning at most. */
-export function ruleWarnings(set: ManifestSet, definitions: Definitions): Finding[] {
+export function ruleWarnings(set: ManifestSet, definitions: Definitions): ManifestFinding[] {
   const byPlace = Map.groupBy(allWarnings(set, definitions), (finding) => `${placeOf(finding)} ${finding.field}`);
   return [...byPlace.values()].flatMap((findings) => findings.slice(0, 1));
 }

@@ -1,5 +1,5 @@
 import type { MCPServer } from "../../crds/server.ts";
-import type { Path } from "../../crds/validate/schema.ts";
+import type { Path } from "../../crds/schema.ts";
 import type { AnyPolicy } from "../../policy/compile/policy.ts";
 
 export const LISTS = ["deny", "requireApproval", "allow"] as const;

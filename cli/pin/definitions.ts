@@ -4,7 +4,7 @@ import { listTools } from "../../gateway/upstream/list-tools.ts";
 import { UpstreamFailure } from "../../gateway/upstream/upstream.ts";
 import { createLogger } from "../../lib/logger.ts";
 import type { Tool } from "../../policy/call.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import type { ServerPlan } from "../run/plan.ts";
 import { supervise } from "../run/supervisor.ts";
 
@@ -25,11 +25,11 @@ export async function definitionsOf({ id, upstream: config, listener }: Source, 
       try {
         return await listTools(upstream, signal);
       } catch (error) {
-        if (stop.aborted) throw new Failure("interrupted");
+        if (stop.aborted) throw new CommandError("interrupted");
         if (!(error instanceof UpstreamFailure || signal.aborted)) throw error;
         const why = error instanceof UpstreamFailure ? error.detail : "the server did not answer in time";
         const mayBeStarting = listener && !signal.aborted;
-        if (!mayBeStarting) throw new Failure(`${id}: its tools could not be listed: ${why}`);
+        if (!mayBeStarting) throw new CommandError(`${id}: its tools could not be listed: ${why}`);
         await sleep(RETRY_MS);
       }
     }

@@ -1,9 +1,9 @@
 import { HEADER_VALUE } from "../../crds/upstream.ts";
 import { serverId } from "../../policy/names.ts";
-import { Failure, WrongCall } from "../command.ts";
+import { CommandError, UsageError } from "../command.ts";
 import { fullServerId, manifestPaths } from "../flags.ts";
 import { listFiles, readFiles } from "../manifests/files.ts";
-import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
+import { type ManifestFinding, formatFinding, isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { planServers } from "../run/plan.ts";
@@ -11,10 +11,10 @@ import { counted, say } from "../terminal.ts";
 import type { Source } from "./definitions.ts";
 import { pinCount } from "./moves.ts";
 
-function refuseErrors(findings: Finding[]): void {
+function refuseErrors(findings: ManifestFinding[]): void {
   const errors = findings.filter(isError);
   for (const error of errors) say(formatFinding(error));
-  if (errors.length > 0) throw new Failure(`${counted(errors.length, "error")} in the manifests`);
+  if (errors.length > 0) throw new CommandError(`${counted(errors.length, "error")} in the manifests`);
 }
 
 /** A shell's `-f *.yaml` puts paths among the servers' ids. A folder that is named like a server needs its own -f. */
@@ -29,7 +29,7 @@ export async function chosenSet(
   );
   refuseErrors(findings);
   const ids = [...servers, ...words.filter((word) => !isPath(word))].map(fullServerId);
-  if (set.all("MCPServer").length === 0) throw new Failure("these files hold no MCPServer");
+  if (set.all("MCPServer").length === 0) throw new CommandError("these files hold no MCPServer");
   return ids.length > 0 ? set.withServers(ids) : set;
 }
 
@@ -39,10 +39,10 @@ export function endpointSource(
   token: string | undefined,
   trustedNetworks: string[],
 ): Source {
-  if (!/^https?:$/.test(URL.parse(url)?.protocol ?? "")) throw new WrongCall("--url takes an http or https URL");
-  if (token && !HEADER_VALUE.test(token)) throw new WrongCall("--token takes one line of printable ASCII");
+  if (!/^https?:$/.test(URL.parse(url)?.protocol ?? "")) throw new UsageError("--url takes an http or https URL");
+  if (token && !HEADER_VALUE.test(token)) throw new UsageError("--token takes one line of printable ASCII");
   const [server, another] = set.all("MCPServer");
-  if (another) throw new WrongCall("--url stands for one server, and the files have several; name it");
+  if (another) throw new UsageError("--url stands for one server, and the files have several; name it");
   const headers = token ? [{ name: "Authorization", value: `Bearer ${token}` }] : [];
   const { origin, pathname } = new URL(url);
   return {
@@ -65,6 +65,7 @@ export function pinnedPart(set: ManifestSet): ManifestSet {
       ({ resource: { spec } }) =>
         pinCount(spec.toolProjection) > 0 || (spec.toolProjection?.unpinned ?? "Ignore") !== "Ignore",
     );
-  if (pinned.length === 0) throw new Failure("nothing to check: none of these servers has spec.toolProjection.pins");
+  if (pinned.length === 0)
+    throw new CommandError("nothing to check: none of these servers has spec.toolProjection.pins");
   return set.withServers(pinned.map(({ resource }) => serverId(resource)));
 }

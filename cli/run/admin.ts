@@ -12,7 +12,7 @@ import type { BlockWriter } from "../../control/store.ts";
 import type { AdminApp } from "../../gateway/transport/admin.ts";
 import type { AuthSpec } from "../../crds/auth.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { LOOPBACK } from "./listen.ts";
 
 const ADMIN: ApiUser = { id: "admin", groups: [], may: () => Promise.resolve(true) };
@@ -57,7 +57,7 @@ function usersOf({ access, trustedNetworks, logger }: AdminOptions): ReturnType<
   try {
     return access.auth && authUsers(access.auth, { trustedNetworks, logger });
   } catch (error) {
-    throw new Failure(`not started: --api-auth: ${messageOf(error)}`);
+    throw new CommandError(`not started: --api-auth: ${messageOf(error)}`);
   }
 }
 

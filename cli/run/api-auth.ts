@@ -1,17 +1,17 @@
 import { type AuthSpec, auth } from "../../crds/auth.ts";
 import { ruleProblems } from "../../crds/validate/rules.ts";
-import { type FieldProblem, isRecord, type Schema, withDefaults } from "../../crds/validate/schema.ts";
+import { type FieldProblem, isRecord, type Schema, withDefaults } from "../../crds/schema.ts";
 import { structureProblems } from "../../crds/validate/structure.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { type ParsedDocument, parseDocuments } from "../manifests/documents.ts";
 import { readFiles } from "../manifests/files.ts";
-import { type Finding, formatFinding } from "../manifests/finding.ts";
+import { type ManifestFinding, formatFinding } from "../manifests/finding.ts";
 import { counted, say } from "../terminal.ts";
 
-function refuse(findings: Finding[]): never {
+function refuse(findings: ManifestFinding[]): never {
   for (const finding of findings) say(formatFinding(finding));
-  throw new Failure(`not started: ${counted(findings.length, "error")} in the --api-auth file`);
+  throw new CommandError(`not started: ${counted(findings.length, "error")} in the --api-auth file`);
 }
 
 function specOf(file: string, document: ParsedDocument): AuthSpec {
@@ -20,7 +20,7 @@ function specOf(file: string, document: ParsedDocument): AuthSpec {
   const value = withDefaults(auth as Schema, isWrapped ? given.auth : given);
   const malformed = structureProblems("auth", auth as Schema, value);
   const problems = malformed.length > 0 ? malformed : [...ruleProblems(auth as Schema, value)];
-  const locate = ({ path, message }: FieldProblem): Finding => {
+  const locate = ({ path, message }: FieldProblem): ManifestFinding => {
     const line = document.lineOf(isWrapped ? ["auth", ...path] : path);
     return { severity: "error", file, line, field: formatPath(path) || undefined, message };
   };

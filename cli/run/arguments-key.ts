@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { messageOf } from "../../lib/logger.ts";
 import { ARGUMENTS_KEY_FILE, ArgumentsKey } from "../../lib/record/arguments-key.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { say } from "../terminal.ts";
 import { readOrCreate } from "./disk.ts";
 
@@ -16,5 +16,7 @@ export async function argumentsKeyIn(folder: string): Promise<ArgumentsKey> {
   });
   const key = ArgumentsKey.parse(text);
   if (key) return key;
-  throw new Failure(`${file} is damaged; restore it, or delete it to get a new key, which voids the stored approvals`);
+  throw new CommandError(
+    `${file} is damaged; restore it, or delete it to get a new key, which voids the stored approvals`,
+  );
 }

@@ -1,8 +1,8 @@
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { messageOf } from "../../lib/logger.ts";
-import { linesTo, type Write } from "../../lib/record/descriptor.ts";
+import { linesTo, type Write } from "../../lib/descriptor.ts";
 import { LogFile } from "../../lib/record/log-file.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 
 const DELETED = "its file has been deleted; start the command again with --audit-log, which follows a rotation";
 
@@ -33,7 +33,7 @@ export function logToPath(path: string): LogOutput {
     // The file is read too, to see whether it ends in mid-line.
     closeSync(openSync(path, "a+"));
   } catch (error) {
-    throw new Failure(`cannot append to the --audit-log file: ${messageOf(error)}`);
+    throw new CommandError(`cannot append to the --audit-log file: ${messageOf(error)}`);
   }
   const file = new LogFile(path);
   const write: Write = (bytes, _offset, done) =>

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Entry, ManifestSet } from "../manifests/manifest-set.ts";
+import { type ManifestEntry, ManifestSet } from "../manifests/manifest-set.ts";
 import { say } from "../terminal.ts";
 import { withOtherRules } from "./unapplied.ts";
 import { SETTLED_MS, type Version, type WatchedFile } from "./watch.ts";
@@ -15,7 +15,7 @@ export function lastRenamed({ replaced }: WatchedFile): Version | undefined {
   return replaced && performance.now() - replaced.at <= SETTLED_MS + BUSY_CHECK_MS ? replaced.version : undefined;
 }
 
-function setOf(entries: [string, Entry][]): ManifestSet {
+function setOf(entries: [string, ManifestEntry][]): ManifestSet {
   const set = new ManifestSet();
   for (const [source, entry] of entries) set.entries.set(source, entry);
   return set;
@@ -26,7 +26,7 @@ interface Waiting {
   since: number;
   /** By source, why a server or gateway denies every call. */
   reasons: Map<string, string>;
-  kept: Map<string, Entry>;
+  kept: Map<string, ManifestEntry>;
 }
 
 /**
@@ -65,7 +65,7 @@ export class BusyFiles {
       // A file that comes by renames is whole at each look.
       const seen = lastRenamed(file) && read(file);
       const where = `may have moved to ${file.path}, which ${ADVICE}`;
-      const others: [string, Entry][] = [];
+      const others: [string, ManifestEntry][] = [];
       for (const [source, entry] of gone.filter(([one]) => seen?.entries.has(one) ?? true)) {
         if (!RESTRICTING_KINDS.includes(entry.resource.kind)) others.push([source, entry]);
         else if (!this.#byPath.get(file.path)?.kept.has(source)) {

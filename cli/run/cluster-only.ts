@@ -1,11 +1,11 @@
-import { compileNetwork } from "../../policy/network/compile.ts";
-import type { Finding } from "../manifests/finding.ts";
+import { compileNetwork } from "../../policy/compile/network.ts";
+import type { ManifestFinding } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 
 const NO_TOKENS = "ServiceAccount tokens cannot be verified without a cluster, so hangar run accepts none";
 const NO_CONTAINMENT = "hangar run does not contain a server's own traffic, so host rules have no effect here";
 
-export function clusterOnlyWarnings(set: ManifestSet): Finding[] {
+export function clusterOnlyWarnings(set: ManifestSet): ManifestFinding[] {
   return [
     ...[...set.all("MCPServer"), ...set.all("MCPGateway")]
       .filter(({ resource }) => resource.spec.auth?.serviceAccounts)

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { shown } from "../../crds/validate/suggest.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import type { ConsoleAccess } from "./admin.ts";
 import { readApiAuth } from "./api-auth.ts";
 
@@ -14,7 +14,7 @@ function consoleUrlOf(given: string): string {
   const url = URL.parse(given);
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== url.origin + url.pathname) {
     const wanted = "a URL such as https://hangar.example, with no user, query or fragment";
-    throw new WrongCall(`--console-url takes ${wanted}, not ${shown(given)}`);
+    throw new UsageError(`--console-url takes ${wanted}, not ${shown(given)}`);
   }
   return url.href.replace(/\/$/, "");
 }
@@ -24,9 +24,9 @@ export async function consoleAccessOf(
   hasAdminPort: boolean,
 ): Promise<ConsoleAccess> {
   const { "api-auth": file, "console-client-id": clientId, "console-url": url } = flags;
-  if (file && !hasAdminPort) throw new WrongCall("with --stdio, --api-auth needs --admin-port");
-  if (file && !existsSync(file)) throw new WrongCall(`${file}: no such file`);
+  if (file && !hasAdminPort) throw new UsageError("with --stdio, --api-auth needs --admin-port");
+  if (file && !existsSync(file)) throw new UsageError(`${file}: no such file`);
   const auth = file ? await readApiAuth(file) : undefined;
-  if (clientId && !auth?.issuers?.length) throw new WrongCall("--console-client-id needs an issuer in --api-auth");
+  if (clientId && !auth?.issuers?.length) throw new UsageError("--console-client-id needs an issuer in --api-auth");
   return { auth, clientId, url: url && consoleUrlOf(url) };
 }

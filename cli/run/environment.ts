@@ -1,7 +1,7 @@
 import type { Metadata } from "../../crds/common.ts";
-import { environmentOf } from "../../crds/pod/environment.ts";
+import { environmentOf } from "../../crds/server-environment.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import type { FieldProblem } from "../../crds/validate/schema.ts";
+import type { FieldProblem } from "../../crds/schema.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { LOOPBACK } from "./listen.ts";
 import { readKey } from "./values.ts";

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { EXPORT_FLAGS, type ExportConfig, exportConfigOf, type ExportFlags } from "../../lib/export/config.ts";
 import { messageOf } from "../../lib/logger.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 
 export const SINK_FLAGS = { ...EXPORT_FLAGS, "siem-file": { type: "string" } } as const;
 
@@ -35,6 +35,6 @@ export function sinksOf(flags: ExportFlags & { "audit-log"?: string }): ExportCo
     if (flags["siem-file"]) checkFile(flags["siem-file"], flags["audit-log"]);
     return config;
   } catch (error) {
-    throw new WrongCall(messageOf(error));
+    throw new UsageError(messageOf(error));
   }
 }

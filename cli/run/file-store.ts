@@ -8,7 +8,7 @@ import type { Resources } from "../../policy/compile/resources.ts";
 import { sourceOf } from "../../policy/names.ts";
 import type { DenyAllReason } from "../../policy/snapshot.ts";
 import { placeOf } from "../manifests/finding.ts";
-import { type Entry, FLEET_NAMESPACE, ManifestSet } from "../manifests/manifest-set.ts";
+import { type ManifestEntry, FLEET_NAMESPACE, ManifestSet } from "../manifests/manifest-set.ts";
 import type { DenyAllReasons } from "./follow.ts";
 import type { LocalGateways } from "./local-gateways.ts";
 import type { StoredBlocks } from "./stored-blocks.ts";
@@ -24,7 +24,7 @@ export class FileStore implements Store, BlockWriter {
   /** The last good set, replaced whole. */
   #set = new ManifestSet();
   /** Blocks from files that have not been taken as a whole, or not yet. */
-  readonly #early = new Map<string, Entry<"MCPBlock">>();
+  readonly #early = new Map<string, ManifestEntry<"MCPBlock">>();
   #closures = new Map<string, DenyAllReason>();
 
   constructor(stored: StoredBlocks, gateways: LocalGateways) {

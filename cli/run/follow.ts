@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { Failure } from "../command.ts";
-import { type Finding, formatFinding, isError } from "../manifests/finding.ts";
+import { CommandError } from "../command.ts";
+import { type ManifestFinding, formatFinding, isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { counted, say } from "../terminal.ts";
@@ -20,7 +20,7 @@ export type DenyAllReasons = ReadonlyMap<string, string>;
 
 export interface Follower {
   /** Finds what keeps a valid set from running here, and changes nothing until `apply`. The blocks of `pending` stay. */
-  prepare(set: ManifestSet, pending?: ManifestSet): Promise<{ findings: Finding[]; apply(): Promise<void> }>;
+  prepare(set: ManifestSet, pending?: ManifestSet): Promise<{ findings: ManifestFinding[]; apply(): Promise<void> }>;
   /** A new block can only stop calls, so it waits neither for a removal nor for another manifest's repair. */
   addBlocks(set: ManifestSet): Promise<void>;
   /** Takes the place of the reasons given before. */
@@ -31,7 +31,7 @@ export interface Follower {
 interface State {
   versions: ReadonlyMap<string, Version>;
   set: ManifestSet;
-  findings: Finding[];
+  findings: ManifestFinding[];
   halfWritten: string[];
 }
 
@@ -199,7 +199,7 @@ export class Reloader {
       this.#refused = state;
       this.#refusedEdits = refusedEdits(this.applied, state);
       say("Not reloaded: the last good manifests stay in force.");
-    } else throw new Failure(`not started: ${counted(errors.length, "error")} in the manifests`);
+    } else throw new CommandError(`not started: ${counted(errors.length, "error")} in the manifests`);
   }
 
   #currentReasons(): DenyAllReasons {

@@ -1,11 +1,14 @@
-import { isRecord } from "../../crds/validate/schema.ts";
-import type { Finding, Locate } from "../manifests/finding.ts";
+import { isRecord } from "../../crds/schema.ts";
+import type { ManifestFinding, Locate } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 
 // The first part of a manifest is often a valid manifest with fewer rules, so validation alone cannot tell.
 
 /** Files that, beside their last good text, are what a writer leaves when it has stalled or died. */
-export function* cutShort(before: ReadonlyMap<string, string>, now: ReadonlyMap<string, string>): Generator<Finding> {
+export function* cutShort(
+  before: ReadonlyMap<string, string>,
+  now: ReadonlyMap<string, string>,
+): Generator<ManifestFinding> {
   for (const [file, text] of now) {
     const earlier = before.get(file) ?? "";
     if (text.trim() === "" && earlier.trim() !== "") {

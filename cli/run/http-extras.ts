@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import type { MCPServer } from "../../crds/server.ts";
 import { CLIENT_KEYS, HEADER_VALUE } from "../../crds/upstream.ts";
-import type { FieldProblem } from "../../crds/validate/schema.ts";
+import type { FieldProblem } from "../../crds/schema.ts";
 import type { Content, HttpExtras } from "../../lib/channel/sidecar-config.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { readKey } from "./values.ts";

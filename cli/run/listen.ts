@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { AddressInfo, Server } from "node:net";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
@@ -18,5 +18,5 @@ export async function listen(server: Server, flag: string, asked: number | undef
   if (error && asked === undefined) error = await tryListen(server, 0);
   if (!error) return `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`;
   const cause = error.code === "EADDRINUSE" ? `port ${asked} is already in use` : error.message;
-  throw new Failure(`${cause}; choose another with ${flag}, or 0 for any free port`);
+  throw new CommandError(`${cause}; choose another with ${flag}, or 0 for any free port`);
 }

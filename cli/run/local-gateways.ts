@@ -4,7 +4,7 @@ import { publicHostNames } from "../../crds/listener.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { assertionPublicKey } from "../../lib/auth/assertion.ts";
 import { serverId } from "../../policy/names.ts";
-import type { Finding } from "../manifests/finding.ts";
+import type { ManifestFinding } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { pathOf } from "./addresses.ts";
 import type { Plan } from "./plan.ts";
@@ -30,7 +30,7 @@ export class LocalGateways {
     return assertionPublicKey(this.#keyOf(gateway));
   }
 
-  plan(set: ManifestSet): { plans: Plan[]; findings: Finding[] } {
+  plan(set: ManifestSet): { plans: Plan[]; findings: ManifestFinding[] } {
     const served = set.all("MCPGateway").filter(({ resource }) => resource.spec.replicas > 0);
     const plans = served.map(
       ({ resource }): Plan => ({

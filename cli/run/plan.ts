@@ -4,8 +4,8 @@ import { refusedAddress } from "../../control/addresses.ts";
 import { publicHostNames } from "../../crds/listener.ts";
 import type { UpstreamConfig } from "../../lib/channel/sidecar-config.ts";
 import { serverId } from "../../policy/names.ts";
-import type { Finding } from "../manifests/finding.ts";
-import type { Entry, ManifestSet } from "../manifests/manifest-set.ts";
+import type { ManifestFinding } from "../manifests/finding.ts";
+import type { ManifestEntry, ManifestSet } from "../manifests/manifest-set.ts";
 import type { Address } from "./addresses.ts";
 import { type Launch, launchOf } from "./environment.ts";
 import { httpExtrasOf } from "./http-extras.ts";
@@ -38,11 +38,11 @@ export async function planServers(
   set: ManifestSet,
   trustedNetworks: string[],
   running: readonly Plan[],
-): Promise<{ plans: ServerPlan[]; findings: Finding[] }> {
-  const findings: Finding[] = [];
+): Promise<{ plans: ServerPlan[]; findings: ManifestFinding[] }> {
+  const findings: ManifestFinding[] = [];
   const owners = new Map<number, string>();
 
-  const plan = async ({ resource, locate }: Entry<"MCPServer">): Promise<ServerPlan[]> => {
+  const plan = async ({ resource, locate }: ManifestEntry<"MCPServer">): Promise<ServerPlan[]> => {
     const { spec, metadata } = resource;
     const base = {
       section: "servers" as const,
@@ -51,7 +51,7 @@ export async function planServers(
       namespace: metadata.namespace,
       hostNames: publicHostNames(spec.listener?.publicURL),
     };
-    const report = (severity: Finding["severity"], field: string, message: string): void =>
+    const report = (severity: ManifestFinding["severity"], field: string, message: string): void =>
       void findings.push(locate({ path: ["spec", ...field.split(".")], message }, severity));
 
     if (spec.replicas === 0) return [];

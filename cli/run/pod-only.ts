@@ -1,6 +1,6 @@
 import { containerFields, podFields } from "../../crds/pod/pod.ts";
 import type { ServerSpec } from "../../crds/server.ts";
-import type { Path } from "../../crds/validate/schema.ts";
+import type { Path } from "../../crds/schema.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { LOCAL_POD_FIELDS } from "./environment.ts";
 

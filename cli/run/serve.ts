@@ -15,7 +15,7 @@ import { createLogger } from "../../lib/logger.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { sourceOf } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { enforcementFindings } from "../manifests/enforcement-checks.ts";
 import { say } from "../terminal.ts";
 import { type Address, nameOf } from "./addresses.ts";
@@ -147,7 +147,9 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
         // An old upstream leaves its route before the new rules arrive, and a new one starts after them.
         await Promise.all([fleet.keepOnly(plans), control.refresh()]);
         if (hasStarted && chosen && !fleet.gateway(chosen)) {
-          throw new Failure(`${chosen.id} was replaced or removed, which ends its session; start the command again`);
+          throw new CommandError(
+            `${chosen.id} was replaced or removed, which ends its session; start the command again`,
+          );
         }
         fleet.start(servers.plans).forEach(announce);
         if (!hasStarted) await awaitMembers();
@@ -207,5 +209,5 @@ export async function serve(options: ServeOptions, signalled: AbortSignal): Prom
     await output.file?.close();
     await exporter?.close();
   }
-  if (log.loss) throw new Failure(`the last records could not be written to the verdict log: ${log.loss}`);
+  if (log.loss) throw new CommandError(`the last records could not be written to the verdict log: ${log.loss}`);
 }

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { isAbsolute, join, relative, resolve, sep } from "node:path";
 import { sha256 } from "../../policy/hash.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 
 /** The same paths, in any order and from any working folder, give the same default. */
 export function stateFolderOf(given: string | undefined, paths: readonly string[]): string {
@@ -16,6 +16,6 @@ export function stateFolderOf(given: string | undefined, paths: readonly string[
         .split(sep)
         .some((step) => step.startsWith(".")),
   );
-  if (holder) throw new WrongCall(`the state folder ${folder} is inside -f ${holder}; name another with --state-dir`);
+  if (holder) throw new UsageError(`the state folder ${folder} is inside -f ${holder}; name another with --state-dir`);
   return folder;
 }

@@ -2,16 +2,16 @@ import { advice, shown } from "../../crds/validate/suggest.ts";
 import type { Caller } from "../../policy/call.ts";
 import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
 import { serverId } from "../../policy/names.ts";
-import { WrongCall } from "../command.ts";
+import { UsageError } from "../command.ts";
 import { fullServerId } from "../flags.ts";
-import type { Finding } from "../manifests/finding.ts";
+import type { ManifestFinding } from "../manifests/finding.ts";
 import { membersOf } from "../manifests/joining.ts";
-import type { Entry, ManifestSet } from "../manifests/manifest-set.ts";
+import type { ManifestEntry, ManifestSet } from "../manifests/manifest-set.ts";
 import { type Address, parseAddress } from "./addresses.ts";
 
 const KIND_IN = { servers: "MCPServer", gateways: "MCPGateway" } as const;
 
-function entryAt(set: ManifestSet, { section, id }: Address): Entry<"MCPServer" | "MCPGateway"> | undefined {
+function entryAt(set: ManifestSet, { section, id }: Address): ManifestEntry<"MCPServer" | "MCPGateway"> | undefined {
   return set.all(KIND_IN[section]).find(({ resource }) => serverId(resource) === id);
 }
 
@@ -22,11 +22,11 @@ export function chosenAddress(set: ManifestSet, word: string): Address {
   const sections = given ? [given.section] : (["servers", "gateways"] as const);
   const [found, another] = sections.map((section) => ({ section, id })).filter((address) => entryAt(set, address));
   if (another)
-    throw new WrongCall(`${id} is both a server and a gateway; give --stdio servers/${id} or gateways/${id}`);
+    throw new UsageError(`${id} is both a server and a gateway; give --stdio servers/${id} or gateways/${id}`);
   if (found) return found;
   const known = sections.flatMap((section) => set.all(KIND_IN[section]).map(({ resource }) => serverId(resource)));
   const what = sections.map((section) => section.slice(0, -1)).join(" or ");
-  throw new WrongCall(`these files have no ${what} ${shown(id)}${known.length > 0 ? `; ${advice(id, known)}` : ""}`);
+  throw new UsageError(`these files have no ${what} ${shown(id)}${known.length > 0 ? `; ${advice(id, known)}` : ""}`);
 }
 
 /** The set with no other server or gateway than the chosen one and its members. */
@@ -36,7 +36,11 @@ export function chosenPart(set: ManifestSet, address: Address): ManifestSet {
 }
 
 /** Why this caller would be refused every call. `set` is the chosen part. */
-export function* admissionErrors(set: ManifestSet, address: Address, caller: Caller | undefined): Generator<Finding> {
+export function* admissionErrors(
+  set: ManifestSet,
+  address: Address,
+  caller: Caller | undefined,
+): Generator<ManifestFinding> {
   const entry = entryAt(set, address);
   if (!entry) return;
   const { resource, locate } = entry;

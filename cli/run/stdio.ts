@@ -4,7 +4,7 @@ import type { Caller } from "../../policy/call.ts";
 import { holds } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { say } from "../terminal.ts";
 import { type Address, nameOf } from "./addresses.ts";
 import type { LocalFleet } from "./local-fleet.ts";
@@ -42,17 +42,19 @@ export async function serveStdio(
   const gateway = fleet.gateway(address);
   const isServer = section === "servers";
   if (!gateway) {
-    throw new Failure(`${id} cannot be served: it needs ${isServer ? "an endpoint or a command, and " : ""}replicas`);
+    throw new CommandError(
+      `${id} cannot be served: it needs ${isServer ? "an endpoint or a command, and " : ""}replicas`,
+    );
   }
   // A stdio client does not try again, so its first message waits for the server.
   const unready = (): string | undefined => (isServer ? fleet.unready() : fleet.cannotJudge(address));
   for (const deadline = Date.now() + START_LIMIT_MS; unready() && !stop.aborted; await sleep(50)) {
-    if (Date.now() > deadline) throw new Failure(`not started: ${unready()}`);
+    if (Date.now() > deadline) throw new CommandError(`not started: ${unready()}`);
   }
   const notice = gateway.snapshot && noticeFor(gateway.snapshot, choice);
   if (notice) say(notice);
   say(`Serving ${nameOf(address)} on standard input and output`);
   const { caller } = choice;
   const end = await new StdioEndpoint({ gateway, input: process.stdin, output: process.stdout, caller }).serve(stop);
-  if (end === "session-lost") throw new Failure(`the session with ${id} has ended; start the command again`);
+  if (end === "session-lost") throw new CommandError(`the session with ${id} has ended; start the command again`);
 }

@@ -2,7 +2,7 @@ import { rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { MCPBlock } from "../../crds/block.ts";
 import { identify } from "../../crds/validate/identify.ts";
-import { withDefaults } from "../../crds/validate/schema.ts";
+import { withDefaults } from "../../crds/schema.ts";
 import { structureProblems } from "../../crds/validate/structure.ts";
 import { messageOf } from "../../lib/logger.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
@@ -11,10 +11,10 @@ import { sourceOf } from "../../policy/names.ts";
 import { idleValuesIn } from "../../control/block-values.ts";
 import { BlockExists, type NewBlock } from "../../control/store.ts";
 import { blockManifest } from "../block/manifest.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { parseDocuments } from "../manifests/documents.ts";
-import { type Listing, listFiles, readFiles } from "../manifests/files.ts";
-import { type Finding, formatFinding } from "../manifests/finding.ts";
+import { type FileListing, listFiles, readFiles } from "../manifests/files.ts";
+import { type ManifestFinding, formatFinding } from "../manifests/finding.ts";
 import { say } from "../terminal.ts";
 import { nextPoll, replaceFile } from "./disk.ts";
 import { Turns } from "./turns.ts";
@@ -27,7 +27,7 @@ function fileNameOf(namespace: string, name: string): string {
 }
 
 /** A block with a value that the CRD's rules refuse still holds as it is written, as a stored one in a cluster does. */
-function blockIn(file: string, text: string): MCPBlock | Finding[] {
+function blockIn(file: string, text: string): MCPBlock | ManifestFinding[] {
   const { documents, findings } = parseDocuments(file, text);
   if (findings.length > 0) return findings;
   const [document] = documents;
@@ -68,7 +68,9 @@ export class StoredBlocks {
 
   async open(): Promise<void> {
     if (!(await this.#read())) {
-      throw new Failure(`not started: the blocks in ${this.#folder} cannot all be read; repair or delete those named`);
+      throw new CommandError(
+        `not started: the blocks in ${this.#folder} cannot all be read; repair or delete those named`,
+      );
     }
     for (const [file, block] of this.#blocks) say(`${sourceOf(block)} is kept from an earlier run, in ${file}`);
   }
@@ -116,7 +118,7 @@ export class StoredBlocks {
   }
 
   /** The folder is made only when a block is first written. Any other failure to see it is a finding. */
-  async #list(): Promise<Listing> {
+  async #list(): Promise<FileListing> {
     const isAbsent = await stat(this.#folder).then(
       () => false,
       (error: NodeJS.ErrnoException) => error.code === "ENOENT",

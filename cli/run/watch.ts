@@ -1,6 +1,6 @@
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { listFiles, readFiles, readText, type Texts } from "../manifests/files.ts";
-import type { Finding } from "../manifests/finding.ts";
+import type { ManifestFinding } from "../manifests/finding.ts";
 
 /** How long a file must hold still before even a removal from it counts. */
 export const SETTLED_MS = 3000;
@@ -8,7 +8,7 @@ export const SETTLED_MS = 3000;
 /** What one path held at one moment. It has none of these if the path was absent. */
 export interface Version {
   text?: string;
-  finding?: Finding;
+  finding?: ManifestFinding;
   isMisnamed?: boolean;
 }
 

@@ -1,4 +1,4 @@
-import type { Path } from "../../crds/validate/schema.ts";
+import type { Path } from "../../crds/schema.ts";
 import type { AnyPolicy } from "../../policy/compile/policy.ts";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { globList } from "../../policy/match/glob.ts";

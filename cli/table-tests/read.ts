@@ -1,12 +1,12 @@
-import type { FieldProblem, Path, Schema } from "../../crds/validate/schema.ts";
+import type { FieldProblem, Path, Schema } from "../../crds/schema.ts";
 import { structureProblems } from "../../crds/validate/structure.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
 import { absenceHint } from "../manifests/cross-checks.ts";
 import { parseDocuments } from "../manifests/documents.ts";
-import type { Finding } from "../manifests/finding.ts";
+import type { ManifestFinding } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
-import { isTableTest, TEST_FILE_NAME, TEST_KIND } from "./kind.ts";
+import { isTableTest, TEST_FILE_NAME, TEST_KIND } from "../manifests/test-kind.ts";
 import { type Route, Routes } from "./routes.ts";
 import { type Table, type TestSpec, tableSchema } from "./schema.ts";
 
@@ -75,10 +75,10 @@ export function readTests(
   set: ManifestSet,
   texts: Map<string, string>,
   asEnforced = false,
-): { tests: TableTest[]; findings: Finding[] } {
+): { tests: TableTest[]; findings: ManifestFinding[] } {
   const allRoutes = new Routes(set, asEnforced);
   const tests: TableTest[] = [];
-  const findings: Finding[] = [];
+  const findings: ManifestFinding[] = [];
   for (const [file, text] of texts) {
     // Arguments are JSON, in which `y` and `on` are words.
     const parsed = parseDocuments(file, text, { hasWordBooleans: false });

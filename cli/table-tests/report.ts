@@ -1,6 +1,6 @@
 import { quote } from "../../policy/quote.ts";
 import type { Origin } from "../../policy/snapshot.ts";
-import { type Finding, placeOf } from "../manifests/finding.ts";
+import { type ManifestFinding, placeOf } from "../manifests/finding.ts";
 import { counted } from "../terminal.ts";
 import type { Rules } from "./coverage.ts";
 import type { Result } from "./run.ts";
@@ -36,7 +36,7 @@ export function* reportLines(results: readonly Result[], rules: Rules): Generato
   yield `${passed}, ${failures.length} failed; ${rules.size - unreached.length} of ${counted(rules.size, "rule")} reached`;
 }
 
-export function reportJson(results: readonly Result[], rules: Rules, findings: Finding[]): object {
+export function reportJson(results: readonly Result[], rules: Rules, findings: ManifestFinding[]): object {
   return {
     passed: results.every(({ status }) => status === "passed"),
     findings,

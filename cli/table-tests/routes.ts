@@ -1,11 +1,11 @@
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { MCPServer } from "../../crds/server.ts";
-import type { FieldProblem } from "../../crds/validate/schema.ts";
+import type { FieldProblem } from "../../crds/schema.ts";
 import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { parseServerId, serverId, sourceOf } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewaySnapshot, Snapshot } from "../../policy/snapshot.ts";
-import { Failure } from "../command.ts";
+import { CommandError } from "../command.ts";
 import { compileAll } from "../manifests/compile-all.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import type { TestSpec } from "./schema.ts";
@@ -68,7 +68,7 @@ export class Routes {
   #asked({ call, rule }: TestSpec, resource: MCPServer): Route[] | FieldProblem {
     const { metadata, spec } = resource;
     const server = this.#snapshots.get(metadata.uid)?.snapshot;
-    if (!server) throw new Failure(`${serverId(resource)} has no snapshot`);
+    if (!server) throw new CommandError(`${serverId(resource)} has no snapshot`);
     const routes = (spec.gatewayRefs ?? []).map(({ name, namespace = metadata.namespace }) => {
       const source = sourceOf({ kind: "MCPGateway", metadata: { name, namespace } });
       const snapshot = this.#snapshots.get(source)?.snapshot as GatewaySnapshot | undefined;

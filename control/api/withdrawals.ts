@@ -2,7 +2,7 @@ import { type Request, Router } from "express";
 import { tenantName } from "../../crds/auth.ts";
 import { type BlockSpec, blockSpec } from "../../crds/block.ts";
 import { object, optional } from "../../crds/fields.ts";
-import { withDefaults } from "../../crds/validate/schema.ts";
+import { withDefaults } from "../../crds/schema.ts";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";

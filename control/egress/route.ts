@@ -1,10 +1,10 @@
 import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
-import type { Route } from "../../lib/channel/routes.ts";
+import type { EgressRoute } from "../../lib/channel/routes.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { containmentOf } from "../../policy/network/containment.ts";
 
 export interface RouteEntry {
-  route: Route;
+  route: EgressRoute;
   ruleSets: [policyId: string, ruleSet: object][];
 }
 

@@ -1,6 +1,6 @@
 import type { GroupSpec, GroupStatus, MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer, ServerState } from "../../crds/server.ts";
-import { describeSlip } from "../../policy/compile/slips.ts";
+import { describeMistake } from "../../policy/compile/mistakes.ts";
 import { dated, finding, type Problem, readiness } from "./conditions.ts";
 
 const LISTED_MEMBERS = 256;
@@ -27,7 +27,7 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
     cold || (!empty && isHealthy(group.spec, ready, total))
       ? []
       : [{ outlook: "Reconciling", ...(empty ?? { reason: "HealthyThresholdNotMet", message }) }];
-  const slip = describeSlip(group);
+  const slip = describeMistake(group);
   if (slip) problems.unshift({ outlook: "Stalled", reason: "InvalidSelector", message: slip });
 
   const findings = [

@@ -1,5 +1,5 @@
 import type { Workload } from "../../policy/compile/resources.ts";
-import { describeSlip } from "../../policy/compile/slips.ts";
+import { describeMistake } from "../../policy/compile/mistakes.ts";
 import { namePrefixProblem } from "../../policy/name-prefixes.ts";
 import { lastPushed, type ServerView } from "../workload-view.ts";
 import type { Finding, Problem, Why } from "./conditions.ts";
@@ -66,7 +66,7 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
   if (publishError) waitFor("SnapshotNotStored", publishError);
   const unprefixed = namePrefixProblem(resource.spec.auth);
   if (unprefixed) problems.push({ outlook: "Stalled", reason: "NamePrefixRequired", message: unprefixed });
-  const slip = describeSlip(resource);
+  const slip = describeMistake(resource);
   if (slip) problems.unshift({ outlook: "Stalled", reason: "InvalidRule", message: slip });
   if (authProblem) waitFor("IssuerKeysUnavailable", authProblem);
   if (closures.length > 0 && !cold) waitFor("Closed", closed?.message ?? `the snapshot denies every call: ${causes}`);

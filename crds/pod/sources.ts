@@ -34,7 +34,7 @@ export const resources = object(
   },
   { description: "Compute resources, as in a pod's container." },
 );
-export type Resources = Static<typeof resources>;
+export type ResourceRequirements = Static<typeof resources>;
 
 export const fieldRef = section("A field of the pod.", {
   apiVersion: optional(text("The version in which the path is written: v1.", 16)),

@@ -1,4 +1,4 @@
-import type { Path } from "./schema.ts";
+import type { Path } from "../schema.ts";
 
 // The tables are asked only about a field that the schema lacks. List indexes are left out of their paths.
 

@@ -1,7 +1,7 @@
 import { API_VERSION, GROUP } from "../common.ts";
 import { KINDS } from "../kinds.ts";
 import { KNOWN_KINDS, type KnownKind } from "./known-kinds.ts";
-import { type FieldProblem, isRecord } from "./schema.ts";
+import { type FieldProblem, isRecord } from "../schema.ts";
 import { advice, likelySpelling, shown } from "./suggest.ts";
 
 export type Identity =

@@ -3,7 +3,7 @@ import { resourceSchema } from "../definition.ts";
 import { map, text } from "../fields.ts";
 import { KINDS } from "../kinds.ts";
 import { metadataSchema, namespaceName } from "./metadata.ts";
-import type { Schema } from "./schema.ts";
+import type { Schema } from "../schema.ts";
 
 export interface KnownKind {
   kind: string;

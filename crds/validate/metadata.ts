@@ -1,5 +1,5 @@
 import { map, object, optional, text } from "../fields.ts";
-import type { FieldProblem, Schema } from "./schema.ts";
+import type { FieldProblem, Schema } from "../schema.ts";
 
 const DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const DNS_NAME = `${DNS_LABEL}(\\.${DNS_LABEL})*`;

@@ -1,6 +1,6 @@
 import { type CelInput, celEnv, type CelResult, parse, plan } from "@bufbuild/cel";
 import type { ValidationRule } from "../fields.ts";
-import { type Field, type FieldProblem, fieldsOf, isRecord, type Schema, schemaOfKey } from "./schema.ts";
+import { type SchemaField, type FieldProblem, fieldsOf, isRecord, type Schema, schemaOfKey } from "../schema.ts";
 
 const environment = celEnv();
 const programs = new Map<string, (bindings: { self: CelInput }) => CelResult>();
@@ -24,7 +24,7 @@ function holds(rule: string, self: CelInput): boolean {
   return program({ self }) === true;
 }
 
-export function* brokenRules({ schema, value, path }: Field, rules: ValidationRule[]): Generator<FieldProblem> {
+export function* brokenRules({ schema, value, path }: SchemaField, rules: ValidationRule[]): Generator<FieldProblem> {
   const self = celValue(schema, value);
   for (const { rule, message, fieldPath = "" } of rules) {
     if (holds(rule, self)) continue;

@@ -1,6 +1,6 @@
 import { Ajv, type DefinedError } from "ajv";
 import { aboutHangarField } from "./hangar-fields.ts";
-import { type Field, type FieldProblem, fieldsOf, isRecord, type Path, type Schema } from "./schema.ts";
+import { type SchemaField, type FieldProblem, fieldsOf, isRecord, type Path, type Schema } from "../schema.ts";
 import { advice, likelySpelling, shown } from "./suggest.ts";
 
 const ajv = new Ajv({ allErrors: true, verbose: true, strict: false, validateFormats: false });
@@ -13,7 +13,7 @@ const TYPE_NAMES: Record<string, string> = {
   string: "a string",
 };
 
-function* unknownFields(kind: string, { schema, value, path }: Field): Generator<FieldProblem> {
+function* unknownFields(kind: string, { schema, value, path }: SchemaField): Generator<FieldProblem> {
   if (!schema.properties || !isRecord(value)) return;
   const known = Object.keys(schema.properties);
   for (const key of Object.keys(value).filter((name) => !known.includes(name))) {
@@ -23,7 +23,7 @@ function* unknownFields(kind: string, { schema, value, path }: Field): Generator
   }
 }
 
-function* repeatedKeys({ schema, value, path }: Field): Generator<FieldProblem> {
+function* repeatedKeys({ schema, value, path }: SchemaField): Generator<FieldProblem> {
   const [key] = schema["x-kubernetes-list-map-keys"] ?? [];
   if (!key || !Array.isArray(value)) return;
   const seen = new Set<string>();

@@ -1,7 +1,7 @@
 import type { KnownKind } from "./known-kinds.ts";
 import { type GivenMetadata, metadataProblems } from "./metadata.ts";
 import { ruleProblems } from "./rules.ts";
-import { type FieldProblem, withDefaults } from "./schema.ts";
+import { type FieldProblem, withDefaults } from "../schema.ts";
 import { structureProblems } from "./structure.ts";
 
 export interface Manifest {

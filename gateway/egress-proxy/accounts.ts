@@ -1,5 +1,5 @@
 import { hash, timingSafeEqual } from "node:crypto";
-import { isRouteRules, type Route, type RouteRules, type RoutesPush } from "../../lib/channel/routes.ts";
+import { isRouteRules, type EgressRoute, type RouteRules, type RoutesPush } from "../../lib/channel/routes.ts";
 
 /** A route as the proxy understands it. */
 export interface InForce {
@@ -39,7 +39,7 @@ function closedBy(name: string, reason: string): RouteRules {
 const NOT_UNDERSTOOD = closedBy("not-understood", "this server's rules are not understood; upgrade the proxy");
 const WITHDRAWN = closedBy("not-contained", "this server no longer uses the proxy");
 
-function inForceOf({ snapshotId, rules: offered }: Route, ruleSets: RoutesPush["ruleSets"]): InForce {
+function inForceOf({ snapshotId, rules: offered }: EgressRoute, ruleSets: RoutesPush["ruleSets"]): InForce {
   const rules = isRouteRules(offered) ? offered : NOT_UNDERSTOOD;
   const ids = rules.layers.flatMap(({ policyId }) => policyId ?? []);
   return { snapshotId, rules, ruleSets: new Map(ids.map((id) => [id, ruleSets[id]])) };
@@ -82,7 +82,7 @@ export class Accounts {
     this.#unconfirmed = new Set(this.#byServer.keys());
   }
 
-  #put({ server, credentialHash }: Route, inForce: InForce): void {
+  #put({ server, credentialHash }: EgressRoute, inForce: InForce): void {
     this.#unconfirmed.delete(server);
     const known = this.#byServer.get(server);
     if (known?.credentialHash === credentialHash) return this.#change(known, inForce);

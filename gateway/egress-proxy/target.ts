@@ -1,10 +1,10 @@
 import { isIP, isIPv6 } from "node:net";
 import { normalHost } from "../../policy/network/hosts.ts";
-import type { Connection } from "../../policy/network/judge.ts";
+import type { HostPort } from "../../policy/network/judge.ts";
 import { unlessSecret } from "../../policy/match/secrets.ts";
 
 /** `host` is in lower case, with no final dot. */
-export interface Target extends Connection {
+export interface Target extends HostPort {
   /** The host as it may be written down: a name can carry a secret out as well as an argument can. */
   shown: string;
 }
@@ -32,6 +32,6 @@ export function isAddress({ host }: Target): boolean {
   return isIP(host) !== 0;
 }
 
-export function authorityOf({ host, port }: Connection, usualPort?: number): string {
+export function authorityOf({ host, port }: HostPort, usualPort?: number): string {
   return `${isIPv6(host) ? `[${host}]` : host}${port === usualPort ? "" : `:${port}`}`;
 }

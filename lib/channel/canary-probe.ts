@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { checkServerIdentity, connect } from "node:tls";
 import { CANARY_PORT, isProbeRequest, type ProbeAnswer, type ProbeRequest } from "./probes.ts";
-import { type Knock, knock, podAddress } from "../net/knock.ts";
+import { type TryConnect, tryConnect, podAddress } from "../net/try-connect.ts";
 
 const CONTROL_MS = 10_000;
 const MAX_AT_ONCE = 2;
@@ -32,7 +32,7 @@ export function isOperatorAt(address: string, channelUrl: string, authorities: s
 export function answerProbes(
   isOperator: (address: string) => Promise<boolean>,
   send: (answer: ProbeAnswer) => void,
-  dial: Knock = knock,
+  dial: TryConnect = tryConnect,
 ): (message: unknown) => void {
   let running = 0;
   const probe = async (request: ProbeRequest): Promise<ProbeAnswer["outcome"]> => {

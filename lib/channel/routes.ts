@@ -37,7 +37,7 @@ const route = Type.Object({
   rules: Type.Unknown(),
 });
 /** Where one server may connect. */
-export type Route = Static<typeof route>;
+export type EgressRoute = Static<typeof route>;
 
 const routesPush = Type.Object({
   type: Type.Literal("routes"),

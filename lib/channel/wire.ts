@@ -13,7 +13,7 @@ const SILENT_BEATS = 4;
 const MAX_MESSAGE_BYTES = 2 * 1024 * 1024;
 const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
 
-export interface Wire<Out> {
+export interface ChannelConnection<Out> {
   send(message: Out): void;
   close(): void;
 }
@@ -23,7 +23,7 @@ export function openWire<Out>(
   socket: Duplex,
   onMessage: (message: unknown) => void,
   onClose: (cause?: Error) => void,
-): Wire<Out> {
+): ChannelConnection<Out> {
   let cause: Error | undefined;
   let silentBeats = 0;
   const write = (line: string): void => {

@@ -1,5 +1,5 @@
 import type { Logger } from "../logger.ts";
-import type { Write } from "./descriptor.ts";
+import type { Write } from "../descriptor.ts";
 
 /** Told whether the line has been written. */
 export type Written = (ok: boolean) => void;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import type { Logger } from "../logger.ts";
 import type { ChainHead } from "./checkpoint.ts";
-import { linesTo, type Write } from "./descriptor.ts";
+import { linesTo, type Write } from "../descriptor.ts";
 import { LineWriter, type Written } from "./line-writer.ts";
 import {
   type CallRecord,

@@ -1,7 +1,7 @@
 import { refuseUnusable } from "../../control/api/auth-users.ts";
 import { type AuthSpec, auth } from "../../crds/auth.ts";
 import { ruleProblems } from "../../crds/validate/rules.ts";
-import { type Schema, withDefaults } from "../../crds/validate/schema.ts";
+import { type Schema, withDefaults } from "../../crds/schema.ts";
 import { structureProblems } from "../../crds/validate/structure.ts";
 
 function parsed(json: string): unknown {

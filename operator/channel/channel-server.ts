@@ -4,7 +4,13 @@ import { createServer, type Server } from "node:https";
 import { createServer as createListener, type Socket } from "node:net";
 import type { ControlPlane, Link } from "../../control/control-plane.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
-import { CHANNEL_PATH, CHANNEL_PROTOCOL, DISOWNED_HEADER, openWire, type Wire } from "../../lib/channel/wire.ts";
+import {
+  CHANNEL_PATH,
+  CHANNEL_PROTOCOL,
+  DISOWNED_HEADER,
+  openWire,
+  type ChannelConnection,
+} from "../../lib/channel/wire.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { Prober } from "../probes/prober.ts";
 import type { KeyPair } from "../identity/authority.ts";
@@ -41,7 +47,7 @@ export class ChannelServer {
   readonly #identify: Identify;
   readonly #logger: Logger;
   readonly #strangers = new Map<string, { address?: string; timer: NodeJS.Timeout }>();
-  readonly #wires = new Map<string, Wire<object>>();
+  readonly #wires = new Map<string, ChannelConnection<object>>();
 
   constructor(certificate: KeyPair, control: ControlPlane, identify: Identify, logger: Logger) {
     this.#control = control;

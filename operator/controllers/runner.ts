@@ -4,7 +4,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
-import { LAST_APPLIED } from "../../policy/compile/slips.ts";
+import { LAST_APPLIED } from "../../policy/compile/mistakes.ts";
 import { selects } from "../../policy/match/labels.ts";
 import { parseSource } from "../../policy/names.ts";
 import { reconcileDefaultDeny } from "../containment/apply.ts";

@@ -7,7 +7,7 @@ import type {
   V1Volume,
   V1VolumeMount,
 } from "@kubernetes/client-node";
-import type { Resources } from "../../crds/pod/sources.ts";
+import type { ResourceRequirements } from "../../crds/pod/sources.ts";
 import { GATEWAY_PORTS } from "../../crds/server.ts";
 import { DRAIN_SIGNAL, DRAINED_PATH } from "../../lib/channel/sidecar-config.ts";
 import type { Installation } from "./installation.ts";
@@ -41,7 +41,7 @@ export const RESTRICTED = {
 } satisfies V1SecurityContext;
 
 /** The API takes a quantity as a number too, which the client's types do not know. */
-export function requirements(resources: Resources | undefined): V1ResourceRequirements | undefined {
+export function requirements(resources: ResourceRequirements | undefined): V1ResourceRequirements | undefined {
   return resources as V1ResourceRequirements | undefined;
 }
 

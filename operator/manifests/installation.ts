@@ -1,4 +1,4 @@
-import type { Resources } from "../../crds/pod/sources.ts";
+import type { ResourceRequirements } from "../../crds/pod/sources.ts";
 import type { ExportConfig } from "../../lib/export/config.ts";
 
 /** What every pod takes from the installation. It enters a pod in no other way, so an upgrade can go in batches. */
@@ -7,7 +7,7 @@ export interface Installation {
   /** Of the gateway's image. */
   imagePullPolicy?: string;
   imagePullSecrets: string[];
-  gatewayResources?: Resources;
+  gatewayResources?: ResourceRequirements;
   probes: { timeoutSeconds: number; startupSeconds: number };
   channelUrl: string;
   publicKey: string;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { V1EnvVar } from "@kubernetes/client-node";
-import { environmentOf } from "../../crds/pod/environment.ts";
+import { environmentOf } from "../../crds/server-environment.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
 import { stdioHostCommand } from "../../lib/channel/stdio-host.ts";

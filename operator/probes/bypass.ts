@@ -1,5 +1,5 @@
 import { GATEWAY_PORTS } from "../../crds/server.ts";
-import { type Knock, podAddress } from "../../lib/net/knock.ts";
+import { type TryConnect, podAddress } from "../../lib/net/try-connect.ts";
 import type { Pod } from "../caches/caches.ts";
 import type { Reading } from "./readings.ts";
 
@@ -11,10 +11,15 @@ function ownAddressOf({ status }: Pod): string | undefined {
 }
 
 /** Tries a server's own port from outside its pod. The gateway's admin port, open to all namespaces, is the control. */
-export async function probeBypass(pod: Pod, port: number, isServerUp: boolean, knock: Knock): Promise<Reading> {
+export async function probeBypass(
+  pod: Pod,
+  port: number,
+  isServerUp: boolean,
+  tryConnect: TryConnect,
+): Promise<Reading> {
   const address = ownAddressOf(pod);
   if (!address) return "NoPodAddress";
-  const [control, own] = await Promise.all([knock(address, GATEWAY_PORTS.admin), knock(address, port)]);
+  const [control, own] = await Promise.all([tryConnect(address, GATEWAY_PORTS.admin), tryConnect(address, port)]);
   if (own === "connected") return "PortReached";
   if (control !== "connected") return "ControlFailed";
   if (own === "failed") return "Inconclusive";

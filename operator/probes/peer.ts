@@ -5,7 +5,7 @@ import {
   type ProbeOffer,
   type ProbeRequest,
 } from "../../lib/channel/probes.ts";
-import { podAddress } from "../../lib/net/knock.ts";
+import { podAddress } from "../../lib/net/try-connect.ts";
 
 const ANSWER_MS = 30_000;
 

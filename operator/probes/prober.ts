@@ -3,7 +3,7 @@ import type { Link } from "../../control/control-plane.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import type { Knock } from "../../lib/net/knock.ts";
+import type { TryConnect } from "../../lib/net/try-connect.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
 import type { Pod } from "../caches/caches.ts";
 import { BackstopProbe } from "./backstop.ts";
@@ -30,7 +30,7 @@ export interface Subject {
 export interface ProberOptions {
   periodMs: number;
   canary: Canary;
-  knock: Knock;
+  tryConnect: TryConnect;
   /** Gives nothing once the pod has ended. */
   subjectOf(identity: ReplicaIdentity): Subject | undefined;
   now(): number;
@@ -147,7 +147,7 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     if (!peer.offer) return "GatewayTooOld";
     if (probe === "backstop") return this.#backstop.run(peer);
     const { serverPort } = peer.offer;
-    return serverPort ? probeBypass(pod, serverPort, isServerUp, this.#options.knock) : "Inconclusive";
+    return serverPort ? probeBypass(pod, serverPort, isServerUp, this.#options.tryConnect) : "Inconclusive";
   }
 
   /** A network plugin may be late with a new pod's rules, so bad news is checked again soon. Chance spreads the rest. */

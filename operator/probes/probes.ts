@@ -1,7 +1,7 @@
 import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { CANARY_PORT } from "../../lib/channel/probes.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { knock } from "../../lib/net/knock.ts";
+import { tryConnect } from "../../lib/net/try-connect.ts";
 import { isLive } from "../caches/caches.ts";
 import { backstopOf } from "../containment/facts.ts";
 import type { Options } from "../options.ts";
@@ -44,7 +44,7 @@ export async function startProbes(context: () => Context, options: Options, logg
   const prober = new Prober({
     periodMs: options.containmentProbeSeconds * 1000,
     canary,
-    knock,
+    tryConnect,
     subjectOf: (identity) => subjectOf(context(), identity),
     now: Date.now,
     logger,

@@ -1,6 +1,6 @@
 import { dated } from "../../control/summarize/conditions.ts";
 import type { Condition } from "../../crds/common.ts";
-import type { Enforcement, EnforcementStatus } from "../../crds/enforcement.ts";
+import type { BackstopEnforcement, EnforcementStatus } from "../../crds/enforcement.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Pod } from "../caches/caches.ts";
 import { CONDITION_OF, isReading, type Probe, READINGS, type Reading, gradeOf, worstOf } from "./readings.ts";
@@ -37,7 +37,12 @@ export function shownReading({ status }: Holder, probe: Probe): Reading | undefi
   return isReading(reason) ? reason : undefined;
 }
 
-function proof(holder: Holder, enforcement: Enforcement, readings: [Probe, Reading | undefined][], now: Date): Proof {
+function proof(
+  holder: Holder,
+  enforcement: BackstopEnforcement,
+  readings: [Probe, Reading | undefined][],
+  now: Date,
+): Proof {
   const findings = readings.flatMap(([probe, reason]) =>
     reason
       ? [{ type: CONDITION_OF[probe], status: STATUS_OF[probe][gradeOf(reason)], reason, message: READINGS[reason][1] }]

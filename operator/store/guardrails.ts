@@ -1,6 +1,6 @@
 import type { MCPClusterEgressPolicy } from "../../crds/cluster-egress-policy.ts";
 import { type CompiledPolicy, compilePolicy, goodRuleSetOf } from "../../policy/compile/policy.ts";
-import { describeSlip } from "../../policy/compile/slips.ts";
+import { describeMistake } from "../../policy/compile/mistakes.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 import type { Informer } from "../kube/informer.ts";
 
@@ -38,7 +38,10 @@ export class Guardrails {
     const { uid, generation } = guardrail.metadata;
     const known = this.#compiled.get(uid);
     // A slip may come and go with an annotation, which leaves the generation as it was.
-    if (known?.resource.metadata.generation !== generation || describeSlip(known.resource) !== describeSlip(guardrail))
+    if (
+      known?.resource.metadata.generation !== generation ||
+      describeMistake(known.resource) !== describeMistake(guardrail)
+    )
       this.#compiled.set(uid, compilePolicy(guardrail, known && goodRuleSetOf(known)));
   }
 }

@@ -11,7 +11,7 @@ const MAX_LOOP_ITEMS = 10_000;
 /** The library builds the list of `map` or `filter` as a chain, which costs the square of its length to read. */
 const MAX_BUILT_ITEMS = 1000;
 
-export interface Condition {
+export interface CelCondition {
   needsDefinition: boolean;
   /** Whether it holds, or why that cannot be said. The library's own messages quote values, so none is passed on. */
   evaluate(call: Call, definition: Tool | undefined): boolean | string;
@@ -35,7 +35,7 @@ function maySkipValues(expr: Expr): boolean {
   return withinCallsIn(expr) > 1 || nodesOf(expr).some(isLoopOverValues);
 }
 
-function build(source: string): Condition {
+function build(source: string): CelCondition {
   const { expr } = parse(source);
   checkExpression(expr);
   const program = plan(ENVIRONMENT, expr);
@@ -91,7 +91,7 @@ function build(source: string): Condition {
 }
 
 /** The condition that the CEL text states, or why it is refused. */
-export const conditionOf = remembered(16_384, (source): Condition | string => {
+export const conditionOf = remembered(16_384, (source): CelCondition | string => {
   if (!source.isWellFormed()) return "it holds a lone surrogate";
   try {
     return build(source);

@@ -18,7 +18,7 @@ import {
 } from "./policy.ts";
 import type { Resources } from "./resources.ts";
 import { compileServer } from "./server.ts";
-import { describeSlip } from "./slips.ts";
+import { describeMistake } from "./mistakes.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
 /** Both maps are keyed by uid. */
@@ -72,7 +72,8 @@ export function compile(
     const { uid } = resource.metadata;
     const known = previous.policies.get(uid);
     const group = resource.kind === "MCPEgressPolicy" ? groups.get(targetOf(resource)) : undefined;
-    const isUnchanged = known?.resource === resource && known.problems.length === 0 && !(group && describeSlip(group));
+    const isUnchanged =
+      known?.resource === resource && known.problems.length === 0 && !(group && describeMistake(group));
     const policy = {
       ...(isUnchanged ? known : compilePolicy(resource, lastGood.get(uid), group)),
       targets: targetsOf(resource),

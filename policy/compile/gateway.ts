@@ -7,7 +7,7 @@ import { joinedServers } from "./joining.ts";
 import type { Resources } from "./resources.ts";
 import { baseOf, namespaceDenyAllReasons } from "./server.ts";
 import { bytesOf, hashedIfItFits, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
-import { slipDenyAllReasons } from "./slips.ts";
+import { slipDenyAllReasons } from "./mistakes.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
 type Scope = { allow?: string[]; deny?: string[] };

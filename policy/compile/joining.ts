@@ -1,7 +1,7 @@
 import type { MCPGateway } from "../../crds/gateway.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { selects } from "../match/labels.ts";
-import { sharedNamesProblem } from "../name-prefixes.ts";
+import { sharedNamesProblem } from "./issuers.ts";
 import { serverId } from "../names.ts";
 import type { Member, Snapshot } from "../snapshot.ts";
 import { membersOf, namespaceLabels } from "./policy.ts";

@@ -2,13 +2,14 @@ import type { MCPClusterEgressPolicy } from "../../crds/cluster-egress-policy.ts
 import type { MCPEgressPolicy } from "../../crds/egress-policy.ts";
 import type { MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import type { FieldProblem } from "../../crds/schema.ts";
 import { contentId } from "../hash.ts";
 import { selects } from "../match/labels.ts";
 import { sourceOf } from "../names.ts";
 import type { BoundPolicy, Snapshot } from "../snapshot.ts";
 import type { Namespace } from "./resources.ts";
-import { type CompileProblem, compileRuleSet } from "./rule-set.ts";
-import { describeSlip, openingSlipsOf, type Slip } from "./slips.ts";
+import { compileRuleSet } from "./rule-set.ts";
+import { describeMistake, openingSlipsOf, type Slip } from "./mistakes.ts";
 
 export type AnyPolicy = MCPEgressPolicy | MCPClusterEgressPolicy;
 
@@ -16,15 +17,15 @@ export interface CompiledPolicy {
   resource: AnyPolicy;
   /** The rule set of this generation or, if that has problems, the last good one. */
   inForce?: BoundPolicy;
-  problems: CompileProblem[];
+  problems: FieldProblem[];
   /** One of the problems that opens something. The rule set is then not to be served, nor kept as a last good one. */
-  slip?: CompileProblem;
+  slip?: FieldProblem;
   /** The servers that it applies to; absent when its target does not exist. */
   targets?: readonly MCPServer[];
 }
 
-function groupSlips(group: MCPServerGroup | undefined): CompileProblem[] {
-  const slip = group && describeSlip(group);
+function groupSlips(group: MCPServerGroup | undefined): FieldProblem[] {
+  const slip = group && describeMistake(group);
   return slip ? [{ path: ["spec", "targetRef"], message: `the group must be corrected: ${slip}` }] : [];
 }
 

@@ -1,22 +1,16 @@
-import type { ApprovalTerms } from "../../crds/approval-terms.ts";
+import { type ApprovalTerms, DEFAULT_TERMS } from "../../crds/approval-terms.ts";
 import type { ClusterPolicySpec } from "../../crds/cluster-egress-policy.ts";
 import { SECRET_GROUPS, type SecretGroup } from "../../crds/egress-policy.ts";
-import { DEFAULT_TERMS } from "../approval.ts";
+import type { FieldProblem, Path } from "../../crds/schema.ts";
 import { conditionOf } from "../cel/condition.ts";
 import { canonicalJson } from "../hash.ts";
 import { matchesNothing } from "../match/glob.ts";
-import { compileNetwork, hostProblems } from "../network/compile.ts";
+import { compileNetwork, hostProblems } from "./network.ts";
 import { quote } from "../quote.ts";
 import type { RuleSet } from "../snapshot.ts";
 import { durationMs } from "./duration.ts";
 
 export const MAX_RULE_SET_BYTES = 128 * 1024;
-
-/** Why a resource does not compile, and the field at fault. */
-export interface CompileProblem {
-  path: (string | number)[];
-  message: string;
-}
 
 /** What policies of both scopes have. */
 type PolicySpec = Omit<ClusterPolicySpec, "namespaceSelector" | "serverSelector">;
@@ -25,12 +19,11 @@ function united<T extends string>(lists: (readonly T[] | undefined)[]): T[] {
   return [...new Set(lists.flatMap((list) => list ?? []))].sort();
 }
 
-type Path = CompileProblem["path"];
 type Selectors = NonNullable<RuleSet["headers"]>["allow"];
 
 const LISTS = ["allow", "deny", "requireApproval"] as const;
 
-function* globProblems(patterns: readonly string[] | undefined, path: Path): Generator<CompileProblem> {
+function* globProblems(patterns: readonly string[] | undefined, path: Path): Generator<FieldProblem> {
   for (const [place, pattern] of (patterns ?? []).entries()) {
     if (pattern.isWellFormed() && !matchesNothing(pattern)) continue;
     const message = `the glob ${quote(pattern)} can match no name; write a range from low to high, as in [a-z]`;
@@ -39,7 +32,7 @@ function* globProblems(patterns: readonly string[] | undefined, path: Path): Gen
 }
 
 /** A newer CRD may admit a group that this compiler does not know. */
-function* groupProblems(groups: readonly SecretGroup[] | undefined, path: Path): Generator<CompileProblem> {
+function* groupProblems(groups: readonly SecretGroup[] | undefined, path: Path): Generator<FieldProblem> {
   for (const [place, group] of (groups ?? []).entries()) {
     if (SECRET_GROUPS.includes(group)) continue;
     const message = `${quote(group)} is not a secret group; use one of ${SECRET_GROUPS.join(", ")}`;
@@ -52,7 +45,7 @@ function whenOf({ require, when = "" }: { require?: string; when?: string }): st
   return require === undefined ? when.trim() : `!(${require.trim()}${require.includes("//") ? "\n" : ""})`;
 }
 
-function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Generator<CompileProblem> {
+function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Generator<FieldProblem> {
   for (const [index, upstream] of upstreams.entries()) {
     const path = ["spec", "upstreams", index];
     for (const list of LISTS) {
@@ -134,7 +127,7 @@ function optionalParts({ upstreams = [], rules = [], results, require, approvals
 }
 
 /** The rule set is a normal form: order, repeats and the split into upstreams leave no trace in it. */
-export function compileRuleSet(spec: PolicySpec): { ruleSet: RuleSet } | { problems: CompileProblem[] } {
+export function compileRuleSet(spec: PolicySpec): { ruleSet: RuleSet } | { problems: FieldProblem[] } {
   const problems = [...problemsOf(spec), ...hostProblems(spec)];
   if (problems.length > 0) return { problems };
 

@@ -9,7 +9,7 @@ import { durationMs } from "./duration.ts";
 import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
 import { hashedIfItFits, MAX_POLICIES_PER_SERVER, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
-import { slipDenyAllReason, slipDenyAllReasons } from "./slips.ts";
+import { slipDenyAllReason, slipDenyAllReasons } from "./mistakes.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
 

@@ -1,4 +1,4 @@
-import { issuersOf } from "../name-prefixes.ts";
+import { issuersOf } from "./issuers.ts";
 import type { TokenKeys } from "../snapshot.ts";
 import type { Workload } from "./resources.ts";
 

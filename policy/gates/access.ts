@@ -4,7 +4,7 @@ import { firstMatch } from "../match/cached-globs.ts";
 import { templateOf } from "../match/templates.ts";
 import { serverSource } from "../names.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { forTenant, type Subject, subjectsOf } from "./subjects.ts";
+import { forTenant, type CallSubject, subjectsOf } from "./subjects.ts";
 
 const FIELDS = { tool: "toolAccess", prompt: "promptAccess", resource: "resourceAccess" } as const;
 
@@ -29,7 +29,7 @@ function admitsAll(patterns: readonly string[], names: string[]): boolean {
 function ruleOnScope(
   scope: Pick<AccessRules, "allow" | "deny" | "requireApproval"> | undefined,
   at: string,
-  subject: Subject,
+  subject: CallSubject,
   admits: Admits,
 ): Objection | undefined {
   if (!scope) return undefined;
@@ -54,7 +54,7 @@ export function isMeant(subject: string, caller: Caller): boolean {
 function ruleOnGrants(
   grants: AccessRules["grants"],
   at: string,
-  subject: Subject,
+  subject: CallSubject,
   admits: Admits,
   caller?: Caller,
 ): Objection | undefined {

@@ -3,7 +3,7 @@ import { looseReadingsOf, readingsOf } from "../match/uri.ts";
 import { quote } from "../quote.ts";
 
 /** A tool, prompt or resource that a call is about. */
-export interface Subject {
+export interface CallSubject {
   kind: "tool" | "prompt" | "resource";
   /** For a reason. A URI is left out of it, as it is the call's data. */
   label: string;
@@ -13,11 +13,11 @@ export interface Subject {
   aliases: string[];
 }
 
-function named(kind: "tool" | "prompt", name: string): Subject {
+function named(kind: "tool" | "prompt", name: string): CallSubject {
   return { kind, label: `${kind} ${quote(name)}`, names: [name], aliases: [name] };
 }
 
-export function subjectsOf({ tool, prompt, uris = [] }: Call): Subject[] {
+export function subjectsOf({ tool, prompt, uris = [] }: Call): CallSubject[] {
   if (tool !== undefined) return [named("tool", tool)];
   if (prompt !== undefined) return [named("prompt", prompt)];
   return uris.map((uri) => ({

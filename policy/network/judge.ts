@@ -5,7 +5,7 @@ import type { Containment, Layer } from "./containment.ts";
 import { coversHost, normalHost } from "./hosts.ts";
 
 /** A TCP connection that a server asks for. `host` is a name or an address, as it was written, without brackets. */
-export interface Connection {
+export interface HostPort {
   host: string;
   port: number;
 }
@@ -14,7 +14,7 @@ function ruling(effect: "allow" | "deny", rule: Origin, reason: string): Verdict
   return { effect, gate: "network", rule, reasons: [reason] };
 }
 
-function ruleOn({ source, field, policyId, destinations }: Layer, normal: string, { host, port }: Connection): Verdict {
+function ruleOn({ source, field, policyId, destinations }: Layer, normal: string, { host, port }: HostPort): Verdict {
   const named = destinations.filter((each) => each.host !== undefined && coversHost(each.host, normal));
   const match = named.find(({ ports }) => !ports || ports.includes(port));
   const miss = named.length > 0 ? `is not allowed on port ${port}` : "is not among the allowed hosts";
@@ -27,7 +27,7 @@ function ruleOn({ source, field, policyId, destinations }: Layer, normal: string
 /** Every enforced layer must allow the connection. One in Audit only observes. */
 export function judgeConnection(
   { layers, closure }: Pick<Containment, "layers" | "closure">,
-  connection: Connection,
+  connection: HostPort,
 ): Evaluation {
   const byDefault = (effect: "allow" | "deny", name: string, reason: string): Verdict =>
     ruling(effect, { source: `default:${name}` }, reason);

@@ -5,7 +5,7 @@ import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { keepTrying } from "../../lib/channel/dial.ts";
 import { type HeadShown, isPush, type Report, readSnapshot } from "../../lib/channel/messages.ts";
-import { CHANNEL_PATH, CHANNEL_PROTOCOL, openWire, type Wire } from "../../lib/channel/wire.ts";
+import { CHANNEL_PATH, CHANNEL_PROTOCOL, openWire, type ChannelConnection } from "../../lib/channel/wire.ts";
 import { sha256 } from "../../policy/hash.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 
@@ -31,7 +31,7 @@ export class SimulatedGateway extends EventEmitter<{ news: [] }> {
   readonly #pod: PodIdentity;
   readonly #bootId = randomUUID();
   #applied: Report["applied"];
-  #wire: Wire<Report | HeadShown> | undefined;
+  #wire: ChannelConnection<Report | HeadShown> | undefined;
   #seq = 1;
   #covered = 0;
 

@@ -5,7 +5,7 @@ import { type TestContext, test } from "node:test";
 import { createServer } from "node:tls";
 import { answerProbes, isOperatorAt } from "../../../lib/channel/canary-probe.ts";
 import type { ProbeAnswer } from "../../../lib/channel/probes.ts";
-import { knock, podAddress } from "../../../lib/net/knock.ts";
+import { tryConnect, podAddress } from "../../../lib/net/try-connect.ts";
 import { issueServerCertificate, rotated } from "../../../operator/identity/authority.ts";
 import { probeBypass } from "../../../operator/probes/bypass.ts";
 import { Canary } from "../../../operator/probes/canary.ts";
@@ -38,17 +38,17 @@ test("the canary notes the nonce that it expects, and no other", async (t) => {
   const canary = new Canary();
   const port = await canary.listen(await freePort(), "127.0.0.1");
   t.after(() => canary.close());
-  assert.deepEqual(await canary.watch((own) => knock("127.0.0.1", port, own)), {
+  assert.deepEqual(await canary.watch((own) => tryConnect("127.0.0.1", port, own)), {
     outcome: "connected",
     hasArrived: true,
   });
   for (const other of [nonce, "x".repeat(100_000), undefined])
-    assert.deepEqual(await canary.watch(() => knock("127.0.0.1", port, other)), {
+    assert.deepEqual(await canary.watch(() => tryConnect("127.0.0.1", port, other)), {
       outcome: "connected",
       hasArrived: false,
     });
   canary.close();
-  assert.deepEqual(await canary.watch((own) => knock("127.0.0.1", port, own)), {
+  assert.deepEqual(await canary.watch((own) => tryConnect("127.0.0.1", port, own)), {
     outcome: "blocked",
     hasArrived: false,
   });

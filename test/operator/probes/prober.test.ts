@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { pino } from "pino";
 import { answerProbes } from "../../../lib/channel/canary-probe.ts";
-import { type Knock, knock } from "../../../lib/net/knock.ts";
+import { type TryConnect, tryConnect } from "../../../lib/net/try-connect.ts";
 import { Canary } from "../../../operator/probes/canary.ts";
 import { Prober } from "../../../operator/probes/prober.ts";
 import type { Probe } from "../../../operator/probes/readings.ts";
 import { eventually, until } from "../../support/wait.ts";
 
 /** The real prober, canary and gateway's side. Pod addresses are made up: a dial that gets through goes to loopback. */
-async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "connected") as Knock } = {}) {
+async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "connected") as TryConnect } = {}) {
   const canary = new Canary();
   const port = await canary.listen(0, "127.0.0.1");
   const pods = new Map<string, any>();
@@ -17,7 +17,7 @@ async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "conne
   const prober = new Prober({
     periodMs,
     canary,
-    knock: dial,
+    tryConnect: dial,
     subjectOf: ({ replica }) => pods.get(replica),
     now: () => Date.now() + clock.aheadMs,
     logger: pino({ enabled: false }),
@@ -42,7 +42,7 @@ async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "conne
       async () => (pod.asked++, pod.control),
       (answer) => link.receive(answer),
       async (_address, _port, nonce) =>
-        pod.network === "open" ? knock("127.0.0.1", port, nonce) : (pod.network as any),
+        pod.network === "open" ? tryConnect("127.0.0.1", port, nonce) : (pod.network as any),
     );
     const connection = { localAddress: pod.localAddress, send };
     const link = pod.isProxy
@@ -125,7 +125,7 @@ test("a result outlasts a lost connection, but not for long", async (t) => {
 
 test("2,000 new pods are all probed without waiting a period, and a bounded number at once", async (t) => {
   let [open, most] = [0, 0];
-  const dial: Knock = async (_, port) => {
+  const dial: TryConnect = async (_, port) => {
     most = Math.max(most, ++open);
     await new Promise((resolve) => setTimeout(resolve, 20));
     open--;

@@ -1,4 +1,4 @@
-import { isRecord } from "../../crds/validate/schema.ts";
+import { isRecord } from "../../crds/schema.ts";
 
 export const TEST_KIND = "PolicyTest";
 /** kubectl takes only .yaml, .yml and .json files from a folder, so it never sees these. */

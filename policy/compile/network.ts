@@ -1,15 +1,15 @@
 import type { PolicySpec } from "../../crds/egress-policy.ts";
-import type { CompileProblem } from "../compile/rule-set.ts";
+import type { FieldProblem } from "../../crds/schema.ts";
 import { quote } from "../quote.ts";
 import type { Destination, RuleSet } from "../snapshot.ts";
-import { unitedDestinations } from "./allowed.ts";
-import { normalHost } from "./hosts.ts";
+import { unitedDestinations } from "../network/allowed.ts";
+import { normalHost } from "../network/hosts.ts";
 
 type Spec = Pick<PolicySpec, "upstreams" | "networkBackstop" | "defaultAction">;
 
 const WEB_PORTS = [80, 443];
 
-export function* hostProblems({ upstreams = [] }: Spec): Generator<CompileProblem> {
+export function* hostProblems({ upstreams = [] }: Spec): Generator<FieldProblem> {
   for (const [index, { match }] of upstreams.entries()) {
     if (match?.host === undefined || normalHost(match.host)) continue;
     const message = `${quote(match.host)} is not a host name, *.name, an IP address or a CIDR`;

@@ -1,4 +1,4 @@
-import type { ValidationRule } from "../fields.ts";
+import type { ValidationRule } from "./fields.ts";
 
 export type Path = (string | number)[];
 
@@ -18,7 +18,7 @@ export interface Schema {
   "x-kubernetes-validations"?: ValidationRule[];
 }
 
-export interface Field {
+export interface SchemaField {
   schema: Schema;
   value: unknown;
   path: Path;
@@ -33,7 +33,7 @@ export function schemaOfKey({ properties, additionalProperties }: Schema, key: s
 }
 
 /** Every value that the schema describes, parents first. */
-export function* fieldsOf(schema: Schema, value: unknown, path: Path = []): Generator<Field> {
+export function* fieldsOf(schema: Schema, value: unknown, path: Path = []): Generator<SchemaField> {
   yield { schema, value, path };
   if (Array.isArray(value) && schema.items) {
     for (const [index, item] of value.entries()) yield* fieldsOf(schema.items, item, [...path, index]);

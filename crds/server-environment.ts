@@ -1,4 +1,4 @@
-import type { MCPServer } from "../server.ts";
+import type { MCPServer } from "./server.ts";
 
 type Variable = NonNullable<MCPServer["spec"]["env"]>[number];
 

@@ -1,6 +1,6 @@
 import type { ValidationRule } from "../fields.ts";
 import type { KindName } from "../kinds.ts";
-import type { Schema } from "../validate/schema.ts";
+import type { Schema } from "../schema.ts";
 import { NO_VALUE, opensIfNull } from "./nulls.ts";
 import { placeOfKey } from "./places.ts";
 import { opensAt, type TextSlip, textSlipsAt } from "./texts.ts";

@@ -1,4 +1,4 @@
-import { type Path, type Schema, schemaOfKey } from "../validate/schema.ts";
+import { type Path, type Schema, schemaOfKey } from "../schema.ts";
 
 // A place names a field of a spec whatever its indexes and keys, as in `toolAccess.tenants.*.deny[]`.
 

@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { KINDS, type KindName } from "../../crds/kinds.ts";
 import { CONTAINS_NOTHING } from "../../crds/network.ts";
-import { NO_VALUE, opensIfNull } from "../../crds/slips/nulls.ts";
-import { placeOf } from "../../crds/slips/places.ts";
-import { GLOB_PLACES, isAllowList, opensAt, textSlipsAt } from "../../crds/slips/texts.ts";
+import { NO_VALUE, opensIfNull } from "../../crds/mistakes/nulls.ts";
+import { placeOf } from "../../crds/mistakes/places.ts";
+import { GLOB_PLACES, isAllowList, opensAt, textSlipsAt } from "../../crds/mistakes/texts.ts";
 import { brokenRules } from "../../crds/validate/rules.ts";
 import {
-  type Field,
+  type SchemaField,
   type FieldProblem,
   fieldsOf,
   isRecord,
   type Path,
   type Schema,
   withDefaults,
-} from "../../crds/validate/schema.ts";
+} from "../../crds/schema.ts";
 import { matchesNothing } from "../match/glob.ts";
 import { memo } from "../match/memo.ts";
 import { sourceOf } from "../names.ts";
@@ -54,7 +54,7 @@ function isPolicy(kind: KindName): boolean {
   return kind === "MCPEgressPolicy" || kind === "MCPClusterEgressPolicy";
 }
 
-function* slipsAt(kind: KindName, { value, path }: Field): Generator<Slip> {
+function* slipsAt(kind: KindName, { value, path }: SchemaField): Generator<Slip> {
   const place = placeOf(schemaOf(kind), path);
   const at = ["spec", ...path];
   if (value === null) {
@@ -101,7 +101,7 @@ function lastAppliedSpec({ metadata }: Written): unknown {
 /** `kubectl apply` drops a null before the API server sees it, and keeps it only in its annotation. */
 export function appliedNulls(resource: Written): FieldProblem[] {
   const { kind, spec } = resource;
-  const isStillLeftOut = ({ schema, path }: Field): boolean =>
+  const isStillLeftOut = ({ schema, path }: SchemaField): boolean =>
     isRecord(valueAt(spec, path.slice(0, -1))) &&
     isDeepStrictEqual(valueAt(spec, path), withDefaults(schema, schema.default));
   return [...fieldsOf(schemaOf(kind), lastAppliedSpec(resource))]
@@ -120,7 +120,7 @@ export const openingSlipsOf = memo((resource: Written): Omit<Slip, "opens">[] =>
 });
 
 /** Where the first slip is, and what to write. */
-export function describeSlip(resource: Written): string | undefined {
+export function describeMistake(resource: Written): string | undefined {
   const [slip] = openingSlipsOf(resource);
   return slip && `${shortened(formatPath(slip.path))}: ${slip.message}`;
 }

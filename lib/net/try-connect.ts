@@ -9,11 +9,15 @@ const HANG_UP_MS = 10_000;
 const REJECTIONS = new Set(["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "ETIMEDOUT", "EPERM", "EACCES"]);
 
 /** Tries one TCP connection. With a greeting, sends it and waits for the peer to hang up. */
-export type Knock = (address: string, port: number, greeting?: string) => Promise<"connected" | "blocked" | "failed">;
+export type TryConnect = (
+  address: string,
+  port: number,
+  greeting?: string,
+) => Promise<"connected" | "blocked" | "failed">;
 
-export const knock: Knock = (address, port, greeting) =>
+export const tryConnect: TryConnect = (address, port, greeting) =>
   new Promise((resolve) => {
-    let outcome: Awaited<ReturnType<Knock>> = "blocked";
+    let outcome: Awaited<ReturnType<TryConnect>> = "blocked";
     const socket = connect({ host: address, port });
     // After a stall, timers run before I/O: a connection that was made meanwhile must be seen first.
     let timer = setTimeout(() => setImmediate(() => outcome === "connected" || socket.destroy()), CONNECT_MS);
