@@ -1,14 +1,13 @@
 import { publicKeysOf } from "../lib/auth/public-keys.ts";
 import type { DialerOptions } from "../lib/net/checked-dialer.ts";
 import { fetchJson } from "../lib/net/fetch-json.ts";
+import { discover } from "../lib/net/oauth.ts";
 import type { KeySet } from "../policy/snapshot.ts";
 
 export type KeyAddress = Pick<KeySet, "issuer" | "jwksUri">;
 
 async function discoverJwksUri(issuer: string, dialer: DialerOptions): Promise<string> {
-  const found = await fetchJson(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`, dialer);
-  if (found.issuer !== issuer)
-    throw new Error("its discovery document names another issuer; the two must be equal, a final slash included");
+  const found = await discover(issuer, dialer);
   if (typeof found.jwks_uri !== "string") throw new Error("its discovery document has no jwks_uri");
   return found.jwks_uri;
 }

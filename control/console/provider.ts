@@ -1,7 +1,7 @@
 import { decodeJwt } from "jose";
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
-import { fetchJson } from "../../lib/net/fetch-json.ts";
+import { type CodeGrant, discover, redeemCode } from "../../lib/net/oauth.ts";
 
 const DISCOVERY_KEPT_MS = 300_000;
 const FAILURE_KEPT_MS = 5000;
@@ -14,12 +14,6 @@ interface Discovered {
   authorizationEndpoint: string;
   tokenEndpoint: string;
   scopes: unknown[];
-}
-
-export interface CodeGrant {
-  code: string;
-  code_verifier: string;
-  redirect_uri: string;
 }
 
 export interface SignInConfig {
@@ -77,19 +71,10 @@ export class SignInProvider {
   }
 
   /** Gives the token that is meant for the API, and no other. The API verifies it on each request. */
-  async redeem({ code, code_verifier, redirect_uri }: CodeGrant): Promise<IssuedToken> {
-    const { tokenEndpoint } = await this.#discovered();
-    const fields = new URLSearchParams({
-      grant_type: "authorization_code",
-      client_id: this.#clientId,
-      code,
-      code_verifier,
-      redirect_uri,
-      ...this.#resource,
-    });
-    // A public client sends no Authorization header.
-    const answer = await fetchJson(tokenEndpoint, this.#dialer, { fields });
-    const { audiences } = this.#issuer;
+  async redeem(grant: CodeGrant): Promise<IssuedToken> {
+    const { issuer, audiences } = this.#issuer;
+    const server = { issuer, token_endpoint: (await this.#discovered()).tokenEndpoint };
+    const answer = await redeemCode(server, { ...grant, clientId: this.#clientId, ...this.#resource }, this.#dialer);
     const token = meantFor(audiences, answer.access_token) ?? meantFor(audiences, answer.id_token);
     if (!token) throw new Error("it gave no JWT whose audience is in auth.issuers[0].audiences");
     return token;
@@ -105,8 +90,7 @@ export class SignInProvider {
 
   async #discover(): Promise<Discovered> {
     const { issuer } = this.#issuer;
-    const found = await fetchJson(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`, this.#dialer);
-    if (found.issuer !== issuer) throw new Error("its discovery document names another issuer");
+    const found = await discover(issuer, this.#dialer);
     // The page navigates to one of these, so a `javascript:` URL must not pass.
     const protocols = issuer.startsWith("http:") ? ["https:", "http:"] : ["https:"];
     const endpoint = (name: string): string => {

@@ -1,6 +1,6 @@
 import { numberOrNaN, stringOrEmpty } from "../../lib/mcp/json.ts";
 import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
-import { fetchJson } from "../../lib/net/fetch-json.ts";
+import type { ClientCredentialsGrant } from "../../lib/net/oauth.ts";
 
 /** For a token whose lifetime is not stated. */
 const ASSUMED_LIFE_SECONDS = 300;
@@ -9,35 +9,17 @@ const RENEW_AT = 0.8;
 /** The token endpoint is left alone for this long after a failure, and between renewals that a 401 causes. */
 const PAUSE_MS = 1000;
 
-export interface Grant {
-  tokenURL: string;
-  clientId: string;
-  clientSecret: string;
-  scopes?: string[];
-  resource?: string;
-}
-
 interface Held {
   header: string;
   renewAt: number;
   expiresAt: number;
 }
 
-async function requestToken(grant: Grant, dialer: DialerOptions): Promise<Held> {
-  const { tokenURL, clientId, clientSecret, scopes = [], resource } = grant;
-  const fields = new URLSearchParams({
-    grant_type: "client_credentials",
-    ...(scopes.length > 0 && { scope: scopes.join(" ") }),
-    ...(resource && { resource }),
-  });
-  // RFC 6749, section 2.3.1: each half is encoded before they are joined.
-  const authorization = `Basic ${btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`)}`;
+async function requestToken(grant: ClientCredentialsGrant, dialer: DialerOptions): Promise<Held> {
+  // Most sidecars never need a token, so the OAuth library loads on first use.
+  const { requestClientToken } = await import("../../lib/net/oauth.ts");
   const askedAt = Date.now();
-  const {
-    access_token: token,
-    token_type: type,
-    expires_in: seconds,
-  } = await fetchJson(tokenURL, dialer, { fields, authorization });
+  const { access_token: token, token_type: type, expires_in: seconds } = await requestClientToken(grant, dialer);
   if (
     typeof token !== "string" ||
     !/^[!-~]+$/.test(token) ||
@@ -51,16 +33,16 @@ async function requestToken(grant: Grant, dialer: DialerOptions): Promise<Held> 
   return { header: `Bearer ${token}`, renewAt: askedAt + lifeMs * RENEW_AT, expiresAt: askedAt + lifeMs };
 }
 
-/** The gateway's own token for its server, from the client credentials grant. */
+/** The sidecar's own token for its server, from the client credentials grant. */
 export class OwnToken {
-  readonly #grant: Grant;
+  readonly #grant: ClientCredentialsGrant;
   readonly #dialer: DialerOptions;
   #held: Held | undefined;
   /** The request under way, or one that has only just failed. */
   #request: Promise<string> | undefined;
   #droppedAt = -Infinity;
 
-  constructor(grant: Grant, dialer: DialerOptions) {
+  constructor(grant: ClientCredentialsGrant, dialer: DialerOptions) {
     this.#grant = grant;
     this.#dialer = dialer;
   }

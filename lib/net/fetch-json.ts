@@ -4,26 +4,22 @@ import { checkedConnector, type DialerOptions } from "./checked-dialer.ts";
 const TIMEOUT_MS = 10_000;
 const MAX_BYTES = 256 * 1024;
 
-export interface Form {
-  fields: URLSearchParams;
-  authorization?: string;
+interface JsonRequest {
+  method: string;
+  headers: Record<string, string>;
+  body?: URLSearchParams;
 }
 
-/** Gets a JSON object, or posts a form for one, through the checked dialer. No error quotes the reply. */
-export async function fetchJson(url: string, dialer: DialerOptions, form?: Form): Promise<Record<string, unknown>> {
+const GET: JsonRequest = { method: "GET", headers: { accept: "application/json" } };
+
+/** Asks for a JSON object through the checked dialer. No error quotes the reply. */
+export async function fetchJson(url: string, dialer: DialerOptions, sent = GET): Promise<Record<string, unknown>> {
   const dispatcher = new Agent({ connect: checkedConnector(dialer), maxResponseSize: MAX_BYTES });
   const expire = (): void => void dispatcher.destroy(new Error(`no answer within ${TIMEOUT_MS / 1000} s`));
   const timer = setTimeout(expire, TIMEOUT_MS).unref();
   try {
-    const { statusCode, body } = await request(url, {
-      dispatcher,
-      method: form ? "POST" : "GET",
-      headers: {
-        accept: "application/json",
-        ...(form && { authorization: form.authorization, "content-type": "application/x-www-form-urlencoded" }),
-      },
-      body: form?.fields.toString(),
-    });
+    const { method, headers } = sent;
+    const { statusCode, body } = await request(url, { dispatcher, method, headers, body: sent.body?.toString() });
     if (statusCode !== 200) {
       await body.dump();
       throw new Error(

@@ -1,0 +1,83 @@
+import {
+  allowInsecureRequests,
+  type AuthorizationServer,
+  authorizationCodeGrantRequest,
+  type ClientAuth,
+  clientCredentialsGrantRequest,
+  customFetch,
+  discoveryRequest,
+  type HttpRequestOptions,
+  None,
+  processDiscoveryResponse,
+  validateAuthResponse,
+} from "oauth4webapi";
+import type { JsonObject } from "../mcp/json.ts";
+import type { DialerOptions } from "./checked-dialer.ts";
+import { fetchJson } from "./fetch-json.ts";
+
+// Callers read a token response themselves. The library would refuse one for a member that nothing here uses,
+// such as `refresh_token: null` or a `scope` that is a list.
+
+export interface ClientCredentialsGrant {
+  tokenURL: string;
+  clientId: string;
+  clientSecret: string;
+  scopes?: string[];
+  resource?: string;
+}
+
+export interface CodeGrant {
+  code: string;
+  code_verifier: string;
+  redirect_uri: string;
+}
+
+/** Sends the library's requests through the checked dialer, which also decides where plain HTTP may go. */
+function through(dialer: DialerOptions): HttpRequestOptions<string, URLSearchParams | undefined> {
+  return {
+    [allowInsecureRequests]: true,
+    [customFetch]: async (url, request) => Response.json(await fetchJson(url, dialer, request)),
+  };
+}
+
+/** The issuer's OpenID configuration. Only its `issuer` is checked. */
+export async function discover(issuer: string, dialer: DialerOptions): Promise<AuthorizationServer> {
+  const url = new URL(issuer);
+  const response = await discoveryRequest(url, through(dialer));
+  const found = await processDiscoveryResponse(url, response).catch(() => undefined);
+  // The library compares normalised URLs, but a token's `iss` is compared as text.
+  if (found?.issuer === issuer) return found;
+  throw new Error("its discovery document names another issuer; the two must be equal, a final slash included");
+}
+
+/** RFC 6749, section 2.3.1. The library's own also escapes `-`, `_` and `.`, which some providers do not decode. */
+function basicAuth(secret: string): ClientAuth {
+  return (_server, { client_id: id }, _body, headers) =>
+    headers.set("authorization", `Basic ${btoa(`${encodeURIComponent(id)}:${encodeURIComponent(secret)}`)}`);
+}
+
+export async function requestClientToken(grant: ClientCredentialsGrant, dialer: DialerOptions): Promise<JsonObject> {
+  const { tokenURL, clientId, clientSecret, scopes = [], resource } = grant;
+  const response = await clientCredentialsGrantRequest(
+    { issuer: tokenURL, token_endpoint: tokenURL },
+    { client_id: clientId },
+    basicAuth(clientSecret),
+    { ...(scopes.length > 0 && { scope: scopes.join(" ") }), ...(resource && { resource }) },
+    through(dialer),
+  );
+  return (await response.json()) as JsonObject;
+}
+
+/** Redeems a code as a public client. Whoever received the code has checked the `state` and `iss` beside it. */
+export async function redeemCode(
+  server: Pick<AuthorizationServer, "issuer" | "token_endpoint">,
+  { clientId, resource, ...grant }: CodeGrant & { clientId: string; resource?: string },
+  dialer: DialerOptions,
+): Promise<JsonObject> {
+  const client = { client_id: clientId };
+  const callback = validateAuthResponse(server, client, new URLSearchParams({ code: grant.code }));
+  const options = { ...through(dialer), additionalParameters: resource ? { resource } : undefined };
+  const { redirect_uri: uri, code_verifier: verifier } = grant;
+  const response = await authorizationCodeGrantRequest(server, client, None(), callback, uri, verifier, options);
+  return (await response.json()) as JsonObject;
+}
