@@ -10,7 +10,6 @@ import { Proxies } from "../control/egress/proxies.ts";
 import { giveWay } from "../control/give-way.ts";
 import { PolicyHistory } from "../control/history/history.ts";
 import { IssuerKeys } from "../control/issuer-keys.ts";
-import { AuditFigures } from "../control/summarize/audit-figures.ts";
 import { GATEWAY_TOKEN_AUDIENCE } from "../lib/channel/sidecar-config.ts";
 import { startExport } from "../lib/export/start.ts";
 import type { Logger } from "../lib/logger.ts";
@@ -39,10 +38,11 @@ import type { Options } from "./options.ts";
 import { OwnedBlocks } from "./store/owned-blocks.ts";
 import { followProbes } from "./probes/metrics.ts";
 import { startProbes } from "./probes/probes.ts";
-import type { Context } from "./controllers/context.ts";
+import { Backstops } from "./containment/backstops.ts";
+import { createControllers } from "./controllers/create.ts";
 import { Handover } from "./controllers/handover.ts";
-import { Runner } from "./controllers/runner.ts";
-import { References } from "./controllers/workload/reference-digests.ts";
+import { runControllers } from "./controllers/runner.ts";
+import { watchEdits } from "./store/edits.ts";
 import { KubeStore } from "./store/store.ts";
 import { Upgrade } from "./upgrade/upgrade.ts";
 
@@ -102,29 +102,18 @@ export async function lead(
   const blocks = new KubeBlocks(client, caches, options.namespace);
   const drift = followDrift(control, blocks, logger, (server) => caches.livePods(server).length);
   const recorder = new EventRecorder(client, identity, logger, () => giveWay(control));
-  const installation = { ...options.installation, publicKey: keyring.publicKey };
-  const references = new References(client, caches, keyring);
   const upgrade = await Upgrade.load(client, caches, options, logger);
-  const auditFigures = new AuditFigures();
-  const probes = await startProbes((): Context => context, options, logger);
-  const { namespace, channelPort, egressProxy } = options;
-  const backstop = { ...options.backstop, namespace, channelPort, egressProxy };
+  const { namespace, channelPort, egressProxy, installation } = options;
+  const settings = { ...options.backstop, namespace, channelPort, egressProxy };
+  const backstops = new Backstops({ caches, control, keyring, installation, settings });
+  const probes = await startProbes({ caches, control, backstops }, options, logger);
   const handover = new Handover();
-  const context = {
-    handover,
-    probes,
-    client,
-    caches,
-    control,
-    store,
-    keyring,
-    references,
-    upgrade,
-    installation,
-    backstop,
-    auditFigures,
-  };
-  const runner = new Runner(context, metrics, logger);
+  watchEdits(caches, store, (edited) => control.changed(edited));
+  const controllers = createControllers(
+    { client, caches, control, store, keyring, upgrade, backstops, probes, handover },
+    options,
+  );
+  const runner = runControllers(controllers, control, metrics, logger);
   announceHalts(upgrade, recorder);
   metrics.followUpgrade(upgrade);
   announce(control, recorder, proxies);
@@ -133,13 +122,12 @@ export async function lead(
   const history = new PolicyHistory(control, new KubeHistory(client, options.namespace), logger);
   await control.refresh();
   history.start();
-  const approvals = openDesk(context, options, log, metrics.registry, logger);
+  const approvals = openDesk({ client, caches, control, keyring }, options, log, metrics.registry, logger);
 
   const host = new URL(installation.channelUrl).hostname.replace(/^\[|\]$/g, "");
   const certificate = await keyring.serverCertificate(host, Date.now());
   const identify = gatewayIdentifier(client, caches, options.namespace, proxies);
-  const channel = new ChannelServer(certificate, control, identify, logger);
-  channel.prober = probes.prober;
+  const channel = new ChannelServer(certificate, control, identify, logger, probes.prober);
   // A sidecar that is dropped dials again, and then hears whether it still has a server.
   followOwnership(caches, (podUid) => channel.drop(podUid));
   await channel.listen(options.channelPort, options.bindAddress);
@@ -149,12 +137,10 @@ export async function lead(
   // Open channels stay open, so a pod that trusts the earlier key gets every change until it is replaced.
   keyring.on("replaced", () => {
     logger.warn("the identity Secret holds another signing key; using it, which rolls every Deployment");
-    installation.publicKey = keyring.publicKey;
     notary.useKey(checkpointKey());
     proxies?.passwordsChanged();
     void control.refresh();
   });
-  keyring.on("changed", () => runner.reconcileAllWorkloads());
   const keyCheck = followKeyring(keyring, caches, logger, async () => {
     channel.useCertificate(await keyring.serverCertificate(host, Date.now()));
     await publishAuditKey(client, options.namespace, notary.publicKey);

@@ -2,9 +2,9 @@ import type { Authenticate } from "../../control/api/access.ts";
 import { authUsers } from "../../control/api/auth-users.ts";
 import { serverUsers } from "../../control/api/server-users.ts";
 import type { ControlPlane } from "../../control/control-plane.ts";
+import type { AuthSpec } from "../../crds/auth.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { KubeClient } from "../kube/client.ts";
-import type { Options } from "../options.ts";
 import { kubernetesUsers } from "../identity/reviews.ts";
 
 /** Whoever edits a server can give its `auth` a user of any name and group, so such a user approves nothing. */
@@ -23,7 +23,7 @@ function withoutApproving(authenticate: Authenticate): Authenticate {
 export function apiUsers(
   client: KubeClient,
   control: ControlPlane,
-  { apiAuth, installation: { trustedNetworks } }: Options,
+  { apiAuth, installation: { trustedNetworks } }: { apiAuth?: AuthSpec; installation: { trustedNetworks: string[] } },
   logger: Logger,
 ): { authenticate: Authenticate; stop(): void } {
   const ofCluster = kubernetesUsers(client);

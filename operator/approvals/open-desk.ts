@@ -1,15 +1,18 @@
 import type { Registry } from "prom-client";
 import { ApprovalDesk } from "../../control/approvals/desk.ts";
+import type { ControlPlane } from "../../control/control-plane.ts";
 import type { Logger } from "../../lib/logger.ts";
 import { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
+import type { Caches } from "../caches/caches.ts";
+import type { Keyring } from "../identity/keyring.ts";
+import type { KubeClient } from "../kube/client.ts";
 import type { Options } from "../options.ts";
-import type { Context } from "../controllers/context.ts";
 import { KubeApprovals } from "./store.ts";
 
 /** The desk over MCPApprovals. */
 export function openDesk(
-  { client, caches, control, keyring }: Pick<Context, "client" | "caches" | "control" | "keyring">,
+  { client, caches, control, keyring }: { client: KubeClient; caches: Caches; control: ControlPlane; keyring: Keyring },
   { namespace, consoleUrl, installation: { trustedNetworks } }: Options,
   log: VerdictLog,
   registry: Registry,

@@ -8,13 +8,16 @@ import type { MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
-import { CiliumWatch } from "./cilium.ts";
-import { reachOf } from "../containment/widening.ts";
-import type { Child } from "../kube/children.ts";
+import { type Child, childOf } from "../kube/children.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerOptions } from "../kube/informer.ts";
 import { type Address, type ApiType, controllerOf, type KubeObject, TYPES, type Wire } from "../kube/objects.ts";
-import { MANAGED_SELECTOR, NAMING } from "../manifests/metadata.ts";
+import { MANAGED_SELECTOR, NAMING, workloadName } from "../manifests/metadata.ts";
+import { CiliumWatch } from "./cilium.ts";
+import { reachOf } from "./policy-index.ts";
+
+/** Each controller adds its own listeners, and Node warns of a leak at eleven. */
+const MAX_LISTENERS = 32;
 
 export type Pod = Wire<Pick<V1Pod, "status">>;
 export type Deployment = Wire<V1Deployment>;
@@ -58,7 +61,7 @@ export class Caches {
 
   constructor(client: KubeClient, logger: Logger) {
     const watch = <T extends KubeObject>(type: ApiType, options?: InformerOptions<T>): Informer<T> => {
-      const informer = new Informer(client, type, logger, options);
+      const informer = new Informer(client, type, logger, options).setMaxListeners(MAX_LISTENERS);
       this.#all.push(informer);
       return informer;
     };
@@ -138,6 +141,17 @@ export class Caches {
       this.servers.get({ namespace, name: labels?.[NAMING.MCPServer.nameLabel] }),
       this.gateways.get({ namespace, name: labels?.[NAMING.MCPGateway.nameLabel] }),
     ].filter((found) => found !== undefined);
+  }
+
+  deploymentOf(workload: Workload): Deployment | undefined {
+    return childOf(workload, this.deployments, workloadName(workload));
+  }
+
+  /** Names the workloads in a child's labels, as they were before each change and as they are after it. */
+  onChildChange<T extends KubeObject>(children: Informer<T>, listener: (owner: Workload) => void): void {
+    children.on("change", (_, ...forms) => {
+      for (const owner of forms.flatMap((form) => (form ? this.labelledOwners(form) : []))) listener(owner);
+    });
   }
 
   onWorkloadChange(listener: (workload: Workload, before?: Workload, after?: Workload) => void): void {

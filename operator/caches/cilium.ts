@@ -9,7 +9,11 @@ import { MANAGED_SELECTOR } from "../manifests/metadata.ts";
 const DEFINITION = "ciliumnetworkpolicies.cilium.io";
 
 /** Watches our CiliumNetworkPolicies for as long as their CRD exists. */
-export class CiliumWatch extends EventEmitter<{ presence: []; change: [policy: Child] }> {
+export class CiliumWatch extends EventEmitter<{
+  /** The CRD has been installed or deleted. */
+  crdChange: [];
+  change: [policy: Child];
+}> {
   /** Absent without the CRD. */
   policies: Informer<Child> | undefined;
   readonly #newInformer: () => Informer<Child>;
@@ -38,7 +42,7 @@ export class CiliumWatch extends EventEmitter<{ presence: []; change: [policy: C
       this.policies = after && this.#newInformer();
       this.policies?.on("change", (policy) => this.emit("change", policy));
       void this.policies?.start(AbortSignal.any([signal, this.#watching.signal]));
-      this.emit("presence");
+      this.emit("crdChange");
     });
     return this.#definitions.start(signal);
   }

@@ -40,19 +40,20 @@ function refuse(socket: Socket, code: number): void {
 
 /** Where gateways dial in. A connection is a stranger, and short-lived, until its token has proved a pod. */
 export class ChannelServer {
-  prober: Prober | undefined;
   readonly #listener = createListener({ noDelay: true }, (socket) => this.#admit(socket));
   readonly #server: Server;
   readonly #control: ControlPlane;
   readonly #identify: Identify;
   readonly #logger: Logger;
+  readonly #prober: Prober | undefined;
   readonly #strangers = new Map<string, { address?: string; timer: NodeJS.Timeout }>();
   readonly #wires = new Map<string, ChannelConnection<object>>();
 
-  constructor(certificate: KeyPair, control: ControlPlane, identify: Identify, logger: Logger) {
+  constructor(certificate: KeyPair, control: ControlPlane, identify: Identify, logger: Logger, prober?: Prober) {
     this.#control = control;
     this.#identify = identify;
     this.#logger = logger;
+    this.#prober = prober;
     // Each connection would copy a list of protocols into Buffer's pool, and keep that part of the pool alive.
     this.#server = createServer({ ...certificate, minVersion: "TLSv1.3", ALPNProtocols: [] }, (_, response) => {
       response.writeHead(426, { upgrade: CHANNEL_PROTOCOL, connection: "close" }).end();
@@ -119,7 +120,7 @@ export class ChannelServer {
     const link = "attach" in identity ? identity.attach(send) : this.#control.attach(identity, send);
     const connection = { localAddress: socket.localAddress, send };
     const probing =
-      "attach" in identity ? this.prober?.attachWitness(connection) : this.prober?.attach(identity, connection);
+      "attach" in identity ? this.#prober?.attachWitness(connection) : this.#prober?.attach(identity, connection);
     const wire = openWire<object>(
       socket,
       (message) => {

@@ -4,8 +4,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Context } from "../controllers/context.ts";
-import { type Backstop, backstopOf } from "./facts.ts";
+import type { Backstop, Backstops } from "./backstops.ts";
 
 const FAULTS_SHOWN = 8;
 const AUDIT_ONLY = { reason: "AuditOnly", message: "in Audit mode connections are observed, not restricted" };
@@ -41,8 +40,7 @@ function applied(backstops: readonly Backstop[]): Finding {
   });
 }
 
-export function serverBackstopConditions(context: Context, server: MCPServer, now: Date): Condition[] {
-  const backstop = backstopOf(context, server);
+export function serverBackstopConditions(backstop: Backstop, server: MCPServer, now: Date): Condition[] {
   const faults = faultsOf(backstop);
   if (backstop.state === "none") return dated(faults.length > 0 ? [degraded(faults)] : [], server, now);
   return dated([applied([backstop]), degraded(faults)], server, now);
@@ -50,14 +48,14 @@ export function serverBackstopConditions(context: Context, server: MCPServer, no
 
 /** None for a policy that says nothing of the network. */
 export function policyBackstopConditions(
-  context: Context,
+  backstops: Backstops,
   resource: Parameters<typeof dated>[1],
   ruleSet: BoundPolicy["ruleSet"] | undefined,
   targets: readonly MCPServer[],
 ): Condition[] {
   if (!ruleSet?.network) return [];
   const all = targets
-    .map((server) => ({ id: serverId(server), backstop: backstopOf(context, server) }))
+    .map((server) => ({ id: serverId(server), backstop: backstops.of(server) }))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
   const faults = all.flatMap(({ id, backstop }) =>
     faultsOf(backstop).map(({ reason, message }) => ({ reason, message: `${id}: ${message}` })),

@@ -81,7 +81,7 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     tracked.peer = peer;
     tracked.isContained = this.#options.subjectOf(identity)?.isContained;
     this.#pods.set(identity.replica, tracked);
-    this.hasten(identity.replica);
+    this.probeSoon(identity.replica);
     return {
       receive: (message) => peer.receive(message),
       detach: () => {
@@ -104,7 +104,7 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     };
   }
 
-  hasten(podUid: string): void {
+  probeSoon(podUid: string): void {
     if (this.#pods.get(podUid)?.peer) this.#queue.addAfter(podUid, Math.min(SOON_MS, this.#options.periodMs));
   }
 

@@ -1,11 +1,11 @@
+import type { ControlPlane } from "../../control/control-plane.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { CANARY_PORT } from "../../lib/channel/probes.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { tryConnect } from "../../lib/net/try-connect.ts";
-import { isLive } from "../caches/caches.ts";
-import { backstopOf } from "../containment/facts.ts";
+import { type Caches, isLive } from "../caches/caches.ts";
+import type { Backstops } from "../containment/backstops.ts";
 import type { Options } from "../options.ts";
-import type { Context } from "../controllers/context.ts";
 import { Canary } from "./canary.ts";
 import { Prober, type Subject } from "./prober.ts";
 import { hasServerPort } from "./status.ts";
@@ -16,8 +16,13 @@ export interface Probes {
   stop(): void;
 }
 
-function subjectOf(context: Context, identity: ReplicaIdentity): Subject | undefined {
-  const { caches, control } = context;
+interface Dependencies {
+  caches: Caches;
+  control: ControlPlane;
+  backstops: Backstops;
+}
+
+function subjectOf({ caches, control, backstops }: Dependencies, identity: ReplicaIdentity): Subject | undefined {
   const { namespace, name, replica, serverUid } = identity;
   const pod = caches.pods.get({ namespace, name });
   if (pod?.metadata.uid !== replica || !isLive(pod)) return undefined;
@@ -25,14 +30,13 @@ function subjectOf(context: Context, identity: ReplicaIdentity): Subject | undef
   const report = control.replicas(serverUid).find((found) => found.replica === replica)?.report;
   return {
     pod,
-    isContained: view !== undefined && backstopOf(context, view.resource).state === "contained",
+    isContained: view !== undefined && backstops.of(view.resource).state === "contained",
     hasServerPort: view !== undefined && hasServerPort(view.resource),
     isServerUp: report?.upstream.state === "up",
   };
 }
 
-/** The context holds the probes, so it is asked for only once a gateway connects. */
-export async function startProbes(context: () => Context, options: Options, logger: Logger): Promise<Probes> {
+export async function startProbes(dependencies: Dependencies, options: Options, logger: Logger): Promise<Probes> {
   const canary = new Canary();
   // No pod can come to an operator on loopback.
   if (!/^(127\.|::1$|localhost$)/.test(options.bindAddress ?? ""))
@@ -45,7 +49,7 @@ export async function startProbes(context: () => Context, options: Options, logg
     periodMs: options.containmentProbeSeconds * 1000,
     canary,
     tryConnect,
-    subjectOf: (identity) => subjectOf(context(), identity),
+    subjectOf: (identity) => subjectOf(dependencies, identity),
     now: Date.now,
     logger,
   });

@@ -20,7 +20,7 @@ interface Holder {
   status?: EnforcementStatus & { conditions?: Condition[] };
 }
 
-export interface ServerFacts {
+export interface ProbeFacts {
   server: MCPServer;
   backstop: { state: "none" | "remote" | "observed" | "contained"; isApplied: boolean };
   pods: readonly Pod[];
@@ -56,7 +56,7 @@ function proof(
   };
 }
 
-function readingOfAll(facts: ServerFacts, probe: Probe, now: Date): Reading | undefined {
+function readingOfAll(facts: ProbeFacts, probe: Probe, now: Date): Reading | undefined {
   const { server, pods, leadingSince } = facts;
   const inherited = now.getTime() - leadingSince < HANDOVER_MS ? shownReading(server, probe) : undefined;
   return worstOf(
@@ -69,7 +69,7 @@ function readingOfAll(facts: ServerFacts, probe: Probe, now: Date): Reading | un
   );
 }
 
-export function serverProof(facts: ServerFacts, now: Date): Proof {
+export function serverProof(facts: ProbeFacts, now: Date): Proof {
   const { server, backstop, pods } = facts;
   const isExposed = hasServerPort(server) && pods.some(({ status }) => status?.podIP);
   const bypass: [Probe, Reading | undefined] = ["bypass", isExposed ? readingOfAll(facts, "bypass", now) : undefined];

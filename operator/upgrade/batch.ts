@@ -3,7 +3,7 @@ export const LEVELS = ["Nothing", "Running", "Acknowledged"] as const;
 export type Level = (typeof LEVELS)[number];
 
 /** What a server's last reconcile found. */
-export interface Standing {
+export interface UpgradeStatus {
   isOutdated: boolean;
   /** Its spec or a missing reference keeps the operator from changing its Deployment. */
   isHeldBack: boolean;
@@ -30,13 +30,13 @@ export interface Batch {
   startedAt: number;
 }
 
-export function isCandidate({ isOutdated, isHeldBack, isRefused }: Standing): boolean {
+export function isCandidate({ isOutdated, isHeldBack, isRefused }: UpgradeStatus): boolean {
   return isOutdated && !isHeldBack && !isRefused;
 }
 
-export function isDone({ owed }: Member, standing: Standing): boolean {
-  if (standing.isOutdated) return standing.isHeldBack;
-  return standing.isAtZero || LEVELS.indexOf(standing.reached) >= LEVELS.indexOf(owed);
+export function isDone({ owed }: Member, status: UpgradeStatus): boolean {
+  if (status.isOutdated) return status.isHeldBack;
+  return status.isAtZero || LEVELS.indexOf(status.reached) >= LEVELS.indexOf(owed);
 }
 
 /** The healthy go first, since only they can show that the new installation works. */

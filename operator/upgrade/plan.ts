@@ -1,3 +1,4 @@
+import type { Problem } from "../../control/summarize/conditions.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { contentId } from "../../policy/hash.ts";
 import type { Deployment } from "../caches/caches.ts";
@@ -13,6 +14,13 @@ export interface Plan {
   annotations?: Record<string, string>;
   /** The live Deployment is not what this operator, as now installed, would make of the same server. */
   isOutdated: boolean;
+}
+
+/** What came of applying a workload's children. */
+export interface Applied {
+  problem?: Problem;
+  /** Absent unless it was carried out. */
+  plan?: Plan;
 }
 
 export interface PlanInputs {

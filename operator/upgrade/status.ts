@@ -1,8 +1,7 @@
-import type { Problem } from "../../control/summarize/conditions.ts";
-import type { WorkloadFacts } from "../../control/summarize/workload.ts";
-import type { ServerStatus } from "../../crds/server.ts";
-import type { Applied } from "../controllers/workload/children.ts";
-import type { Standing } from "./batch.ts";
+import { dated, finding, type Problem } from "../../control/summarize/conditions.ts";
+import { progressOf, type WorkloadFacts } from "../../control/summarize/workload.ts";
+import type { UpgradeStatus } from "./batch.ts";
+import type { Applied } from "./plan.ts";
 
 /** Every gateway is cut off while the operator restarts. Only a lapse well before that is the server's own. */
 const RESTART_ALLOWANCE_MS = 5 * 60_000;
@@ -11,16 +10,19 @@ function isRefusal(problem: Problem | undefined): boolean {
   return problem?.reason === "InvalidSpec" || problem?.reason === "ApplyFailed";
 }
 
-export function standingOf(
+export function upgradeStatusOf(
   { problem, plan }: Applied,
   facts: WorkloadFacts,
-  status: Pick<ServerStatus, "conditions">,
-  leadingSince: number,
   latestPods: readonly string[],
-): Standing {
-  const { replicas } = facts.view.resource.spec;
-  const delivered = status.conditions?.find(({ type }) => type === "L7Delivered");
-  const isAcknowledged = delivered?.status === "True";
+  leadingSince: number,
+  now: Date,
+): UpgradeStatus {
+  const { resource } = facts.view;
+  const { replicas } = resource.spec;
+  const { acknowledged } = progressOf(facts);
+  const isAcknowledged = acknowledged.complete;
+  // The stored condition says since when the sidecars have not acknowledged.
+  const [delivered] = dated([finding("L7Delivered", isAcknowledged, acknowledged)], resource, now);
   const isAvailable =
     replicas > 0 && facts.availableReplicas >= replicas && facts.rollout?.outlook !== "Stalled" && !facts.podProblem;
   const wasCutOff =

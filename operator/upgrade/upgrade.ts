@@ -8,35 +8,40 @@ import type { Caches, ConfigMap } from "../caches/caches.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { keyOf, TYPES } from "../kube/objects.ts";
 import { NAMING } from "../manifests/metadata.ts";
-import type { Options } from "../options.ts";
-import { type Batch, isCandidate, isDone, type Member, nextMembers, type Standing } from "./batch.ts";
+import { type Batch, isCandidate, isDone, type Member, nextMembers, type UpgradeStatus } from "./batch.ts";
 
 const STATE_NAME = "hangar-gate-upgrade";
 const STATE_KEY = "batch.json";
-const GATHER_MS = 200;
+const DEBOUNCE_MS = 200;
 const RECHECK_MS = 10_000;
 /** How long after the start a server that has not been reconciled delays the first batch. */
 const SURVEY_MS = 30_000;
 const BATCH_MINUTES = 15;
 
+interface UpgradeOptions {
+  /** The operator's. */
+  namespace: string;
+  upgradeBatchSize: number;
+}
+
 /** Gives outdated servers their turns, a batch at a time. The batch is kept in the operator's own namespace. */
 export class Upgrade extends EventEmitter<{
   /** What the upgrade means for this server may have changed. */
-  moved: [workload: Workload];
+  changed: [workload: Workload];
   halted: [workload: Workload, cause: string];
 }> {
   readonly startedAt = Date.now();
   readonly #client: KubeClient;
   readonly #caches: Caches;
-  readonly #options: Options;
+  readonly #options: UpgradeOptions;
   readonly #logger: Logger;
   readonly #queue: WorkQueue;
-  readonly #standings = new Map<string, Standing>();
+  readonly #statuses = new Map<string, UpgradeStatus>();
   #batch: Batch;
   /** The cause for each member that has failed, by uid. */
   #failures = new Map<string, string>();
 
-  static async load(client: KubeClient, caches: Caches, options: Options, logger: Logger): Promise<Upgrade> {
+  static async load(client: KubeClient, caches: Caches, options: UpgradeOptions, logger: Logger): Promise<Upgrade> {
     const stored = await client.get<ConfigMap>(TYPES.configMap, { namespace: options.namespace, name: STATE_NAME });
     try {
       const { members, startedAt } = JSON.parse(stored?.data?.[STATE_KEY] ?? '{"members":[],"startedAt":0}') as Batch;
@@ -46,7 +51,7 @@ export class Upgrade extends EventEmitter<{
     }
   }
 
-  private constructor(client: KubeClient, caches: Caches, options: Options, logger: Logger, batch: Batch) {
+  private constructor(client: KubeClient, caches: Caches, options: UpgradeOptions, logger: Logger, batch: Batch) {
     super();
     this.#client = client;
     this.#caches = caches;
@@ -60,8 +65,8 @@ export class Upgrade extends EventEmitter<{
     });
     caches.onWorkloadChange((_, before, after) => {
       if (!before || before.metadata.uid === after?.metadata.uid) return;
-      this.#standings.delete(before.metadata.uid);
-      this.#stepAfter(GATHER_MS);
+      this.#statuses.delete(before.metadata.uid);
+      this.#stepAfter(DEBOUNCE_MS);
     });
   }
 
@@ -71,17 +76,17 @@ export class Upgrade extends EventEmitter<{
 
   /** A server whose sidecars are too old for its snapshot serves nothing, so it has nothing to lose and waits for no batch. */
   hasTurn({ metadata }: Workload): boolean {
-    const standing = this.#standings.get(metadata.uid);
-    if (standing?.isRejecting && isCandidate(standing)) return true;
+    const status = this.#statuses.get(metadata.uid);
+    if (status?.isRejecting && isCandidate(status)) return true;
     return this.#batch.members.some(({ uid }) => uid === metadata.uid);
   }
 
-  observe(workload: Workload, standing: Standing): void {
-    if (isDeepStrictEqual(this.#standings.get(workload.metadata.uid), standing)) return;
+  observe(workload: Workload, status: UpgradeStatus): void {
+    if (isDeepStrictEqual(this.#statuses.get(workload.metadata.uid), status)) return;
     const hadTurn = this.hasTurn(workload);
-    this.#standings.set(workload.metadata.uid, standing);
-    if (this.hasTurn(workload) !== hadTurn) this.emit("moved", workload);
-    this.#stepAfter(GATHER_MS);
+    this.#statuses.set(workload.metadata.uid, status);
+    if (this.hasTurn(workload) !== hadTurn) this.emit("changed", workload);
+    this.#stepAfter(DEBOUNCE_MS);
   }
 
   /** Nothing unless an upgrade concerns the server. It names no other server, which may be another tenant's. */
@@ -95,8 +100,8 @@ export class Upgrade extends EventEmitter<{
         `the upgrade of gateways is halted at this ${noun}: ${cause}. Roll the operator back, mend the ${noun}, or scale it to 0`,
       );
     if (this.hasTurn(workload)) return say("Upgrading", `the ${noun} is in the batch that is rolling`);
-    const standing = this.#standings.get(workload.metadata.uid);
-    if (!standing || !isCandidate(standing)) return undefined;
+    const status = this.#statuses.get(workload.metadata.uid);
+    if (!status || !isCandidate(status)) return undefined;
     return this.isHalted
       ? say(
           "UpgradeHalted",
@@ -115,18 +120,18 @@ export class Upgrade extends EventEmitter<{
 
   async #step(): Promise<void> {
     const unfinished = this.#batch.members.filter((member) => {
-      const standing = this.#standings.get(member.uid);
-      return this.#workloadOf(member) && !(standing && isDone(member, standing));
+      const status = this.#statuses.get(member.uid);
+      return this.#workloadOf(member) && !(status && isDone(member, status));
     });
     this.#noteFailures(unfinished);
     const workloads = this.#caches.workloads();
     const isSurveying =
-      Date.now() - this.startedAt < SURVEY_MS && workloads.some(({ metadata }) => !this.#standings.has(metadata.uid));
+      Date.now() - this.startedAt < SURVEY_MS && workloads.some(({ metadata }) => !this.#statuses.has(metadata.uid));
     if (unfinished.length > 0 || isSurveying) return this.#stepAfter(RECHECK_MS);
 
     const candidates = workloads.flatMap(({ metadata: { namespace, name, uid } }) => {
-      const standing = this.#standings.get(uid);
-      return standing && isCandidate(standing) ? [{ namespace, name, uid, owed: standing.owed }] : [];
+      const status = this.#statuses.get(uid);
+      return status && isCandidate(status) ? [{ namespace, name, uid, owed: status.owed }] : [];
     });
     const members = nextMembers(candidates, this.#options.upgradeBatchSize);
     const finished = this.#batch.members;
@@ -137,8 +142,8 @@ export class Upgrade extends EventEmitter<{
       members.length > 0 ? "upgrading a batch of gateways" : "the upgrade of gateways is over",
     );
     for (const workload of [...finished, ...members].flatMap((member) => this.#workloadOf(member) ?? []))
-      this.emit("moved", workload);
-    this.#stepAfter(GATHER_MS);
+      this.emit("changed", workload);
+    this.#stepAfter(DEBOUNCE_MS);
   }
 
   #noteFailures(unfinished: Member[]): void {
@@ -148,7 +153,7 @@ export class Upgrade extends EventEmitter<{
     const earlier = this.#failures;
     this.#failures = new Map();
     for (const member of unfinished) {
-      const [workload, cause] = [this.#workloadOf(member), this.#standings.get(member.uid)?.failure ?? overdue];
+      const [workload, cause] = [this.#workloadOf(member), this.#statuses.get(member.uid)?.failure ?? overdue];
       if (!workload || !cause) continue;
       this.#failures.set(member.uid, cause);
       if (earlier.has(member.uid)) continue;
@@ -156,7 +161,7 @@ export class Upgrade extends EventEmitter<{
       this.emit("halted", workload, cause);
     }
     if (isDeepStrictEqual(earlier, this.#failures)) return;
-    for (const workload of this.#caches.workloads()) if (this.conditionOf(workload)) this.emit("moved", workload);
+    for (const workload of this.#caches.workloads()) if (this.conditionOf(workload)) this.emit("changed", workload);
   }
 
   #workloadOf(member: Member): Workload | undefined {

@@ -1,37 +1,44 @@
+import type { ControlPlane } from "../../../control/control-plane.ts";
 import { summarizeBlock } from "../../../control/summarize/block.ts";
 import { lastPushed } from "../../../control/workload-view.ts";
 import { reaches } from "../../../policy/compile/blocks.ts";
 import type { HashedSnapshot } from "../../../policy/snapshot.ts";
+import type { Caches } from "../../caches/caches.ts";
 import { TYPES } from "../../kube/objects.ts";
-import { liveGateways, type Reconcile, writeStatus } from "../context.ts";
+import { DONE, type ReconcileOutcome, recheckAfter } from "../controller.ts";
+import { liveSidecars } from "../live-sidecars.ts";
+import type { WriteStatus } from "../status-writer.ts";
 
 /** A timer cannot be set for more than 24 days. */
 const LONGEST_WAIT_MS = 3_600_000;
 
-export const reconcileBlock: Reconcile = async (context, key) => {
-  const { caches, control, store } = context;
+interface Dependencies {
+  caches: Caches;
+  control: ControlPlane;
+  fleetNamespace: string;
+  writeStatus: WriteStatus;
+}
+
+export async function reconcileBlock(
+  { caches, control, fleetNamespace, writeStatus }: Dependencies,
+  key: string,
+): Promise<ReconcileOutcome> {
   const block = caches.blocks.byKey(key);
-  if (!block) return undefined;
-  const { fleetNamespace } = store;
+  if (!block) return DONE;
   const targets = caches.servers.all().filter((server) => reaches(block, server, fleetNamespace));
-  const gateways = targets.flatMap((server) => liveGateways(context, server));
+  const sidecars = targets.flatMap((server) => liveSidecars(caches, control, server));
   const views = targets.flatMap(({ metadata }) => control.server(metadata.namespace, metadata.uid) ?? []);
-  const holdsIt = (hashed: HashedSnapshot | undefined): hashed is HashedSnapshot =>
+  const hasBlock = (hashed: HashedSnapshot | undefined): hashed is HashedSnapshot =>
     hashed?.snapshot.blocks?.some(
       ({ uid, generation }) => uid === block.metadata.uid && generation === block.metadata.generation,
     ) ?? false;
   // A block is pushed ahead of other changes, in a snapshot of its own.
-  const holding = views.flatMap((view) => [view.wanted, lastPushed(view)]).filter(holdsIt);
+  const holding = views.flatMap((view) => [view.wanted, lastPushed(view)]).filter(hasBlock);
   const snapshotIds = new Set(holding.map(({ snapshotId }) => snapshotId));
-  const unstored = views.filter((view) => view.unstored && !holdsIt(view.delivery)).map(({ resource }) => resource);
+  const unstored = views.filter((view) => view.unstored && !hasBlock(view.delivery)).map(({ resource }) => resource);
   const now = new Date();
-  await writeStatus(
-    context,
-    TYPES.block,
-    block,
-    summarizeBlock({ block, fleetNamespace, targets, gateways, snapshotIds, unstored }, now),
-    gateways,
-  );
+  const status = summarizeBlock({ block, fleetNamespace, targets, gateways: sidecars, snapshotIds, unstored }, now);
+  await writeStatus(TYPES.block, block, status, sidecars);
   const leftMs = block.spec.expiresAt ? Date.parse(block.spec.expiresAt) - now.getTime() : 0;
-  return leftMs > 0 ? Math.min(leftMs, LONGEST_WAIT_MS) : undefined;
-};
+  return leftMs > 0 ? recheckAfter(Math.min(leftMs, LONGEST_WAIT_MS)) : DONE;
+}

@@ -1,14 +1,20 @@
+import type { ControlPlane } from "../../../control/control-plane.ts";
 import { summarizeGateway } from "../../../control/summarize/gateway.ts";
 import { parseServerId } from "../../../policy/names.ts";
-import type { Reconcile } from "../context.ts";
-import { reconcileWorkload } from "../workload/reconcile.ts";
+import type { Caches } from "../../caches/caches.ts";
+import type { ReconcileOutcome } from "../controller.ts";
+import type { ReconcileWorkload } from "../workload/reconcile.ts";
 
-export const reconcileGateway: Reconcile = (context, key) => {
-  const { caches, control } = context;
-  return reconcileWorkload(context, key, {
+export function reconcileGateway(
+  caches: Caches,
+  control: ControlPlane,
+  reconcileWorkload: ReconcileWorkload,
+  key: string,
+): Promise<ReconcileOutcome> {
+  return reconcileWorkload(key, {
     informer: caches.gateways,
     viewOf: (namespace, uid) => control.gateway(namespace, uid),
     summarize: (facts, now) =>
       summarizeGateway({ ...facts, statusOf: (id) => caches.servers.get(parseServerId(id, ""))?.status }, now),
   });
-};
+}

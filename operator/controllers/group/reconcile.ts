@@ -1,12 +1,14 @@
 import { summarizeGroup } from "../../../control/summarize/group.ts";
 import { membersOf } from "../../../policy/compile/policy.ts";
+import type { Caches } from "../../caches/caches.ts";
 import { TYPES } from "../../kube/objects.ts";
-import { type Reconcile, writeStatus } from "../context.ts";
+import { DONE, type ReconcileOutcome } from "../controller.ts";
+import type { WriteStatus } from "../status-writer.ts";
 
-export const reconcileGroup: Reconcile = async (context, key) => {
-  const group = context.caches.groups.byKey(key);
-  if (!group) return undefined;
-  const members = membersOf(group, context.caches.serversIn(group.metadata.namespace));
-  await writeStatus(context, TYPES.group, group, summarizeGroup(group, members, new Date()));
-  return undefined;
-};
+export async function reconcileGroup(caches: Caches, writeStatus: WriteStatus, key: string): Promise<ReconcileOutcome> {
+  const group = caches.groups.byKey(key);
+  if (!group) return DONE;
+  const members = membersOf(group, caches.serversIn(group.metadata.namespace));
+  await writeStatus(TYPES.group, group, summarizeGroup(group, members, new Date()));
+  return DONE;
+}

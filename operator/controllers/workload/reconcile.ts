@@ -1,63 +1,74 @@
+import type { ControlPlane } from "../../../control/control-plane.ts";
 import type { WorkloadFacts, WorkloadView } from "../../../control/summarize/workload.ts";
-import type { ServerStatus } from "../../../crds/server.ts";
 import type { Workload } from "../../../policy/compile/resources.ts";
-import { serverBackstopConditions } from "../../containment/conditions.ts";
+import type { Caches } from "../../caches/caches.ts";
 import type { Informer } from "../../kube/informer.ts";
 import { selectorString } from "../../manifests/metadata.ts";
 import { endpointOf } from "../../manifests/service.ts";
-import { standingOf } from "../../upgrade/status.ts";
-import { type Context, isCompiledFrom, liveGateways, writeStatus } from "../context.ts";
+import { upgradeStatusOf } from "../../upgrade/status.ts";
+import type { Upgrade } from "../../upgrade/upgrade.ts";
+import { DONE, isCompiledFrom, type ReconcileOutcome, recheckAfter } from "../controller.ts";
+import { liveSidecars } from "../live-sidecars.ts";
+import type { WriteStatus } from "../status-writer.ts";
+import type { Children } from "./children.ts";
 import { isObserved, latestPods, rolloutFacts } from "./rollout.ts";
-import { applyWorkload, deploymentOf } from "./children.ts";
 
-/** No watch announces that a foreign object has gone, that a host name resolves differently, or that a run has lasted. */
+/** No watch shows that a foreign object has gone, that a host name resolves differently, or that a run has lasted. */
 const RECHECKED = new Set(["NameTaken", "EndpointRefused", "CrashLoop"]);
 const RECHECK_MS = 15_000;
 
 /** What differs between an MCPServer and an MCPGateway. */
-interface Kind<View extends WorkloadView> {
+interface WorkloadKind<View extends WorkloadView> {
   informer: Pick<Informer<View["resource"]>, "type" | "byKey">;
   viewOf(namespace: string, uid: string): View | undefined;
-  summarize(facts: WorkloadFacts<View>, now: Date): Pick<ServerStatus, "conditions">;
+  summarize(facts: WorkloadFacts<View>, now: Date): object;
 }
 
-/** Makes the children of a server or an MCPGateway, and writes its status. */
-export async function reconcileWorkload<View extends WorkloadView>(
-  context: Context,
+/** Makes the children of a server or an MCPGateway, tells the upgrade how it fares, and writes its status. */
+export type ReconcileWorkload = <View extends WorkloadView>(
   key: string,
-  kind: Kind<View>,
-): Promise<number | undefined> {
-  const { caches, upgrade, installation } = context;
-  const workload: Workload | undefined = kind.informer.byKey(key);
-  const view = workload && kind.viewOf(workload.metadata.namespace, workload.metadata.uid);
-  if (!workload || !view || !isCompiledFrom(view.resource, workload) || workload.metadata.deletionTimestamp)
-    return undefined;
+  kind: WorkloadKind<View>,
+) => Promise<ReconcileOutcome>;
 
-  const isNamespaceGoing = caches.namespaces.get({ name: workload.metadata.namespace })?.metadata.deletionTimestamp;
-  const applied = isNamespaceGoing ? {} : await applyWorkload(context, view);
-  const { problem, plan } = applied;
-  const deployment = deploymentOf(caches, workload);
-  const facts: WorkloadFacts<View> = {
-    view: { ...view, resource: workload },
-    gateways: liveGateways(context, workload),
-    endpoint: deployment && endpointOf(workload, installation.clusterDomain),
-    availableReplicas: deployment?.status?.availableReplicas ?? 0,
-    workloadProblems: problem ? [problem] : [],
-    ...(plan && rolloutFacts(caches, workload, deployment, plan.manifest)),
+interface Dependencies {
+  caches: Caches;
+  control: ControlPlane;
+  children: Children;
+  upgrade: Upgrade;
+  clusterDomain: string;
+  writeStatus: WriteStatus;
+}
+
+export function workloadReconciler(dependencies: Dependencies): ReconcileWorkload {
+  const { caches, control, children, upgrade, clusterDomain, writeStatus } = dependencies;
+  return async (key, kind) => {
+    const workload: Workload | undefined = kind.informer.byKey(key);
+    const view = workload && kind.viewOf(workload.metadata.namespace, workload.metadata.uid);
+    if (!workload || !view || !isCompiledFrom(view.resource, workload) || workload.metadata.deletionTimestamp)
+      return DONE;
+
+    const isNamespaceGoing = caches.namespaces.get({ name: workload.metadata.namespace })?.metadata.deletionTimestamp;
+    const applied = isNamespaceGoing ? {} : await children.apply(view);
+    const { problem, plan } = applied;
+
+    const deployment = caches.deploymentOf(workload);
+    const sidecars = liveSidecars(caches, control, workload);
+    const facts = {
+      view: { ...view, resource: workload },
+      gateways: sidecars,
+      endpoint: deployment && endpointOf(workload, clusterDomain),
+      availableReplicas: deployment?.status?.availableReplicas ?? 0,
+      workloadProblems: problem ? [problem] : [],
+      ...(plan && rolloutFacts(caches, workload, deployment, plan.manifest)),
+    };
+    const now = new Date();
+    const isSettled = deployment && plan?.isOutdated === false && isObserved(deployment);
+    const latest = isSettled ? latestPods(caches, workload, deployment).map(({ metadata }) => metadata.name) : [];
+    upgrade.observe(workload, upgradeStatusOf(applied, facts, latest, upgrade.startedAt, now));
+
+    const status = kind.summarize({ ...facts, upgrade: upgrade.conditionOf(workload) }, now);
+    await writeStatus(kind.informer.type, workload, { ...status, selector: selectorString(workload) }, sidecars);
+    if (problem?.reason === "ApplyFailed") throw new Error(problem.message);
+    return RECHECKED.has((problem ?? facts.podProblem)?.reason ?? "") ? recheckAfter(RECHECK_MS) : DONE;
   };
-  const now = new Date();
-  const isSettled = deployment && plan?.isOutdated === false && isObserved(deployment);
-  const latest = isSettled ? latestPods(caches, workload, deployment).map(({ metadata }) => metadata.name) : [];
-  upgrade.observe(workload, standingOf(applied, facts, kind.summarize(facts, now), upgrade.startedAt, latest));
-  const status = kind.summarize({ ...facts, upgrade: upgrade.conditionOf(workload) }, now);
-  if (workload.kind === "MCPServer") status.conditions?.push(...serverBackstopConditions(context, workload, now));
-  await writeStatus(
-    context,
-    kind.informer.type,
-    workload,
-    { ...status, selector: selectorString(workload) },
-    facts.gateways,
-  );
-  if (problem?.reason === "ApplyFailed") throw new Error(problem.message);
-  return RECHECKED.has((problem ?? facts.podProblem)?.reason ?? "") ? RECHECK_MS : undefined;
 }

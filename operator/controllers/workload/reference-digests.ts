@@ -19,7 +19,7 @@ interface DataObject extends KubeObject {
 type Fingerprints = ReadonlyMap<string, string>;
 
 /** Reads the Secrets and ConfigMaps that servers refer to, once for each version. */
-export class References {
+export class ReferenceDigests {
   readonly #client: KubeClient;
   readonly #caches: Caches;
   readonly #keyring: Keyring;

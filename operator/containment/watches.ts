@@ -1,22 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
+import type { ControlPlane } from "../../control/control-plane.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { containmentOf } from "../../policy/network/containment.ts";
-import type { Child } from "../kube/children.ts";
-import { keyOf, type KubeObject } from "../kube/objects.ts";
+import type { Caches } from "../caches/caches.ts";
+import { reachOf, serverNamedBy } from "../caches/policy-index.ts";
+import { keyOf } from "../kube/objects.ts";
 import { podLabelsOf } from "../manifests/deployment.ts";
-import { DEFAULT_DENY_NAMES } from "../manifests/egress-policy.ts";
-import type { Context } from "../controllers/context.ts";
-import { isDefaultDeny } from "./facts.ts";
-import { isSelected, reachOf, serverNamedBy } from "./widening.ts";
+import { isDefaultDeny } from "./backstops.ts";
+import { isSelected } from "./widening.ts";
 
-export interface Touches {
-  /** With the policies that apply to it. */
-  workload(workload: Workload): void;
-  namespace(namespace: KubeObject): void;
-}
+type OnChange = (workload: Workload) => void;
 
-function followServices({ caches, control, backstop }: Context, touch: Touches): void {
+function watchServices(caches: Caches, control: ControlPlane, operatorNamespace: string, onChange: OnChange): void {
   /** By Service, then by namespace: the servers that name it. */
   const naming = new Map<string, Map<string, MCPServer[]>>();
   const namedFrom = new Map<string, string[]>();
@@ -32,7 +28,7 @@ function followServices({ caches, control, backstop }: Context, touch: Touches):
         .flatMap(({ destinations }) => destinations.flatMap(({ service }) => service ?? []))
         .map(keyOf);
       // A pod without DNS is given the addresses of the operator's Services.
-      return [...keys, ...(isDnsAllowed ? [] : [backstop.namespace])].map((key) => ({ key, server }));
+      return [...keys, ...(isDnsAllowed ? [] : [operatorNamespace])].map((key) => ({ key, server }));
     });
     const byKey = Map.groupBy(uses, ({ key }) => key);
     for (const [key, own] of byKey) {
@@ -45,39 +41,39 @@ function followServices({ caches, control, backstop }: Context, touch: Touches):
   caches.everyService.on("change", ({ metadata }, before, after) => {
     if (isDeepStrictEqual(before?.spec, after?.spec)) return;
     for (const key of [keyOf(metadata), metadata.namespace ?? ""])
-      for (const server of [...(naming.get(key)?.values() ?? [])].flat()) touch.workload(server);
+      for (const server of [...(naming.get(key)?.values() ?? [])].flat()) onChange(server);
   });
 }
 
-function followPolicies({ caches }: Context, touch: Touches): void {
-  caches.everyNetworkPolicy.on("change", ({ metadata: { namespace = "", name } }, ...forms) => {
-    if (DEFAULT_DENY_NAMES.includes(name)) touch.namespace({ metadata: { name: namespace } });
+function watchNetworkPolicies(caches: Caches, onChange: OnChange): void {
+  caches.everyNetworkPolicy.on("change", ({ metadata: { namespace = "" } }, ...forms) => {
     for (const form of forms) {
       if (!form || !reachOf(form)) continue;
       const named = serverNamedBy(form);
       const servers = named ? [caches.servers.get({ namespace, name: named })] : caches.serversIn(namespace);
-      for (const server of servers) if (server && isSelected(form, podLabelsOf(server))) touch.workload(server);
+      for (const server of servers) if (server && isSelected(form, podLabelsOf(server))) onChange(server);
     }
   });
-  const touchOwners = (policy: Child): void => {
-    for (const owner of caches.labelledOwners(policy)) touch.workload(owner);
-  };
-  caches.networkPolicies.on("change", touchOwners);
-  caches.cilium.on("change", touchOwners);
-  caches.cilium.on("presence", () => {
-    for (const server of caches.servers.all()) touch.workload(server);
+  caches.onChildChange(caches.networkPolicies, onChange);
+  caches.cilium.on("change", (policy) => {
+    for (const owner of caches.labelledOwners(policy)) onChange(owner);
+  });
+  caches.cilium.on("crdChange", () => {
+    for (const server of caches.servers.all()) onChange(server);
   });
 }
 
-/** Names what a change outside our own resources touches. */
-export function followContainment(context: Context, touch: Touches): void {
-  const { caches } = context;
-  followServices(context, touch);
-  followPolicies(context, touch);
+/** Names each workload whose containment may have changed, for a cause outside our own resources. */
+export function watchContainment(
+  caches: Caches,
+  control: ControlPlane,
+  operatorNamespace: string,
+  onChange: OnChange,
+): void {
+  watchServices(caches, control, operatorNamespace, onChange);
+  watchNetworkPolicies(caches, onChange);
   caches.namespaces.on("change", (namespace, before, after) => {
     if (isDefaultDeny(before) === isDefaultDeny(after)) return;
-    for (const workload of caches.workloadsIn(namespace.metadata.name)) touch.workload(workload);
-    touch.namespace(namespace);
+    for (const workload of caches.workloadsIn(namespace.metadata.name)) onChange(workload);
   });
-  for (const namespace of caches.namespaces.all()) touch.namespace(namespace);
 }

@@ -1,0 +1,106 @@
+import type { ControlPlane } from "../../control/control-plane.ts";
+import { AuditFigures } from "../../control/summarize/audit-figures.ts";
+import type { Caches } from "../caches/caches.ts";
+import type { Backstops } from "../containment/backstops.ts";
+import type { Keyring } from "../identity/keyring.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { Options } from "../options.ts";
+import type { Probes } from "../probes/probes.ts";
+import type { KubeStore } from "../store/store.ts";
+import type { Upgrade } from "../upgrade/upgrade.ts";
+import { reconcileBlock } from "./block/reconcile.ts";
+import { watchBlocks } from "./block/watches.ts";
+import { watchChanges } from "./changes.ts";
+import type { Controller } from "./controller.ts";
+import { reconcileGateway } from "./gateway/reconcile.ts";
+import { watchGateways } from "./gateway/watches.ts";
+import { reconcileGroup } from "./group/reconcile.ts";
+import { watchGroups } from "./group/watches.ts";
+import { reconcileGuardrail } from "./guardrail/reconcile.ts";
+import { watchGuardrails } from "./guardrail/watches.ts";
+import type { Handover } from "./handover.ts";
+import { reconcileNamespace } from "./namespace/reconcile.ts";
+import { watchNamespaces } from "./namespace/watches.ts";
+import { reconcilePolicy } from "./policy/reconcile.ts";
+import { policyReporter } from "./policy/status.ts";
+import { watchPolicies } from "./policy/watches.ts";
+import { reconcileServer } from "./server/reconcile.ts";
+import { serverSummarizer } from "./server/status.ts";
+import { watchServers } from "./server/watches.ts";
+import { statusWriter } from "./status-writer.ts";
+import { Children } from "./workload/children.ts";
+import { Deployments } from "./workload/deployments.ts";
+import { NetworkPolicies } from "./workload/network-policies.ts";
+import { workloadReconciler } from "./workload/reconcile.ts";
+
+interface Dependencies {
+  client: KubeClient;
+  caches: Caches;
+  control: ControlPlane;
+  store: KubeStore;
+  keyring: Keyring;
+  upgrade: Upgrade;
+  backstops: Backstops;
+  probes: Probes;
+  handover: Handover;
+}
+
+/** The one place that hands each controller, and each of their steps, what it uses. */
+export function createControllers(
+  { client, caches, control, store, keyring, upgrade, backstops, probes, handover }: Dependencies,
+  { namespace, installation }: Options,
+): Controller[] {
+  const { trustedNetworks, clusterDomain } = installation;
+  const changes = watchChanges(caches, control, probes.prober, handover, namespace);
+  const writeStatus = statusWriter(client, handover);
+
+  const networkPolicies = new NetworkPolicies({ client, caches, control, keyring, backstops });
+  const deployments = new Deployments({ client, caches, keyring, upgrade, installation });
+  const children = new Children({ caches, store, networkPolicies, deployments, trustedNetworks });
+  const reconcileWorkload = workloadReconciler({ caches, control, children, upgrade, clusterDomain, writeStatus });
+  const summarize = serverSummarizer(caches, store, backstops, probes);
+
+  const auditFigures = new AuditFigures();
+  const reportPolicy = policyReporter({ caches, control, backstops, auditFigures, writeStatus });
+  const { certificates, guardrails, fleetNamespace } = store;
+
+  return [
+    {
+      name: "mcpserver",
+      watch: (enqueue) => watchServers({ caches, changes, keyring, upgrade }, certificates, enqueue),
+      reconcile: (key) => reconcileServer({ caches, control, reconcileWorkload, summarize }, key),
+    },
+    {
+      name: "mcpgateway",
+      watch: (enqueue) => watchGateways({ caches, changes, keyring, upgrade }, enqueue),
+      reconcile: (key) => reconcileGateway(caches, control, reconcileWorkload, key),
+    },
+    {
+      name: "mcpegresspolicy",
+      watch: (enqueue) => watchPolicies({ caches, control, changes, auditFigures }, enqueue),
+      reconcile: (key) => reconcilePolicy(caches, control, reportPolicy, key),
+    },
+    {
+      name: "mcpclusteregresspolicy",
+      watch: (enqueue) => watchGuardrails({ caches, control, changes, guardrails, auditFigures }, enqueue),
+      reconcile: (key) => reconcileGuardrail(caches, store, reportPolicy, key),
+    },
+    {
+      name: "mcpservergroup",
+      watch: (enqueue) => watchGroups(caches, enqueue),
+      reconcile: (key) => reconcileGroup(caches, writeStatus, key),
+    },
+    {
+      name: "mcpblock",
+      watch: (enqueue) => watchBlocks(caches, changes, fleetNamespace, enqueue),
+      reconcile: (key) => reconcileBlock({ caches, control, fleetNamespace, writeStatus }, key),
+    },
+    {
+      name: "namespace",
+      // Default deny is enforcement, not status.
+      isUrgent: true,
+      watch: (enqueue) => watchNamespaces(caches, enqueue),
+      reconcile: (key) => reconcileNamespace({ client, caches, operatorNamespace: namespace }, key),
+    },
+  ];
+}

@@ -1,0 +1,81 @@
+import type { Workload } from "../../../policy/compile/resources.ts";
+import type { Caches } from "../../caches/caches.ts";
+import type { Keyring } from "../../identity/keyring.ts";
+import { applyChild, isOrphan, removeChild } from "../../kube/children.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { TYPES } from "../../kube/objects.ts";
+import { disruptionBudgetFor } from "../../manifests/disruption-budget.ts";
+import type { Installation } from "../../manifests/installation.ts";
+import { childMetadata, NAMING, selectorLabels, workloadName } from "../../manifests/metadata.ts";
+import type { PodEgress } from "../../manifests/pod-egress.ts";
+import { serviceFor } from "../../manifests/service.ts";
+import { sidecarKeyFor } from "../../manifests/sidecar-key.ts";
+import { type Applied, planDeployment } from "../../upgrade/plan.ts";
+import type { Upgrade } from "../../upgrade/upgrade.ts";
+import { ReferenceDigests } from "./reference-digests.ts";
+
+interface Dependencies {
+  client: KubeClient;
+  caches: Caches;
+  keyring: Keyring;
+  upgrade: Upgrade;
+  installation: Omit<Installation, "publicKey">;
+}
+
+/** Keeps each workload's Deployment, with the key, the Service and the disruption budget of its pods. */
+export class Deployments {
+  readonly #dependencies: Dependencies;
+  readonly #references: ReferenceDigests;
+
+  constructor(dependencies: Dependencies) {
+    this.#dependencies = dependencies;
+    this.#references = new ReferenceDigests(dependencies.client, dependencies.caches, dependencies.keyring);
+  }
+
+  /** The Deployment is last, so that no pod starts without its key. */
+  async apply(workload: Workload, egress: PodEgress | undefined): Promise<Applied> {
+    const { client, caches, keyring, upgrade, installation } = this.#dependencies;
+    const key = keyring.derive("gateway key", workload.metadata.uid);
+    await applyChild(client, caches.keySecrets, sidecarKeyFor(workload, key));
+    await applyChild(client, caches.services, serviceFor(workload));
+    await this.#applyDisruptionBudget(workload);
+    const referencesDigest = await this.#references.digestFor(workload);
+    if (typeof referencesDigest !== "string") return { problem: referencesDigest };
+    const live = caches.deploymentOf(workload);
+    const inputs = { workload, live, referencesDigest, egress, hasTurn: upgrade.hasTurn(workload) };
+    const plan = planDeployment(inputs, { ...installation, publicKey: keyring.publicKey }, keyring);
+    if (plan.manifest) await applyChild(client, caches.deployments, plan.manifest);
+    else if (plan.annotations && live) {
+      const metadata = { uid: live.metadata.uid, annotations: plan.annotations };
+      await client.patch(TYPES.deployment, live.metadata, { metadata });
+    }
+    return { plan };
+  }
+
+  /** A Deployment that is otherwise left alone still follows `replicas`. */
+  async scale(workload: Workload, mayGrow: boolean): Promise<void> {
+    const { client, caches } = this.#dependencies;
+    const [live, { replicas }] = [caches.deploymentOf(workload), workload.spec];
+    if (!live || live.spec?.replicas === replicas || (!mayGrow && replicas > (live.spec?.replicas ?? 0))) return;
+    await client.patch(TYPES.deployment, live.metadata, { metadata: { uid: live.metadata.uid }, spec: { replicas } });
+  }
+
+  /** Deletes what runs pods for an earlier workload of this name and has no owner, so that nothing else would. */
+  async removeOrphans(workload: Workload): Promise<void> {
+    const { client, caches } = this.#dependencies;
+    const { namespace, uid } = workload.metadata;
+    const ours = { metadata: { ...childMetadata(workload, workloadName(workload)), labels: selectorLabels(workload) } };
+    for (const { type, object } of caches.uncontrolledIn(namespace)) {
+      const { labels, deletionTimestamp } = object.metadata;
+      if (isOrphan(object, ours) && labels?.[NAMING[workload.kind].uidLabel] !== uid && !deletionTimestamp)
+        await client.delete(type, object);
+    }
+  }
+
+  async #applyDisruptionBudget(workload: Workload): Promise<void> {
+    const { client, caches } = this.#dependencies;
+    const wanted = disruptionBudgetFor(workload);
+    if (wanted) return applyChild(client, caches.disruptionBudgets, wanted);
+    await removeChild(client, caches.disruptionBudgets, { metadata: childMetadata(workload, workloadName(workload)) });
+  }
+}

@@ -1,0 +1,88 @@
+import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { WorkloadView } from "../../../control/summarize/workload.ts";
+import { directRouteRefusal } from "../../../lib/auth/routes.ts";
+import type { Workload } from "../../../policy/compile/resources.ts";
+import type { Snapshot } from "../../../policy/snapshot.ts";
+import type { Caches } from "../../caches/caches.ts";
+import { type Backstops, isDefaultDeny, ownEgressPolicy } from "../../containment/backstops.ts";
+import type { Keyring } from "../../identity/keyring.ts";
+import { applyChild, type Child, removeChild } from "../../kube/children.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Informer } from "../../kube/informer.ts";
+import { egressPolicyName } from "../../manifests/egress-policy.ts";
+import { childMetadata } from "../../manifests/metadata.ts";
+import { admitsAnyCaller, type Callers, ingressPolicyFor, ingressPolicyName } from "../../manifests/network-policy.ts";
+import { type PodEgress, proxyCredentialFor } from "../../manifests/pod-egress.ts";
+import { liveSidecars } from "../live-sidecars.ts";
+
+interface Dependencies {
+  client: KubeClient;
+  caches: Caches;
+  control: ControlPlane;
+  keyring: Keyring;
+  backstops: Backstops;
+}
+
+/** Keeps each workload's ingress and egress policies, and its credential for the egress proxy. */
+export class NetworkPolicies {
+  readonly #dependencies: Dependencies;
+
+  constructor(dependencies: Dependencies) {
+    this.#dependencies = dependencies;
+  }
+
+  /** Gives what the pods need for their egress. A failure of one policy must not leave the other as open as it was. */
+  async apply(view: WorkloadView): Promise<PodEgress | undefined> {
+    const { client, caches } = this.#dependencies;
+    const { resource: workload, delivery: stored } = view;
+    try {
+      if (stored) return await this.#applyEgress(workload, stored.snapshot);
+      return await this.#closeEgressIfOpen(workload, view.wanted.snapshot);
+    } finally {
+      await applyChild(client, caches.networkPolicies, ingressPolicyFor(workload, this.#callersOf(view)));
+    }
+  }
+
+  async #applyEgress(workload: Workload, stored: Snapshot): Promise<PodEgress | undefined> {
+    const { client, caches, keyring, backstops } = this.#dependencies;
+    const { pod, policy, ciliumPolicy } = backstops.plan(workload, stored);
+    const applyOrRemove = (cache: Informer<Child>, wanted: Child | undefined): Promise<void> =>
+      wanted
+        ? applyChild(client, cache, wanted)
+        : removeChild(client, cache, { metadata: childMetadata(workload, egressPolicyName(workload)) });
+    await applyOrRemove(caches.networkPolicies, policy);
+    if (caches.cilium.policies) await applyOrRemove(caches.cilium.policies, ciliumPolicy);
+    if (pod?.proxy) {
+      const password = keyring.derive("proxy credential", workload.metadata.uid).toString("hex");
+      await applyChild(client, caches.keySecrets, proxyCredentialFor(workload, password));
+    }
+    return pod;
+  }
+
+  /** Rules that are not stored may open nothing, so they give a policy only to pods that would be wholly open without. */
+  async #closeEgressIfOpen(workload: Workload, unstored: Snapshot): Promise<undefined> {
+    const { client, caches, backstops } = this.#dependencies;
+    const namespace = caches.namespaces.get({ name: workload.metadata.namespace });
+    if (isDefaultDeny(namespace) || ownEgressPolicy(caches.networkPolicies, workload)) return;
+    const { policy } = backstops.plan(workload, unstored);
+    if (policy) await applyChild(client, caches.networkPolicies, policy);
+  }
+
+  #callersOf(view: WorkloadView): Callers {
+    const gateways = view.delivery?.snapshot.gateways ?? [];
+    const snapshots = [view.wanted.snapshot, ...(view.delivery ? [view.delivery.snapshot] : [])];
+    if (snapshots.some((snapshot) => directRouteRefusal(snapshot))) return { direct: "none", gateways };
+    return { direct: this.#isAuthInForce(view) ? "anywhere" : "namespace", gateways };
+  }
+
+  /** Ingress opens only when every sidecar has acknowledged `auth`. It then stays open through later edits. */
+  #isAuthInForce({ resource: workload, delivery: stored }: WorkloadView): boolean {
+    const { caches, control } = this.#dependencies;
+    if (!workload.spec.auth || !stored?.snapshot.auth) return false;
+    const address = { namespace: workload.metadata.namespace, name: ingressPolicyName(workload) };
+    return (
+      admitsAnyCaller(caches.networkPolicies.get(address)) ||
+      liveSidecars(caches, control, workload).every(({ report }) => report?.applied?.snapshotId === stored.snapshotId)
+    );
+  }
+}

@@ -1,0 +1,44 @@
+import type { Workload } from "../../../policy/compile/resources.ts";
+import type { Caches } from "../../caches/caches.ts";
+import type { Keyring } from "../../identity/keyring.ts";
+import { referencesOf } from "../../manifests/references.ts";
+import type { Upgrade } from "../../upgrade/upgrade.ts";
+import type { Changes } from "../changes.ts";
+import type { Enqueue } from "../controller.ts";
+
+export interface WorkloadSources {
+  caches: Caches;
+  changes: Changes;
+  keyring: Keyring;
+  upgrade: Upgrade;
+}
+
+/** The watches that servers and MCPGateways have in common. */
+export function watchWorkloads(
+  { caches, changes, keyring, upgrade }: WorkloadSources,
+  kind: Workload["kind"],
+  enqueue: Enqueue,
+): void {
+  const enqueueOwn = (workload: Workload): void => {
+    if (workload.kind === kind) enqueue(workload);
+  };
+  changes.on("enforcement", enqueueOwn);
+  upgrade.on("changed", enqueueOwn);
+  keyring.on("changed", () => caches.workloads().forEach(enqueueOwn));
+  // Pods and NetworkPolicies come through `changes`, since they bear on the status of policies too.
+  caches.onChildChange(caches.deployments, enqueueOwn);
+  caches.onChildChange(caches.replicaSets, enqueueOwn);
+  caches.onChildChange(caches.services, enqueueOwn);
+  caches.onChildChange(caches.configMaps, enqueueOwn);
+  caches.onChildChange(caches.keySecrets, enqueueOwn);
+  caches.onChildChange(caches.disruptionBudgets, enqueueOwn);
+  const workloadsIn = kind === "MCPServer" ? caches.serversIn : caches.gatewaysIn;
+  for (const [referenceKind, informer] of Object.entries(caches.referable)) {
+    informer.on("change", ({ metadata: { namespace = "", name } }) => {
+      for (const workload of workloadsIn(namespace)) {
+        if (referencesOf(workload).some((found) => found.kind === referenceKind && found.name === name))
+          enqueue(workload);
+      }
+    });
+  }
+}
