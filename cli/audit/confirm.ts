@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { messageOf } from "../../lib/logger.ts";
 import { isObject } from "../../lib/mcp/json.ts";
 import { payloadOf } from "../../lib/mcp/payload.ts";
@@ -7,7 +7,8 @@ import { ArgumentsKey, type HashedCaller } from "../../lib/record/arguments-key.
 import { sha256 } from "../../policy/hash.ts";
 import { CommandError, UsageError } from "../command.ts";
 import type { LogRecord } from "../logs/entry.ts";
-import { utf8Of } from "../logs/text.ts";
+import { decompressed } from "../logs/text.ts";
+import { decodeUtf8 } from "../utf8.ts";
 import type { Remark } from "./report.ts";
 import type { Story } from "./story.ts";
 
@@ -28,15 +29,17 @@ export interface Confirmation {
 async function readText(flag: string, path: string, maxBytes: number): Promise<string> {
   async function* bounded(): AsyncIterable<Buffer> {
     let bytes = 0;
-    for await (const chunk of utf8Of(path === "-" ? process.stdin : createReadStream(path))) {
+    for await (const chunk of decompressed(path === "-" ? process.stdin : createReadStream(path))) {
       bytes += chunk.length;
       if (bytes > maxBytes) throw new Error(`it is over the limit of ${maxBytes} bytes`);
       yield chunk;
     }
   }
-  return text(bounded()).catch((error: unknown) => {
-    throw new UsageError(`${flag} ${path}: ${messageOf(error)}`);
-  });
+  return buffer(bounded())
+    .then(decodeUtf8)
+    .catch((error: unknown) => {
+      throw new UsageError(`${flag} ${path}: ${messageOf(error)}`);
+    });
 }
 
 export async function readArgumentsKey(path: string): Promise<ArgumentsKey> {

@@ -1,10 +1,11 @@
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { messageOf } from "../../lib/logger.ts";
 import { keyIdOf } from "../../lib/record/checkpoint.ts";
 import { UsageError } from "../command.ts";
-import { utf8Of } from "../logs/text.ts";
+import { decompressed } from "../logs/text.ts";
+import { decodeUtf8 } from "../utf8.ts";
 
 const MAX_KEY_FILE_BYTES = 65_536;
 const PEM = /-----BEGIN PUBLIC KEY-----([^-]+)-----END PUBLIC KEY-----/g;
@@ -22,10 +23,10 @@ function keyOf([, base64 = ""]: RegExpExecArray): KeyObject {
 }
 
 async function keysIn(path: string): Promise<KeyObject[]> {
-  const content = await text(utf8Of(createReadStream(path, { end: MAX_KEY_FILE_BYTES })));
-  if (content.length > MAX_KEY_FILE_BYTES) throw new Error("it is larger than 64 KiB");
+  const bytes = await buffer(decompressed(createReadStream(path, { end: MAX_KEY_FILE_BYTES })));
+  if (bytes.length > MAX_KEY_FILE_BYTES) throw new Error("it is larger than 64 KiB");
   // In the answer of /api/audit/key the line breaks are escaped.
-  const keys = [...content.replaceAll("\\n", "\n").matchAll(PEM)].map(keyOf);
+  const keys = [...decodeUtf8(bytes).replaceAll("\\n", "\n").matchAll(PEM)].map(keyOf);
   if (keys.length > 0 && keys.every((key) => key.asymmetricKeyType === "ed25519")) return keys;
   throw new Error("it is not an Ed25519 public key in PEM; give the control plane's audit.pub");
 }

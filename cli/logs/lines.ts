@@ -1,4 +1,6 @@
+import { isUtf8 } from "node:buffer";
 import { isObject } from "../../lib/mcp/json.ts";
+import { NOT_UTF8 } from "../utf8.ts";
 import type { Entry, LogRecord, Place } from "./entry.ts";
 import { contradictsLog, isDisguisedCall, looksLikeRecord } from "./forgery.ts";
 
@@ -41,6 +43,8 @@ function isRecord(value: unknown): value is LogRecord {
  * A runtime may split inside a character, so a line is held as latin1, a character for each byte, until it is whole.
  */
 export class LineReader {
+  /** Whether every line so far was UTF-8. */
+  isUtf8 = true;
   readonly #file: string;
   /** Lines that the runtime has begun and not ended, by stream. */
   readonly #open = new Map<string, { text: string; end: string; place: Place }>();
@@ -110,6 +114,8 @@ export class LineReader {
   #parse(raw: string, place: Place, mayBeWrapped: boolean): void {
     if (raw.length > MAX_LINE_LENGTH) return void this.#entries.push({ fault: TOO_LONG, place });
     const line = recoded(raw, "latin1", "utf8");
+    const isMisread = line.includes("\ufffd") && !isUtf8(Buffer.from(raw, "latin1"));
+    if (isMisread) this.isUtf8 = false;
     const text = jsonIn(line);
     const value = parsed(text);
     const forged = (fault: string): void => void this.#entries.push({ fault, place, isForged: true });
@@ -125,6 +131,8 @@ export class LineReader {
     } else if (isRecord(value)) {
       if (isDisguisedCall(value)) forged("a record about a chain has the fields of a call");
       else this.#entries.push({ record: value, text, place });
+      // The record is still checked, or one stray byte would hide a forgery.
+      if (isMisread) this.#entries.push({ fault: `the line is ${NOT_UTF8}`, place });
     } else if (looksLikeRecord(value))
       forged("the line has a record's fields, but its event_type is absent or malformed");
     else if (isObject(value) && "level" in value) {

@@ -5,12 +5,12 @@ import { CommandError, UsageError } from "../command.ts";
 import { type Entry, shownPlace } from "./entry.ts";
 import { LineReader } from "./lines.ts";
 import { Progress } from "./progress.ts";
-import { utf8Of } from "./text.ts";
+import { decompressed } from "./text.ts";
 
 export type { Entry, LogRecord, Place } from "./entry.ts";
 
 const STANDARD_INPUT = "-";
-const FORMS = "a log has one JSON object on each line, ended by LF or CRLF, and is plain text or gzip";
+const FORMS = "a log has one JSON object on each line, ended by LF or CRLF, and is UTF-8 text, plain or in gzip";
 
 function nameOf(path: string): string {
   return path === STANDARD_INPUT ? "(standard input)" : path;
@@ -37,13 +37,11 @@ async function* bytesOf(path: string, progress: Progress): AsyncIterable<Buffer>
   }
 }
 
-async function* readLog(path: string, progress: Progress): AsyncIterable<Entry[]> {
-  const file = nameOf(path);
-  const reader = new LineReader(file);
+async function* readLog(path: string, reader: LineReader, progress: Progress): AsyncIterable<Entry[]> {
   try {
-    for await (const bytes of utf8Of(bytesOf(path, progress))) yield reader.push(bytes);
+    for await (const bytes of decompressed(bytesOf(path, progress))) yield reader.push(bytes);
   } catch (error) {
-    throw new CommandError(`${file} cannot be read to its end: ${messageOf(error)}`);
+    throw new CommandError(`${nameOf(path)} cannot be read to its end: ${messageOf(error)}`);
   }
   yield reader.end();
 }
@@ -63,21 +61,25 @@ export async function* readLogs(paths: string[]): AsyncIterable<Entry[]> {
   setFlagsFromString("--heap-growing-percent=40");
   const progress = new Progress(paths.reduce((sum, path) => sum + sizeOf(path), 0) || undefined);
   const unread: string[] = [];
+  const advice = [FORMS];
   try {
     for (const path of paths) {
+      const reader = new LineReader(nameOf(path));
       let hasRecord = false;
       let first: Entry | undefined;
-      for await (const entries of readLog(path, progress)) {
+      for await (const entries of readLog(path, reader, progress)) {
         hasRecord ||= entries.some((entry) => "record" in entry);
         first ??= entries[0];
         progress.addRecords(entries.length);
         if (entries.length > 0) yield entries;
       }
-      if (!hasRecord)
-        unread.push(first && "fault" in first ? `${shownPlace(first.place)} (${first.fault})` : nameOf(path));
+      if (hasRecord) continue;
+      if (!reader.isUtf8) advice.push(`${nameOf(path)} is not UTF-8 text, so convert or unpack it`);
+      unread.push(first && "fault" in first ? `${shownPlace(first.place)} (${first.fault})` : nameOf(path));
     }
   } finally {
     progress.clear();
   }
-  if (unread.length > 0) throw new CommandError(`no record can be read from ${unread.join(", ")}; ${FORMS}`);
+  if (unread.length > 0)
+    throw new CommandError(`no record can be read from ${unread.join(", ")}; ${advice.join("; ")}`);
 }

@@ -3,6 +3,7 @@ import { type FileHandle, readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { messageOf } from "../../lib/logger.ts";
 import { STANDARD_INPUT } from "../command.ts";
+import { decodeUtf8 } from "../utf8.ts";
 import { TEST_FILE_NAME } from "./test-kind.ts";
 import type { ManifestFinding } from "./finding.ts";
 
@@ -85,11 +86,7 @@ export async function readText(file: string, opened?: FileHandle): Promise<strin
     if (bytes > MAX_FILE_BYTES) throw new Error(`over the limit of ${MAX_FILE_BYTES} bytes a file; split it`);
     chunks.push(chunk);
   }
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
-  } catch {
-    throw new Error("not UTF-8 text; save it as UTF-8");
-  }
+  return decodeUtf8(Buffer.concat(chunks));
 }
 
 /** `total` is how many bytes of other files count against the limit. */

@@ -3,7 +3,7 @@ import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { LineReader } from "../../cli/logs/lines.ts";
-import { utf8Of } from "../../cli/logs/text.ts";
+import { decompressed } from "../../cli/logs/text.ts";
 import { isError } from "../../cli/manifests/finding.ts";
 import { loadManifests } from "../../cli/manifests/load.ts";
 import { chunksOf, type Target } from "./mutate.ts";
@@ -21,7 +21,7 @@ const docker = (log: string) => `${JSON.stringify({ log, stream: "stdout", time:
 async function entriesOf(chunks: Buffer[]) {
   const reader = new LineReader("log");
   const entries = [];
-  for await (const bytes of utf8Of(Readable.from(chunks))) entries.push(...reader.push(bytes));
+  for await (const bytes of decompressed(Readable.from(chunks))) entries.push(...reader.push(bytes));
   return [...entries, ...reader.end()];
 }
 

@@ -144,7 +144,6 @@ const ENCODINGS: ((text: string) => string | Buffer)[] = [
   (text) => text,
   (text) => text.slice(0, -1),
   (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`,
-  (text) => Buffer.from(`\uFEFF${text}`, "utf16le"),
   (text) => gzipSync(text),
   (text) => Buffer.concat([gzipSync(""), gzipSync(text)]),
 ];

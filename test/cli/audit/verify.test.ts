@@ -78,6 +78,17 @@ test("odd input is bounded, and never passes for a record", async () => {
   await assert.rejects(verify([gzipSync(whole).subarray(0, -100)]), /cannot be read to its end/);
 });
 
+test("a log that is not UTF-8 is said to be so", async () => {
+  const whole = logOf(records);
+  const utf16 = Buffer.from(`\uFEFF${whole}`, "utf16le");
+  for (const log of [utf16, Buffer.from(utf16).swap16(), gzipSync(utf16)]) {
+    await assert.rejects(verify([whole, log]), /\/1 is not UTF-8 text, so convert or unpack it$/);
+  }
+  const report = await verify([whole, Buffer.from(JSON.stringify({ ...denial, tool: "caf\u00e9" }), "latin1")]);
+  assert.equal(report.intact, false);
+  assert.match(JSON.stringify(report.unreadable), /the line is not UTF-8 text/);
+});
+
 test("a log that gives no record is named, though another gives some", async () => {
   const whole = logOf(records);
   await assert.rejects(
