@@ -1,279 +1,110 @@
-import { EventEmitter } from "node:events";
-import { isDeepStrictEqual } from "node:util";
-import type { MCPGateway } from "../crds/gateway.ts";
+import type { KeyObject } from "node:crypto";
+import type { Router } from "express";
+import type { Registry } from "prom-client";
 import type { MCPServer } from "../crds/server.ts";
-import type { ApprovalQuery, HeldCallStatus } from "../lib/channel/approvals.ts";
-import {
-  type VersionedSnapshot,
-  isApprovalQuery,
-  isHeadShown,
-  isReport,
-  type Push,
-  type Report,
-  type VerdictCount,
-} from "../lib/channel/messages.ts";
-import { type Logger, messageOf } from "../lib/logger.ts";
-import type { ChainHead } from "../lib/record/checkpoint.ts";
-import { WorkQueue } from "../lib/work-queue.ts";
-import { type Compiled, compile, NOTHING_COMPILED } from "../policy/compile/compile.ts";
-import type { CompiledPolicy } from "../policy/compile/policy.ts";
-import type { Workload } from "../policy/compile/resources.ts";
-import { Fleet, type Replica, type ReplicaIdentity } from "./fleet.ts";
-import type { IssuerKeys } from "./issuer-keys.ts";
-import type { Notary } from "./notary.ts";
-import { Publisher } from "./publisher.ts";
-import type { Store } from "./store.ts";
-import { type GatewayView, lastPushed, type ServerView, type View } from "./workload-view.ts";
+import type { Logger } from "../lib/logger.ts";
+import type { VerdictLog } from "../lib/record/verdict-log.ts";
+import type { KeySet } from "../policy/snapshot.ts";
+import type { Authenticate } from "./api/access.ts";
+import { createApi } from "./api/api.ts";
+import type { ApprovalStore } from "./approvals/approval.ts";
+import type { ArgumentsKeys } from "./approvals/keyed-hashes.ts";
+import { ApprovalService } from "./approvals/service.ts";
+import { CheckpointSigner } from "./checkpoint-signer.ts";
+import { Compiler } from "./compiler.ts";
+import { followDrift } from "./drift.ts";
+import { Proxies } from "./egress/proxies.ts";
+import { Fleet } from "./fleet.ts";
+import { type HistoryStore, PolicyHistory } from "./history/history.ts";
+import { IssuerKeys } from "./issuer-keys.ts";
+import { SidecarChannel } from "./sidecar-channel.ts";
+import type { BlockWriter, Store } from "./store.ts";
 
-const REMEMBERED_BOOTS = 100_000;
-
-interface NamespaceState {
-  compiled: Compiled;
-  servers: Map<string, ServerView>;
-  gateways: Map<string, GatewayView>;
+export interface ControlPlaneOptions {
+  /** Kubernetes for the operator, and files for `hangar run`. */
+  stores: {
+    resources: Store;
+    blocks: BlockWriter;
+    approvals: ApprovalStore & { on(event: "changed", listener: () => void): unknown };
+    history: HistoryStore;
+  };
+  keys: {
+    checkpoints: KeyObject;
+    argumentsKeyOf: ArgumentsKeys;
+    /** Gives the keys that sign ServiceAccount tokens. Absent outside a cluster. */
+    clusterKeys?: () => Promise<KeySet>;
+    /** Absent if there is no egress proxy. */
+    proxyPasswordOf?: (serverUid: string) => string;
+  };
+  /** The control plane starts this log's chain, and closes the log when it stops. */
+  log: VerdictLog;
+  registry: Registry;
+  logger: Logger;
+  trustedNetworks: string[];
+  consoleUrl?: string;
+  /** Counts the sidecars that may be taking calls, connected or not. One, if absent. */
+  liveReplicas?: (server: MCPServer) => number;
 }
 
-interface ControlEvents {
-  /** A gateway has connected. */
-  attached: [];
-  /** A namespace has been compiled again, so its views may have changed. */
-  compiled: [namespace: string];
-  /** A new snapshot has been stored and pushed. */
-  published: [server: MCPServer, delivery: VersionedSnapshot, previous: VersionedSnapshot | undefined];
-  /** A replica of the server has come, gone or reported a change. */
-  replicas: [server: MCPServer];
-  refusals: [server: MCPServer, tallies: VerdictCount[]];
-  /** The same three, for an MCPGateway. */
-  gatewayPublished: [gateway: MCPGateway, delivery: VersionedSnapshot, previous: VersionedSnapshot | undefined];
-  gatewayReplicas: [gateway: MCPGateway];
-  gatewayRefusals: [gateway: MCPGateway, tallies: VerdictCount[]];
+/** What a status is made from: the snapshots that are wanted, and what the sidecars report. */
+export interface ControlState {
+  compiler: Compiler;
+  sidecars: SidecarChannel;
 }
 
-/** The control plane's end of one gateway's channel. */
-export interface Link {
-  receive(message: unknown): void;
-  detach(): void;
+export interface ControlPlane extends ControlState {
+  proxies: Proxies | undefined;
+  signer: CheckpointSigner;
+  /** The REST API, to be mounted at `/api`. */
+  api(authenticate: Authenticate): Router;
+  /** Compiles every namespace. Call it once the stores are complete, since an empty one looks like "no policy". */
+  start(): Promise<void>;
+  stop(): Promise<void>;
 }
 
-/** Answers a held call's query. It never rejects: a failure is the standing `refused`. */
-type AnswerApproval = (replica: ReplicaIdentity, query: ApprovalQuery["query"]) => Promise<HeldCallStatus>;
+/** The control plane of the operator and of `hangar run`. Its parts stop in the reverse of the order here. */
+export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
+  const { stores, keys, log, registry, logger, trustedNetworks, consoleUrl, liveReplicas } = options;
+  const { blocks } = stores;
+  const running = new AsyncDisposableStack();
+  const own = <Part extends { stop(): void | Promise<void> }>(part: Part): Part =>
+    running.adopt(part, () => part.stop());
 
-function viewIn(state: NamespaceState | undefined, uid: string): View | undefined {
-  return state?.servers.get(uid) ?? state?.gateways.get(uid);
-}
+  const signer = own(new CheckpointSigner(keys.checkpoints, log));
+  const fleet = new Fleet();
+  const issuerKeys = new IssuerKeys({ trustedNetworks, logger, clusterKeys: keys.clusterKeys });
+  const compiler = new Compiler(stores.resources, fleet, logger, issuerKeys);
+  // The history stops after the compiler, so that it stores the last snapshots too.
+  const history = own(new PolicyHistory(compiler, stores.history, logger));
+  own(compiler);
+  own(issuerKeys);
+  const approvals = own(
+    new ApprovalService({
+      compiler,
+      store: stores.approvals,
+      argumentsKeyOf: keys.argumentsKeyOf,
+      log,
+      registry,
+      logger,
+      trustedNetworks,
+      consoleUrl,
+    }),
+  );
+  stores.approvals.on("changed", () => approvals.sweepSoon());
+  const sidecars = new SidecarChannel({ fleet, compiler, signer, approvals, issuerKeys });
+  const proxies = keys.proxyPasswordOf && new Proxies(compiler, signer, keys.proxyPasswordOf);
+  own(followDrift(compiler, sidecars, blocks, logger, liveReplicas));
 
-/** Compiles each namespace, has its snapshots published, and hears from the gateways. */
-export class ControlPlane extends EventEmitter<ControlEvents> {
-  /** Without one, gateways get no checkpoints. */
-  notary: Notary | undefined;
-  readonly #store: Store;
-  readonly #queue: WorkQueue;
-  readonly #fleet = new Fleet();
-  readonly #publisher: Publisher;
-  readonly #namespaces = new Map<string, NamespaceState>();
-  readonly #lastBatchByBoot = new Map<string, number>();
-  readonly #issuerKeys: IssuerKeys | undefined;
-  #answerApproval: AnswerApproval = async () => ({ state: "refused", reason: "this control plane takes no approvals" });
-
-  constructor(store: Store, logger: Logger, issuerKeys?: IssuerKeys) {
-    super();
-    this.#issuerKeys = issuerKeys?.on("changed", (namespace) => this.changed(namespace));
-    this.#store = store;
-    this.#publisher = new Publisher(store, this.#fleet, (resource, delivery, previous) => {
-      if (resource.kind === "MCPGateway") this.emit("gatewayPublished", resource, delivery, previous);
-      else this.emit("published", resource, delivery, previous);
-    });
-    this.#queue = new WorkQueue({
-      concurrency: 8,
-      longestRetryMs: 5000,
-      run: (namespace) => this.#sync(namespace),
-      onError: (namespace, error) => logger.warn({ namespace, error: messageOf(error) }, "snapshots not published yet"),
-    });
-  }
-
-  /** Call whenever a namespace's resources may have changed. */
-  changed(namespace: string): void {
-    this.#queue.add(namespace);
-    this.#publisher.changed(namespace);
-  }
-
-  /** Compiles every namespace, those that have just become empty too, and waits for the first attempt at each. */
-  refresh(): Promise<void> {
-    for (const namespace of [...this.#store.namespaces(), ...this.#namespaces.keys()]) this.changed(namespace);
-    return this.#queue.idle();
-  }
-
-  stop(): Promise<void> {
-    this.#issuerKeys?.stop();
-    return this.#queue.stop();
-  }
-
-  /** The namespaces that wait to be compiled, and the snapshots that are being stored. */
-  get backlog(): number {
-    return this.#queue.waiting + this.#publisher.storing;
-  }
-
-  viewsIn(namespace: string): (ServerView | GatewayView)[] {
-    const state = this.#namespaces.get(namespace);
-    return state ? [...state.servers.values(), ...state.gateways.values()] : [];
-  }
-
-  servers(): ServerView[] {
-    return [...this.#namespaces.values()].flatMap(({ servers }) => [...servers.values()]);
-  }
-
-  server(namespace: string, uid: string): ServerView | undefined {
-    return this.#namespaces.get(namespace)?.servers.get(uid);
-  }
-
-  gateways(): GatewayView[] {
-    return [...this.#namespaces.values()].flatMap(({ gateways }) => [...gateways.values()]);
-  }
-
-  gateway(namespace: string, uid: string): GatewayView | undefined {
-    return this.#namespaces.get(namespace)?.gateways.get(uid);
-  }
-
-  policy(namespace: string, uid: string): CompiledPolicy | undefined {
-    return this.#namespaces.get(namespace)?.compiled.policies.get(uid);
-  }
-
-  replicas(serverUid: string): readonly Readonly<Replica>[] {
-    return this.#fleet.of(serverUid);
-  }
-
-  answerApprovals(answer: AnswerApproval): void {
-    this.#answerApproval = answer;
-  }
-
-  /** Joins a gateway whose identity the caller has verified. It is pushed to once it has reported. */
-  attach(identity: ReplicaIdentity, send: (push: Push) => void): Link {
-    const replica: Replica = { ...identity, send };
-    this.#fleet.add(replica);
-    this.emit("attached");
-    return {
-      receive: (message) => {
-        if (isReport(message)) this.#onReport(replica, message);
-        else if (isHeadShown(message)) this.#onHead(replica, message.head);
-        else if (isApprovalQuery(message)) {
-          const { queryId, query } = message;
-          void this.#answerApproval(identity, query).then((standing) =>
-            send({ type: "approvalAnswer", queryId, standing }),
-          );
-        }
-      },
-      detach: () => {
-        this.#fleet.remove(replica);
-        if (replica.report?.upstream.tools) this.#toolsChanged(replica);
-        const view = viewIn(this.#namespaces.get(replica.namespace), replica.serverUid);
-        if (view) this.#replicasChanged(view);
-      },
-    };
-  }
-
-  #onHead(replica: Replica, head: ChainHead): void {
-    const view = viewIn(this.#namespaces.get(replica.namespace), replica.serverUid);
-    const checkpoint =
-      view && this.notary?.vouch(head, replica.name ?? replica.replica, view.wanted.snapshot.server.id);
-    if (checkpoint) replica.send({ type: "checkpoint", checkpoint });
-  }
-
-  #replicasChanged({ resource }: View): void {
-    if (resource.kind === "MCPGateway") this.emit("gatewayReplicas", resource);
-    else this.emit("replicas", resource);
-  }
-
-  /** The flat names of the MCPGateways that a server has joined depend on its tools. */
-  #toolsChanged({ serverUid }: Replica): void {
-    for (const { resource, wanted } of this.gateways()) {
-      const { flat = [], members = [] } = wanted.snapshot.front ?? {};
-      if (flat.length > 0 && members.some(({ uid }) => uid === serverUid)) this.changed(resource.metadata.namespace);
-    }
-  }
-
-  #onReport(replica: Replica, { refusals, ...report }: Report): void {
-    const earlier = replica.report;
-    replica.report = report;
-    if (!isDeepStrictEqual(earlier?.upstream.tools, report.upstream.tools)) this.#toolsChanged(replica);
-    const view = viewIn(this.#namespaces.get(replica.namespace), replica.serverUid);
-    if (view && (report.unknownKeys ?? 0) > (earlier?.unknownKeys ?? 0)) this.#issuerKeys?.hurry(view.resource);
-    if (view && !isDeepStrictEqual(earlier, report)) {
-      const pushed = lastPushed(view);
-      if (this.#publisher.isOutrun(view)) this.changed(replica.namespace);
-      else if (!earlier && pushed) replica.send({ type: "snapshot", ...pushed });
-      this.#replicasChanged(view);
-    }
-    if (!view || !refusals) return;
-    const boot = `${replica.replica}/${report.bootId}`;
-    const isNew = refusals.batch > (this.#lastBatchByBoot.get(boot) ?? -1);
-    if (isNew) {
-      if (this.#lastBatchByBoot.size >= REMEMBERED_BOOTS) this.#lastBatchByBoot.clear();
-      this.#lastBatchByBoot.set(boot, refusals.batch);
-      if (view.resource.kind === "MCPGateway") this.emit("gatewayRefusals", view.resource, refusals.tallies);
-      else this.emit("refusals", view.resource, refusals.tallies);
-    }
-    replica.send({ type: "received", batch: refusals.batch });
-  }
-
-  async #readStored(workload: Workload, known: View | undefined): Promise<VersionedSnapshot | undefined> {
-    if (!known) return this.#store.published(workload);
-    // After a failed write the store may or may not hold it, so ask again. A failure to read must not hold up a block.
-    return known.publishError ? this.#store.published(workload).catch(() => undefined) : undefined;
-  }
-
-  async #sync(namespace: string): Promise<void> {
-    const resources = this.#store.resources(namespace);
-    const before = this.#namespaces.get(namespace);
-    const deliveries = new Map<string, VersionedSnapshot>();
-    const workloads = [...resources.servers, ...(resources.gateways ?? [])];
-    for (const workload of workloads) {
-      const known = viewIn(before, workload.metadata.uid);
-      const stored = await this.#readStored(workload, known);
-      const delivery = stored && stored.revision > (known?.delivery?.revision ?? 0) ? stored : known?.delivery;
-      if (delivery) deliveries.set(workload.metadata.uid, delivery);
-    }
-
-    const tokenKeys = await this.#issuerKeys?.follow(namespace, workloads);
-    const reportedTools = new Map(
-      resources.joining?.servers.map(({ metadata: { uid } }) => [uid, this.#fleet.toolsOf(uid)]),
-    );
-    const compiled = compile(
-      { ...resources, tokenKeys, reportedTools },
-      {
-        policies: (before?.compiled ?? NOTHING_COMPILED).policies,
-        snapshots: deliveries,
-      },
-    );
-    const servers = new Map<string, ServerView>();
-    const gateways = new Map<string, GatewayView>();
-    for (const resource of workloads) {
-      const { uid } = resource.metadata;
-      const wanted = compiled.snapshots.get(uid);
-      if (!wanted) continue;
-      const [delivery, unstored] = [deliveries.get(uid), viewIn(before, uid)?.unstored];
-      const view = {
-        wanted,
-        delivery,
-        unstored: unstored && unstored.delivery.revision > (delivery?.revision ?? 0) ? unstored : undefined,
-        // It stands until this attempt has succeeded: a status written meanwhile must not drop it.
-        publishError: viewIn(before, uid)?.publishError,
-        authProblem: this.#issuerKeys?.problemOf(resource),
-      };
-      if (resource.kind === "MCPGateway")
-        gateways.set(uid, { ...view, resource, collisions: compiled.collisions.get(uid) ?? [] });
-      else servers.set(uid, { ...view, resource });
-    }
-    if (workloads.length + compiled.policies.size > 0) this.#namespaces.set(namespace, { compiled, servers, gateways });
-    else this.#namespaces.delete(namespace);
-
-    const views = [...servers.values(), ...gateways.values()];
-    const failure = await this.#publisher.publishAll(
-      namespace,
-      resources,
-      views,
-      (uid) => viewIn(before, uid)?.delivery,
-    );
-    this.emit("compiled", namespace);
-    if (failure) throw new Error(failure);
-  }
+  return {
+    compiler,
+    sidecars,
+    proxies,
+    signer,
+    api: (authenticate) => createApi({ compiler, sidecars, signer, approvals, history, blocks, authenticate, logger }),
+    async start() {
+      await compiler.refresh();
+      history.start();
+    },
+    stop: () => running.disposeAsync(),
+  };
 }

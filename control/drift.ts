@@ -5,7 +5,8 @@ import { type Logger, messageOf } from "../lib/logger.ts";
 import { WorkQueue } from "../lib/work-queue.ts";
 import { reaches } from "../policy/compile/blocks.ts";
 import { parseSource } from "../policy/names.ts";
-import type { ControlPlane } from "./control-plane.ts";
+import type { Compiler } from "./compiler.ts";
+import type { SidecarChannel } from "./sidecar-channel.ts";
 import type { ServerView } from "./workload-view.ts";
 import { BlockExists, type BlockWriter } from "./store.ts";
 
@@ -46,14 +47,15 @@ async function impose(blocks: BlockWriter, server: MCPServer, action: Action, dr
  * `liveReplicas` counts the gateways that may be taking calls, connected or not.
  */
 export function followDrift(
-  control: ControlPlane,
+  compiler: Compiler,
+  sidecars: SidecarChannel,
   blocks: BlockWriter,
   logger: Logger,
   liveReplicas: (server: MCPServer) => number = () => 1,
 ): { stop(): Promise<void> } {
   const settle = async ({ resource: server, wanted }: ServerView): Promise<void> => {
     const { namespace, uid } = server.metadata;
-    const replicas = control.replicas(uid);
+    const replicas = sidecars.replicas(uid);
     // A report under an earlier snapshot may be about a quarantine that a person has just lifted.
     const reports = replicas.flatMap(({ report }) => (report?.applied?.snapshotId === wanted.snapshotId ? report : []));
     const known = blocks.list(namespace);
@@ -80,15 +82,15 @@ export function followDrift(
     longestRetryMs: 5000,
     run: async (key) => {
       const [namespace = "", uid = ""] = key.split(/\/(.*)/);
-      const view = control.server(namespace, uid);
+      const view = compiler.server(namespace, uid);
       if (view) await settle(view);
     },
     onError: (server, error) => logger.warn({ server, error: messageOf(error) }, "drift is not yet stored as a block"),
   });
   const check = ({ metadata }: MCPServer): void => queue.add(`${metadata.namespace}/${metadata.uid}`);
-  control.on("replicas", check);
-  control.on("compiled", (namespace) => {
-    for (const { resource } of control.servers()) if (resource.metadata.namespace === namespace) check(resource);
+  sidecars.on("replicas", check);
+  compiler.on("compiled", (namespace) => {
+    for (const { resource } of compiler.servers()) if (resource.metadata.namespace === namespace) check(resource);
   });
   return queue;
 }

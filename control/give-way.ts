@@ -9,6 +9,6 @@ const CHECKS = 20;
  * Lets a burst of snapshots go first: they are what enforces, and whatever reports on them competes for the same
  * API server. It waits 2 s at most, so that other work slows down and never stops.
  */
-export async function giveWay(control: { readonly backlog: number }): Promise<void> {
-  for (let check = 0; check < CHECKS && control.backlog > BURST; check++) await sleep(CHECK_MS);
+export async function giveWay(compiler: { readonly backlog: number }): Promise<void> {
+  for (let check = 0; check < CHECKS && compiler.backlog > BURST; check++) await sleep(CHECK_MS);
 }

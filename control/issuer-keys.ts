@@ -80,8 +80,8 @@ export class IssuerKeys extends EventEmitter<{ changed: [namespace: string] }> {
   }
 
   /** For when a token has named a key that the workload's snapshot lacks. */
-  hurry(workload: Workload): void {
-    for (const { id } of needsOf(workload)) this.#sources.get(id)?.source.hurry();
+  refreshSoon(workload: Workload): void {
+    for (const { id } of needsOf(workload)) this.#sources.get(id)?.source.refreshSoon();
   }
 
   stop(): void {

@@ -34,7 +34,7 @@ export class KeySource {
   }
 
   /** Fetches again as soon as the rate allows. */
-  hurry(): void {
+  refreshSoon(): void {
     this.#isHurried = true;
     if (this.#timer) this.#schedule();
   }

@@ -17,7 +17,7 @@ const BLOCK_NOT_DELIVERED: DenyAllReason = {
   reason: "a block could not be added to the rules in force, and no new snapshot can be stored",
 };
 
-type OnPublished = (resource: Workload, delivery: VersionedSnapshot, previous: VersionedSnapshot | undefined) => void;
+type OnPublished = (resource: Workload, stored: VersionedSnapshot, previous: VersionedSnapshot | undefined) => void;
 
 async function forEachView(views: View[], act: (view: View) => Promise<void>): Promise<void> {
   const remaining = views.values();
@@ -32,10 +32,10 @@ function blockVersions({ blocks = [] }: Resources): string[] {
 }
 
 /** Whether a sidecar holds what an earlier leader pushed and did not store. That may be stricter than all we know. */
-function holdsUnknown({ delivery, unstored }: View, report: Report | undefined): boolean {
+function holdsUnknown({ stored, unstored }: View, report: Report | undefined): boolean {
   const { revision = -1, snapshotId = "" } = report?.applied ?? {};
   return (
-    revision >= (delivery?.revision ?? 0) && snapshotId !== delivery?.snapshotId && !unstored?.replaces.has(snapshotId)
+    revision >= (stored?.revision ?? 0) && snapshotId !== stored?.snapshotId && !unstored?.replaces.has(snapshotId)
   );
 }
 
@@ -68,7 +68,7 @@ export class Publisher {
   }
 
   /** True if a sidecar holds a snapshot that the last one pushed cannot replace, as after a restore from backup. */
-  isOutrun(view: View): boolean {
+  isSidecarAhead(view: View): boolean {
     const pushed = lastPushed(view);
     return pushed !== undefined && (this.#highestHeld(view) > pushed.revision || this.#isUnknownHeld(view));
   }
@@ -82,10 +82,10 @@ export class Publisher {
   ): Promise<string | undefined> {
     const unconfirmed: View[] = [];
     await forEachView(views, async (view) => {
-      const { resource, delivery, unstored, wanted } = view;
-      if (delivery?.snapshotId === wanted.snapshotId && !unstored && !this.isOutrun(view)) {
+      const { resource, stored, unstored, wanted } = view;
+      if (stored?.snapshotId === wanted.snapshotId && !unstored && !this.isSidecarAhead(view)) {
         view.publishError = undefined;
-        if (delivery !== pushedBefore(resource.metadata.uid)) this.#push(view);
+        if (stored !== pushedBefore(resource.metadata.uid)) this.#push(view);
         return;
       }
       const stricter = this.#withNewBlocks(view);
@@ -120,10 +120,10 @@ export class Publisher {
   }
 
   #mayLoosen(view: View): boolean {
-    const { delivery, unstored, wanted } = view;
+    const { stored, unstored, wanted } = view;
     return (
-      mayLoosen(delivery?.snapshot, wanted.snapshot) ||
-      (unstored !== undefined && mayLoosen(unstored.delivery.snapshot, wanted.snapshot)) ||
+      mayLoosen(stored?.snapshot, wanted.snapshot) ||
+      (unstored !== undefined && mayLoosen(unstored.pushed.snapshot, wanted.snapshot)) ||
       this.#isUnknownHeld(view)
     );
   }
@@ -133,14 +133,14 @@ export class Publisher {
     const [pushed, wanted] = [lastPushed(view)?.snapshot, view.wanted.snapshot];
     if (!pushed || this.#isUnknownHeld(view)) return undefined;
     if (!view.unstored && blocksOnlyIn(wanted, pushed).length === 0) return undefined;
-    return hashedIfItFits(withAllBlocks(view.delivery?.snapshot ?? pushed, pushed, wanted));
+    return hashedIfItFits(withAllBlocks(view.stored?.snapshot ?? pushed, pushed, wanted));
   }
 
   /** After a failure: closes the server if the wanted snapshot would, or if a block has no other way to its sidecars. */
   async #denyAllIfNeeded(view: View): Promise<void> {
     const [pushed, wanted] = [lastPushed(view)?.snapshot, view.wanted.snapshot];
-    if (!pushed || (pushed.closures.length > 0 && !this.isOutrun(view))) return;
-    const stored = view.delivery?.snapshot ?? pushed;
+    if (!pushed || (pushed.closures.length > 0 && !this.isSidecarAhead(view))) return;
+    const stored = view.stored?.snapshot ?? pushed;
     const lacksBlock = blocksOnlyIn(wanted, this.#isUnknownHeld(view) ? stored : pushed).length > 0;
     const closure = wanted.closures[0] ?? (lacksBlock ? BLOCK_NOT_DELIVERED : undefined);
     if (!closure) return;
@@ -167,25 +167,28 @@ export class Publisher {
 
   /** The caller has made sure that `next` may replace whatever the connected sidecars hold. */
   async #publish(view: View, next: HashedSnapshot): Promise<void> {
-    const { resource, delivery: previous, unstored } = view;
+    const { resource, stored: previous, unstored } = view;
     const held = this.#reports(view).flatMap(({ applied }) => applied?.snapshotId ?? []);
-    const isRetry = unstored?.delivery.snapshotId === next.snapshotId && !this.isOutrun(view);
+    const isRetry = unstored?.pushed.snapshotId === next.snapshotId && !this.isSidecarAhead(view);
     const revision = Math.max(lastPushed(view)?.revision ?? 0, this.#highestHeld(view)) + 1;
-    const delivery = isRetry ? unstored.delivery : { ...next, revision };
+    const versioned = isRetry ? unstored.pushed : { ...next, revision };
     const pushUnstored = (): void => {
-      if (view.unstored?.delivery === delivery) return;
+      if (view.unstored?.pushed === versioned) return;
       // With nothing stored, no pod can start from older rules, and no restart can go back to them.
       const isSafe = previous
         ? differInBlocksOrClosuresOnly(previous.snapshot, next.snapshot)
         : this.#reports(view).length > 0;
       if (!isSafe) return;
-      view.unstored = { delivery, replaces: new Set([...(unstored?.replaces ?? []), ...held, next.snapshotId]) };
+      view.unstored = {
+        pushed: versioned,
+        replaces: new Set([...(unstored?.replaces ?? []), ...held, next.snapshotId]),
+      };
       this.#push(view);
     };
     const slow = setTimeout(pushUnstored, SLOW_STORE_MS);
     this.#storing++;
     try {
-      await this.#store.publish(resource, delivery);
+      await this.#store.publish(resource, versioned);
     } catch (error) {
       pushUnstored();
       throw error;
@@ -193,18 +196,18 @@ export class Publisher {
       this.#storing--;
       clearTimeout(slow);
     }
-    view.delivery = delivery;
+    view.stored = versioned;
     view.unstored = undefined;
     if (next.snapshotId === view.wanted.snapshotId) view.publishError = undefined;
     this.#push(view);
-    this.#onPublished(resource, delivery, previous);
+    this.#onPublished(resource, versioned, previous);
   }
 
   #push(view: View): void {
-    const delivery = lastPushed(view);
-    if (!delivery) return;
+    const pushed = lastPushed(view);
+    if (!pushed) return;
     for (const replica of this.#fleet.of(view.resource.metadata.uid)) {
-      if (replica.report && !holdsUnknown(view, replica.report)) replica.send({ type: "snapshot", ...delivery });
+      if (replica.report && !holdsUnknown(view, replica.report)) replica.send({ type: "snapshot", ...pushed });
     }
   }
 }

@@ -16,8 +16,8 @@ export interface Store {
   isCurrent(namespace: string, resources: Resources, loosened: readonly Workload[]): Promise<boolean>;
   /** What was last published for this server or gateway, by its uid, if that survives and is authentic. */
   published(workload: Workload): Promise<VersionedSnapshot | undefined>;
-  /** Makes the delivery durable. Throws if it could not, or if another writer has published a later revision. */
-  publish(workload: Workload, delivery: VersionedSnapshot): Promise<void>;
+  /** Makes the snapshot durable. Throws if it could not, or if another writer has published a later revision. */
+  publish(workload: Workload, snapshot: VersionedSnapshot): Promise<void>;
 }
 
 /** It has no owner: a block that went with its server would be lifted by a restore, or by making the server again. */

@@ -7,7 +7,7 @@ import type { HashedSnapshot } from "../policy/snapshot.ts";
 
 /** A snapshot that has been pushed although it is not stored. Its revision is above the stored one's. */
 export interface Unstored {
-  delivery: VersionedSnapshot;
+  pushed: VersionedSnapshot;
   /** The ids of the snapshots that it is known not to loosen by mistake, its own among them. */
   replaces: ReadonlySet<string>;
 }
@@ -18,7 +18,7 @@ export interface View<Resource extends Workload = Workload> {
   /** What the resources call for. */
   wanted: HashedSnapshot;
   /** What is stored. It lags `wanted` while `publishError` is set. */
-  delivery?: VersionedSnapshot;
+  stored?: VersionedSnapshot;
   unstored?: Unstored;
   publishError?: string;
   /** Why the keys of an issuer are missing or could not be refreshed. */
@@ -32,6 +32,6 @@ export interface GatewayView extends View<MCPGateway> {
 }
 
 /** What the connected sidecars are to hold. */
-export function lastPushed({ delivery, unstored }: Pick<View, "delivery" | "unstored">): VersionedSnapshot | undefined {
-  return unstored?.delivery ?? delivery;
+export function lastPushed({ stored, unstored }: Pick<View, "stored" | "unstored">): VersionedSnapshot | undefined {
+  return unstored?.pushed ?? stored;
 }

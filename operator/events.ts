@@ -1,5 +1,4 @@
 import type { ControlPlane } from "../control/control-plane.ts";
-import type { Proxies } from "../control/egress/proxies.ts";
 import { API_VERSION } from "../crds/common.ts";
 import type { MCPServer } from "../crds/server.ts";
 import type { VersionedSnapshot, VerdictCount } from "../lib/channel/messages.ts";
@@ -100,7 +99,10 @@ export function announceHalts(upgrade: Upgrade, recorder: EventRecorder): void {
 }
 
 /** Makes Events of what the control plane publishes and of what gateways refuse, on the server and on the rule's source. */
-export function announce(control: ControlPlane, recorder: EventRecorder, proxies?: Proxies): void {
+export function announce(
+  { compiler, sidecars, proxies }: Pick<ControlPlane, "compiler" | "sidecars" | "proxies">,
+  recorder: EventRecorder,
+): void {
   const record = (server: MCPServer, wording: Wording, bound?: BoundPolicy | Block): void => {
     const { name, namespace } = server.metadata;
     for (const object of [regarding(server.kind, server.metadata), ...(bound ? [regardingBound(bound)] : [])]) {
@@ -109,7 +111,7 @@ export function announce(control: ControlPlane, recorder: EventRecorder, proxies
     }
   };
 
-  control.on("published", (server, { snapshot }: VersionedSnapshot, previous) => {
+  compiler.on("published", (server, { snapshot }: VersionedSnapshot, previous) => {
     const [before, after] = [previous?.snapshot.policies ?? [], snapshot.policies];
     for (const policy of without(before, after, ({ uid }) => uid))
       record(server, policyChange("EgressPolicyCleared", "cleared from", policy), policy);
@@ -126,17 +128,17 @@ export function announce(control: ControlPlane, recorder: EventRecorder, proxies
 
   const recordRefusals = (server: MCPServer, tallies: VerdictCount[], isConnection = false): void => {
     // Only what applies to this server, whatever its gateway says.
-    const snapshot = control.server(server.metadata.namespace, server.metadata.uid)?.wanted.snapshot;
+    const snapshot = compiler.server(server.metadata.namespace, server.metadata.uid)?.wanted.snapshot;
     const applying = [...(snapshot?.policies ?? []), ...(snapshot?.blocks ?? [])];
     for (const tally of tallies) {
       const bound = applying.find(({ source }) => source === tally.rule.source);
       record(server, (name) => refusal(`server ${quote(name)}`, tally, isConnection), bound);
     }
   };
-  control.on("refusals", recordRefusals);
+  sidecars.on("refusals", recordRefusals);
   proxies?.on("refusals", (server, tallies) => recordRefusals(server, tallies, true));
 
-  control.on("gatewayRefusals", ({ kind, metadata }, tallies) => {
+  sidecars.on("gatewayRefusals", ({ kind, metadata }, tallies) => {
     for (const occurrence of tallies.flatMap((tally) => refusal(`${kind} ${quote(metadata.name)}`, tally) ?? []))
       recorder.record(regarding(kind, metadata), occurrence);
   });

@@ -2,19 +2,15 @@ import type { KeyObject } from "node:crypto";
 import { hostname } from "node:os";
 import { setMaxListeners } from "node:events";
 import type { Router } from "express";
-import { createApi } from "../control/api/api.ts";
 import { consoleApp } from "../control/console/console.ts";
-import { ControlPlane } from "../control/control-plane.ts";
-import { followDrift } from "../control/drift.ts";
-import { Proxies } from "../control/egress/proxies.ts";
+import { createControlPlane } from "../control/control-plane.ts";
+import type { Proxies } from "../control/egress/proxies.ts";
 import { giveWay } from "../control/give-way.ts";
-import { PolicyHistory } from "../control/history/history.ts";
-import { IssuerKeys } from "../control/issuer-keys.ts";
 import { GATEWAY_TOKEN_AUDIENCE } from "../lib/channel/sidecar-config.ts";
 import { startExport } from "../lib/export/start.ts";
 import type { Logger } from "../lib/logger.ts";
 import { announce, announceHalts } from "./events.ts";
-import { openDesk } from "./approvals/open-desk.ts";
+import { KubeApprovals } from "./approvals/store.ts";
 import { KubeBlocks } from "./store/blocks.ts";
 import { Caches } from "./caches/caches.ts";
 import { Certificates } from "./store/certificates.ts";
@@ -26,8 +22,8 @@ import { followKeyring } from "./identity/follow-keyring.ts";
 import { Keyring } from "./identity/keyring.ts";
 import { followOwnership, replicaOf } from "./channel/pod-identity.ts";
 import { proxyOf, publishProxyTrust } from "./channel/proxy-identity.ts";
-import { Notary } from "../control/notary.ts";
 import { signingKeyFrom } from "../lib/derived-key.ts";
+import { ArgumentsKey } from "../lib/record/arguments-key.ts";
 import { VerdictLog } from "../lib/record/verdict-log.ts";
 import { publishAuditKey } from "./identity/audit-key.ts";
 import { TokenReviewer } from "./identity/reviews.ts";
@@ -73,6 +69,8 @@ export async function lead(
   metrics: Metrics,
   logger: Logger,
 ): Promise<Leader> {
+  // What is started last is stopped first.
+  const running = new AsyncDisposableStack();
   const watching = new AbortController();
   setMaxListeners(0, watching.signal);
   const keyring = await Keyring.load(client, options.namespace);
@@ -86,91 +84,100 @@ export async function lead(
   const store = new KubeStore(client, caches, keyring, certificates, ownedBlocks, options);
   await store.recallGuardrails();
   const { trustedNetworks } = options.installation;
-  const issuerKeys = new IssuerKeys({ trustedNetworks, logger, clusterKeys: () => clusterKeys(client) });
-  const control = new ControlPlane(store, logger, issuerKeys);
   const instance = process.env.POD_NAME ?? hostname();
   const log = new VerdictLog({ fd: STDOUT, producer: instance, logger });
   const siem = options.installation.export?.siem;
   const exporter = siem && startExport({ siem }, { log, registry: metrics.registry, logger, instance });
   const checkpointKey = (): KeyObject => signingKeyFrom(keyring.derive("checkpoints", ""));
-  const notary = new Notary(checkpointKey(), log);
-  control.notary = notary;
-  await publishAuditKey(client, options.namespace, notary.publicKey);
+  running.defer(() => exporter?.close());
+  const approvals = new KubeApprovals({
+    client,
+    informer: caches.approvals,
+    keyring,
+    fleetNamespace: options.namespace,
+    logger,
+  });
+  for (const part of [ownedBlocks, certificates, approvals]) running.defer(() => part.stop());
   const passwordOf = (uid: string): string => keyring.derive("proxy credential", uid).toString("hex");
-  const proxies = options.egressProxy === undefined ? undefined : new Proxies(control, passwordOf);
+  const control = createControlPlane({
+    stores: {
+      resources: store,
+      blocks: new KubeBlocks(client, caches, options.namespace),
+      approvals,
+      history: new KubeHistory(client, options.namespace),
+    },
+    keys: {
+      checkpoints: checkpointKey(),
+      argumentsKeyOf: (uid) => ArgumentsKey.derivedFrom(keyring.derive("gateway key", uid)),
+      clusterKeys: () => clusterKeys(client),
+      proxyPasswordOf: options.egressProxy === undefined ? undefined : passwordOf,
+    },
+    log,
+    registry: metrics.registry,
+    logger,
+    trustedNetworks,
+    consoleUrl: options.consoleUrl,
+    liveReplicas: (server) => caches.livePods(server).length,
+  });
+  const { signer, proxies } = control;
+  await publishAuditKey(client, options.namespace, signer.publicKey);
   if (proxies) await publishProxyTrust(client, options.namespace, keyring);
-  const blocks = new KubeBlocks(client, caches, options.namespace);
-  const drift = followDrift(control, blocks, logger, (server) => caches.livePods(server).length);
-  const recorder = new EventRecorder(client, identity, logger, () => giveWay(control));
+  const recorder = new EventRecorder(client, identity, logger, () => giveWay(control.compiler));
+  running.defer(() => recorder.stop());
   const upgrade = await Upgrade.load(client, caches, options, logger);
   const { namespace, channelPort, egressProxy, installation } = options;
   const settings = { ...options.backstop, namespace, channelPort, egressProxy };
   const backstops = new Backstops({ caches, control, keyring, installation, settings });
   const probes = await startProbes({ caches, control, backstops }, options, logger);
   const handover = new Handover();
-  watchEdits(caches, store, (edited) => control.changed(edited));
+  watchEdits(caches, store, (edited) => control.compiler.changed(edited));
   const controllers = createControllers(
     { client, caches, control, store, keyring, upgrade, backstops, probes, handover },
     options,
   );
-  const runner = runControllers(controllers, control, metrics, logger);
+  const runner = runControllers(controllers, control.compiler, metrics, logger);
   announceHalts(upgrade, recorder);
   metrics.followUpgrade(upgrade);
-  announce(control, recorder, proxies);
+  announce(control, recorder);
   metrics.follow(caches);
   followProbes(metrics.registry, caches, probes.prober);
-  const history = new PolicyHistory(control, new KubeHistory(client, options.namespace), logger);
-  await control.refresh();
-  history.start();
-  const approvals = openDesk({ client, caches, control, keyring }, options, log, metrics.registry, logger);
+  await control.start();
 
   const host = new URL(installation.channelUrl).hostname.replace(/^\[|\]$/g, "");
   const certificate = await keyring.serverCertificate(host, Date.now());
   const identify = gatewayIdentifier(client, caches, options.namespace, proxies);
-  const channel = new ChannelServer(certificate, control, identify, logger, probes.prober);
+  const channel = new ChannelServer(certificate, control.sidecars, identify, logger, probes.prober);
+  running.defer(() => channel.close());
+  // The channel stays open for the last answers about held calls.
+  running.defer(() => control.stop());
   // A sidecar that is dropped dials again, and then hears whether it still has a server.
   followOwnership(caches, (podUid) => channel.drop(podUid));
   await channel.listen(options.channelPort, options.bindAddress);
   handover.start();
-  control.on("attached", () => handover.noteArrival());
+  control.sidecars.on("attached", () => handover.noteArrival());
 
   // Open channels stay open, so a pod that trusts the earlier key gets every change until it is replaced.
   keyring.on("replaced", () => {
     logger.warn("the identity Secret holds another signing key; using it, which rolls every Deployment");
-    notary.useKey(checkpointKey());
+    signer.useKey(checkpointKey());
     proxies?.passwordsChanged();
-    void control.refresh();
+    void control.compiler.refresh();
   });
   const keyCheck = followKeyring(keyring, caches, logger, async () => {
     channel.useCertificate(await keyring.serverCertificate(host, Date.now()));
-    await publishAuditKey(client, options.namespace, notary.publicKey);
+    await publishAuditKey(client, options.namespace, signer.publicKey);
     if (proxies) await publishProxyTrust(client, options.namespace, keyring);
   });
 
-  const users = apiUsers(client, control, options, logger);
+  const users = apiUsers(client, control.compiler, options, logger);
+  for (const part of [upgrade, runner, users, probes]) running.defer(() => part.stop());
+  running.defer(() => watching.abort());
+  running.defer(() => keyCheck.stop());
 
   return {
-    api: createApi({ control, blocks, authenticate: users.authenticate, logger, desk: approvals.desk, history }),
+    api: control.api(users.authenticate),
     console: consoleApp({ auth: options.apiAuth, clientId: options.consoleClientId, trustedNetworks, logger }),
     isHealthy: () => caches.healthy,
-    stop: async () => {
-      await keyCheck.stop();
-      watching.abort();
-      issuerKeys.stop();
-      probes.stop();
-      users.stop();
-      await approvals.stop();
-      await Promise.all([
-        runner.stop(),
-        drift.stop(),
-        control.stop(),
-        upgrade.stop(),
-        certificates.stop(),
-        ownedBlocks.stop(),
-      ]);
-      channel.close();
-      await Promise.all([recorder.stop(), notary.close(), history.stop()]);
-      await exporter?.close();
-    },
+    stop: () => running.disposeAsync(),
   };
 }

@@ -1,14 +1,10 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import express, { type Express, type RequestHandler } from "express";
 import type { ApiUser, Authenticate } from "../../control/api/access.ts";
-import { createApi } from "../../control/api/api.ts";
 import { authUsers } from "../../control/api/auth-users.ts";
 import { serverUsers } from "../../control/api/server-users.ts";
-import type { ApprovalDesk } from "../../control/approvals/desk.ts";
 import { consoleApp } from "../../control/console/console.ts";
 import type { ControlPlane } from "../../control/control-plane.ts";
-import type { PolicyHistory } from "../../control/history/history.ts";
-import type { BlockWriter } from "../../control/store.ts";
 import type { AdminApp } from "../../gateway/transport/admin.ts";
 import type { AuthSpec } from "../../crds/auth.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
@@ -27,10 +23,7 @@ export interface ConsoleAccess {
 }
 
 interface AdminOptions {
-  control: ControlPlane;
-  blocks: BlockWriter;
-  desk: ApprovalDesk;
-  history: PolicyHistory;
+  control: Pick<ControlPlane, "api" | "compiler">;
   access: ConsoleAccess;
   trustedNetworks: string[];
   logger: Logger;
@@ -63,19 +56,19 @@ function usersOf({ access, trustedNetworks, logger }: AdminOptions): ReturnType<
 
 /** What the admin port serves. */
 export function createAdmin(options: AdminOptions): Admin {
-  const { control, blocks, desk, history, access, trustedNetworks, logger, probes } = options;
+  const { control, access, trustedNetworks, logger, probes } = options;
   const token = randomBytes(32).toString("hex");
   const isToken = (offered: string): boolean =>
     timingSafeEqual(hash("sha256", offered, "buffer"), hash("sha256", token, "buffer"));
   const users = usersOf(options);
-  const asServerUser = serverUsers(control);
+  const asServerUser = serverUsers(control.compiler);
   const authenticate: Authenticate = async (offered, onRefusal) =>
     isToken(offered) ? ADMIN : ((await users?.authenticate(offered, onRefusal)) ?? asServerUser(offered));
 
   const app = express()
     .disable("x-powered-by")
     .use(onlyAs(access.url ? [...LOCAL_NAMES, new URL(access.url).hostname] : LOCAL_NAMES))
-    .use("/api", createApi({ control, blocks, authenticate, logger, desk, history }))
+    .use("/api", control.api(authenticate))
     .use(consoleApp({ auth: access.auth, clientId: access.clientId, trustedNetworks, logger }))
     .use(onlyAs(LOCAL_NAMES), probes);
   return { app, token, stop: () => users?.stop() };

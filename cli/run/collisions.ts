@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { Compiler } from "../../control/compiler.ts";
 import type { GatewayView } from "../../control/workload-view.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
@@ -12,10 +12,10 @@ function collisionsOf({ collisions }: GatewayView): string[] {
 }
 
 /** Says each collision of flat names once, when it arises. */
-export function announceCollisions(control: ControlPlane): void {
+export function announceCollisions(compiler: Compiler): void {
   let said = new Set<string>();
-  control.on("compiled", () => {
-    const lines = control
+  compiler.on("compiled", () => {
+    const lines = compiler
       .gateways()
       .flatMap((view) => collisionsOf(view).map((line) => `gateway ${serverId(view.resource)}: ${line}`));
     for (const line of lines) if (!said.has(line)) say(`warning: ${line}; set a prefix in spec.gatewayRefs`);

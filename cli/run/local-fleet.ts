@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { SidecarChannel } from "../../control/sidecar-channel.ts";
 import { Gateway } from "../../gateway/sidecar/gateway.ts";
 import type { GatewayMetrics } from "../../gateway/audit/metrics.ts";
 import { Drain } from "../../gateway/sidecar/drain.ts";
@@ -9,10 +9,12 @@ import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { type Address, nameOf, pathOf } from "./addresses.ts";
 import type { Plan } from "./plan.ts";
+import type { Ports } from "./ports.ts";
 import { supervise } from "./supervisor.ts";
 
 interface Shared {
-  control: ControlPlane;
+  channel: SidecarChannel;
+  ports: Pick<Ports, "addRoute" | "removeRoute">;
   log: VerdictLog;
   argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
@@ -107,18 +109,20 @@ export class LocalFleet {
   }
 
   #stateOf({ uid }: Plan): string | undefined {
-    return this.#shared.control.replicas(uid)[0]?.report?.upstream.state;
+    return this.#shared.channel.replicas(uid)[0]?.report?.upstream.state;
   }
 
   #start(plan: Plan): Running {
-    const { control, ...shared } = this.#shared;
+    const { channel, ports, ...shared } = this.#shared;
     const { id, uid, namespace, upstream, hostNames, listener } = plan;
     const stopping = new AbortController();
     const supervised = listener && supervise(id, listener.launch, stopping.signal);
     const gateway = new Gateway({ server: { id, uid }, upstream, hostNames, ...shared, stopsWithItsGateways: true });
-    const link = control.attach({ serverUid: uid, namespace, replica: "local" }, (push) => gateway.receive(push));
+    const link = channel.attach({ serverUid: uid, namespace, replica: "local" }, (push) => gateway.receive(push));
     gateway.connect((report) => link.receive(report));
+    ports.addRoute(plan, gateway);
     const stop = async (): Promise<void> => {
+      ports.removeRoute(plan);
       link.detach();
       await gateway.close();
       stopping.abort();

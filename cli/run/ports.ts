@@ -4,7 +4,6 @@ import type { Gateway } from "../../gateway/sidecar/gateway.ts";
 import { createMcpServer } from "../../gateway/transport/http-server.ts";
 import { type Address, addressAt, pathOf } from "./addresses.ts";
 import { listen } from "./listen.ts";
-import type { LocalFleet } from "./local-fleet.ts";
 import { createMembersServer } from "./members-port.ts";
 
 /** The listeners of `hangar run`, and which gateways each of them leads to. */
@@ -13,16 +12,14 @@ export class Ports {
   adminOrigin: string | undefined;
   /** What `--stdio` names, once the files have been read. */
   chosen: Address | undefined;
-  readonly #fleet: LocalFleet;
+  /** By path. */
+  readonly #routes = new Map<string, Gateway>();
   readonly #mcp = createMcpServer((path) => this.#routeTo(path, (address) => this.#isPublic(address)));
   readonly #members = createMembersServer((path) => this.#routeTo(path, ({ section }) => section === "servers"));
   #mcpOrigin: string | undefined;
   #membersOrigin: string | undefined;
 
-  constructor(fleet: LocalFleet) {
-    this.#fleet = fleet;
-  }
-
+  /** If it throws, no port is left open. */
   async open({ port, adminPort }: { port?: number; adminPort?: number }, onlyIfAsked: boolean): Promise<void> {
     const open = (
       server: Server,
@@ -31,8 +28,21 @@ export class Ports {
       usual: number,
     ): Promise<string> | undefined =>
       onlyIfAsked && asked === undefined ? undefined : listen(server, flag, asked, usual);
-    this.#mcpOrigin = await open(this.#mcp, "--port", port, GATEWAY_PORTS.mcp);
-    this.adminOrigin = await open(this.admin, "--admin-port", adminPort, GATEWAY_PORTS.admin);
+    try {
+      this.#mcpOrigin = await open(this.#mcp, "--port", port, GATEWAY_PORTS.mcp);
+      this.adminOrigin = await open(this.admin, "--admin-port", adminPort, GATEWAY_PORTS.admin);
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  addRoute(address: Address, sidecar: Gateway): void {
+    this.#routes.set(pathOf(address), sidecar);
+  }
+
+  removeRoute(address: Address): void {
+    this.#routes.delete(pathOf(address));
   }
 
   /** Where MCPGateways reach their servers. */
@@ -44,14 +54,16 @@ export class Ports {
 
   urlOf(address: Address): string | undefined {
     const origin = this.#mcpOrigin;
-    return origin && this.#isPublic(address) && this.#fleet.gateway(address) ? origin + pathOf(address) : undefined;
+    return origin && this.#isPublic(address) && this.#routes.has(pathOf(address))
+      ? origin + pathOf(address)
+      : undefined;
   }
 
   /** Takes no new connection, and keeps the open ones until `drain` has ended. */
-  async close(drain: () => Promise<unknown>): Promise<void> {
+  async close(drain?: () => Promise<unknown>): Promise<void> {
     const servers = [this.#mcp, this.#members, this.admin];
     for (const server of servers) server.close();
-    await drain();
+    await drain?.();
     for (const server of servers) server.closeAllConnections();
   }
 
@@ -61,6 +73,6 @@ export class Ports {
 
   #routeTo(path: string, isServed: (address: Address) => boolean): Gateway | undefined {
     const address = addressAt(path);
-    return address && isServed(address) ? this.#fleet.gateway(address) : undefined;
+    return address && isServed(address) ? this.#routes.get(pathOf(address)) : undefined;
   }
 }

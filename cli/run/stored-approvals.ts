@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import type { Approval, ApprovalStore } from "../../control/approvals/approval.ts";
 import { messageOf } from "../../lib/logger.ts";
@@ -10,25 +11,23 @@ import { Turns } from "./turns.ts";
 /** Two writes that are closer than a file system's clock tick leave the same time. */
 const COARSEST_TICK_MS = 2000;
 
-interface Hooks {
-  secret(namespace: string, name: string, key: string): string | undefined;
-  created(approval: Approval): void;
-}
+type ReadSecret = (namespace: string, name: string, key: string) => string | undefined;
 
 /** The approvals in a state folder, which several processes may share. */
-export class StoredApprovals implements ApprovalStore {
+export class StoredApprovals extends EventEmitter<{ changed: []; created: [Approval] }> implements ApprovalStore {
   readonly fleetNamespace = FLEET_NAMESPACE;
   readonly #files: ApprovalFiles;
-  readonly #hooks: Hooks;
+  readonly #readSecret: ReadSecret;
   readonly #cache = new Map<string, Approval>();
   #faults = new Set<string>();
   #readAsOf: number | undefined;
   readonly #turns = new Turns();
 
-  constructor(stateFolder: string, hooks: Hooks) {
+  constructor(stateFolder: string, readSecret: ReadSecret) {
+    super();
     // Hidden, because every other file of the state folder is read as a block.
     this.#files = new ApprovalFiles(join(stateFolder, ".approvals"));
-    this.#hooks = hooks;
+    this.#readSecret = readSecret;
   }
 
   /** Reads what other processes have written, and tells whether there was anything. */
@@ -50,9 +49,9 @@ export class StoredApprovals implements ApprovalStore {
     });
   }
 
-  async follow(onChange: () => void, stop: AbortSignal): Promise<void> {
+  async follow(stop: AbortSignal): Promise<void> {
     while (await nextPoll(stop)) {
-      if (await this.refresh()) onChange();
+      if (await this.refresh()) this.emit("changed");
     }
   }
 
@@ -72,7 +71,7 @@ export class StoredApprovals implements ApprovalStore {
         throw error;
       });
       this.#keep(made.id, made);
-      this.#hooks.created(made);
+      this.emit("created", made);
       return made;
     });
   }
@@ -95,7 +94,7 @@ export class StoredApprovals implements ApprovalStore {
   }
 
   secret(namespace: string, name: string, key: string): Promise<string | undefined> {
-    return Promise.resolve(this.#hooks.secret(namespace, name, key));
+    return Promise.resolve(this.#readSecret(namespace, name, key));
   }
 
   #keep(id: string, approval: Approval | undefined): void {

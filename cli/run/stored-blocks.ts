@@ -51,15 +51,19 @@ function blockIn(file: string, text: string): MCPBlock | ManifestFinding[] {
 /** The blocks made at run time, one manifest each in a folder, which several processes may share. */
 export class StoredBlocks {
   readonly #folder: string;
-  readonly #onChange: () => Promise<void>;
+  readonly #listeners: (() => Promise<void>)[] = [];
   /** By file. */
   #blocks = new Map<string, MCPBlock>();
   #stamp: string | undefined;
   readonly #turns = new Turns();
 
-  constructor(folder: string, onChange: () => Promise<void>) {
+  constructor(folder: string) {
     this.#folder = folder;
-    this.#onChange = onChange;
+  }
+
+  /** A write resolves only after the listener has, so that its block is in force by then. */
+  onChange(listener: () => Promise<void>): void {
+    this.#listeners.push(listener);
   }
 
   all(): MCPBlock[] {
@@ -107,14 +111,18 @@ export class StoredBlocks {
         await rm(file, { force: true });
         this.#blocks.delete(file);
       }
-      await this.#onChange();
+      await this.#notify();
       return files.length > 0;
     });
   }
 
   /** Resolves once every write has ended. */
-  idle(): Promise<unknown> {
-    return this.#turns.idle();
+  async idle(): Promise<void> {
+    await this.#turns.idle();
+  }
+
+  async #notify(): Promise<void> {
+    for (const listener of this.#listeners) await listener();
   }
 
   /** The folder is made only when a block is first written. Any other failure to see it is a finding. */
@@ -142,7 +150,7 @@ export class StoredBlocks {
       for (const message of idleValuesIn(spec)) say(formatFinding({ severity: "warning", file, message }));
     for (const fault of faults) say(formatFinding(fault));
     this.#blocks = faults.length > 0 ? new Map([...this.#blocks, ...read]) : read;
-    await this.#onChange();
+    await this.#notify();
     return faults.length === 0;
   }
 }

@@ -1,7 +1,9 @@
 import { Router } from "express";
 import type { Logger } from "../../lib/logger.ts";
-import type { ApprovalDesk } from "../approvals/desk.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { ApprovalService } from "../approvals/service.ts";
+import type { Compiler } from "../compiler.ts";
+import type { SidecarChannel } from "../sidecar-channel.ts";
+import type { CheckpointSigner } from "../checkpoint-signer.ts";
 import type { PolicyHistory } from "../history/history.ts";
 import type { BlockWriter } from "../store.ts";
 import type { Authenticate } from "./access.ts";
@@ -15,18 +17,22 @@ import { serverRoutes } from "./servers.ts";
 import { withdrawalRoutes } from "./withdrawals.ts";
 
 export interface ApiOptions {
-  control: ControlPlane;
+  compiler: Compiler;
+  sidecars: SidecarChannel;
   blocks: BlockWriter;
   authenticate: Authenticate;
   logger: Logger;
+  /** Without one, no audit key is served. */
+  signer?: CheckpointSigner;
   /** Without one, there are no routes for approvals. */
-  desk?: ApprovalDesk;
+  approvals?: ApprovalService;
   /** Without one, no policy is resolved by its id. */
   history?: PolicyHistory;
 }
 
 /** The REST API, to be mounted at `/api`. Every path under it, known or not, needs a token. */
-export function createApi({ control, blocks, authenticate, logger, desk, history }: ApiOptions): Router {
+export function createApi(options: ApiOptions): Router {
+  const { compiler, sidecars, signer, approvals, history, blocks, authenticate, logger } = options;
   return Router()
     .use((_request, response, next) => {
       response.set({ "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff" });
@@ -38,16 +44,15 @@ export function createApi({ control, blocks, authenticate, logger, desk, history
       response.json({ id, groups, tenant });
     })
     .get("/audit/key", (_request, response, next) => {
-      const { notary } = control;
-      if (notary) response.json({ key_id: notary.keyId, public_key: notary.publicKey });
+      if (signer) response.json({ key_id: signer.keyId, public_key: signer.publicKey });
       else next();
     })
-    .use(serverRoutes(control))
-    .use(history ? policyRoutes(control, history) : Router())
-    .use(refusalRoutes(control))
-    .use(desk ? approvalRoutes(desk) : Router())
-    .use(blockRoutes(control, blocks))
-    .use(withdrawalRoutes(control, blocks))
+    .use(serverRoutes(compiler, sidecars))
+    .use(history ? policyRoutes(compiler, history) : Router())
+    .use(refusalRoutes(compiler, sidecars))
+    .use(approvals ? approvalRoutes(approvals, compiler) : Router())
+    .use(blockRoutes(compiler, blocks))
+    .use(withdrawalRoutes(compiler, blocks))
     .use((request, response) => {
       if (request.method === "GET")
         throw new ApiError(404, "RouteNotFoundError", "no such route; try /api/mcp_servers");

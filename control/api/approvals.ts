@@ -1,7 +1,8 @@
 import { type Request, Router } from "express";
 import { parseServerId, serverId } from "../../policy/names.ts";
 import type { Approval, Decision } from "../approvals/approval.ts";
-import type { ApprovalDesk } from "../approvals/desk.ts";
+import type { ApprovalService } from "../approvals/service.ts";
+import type { Compiler } from "../compiler.ts";
 import { objectionTo } from "../approvals/quorum.ts";
 import { approvalView, publicState } from "../approvals/view.ts";
 import type { ApiUser, Permission } from "./access.ts";
@@ -39,17 +40,17 @@ function decisionOf(body: unknown, by: string): Decision {
   throw invalid(`reason must be a text of at most ${MAX_REASON_LENGTH} characters`);
 }
 
-export function approvalRoutes(desk: ApprovalDesk): Router {
+export function approvalRoutes(service: ApprovalService, compiler: Compiler): Router {
   const found = async (request: Request, permission: Permission): Promise<Approval> => {
     const user = userOf(request);
-    const approval = desk.find(String(request.params.id));
+    const approval = service.find(String(request.params.id));
     if (!approval || !isInTenantOf(user, approval)) throw notFound();
     await demand(user, permission, approval.namespace, approval.server);
     return approval;
   };
 
   const viewsFor = async (user: ApiUser, approvals: Approval[]): Promise<unknown[]> => {
-    const now = desk.now();
+    const now = service.now();
     const mayResolve = new Map<string, boolean>();
     const obstacleTo = async (approval: Approval): Promise<string | undefined> => {
       const state = publicState(approval, now);
@@ -72,15 +73,12 @@ export function approvalRoutes(desk: ApprovalDesk): Router {
         throw invalid(`state must be one of ${STATES.join(", ")}`);
       if (typeof provider !== "string") throw invalid("give provider_id once");
       const wanted = provider && serverId({ metadata: parseServerId(provider, "default") });
-      const matching = desk
+      const matching = service
         .list()
         .filter((approval) => isInTenantOf(user, approval) && (!wanted || serverOf(approval) === wanted))
-        .filter((approval) => state === "all" || publicState(approval, desk.now()) === state);
+        .filter((approval) => state === "all" || publicState(approval, service.now()) === state);
       // Rights on a server that has no approvals mean an empty list, not a refusal.
-      const ids = new Set([
-        ...matching.map(serverOf),
-        ...desk.control.servers().map((view) => serverId(view.resource)),
-      ]);
+      const ids = new Set([...matching.map(serverOf), ...compiler.servers().map((view) => serverId(view.resource))]);
       const places = [...ids].map((id) => ({ id, ...parseServerId(id, "") }));
       const allowed = await visibleTo(user, "approval:read", namespace, places, (one) => [one.namespace, one.name]);
       const readable = new Set(allowed.map(({ id }) => id));
@@ -99,9 +97,9 @@ export function approvalRoutes(desk: ApprovalDesk): Router {
       const approval = await found(request, "approval:resolve");
       const objection = objectionTo(approval, user);
       if (objection) throw new ApiError(403, "AccessDeniedError", objection, { approval_id: approval.id });
-      const result = await desk.decide(approval, decision);
+      const result = await service.decide(approval, decision);
       if (!result) throw notFound();
-      const state = publicState(result.approval, desk.now());
+      const state = publicState(result.approval, service.now());
       const error = state === "expired" ? "Approval expired" : "Approval already resolved";
       if (result.isChanged) response.json({ approval_id: approval.id, state });
       else response.status(409).json({ error, state });

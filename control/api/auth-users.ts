@@ -63,7 +63,7 @@ export function authUsers(auth: AuthSpec, options: AuthUsersOptions): { authenti
       const outcome = await verifier?.verify(source ? { token } : { apiKey: token });
       if (!outcome) return undefined;
       if (!isRefused(outcome)) return outcome.caller && userFor(outcome.caller);
-      if (outcome.isKeyUnknown) source?.hurry();
+      if (outcome.isKeyUnknown) source?.refreshSoon();
       if (source && !source.keySet) throw new Error(`the keys of the token's issuer are missing: ${source.problem}`);
       if (source) onRefusal?.(outcome.reason);
       return undefined;

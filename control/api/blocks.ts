@@ -5,7 +5,7 @@ import { object, optional, resourceName, text } from "../../crds/fields.ts";
 import { missingServers, outOfReach, reaches } from "../../policy/compile/blocks.ts";
 import { quote } from "../../policy/quote.ts";
 import { idleValuesIn } from "../block-values.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import type { BlockWriter } from "../store.ts";
 import { checked, jsonBody } from "./body.ts";
 import { ApiError } from "./errors.ts";
@@ -27,7 +27,7 @@ function blockSummary({
 }
 
 /** A block can stop any tenant's calls, so these routes are closed to the user of one. */
-export function blockRoutes(control: ControlPlane, blocks: BlockWriter): Router {
+export function blockRoutes(compiler: Compiler, blocks: BlockWriter): Router {
   return Router()
     .get("/blocks", async (request, response) => {
       const user = unconfined(request, "blocks:read");
@@ -46,7 +46,7 @@ export function blockRoutes(control: ControlPlane, blocks: BlockWriter): Router 
       if (fault) throw new ApiError(422, "ValidationError", fault);
       await blocks.put({ name, namespace, spec });
       // Whoever may block need not be allowed to list servers, and must still learn of a misspelt name.
-      const reached = control
+      const reached = compiler
         .servers()
         .map(({ resource }) => resource)
         .filter((server) => reaches(block, server, blocks.fleetNamespace));

@@ -33,7 +33,7 @@ function pinsOf({ toolProjection }: Guards): Json[] {
 
 /** The rules are those last published. The rest is what the connected gateways have reported. */
 export function serverDetail(view: ServerView, replicas: Replicas, { tenant, mayReadPolicy }: Viewer): Json {
-  const { policies = [], closures = [], guards: all = {} } = view.delivery?.snapshot ?? {};
+  const { policies = [], closures = [], guards: all = {} } = view.stored?.snapshot ?? {};
   const guards = tenant === undefined ? all : withoutOtherTenants(all, tenant);
   const acknowledged = acknowledging(view, replicas);
   const drift = replicas.find(({ report }) => report?.drift)?.report?.drift;

@@ -1,6 +1,6 @@
 import { parseServerId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import type { ServerView } from "../workload-view.ts";
 import type { ApiUser, Permission } from "./access.ts";
 import { ApiError } from "./errors.ts";
@@ -42,14 +42,14 @@ export async function visibleTo<T>(
 
 /** Rights are checked first, so that a 404 tells nothing to someone without them. */
 export async function findServer(
-  control: ControlPlane,
+  compiler: Compiler,
   user: ApiUser,
   permission: Permission,
   id: string,
 ): Promise<ServerView> {
   const { name, namespace } = parseServerId(id, "default");
   await demand(user, permission, namespaceName(namespace), name);
-  const view = control
+  const view = compiler
     .servers()
     .find(({ resource: { metadata } }) => metadata.namespace === namespace && metadata.name === name);
   if (view) return view;

@@ -1,5 +1,5 @@
 import { Router } from "express";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import type { PlacedUse, PolicyHistory } from "../history/history.ts";
 import { RETENTION_DAYS } from "../history/uses.ts";
 import { ApiError } from "./errors.ts";
@@ -25,10 +25,10 @@ function asNone(error: unknown): PlacedUse[] {
   throw error;
 }
 
-export function policyRoutes(control: ControlPlane, history: PolicyHistory): Router {
+export function policyRoutes(compiler: Compiler, history: PolicyHistory): Router {
   /** A right on one server does not reach back to an earlier server of its name. */
   const placeOf = ({ namespace, name, uid }: PlacedUse): [string, string?] =>
-    control.server(namespace, uid) ? [namespace, name] : [namespace];
+    compiler.server(namespace, uid) ? [namespace, name] : [namespace];
 
   return Router().get("/policies/:id", async (request, response) => {
     const { id } = request.params;

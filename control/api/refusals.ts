@@ -1,6 +1,7 @@
 import { Router } from "express";
 import type { Workload } from "../../policy/compile/resources.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
+import type { SidecarChannel } from "../sidecar-channel.ts";
 import { ApiError } from "./errors.ts";
 import { unconfined } from "./guard.ts";
 import { visibleTo } from "./lookup.ts";
@@ -20,10 +21,10 @@ function placeOf({ kind, metadata: { namespace, name } }: Workload): [namespace:
   return kind === "MCPServer" ? [namespace, name] : [namespace];
 }
 
-export function refusalRoutes(control: ControlPlane): Router {
+export function refusalRoutes(compiler: Compiler, sidecars: SidecarChannel): Router {
   const recent = new RecentRefusals();
-  control.on("refusals", (server, tallies) => recent.add(server, tallies));
-  control.on("gatewayRefusals", (gateway, tallies) => recent.add(gateway, tallies));
+  sidecars.on("refusals", (server, tallies) => recent.add(server, tallies));
+  sidecars.on("gatewayRefusals", (gateway, tallies) => recent.add(gateway, tallies));
 
   return Router().get("/refusals", async (request, response) => {
     // A tally does not say whose calls it counts.
@@ -33,7 +34,7 @@ export function refusalRoutes(control: ControlPlane): Router {
     // With those that have refused nothing, so that their users get an empty list and not a 403.
     const workloads = [
       ...histories.map(({ workload }) => workload),
-      ...[...control.servers(), ...control.gateways()].map(({ resource }) => resource),
+      ...[...compiler.servers(), ...compiler.gateways()].map(({ resource }) => resource),
     ];
     const distinct = [...new Map(workloads.map((each) => [each.metadata.uid, each])).values()];
     const visible = await visibleTo(user, "audit:read", request.query.namespace, distinct, placeOf);

@@ -6,7 +6,7 @@ import type { Metadata } from "../../crds/common.ts";
 import type { Caller } from "../../policy/call.ts";
 import { parseSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import type { ServerView } from "../workload-view.ts";
 import { type Authenticate, rolesGive } from "./access.ts";
 
@@ -20,8 +20,8 @@ interface Standing {
 
 const verifiers = new WeakMap<Snapshot, Verifier | undefined>();
 
-async function standingOn({ resource, delivery }: ServerView, token: string): Promise<Standing[]> {
-  const snapshot = delivery?.snapshot;
+async function standingOn({ resource, stored }: ServerView, token: string): Promise<Standing[]> {
+  const snapshot = stored?.snapshot;
   if (!snapshot?.auth) return [];
   if (!verifiers.has(snapshot)) {
     const hostNames = [`mcp-${snapshot.server.id}.svc`, URL.parse(resource.status?.endpoint ?? "")?.hostname ?? ""];
@@ -56,9 +56,11 @@ function canDecide(groups: readonly string[], here: Caller, { policies }: Snapsh
 }
 
 /** Users whom a server's own `auth` accepts. Each has the roles that it assigns, on that server alone. */
-export function serverUsers(control: Pick<ControlPlane, "servers">): Authenticate {
+export function serverUsers(compiler: Pick<Compiler, "servers">): Authenticate {
   return async (token) => {
-    const all = (await Promise.all(control.servers().map((view) => standingOn(view, token)))).flat().sort(byPrecedence);
+    const all = (await Promise.all(compiler.servers().map((view) => standingOn(view, token))))
+      .flat()
+      .sort(byPrecedence);
     if (!all[0]) return undefined;
     const { id, groups, tenant, aliases } = all[0].caller;
     // Servers may read one token differently, and the tenant that one gives must not be used on another.

@@ -1,6 +1,7 @@
 import { type Request, Router } from "express";
 import { serverId } from "../../policy/names.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
+import type { SidecarChannel } from "../sidecar-channel.ts";
 import type { ServerView } from "../workload-view.ts";
 import type { Permission } from "./access.ts";
 import { serverDetail, toolNames } from "./detail.ts";
@@ -8,10 +9,10 @@ import { userOf } from "./guard.ts";
 import { findServer, visibleTo } from "./lookup.ts";
 import { policyStack, serverSummary } from "./views.ts";
 
-export function serverRoutes(control: ControlPlane): Router {
-  const summarize = (view: ServerView): unknown => serverSummary(view, control.replicas(view.resource.metadata.uid));
+export function serverRoutes(compiler: Compiler, sidecars: SidecarChannel): Router {
+  const summarize = (view: ServerView): unknown => serverSummary(view, sidecars.replicas(view.resource.metadata.uid));
   const find = (request: Request<{ id: string }>, permission: Permission): Promise<ServerView> =>
-    findServer(control, userOf(request), permission, request.params.id);
+    findServer(compiler, userOf(request), permission, request.params.id);
 
   return Router()
     .get("/mcp_servers", async (request, response) => {
@@ -19,7 +20,7 @@ export function serverRoutes(control: ControlPlane): Router {
         userOf(request),
         "mcp_servers:read",
         request.query.namespace,
-        control.servers(),
+        compiler.servers(),
         ({ resource: { metadata } }) => [metadata.namespace, metadata.name],
       );
       views.sort((a, b) => (serverId(a.resource) < serverId(b.resource) ? -1 : 1));
@@ -33,18 +34,18 @@ export function serverRoutes(control: ControlPlane): Router {
       const view = await find(request, "mcp_servers:read");
       const { namespace, name, uid } = view.resource.metadata;
       const mayReadPolicy = await user.may("policy:read", namespace, name);
-      response.json(serverDetail(view, control.replicas(uid), { tenant: user.tenant, mayReadPolicy }));
+      response.json(serverDetail(view, sidecars.replicas(uid), { tenant: user.tenant, mayReadPolicy }));
     })
     .get("/mcp_servers/:id/tools", async (request, response) => {
       const { resource } = await find(request, "mcp_servers:read");
-      response.json({ tools: toolNames(control.replicas(resource.metadata.uid)).map((name) => ({ name })) });
+      response.json({ tools: toolNames(sidecars.replicas(resource.metadata.uid)).map((name) => ({ name })) });
     })
     .get("/mcp_servers/:id/l7_policy", async (request, response) => {
       const view = await find(request, "policy:read");
       const stack = policyStack(view);
       if (stack) response.json(stack);
       else {
-        const closures = view.delivery?.snapshot.closures ?? [];
+        const closures = view.stored?.snapshot.closures ?? [];
         const why = closures.length > 0 && { closures };
         response.status(404).json({ error: "no_l7_policy", mcp_server_id: serverId(view.resource), ...why });
       }

@@ -45,11 +45,9 @@ function wireForm({ ruleSet, policyId, source, generation }: BoundPolicy): Json 
 }
 
 /** MCP Hangar has one policy a server, so the top level shows one: the first that enforces, or else the first. */
-export function policyStack({ delivery }: ServerView): Json | undefined {
-  if (!delivery) return undefined;
-  const { policies, closures } = delivery.snapshot;
+export function policyStack({ stored }: ServerView): Json | undefined {
+  if (!stored) return undefined;
+  const { policies, closures } = stored.snapshot;
   const leading = policies.find(({ ruleSet }) => ruleSet.mode === "Enforce") ?? policies[0];
-  return (
-    leading && { ...wireForm(leading), policies: policies.map(wireForm), closures, snapshotId: delivery.snapshotId }
-  );
+  return leading && { ...wireForm(leading), policies: policies.map(wireForm), closures, snapshotId: stored.snapshotId };
 }

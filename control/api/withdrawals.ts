@@ -7,7 +7,7 @@ import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import { exactGlob, exactValue } from "../block-values.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import { BlockExists, type BlockWriter, type NewBlock } from "../store.ts";
 import type { Permission } from "./access.ts";
 import { checked, jsonBody } from "./body.ts";
@@ -24,11 +24,11 @@ interface Withdrawal {
 }
 
 /** MCP Hangar's run-time withdrawals. Each tool and tenant has a block of its own, so that each is lifted alone. */
-export function withdrawalRoutes(control: ControlPlane, blocks: BlockWriter): Router {
+export function withdrawalRoutes(compiler: Compiler, blocks: BlockWriter): Router {
   const withdrawalOf = async (request: Request, permission: Permission): Promise<Withdrawal> => {
     const user = userOf(request);
     const { server: id, tool } = request.params as { server: string; tool: string };
-    const { resource: server } = await findServer(control, user, permission, id);
+    const { resource: server } = await findServer(compiler, user, permission, id);
     // Hangar's clients say "every tenant" with null.
     const { tenant_id: tenant } = checked(scope, withDefaults(scope, request.body ?? {}));
     if (user.tenant !== undefined && tenant !== user.tenant)

@@ -3,11 +3,12 @@ import type { MCPServer } from "../../crds/server.ts";
 import { type VersionedSnapshot, isHeadShown, type VerdictCount } from "../../lib/channel/messages.ts";
 import { type ConnectionRefusals, isProxyReport, PROXY_NAME, type ProxyPush } from "../../lib/channel/routes.ts";
 import { serverId } from "../../policy/names.ts";
-import type { ControlPlane, Link } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
+import type { CheckpointSigner } from "../checkpoint-signer.ts";
+import { SeenBatches } from "../seen-batches.ts";
+import type { Link } from "../sidecar-channel.ts";
 import { RouteFeed } from "./route-feed.ts";
 import { type RouteEntry, routeOf } from "./route.ts";
-
-const REMEMBERED_STREAMS = 100_000;
 
 interface Routed extends RouteEntry {
   resource: MCPServer;
@@ -15,21 +16,23 @@ interface Routed extends RouteEntry {
 
 /** The control plane's end of the egress proxies' channels. They get only what has been stored. */
 export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallies: VerdictCount[]] }> {
-  readonly #control: ControlPlane;
+  readonly #compiler: Compiler;
+  readonly #signer: CheckpointSigner;
   readonly #passwordOf: (serverUid: string) => string;
   /** By server id. */
   readonly #routed = new Map<string, Routed>();
   readonly #seen = new WeakSet<VersionedSnapshot>();
   readonly #feeds = new Set<RouteFeed>();
-  readonly #lastBatchByStream = new Map<string, number>();
+  readonly #batches = new SeenBatches();
 
   /** Make it before the control plane first compiles. */
-  constructor(control: ControlPlane, passwordOf: (serverUid: string) => string) {
+  constructor(compiler: Compiler, signer: CheckpointSigner, passwordOf: (serverUid: string) => string) {
     super();
-    this.#control = control;
+    this.#compiler = compiler;
+    this.#signer = signer;
     this.#passwordOf = passwordOf;
-    control.on("published", (server, delivery) => this.#delivered(server, delivery));
-    control.on("compiled", (namespace) => this.#review(namespace));
+    compiler.on("published", (server, stored) => this.#route(server, stored));
+    compiler.on("compiled", (namespace) => this.#review(namespace));
   }
 
   /** Joins a proxy whose pod the caller has verified. */
@@ -39,7 +42,7 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallie
     return {
       receive: (message) => {
         if (isHeadShown(message)) {
-          const checkpoint = this.#control.notary?.vouch(message.head, pod, PROXY_NAME);
+          const checkpoint = this.#signer.sign(message.head, pod, PROXY_NAME);
           if (checkpoint) send({ type: "checkpoint", checkpoint });
         } else if (isProxyReport(message)) {
           if (message.type === "routesApplied") return feed.applied();
@@ -53,32 +56,29 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallie
 
   /** Call when `passwordOf` has begun to give other passwords. */
   passwordsChanged(): void {
-    for (const { resource, delivery } of this.#control.servers()) if (delivery) this.#delivered(resource, delivery);
+    for (const { resource, stored } of this.#compiler.servers()) if (stored) this.#route(resource, stored);
   }
 
   #count({ server, stream, batch, tallies }: ConnectionRefusals): void {
     const resource = this.#routed.get(server)?.resource;
-    if (!resource || batch <= (this.#lastBatchByStream.get(stream) ?? -1)) return;
-    if (this.#lastBatchByStream.size >= REMEMBERED_STREAMS) this.#lastBatchByStream.clear();
-    this.#lastBatchByStream.set(stream, batch);
-    this.emit("refusals", resource, tallies);
+    if (resource && this.#batches.add(stream, batch)) this.emit("refusals", resource, tallies);
   }
 
   /** Finds what no publication announces: servers that are gone, and snapshots read back from the store. */
   #review(namespace: string): void {
     for (const [id, { resource }] of this.#routed) {
       const { metadata } = resource;
-      if (metadata.namespace === namespace && !this.#control.server(namespace, metadata.uid)) this.#set(id, undefined);
+      if (metadata.namespace === namespace && !this.#compiler.server(namespace, metadata.uid)) this.#set(id, undefined);
     }
-    for (const { resource, delivery } of this.#control.servers()) {
-      if (resource.metadata.namespace !== namespace || !delivery) continue;
-      if (!this.#seen.has(delivery)) this.#delivered(resource, delivery);
+    for (const { resource, stored } of this.#compiler.servers()) {
+      if (resource.metadata.namespace !== namespace || !stored) continue;
+      if (!this.#seen.has(stored)) this.#route(resource, stored);
     }
   }
 
-  #delivered(resource: MCPServer, delivery: VersionedSnapshot): void {
-    this.#seen.add(delivery);
-    const entry = routeOf(delivery, this.#passwordOf(resource.metadata.uid));
+  #route(resource: MCPServer, stored: VersionedSnapshot): void {
+    this.#seen.add(stored);
+    const entry = routeOf(stored, this.#passwordOf(resource.metadata.uid));
     this.#set(serverId(resource), entry && { ...entry, resource });
   }
 

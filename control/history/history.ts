@@ -3,7 +3,7 @@ import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import { giveWay } from "../give-way.ts";
 import { decode, encode, isExpired, keyOf, retained, type Use } from "./uses.ts";
 
@@ -27,7 +27,7 @@ export type PlacedUse = Use & { namespace: string };
 
 /** Remembers each rule set that was published. It only listens to the control plane, so no push waits for it. */
 export class PolicyHistory {
-  readonly #control: ControlPlane;
+  readonly #compiler: Compiler;
   readonly #store: HistoryStore;
   readonly #logger: Logger;
   readonly #now: () => number;
@@ -37,8 +37,8 @@ export class PolicyHistory {
   readonly #unstored = new Set<string>();
   readonly #unread = new Set([LISTING]);
 
-  constructor(control: ControlPlane, store: HistoryStore, logger: Logger, now = Date.now) {
-    this.#control = control;
+  constructor(compiler: Compiler, store: HistoryStore, logger: Logger, now = Date.now) {
+    this.#compiler = compiler;
     this.#store = store;
     this.#logger = logger;
     this.#now = now;
@@ -49,12 +49,12 @@ export class PolicyHistory {
       onError: (namespace, error) =>
         logger.warn({ namespace, error: messageOf(error) }, "the policy history is not stored yet"),
     });
-    const onPublished = (workload: Workload, delivery: VersionedSnapshot, previous?: VersionedSnapshot): void => {
+    const onPublished = (workload: Workload, stored: VersionedSnapshot, previous?: VersionedSnapshot): void => {
       // The earlier one is news if the last process ended before it had stored it.
-      for (const published of [previous, delivery]) this.#note(workload, published);
+      for (const published of [previous, stored]) this.#note(workload, published);
     };
-    control.on("published", onPublished).on("gatewayPublished", onPublished);
-    control.on("compiled", (namespace) => this.#follow(namespace));
+    compiler.on("published", onPublished).on("gatewayPublished", onPublished);
+    compiler.on("compiled", (namespace) => this.#follow(namespace));
   }
 
   /** Call once every namespace has been compiled: a stored use that is not in force by then has ended. */
@@ -95,8 +95,8 @@ export class PolicyHistory {
   }
 
   /** Marks the delivery's policies as in force, and gives their keys. */
-  #note({ kind, metadata: { namespace, name, uid } }: Workload, delivery: VersionedSnapshot | undefined): string[] {
-    return (delivery?.snapshot.policies ?? []).map(({ policyId, source, ruleSet }) => {
+  #note({ kind, metadata: { namespace, name, uid } }: Workload, stored: VersionedSnapshot | undefined): string[] {
+    return (stored?.snapshot.policies ?? []).map(({ policyId, source, ruleSet }) => {
       const uses = this.#usesIn(namespace);
       const key = keyOf({ policyId, uid, source });
       const known = uses.get(key);
@@ -109,8 +109,8 @@ export class PolicyHistory {
   }
 
   #follow(namespace: string): void {
-    const views = this.#control.viewsIn(namespace);
-    const inForce = new Set(views.flatMap(({ resource, delivery }) => this.#note(resource, delivery)));
+    const views = this.#compiler.viewsIn(namespace);
+    const inForce = new Set(views.flatMap(({ resource, stored }) => this.#note(resource, stored)));
     for (const [key, use] of this.#namespaces.get(namespace) ?? []) {
       if (use.until !== undefined || inForce.has(key)) continue;
       use.until = this.#now();
@@ -136,7 +136,7 @@ export class PolicyHistory {
 
   /** Reads before each write, since several `hangar run` may share a folder. */
   async #sync(namespace: string): Promise<void> {
-    await giveWay(this.#control);
+    await giveWay(this.#compiler);
     // Memory stays bounded while the store is out of reach.
     this.#trim(namespace);
     const slot = await this.#store.open(namespace);

@@ -50,7 +50,7 @@ function governance(policies: readonly BoundPolicy[]): Why {
 }
 
 export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
-  const { resource, wanted, delivery } = facts.view;
+  const { resource, wanted, stored } = facts.view;
   const { policies } = wanted.snapshot;
   const gateways = facts.gateways.toSorted((a, b) => (a.name < b.name ? -1 : 1));
   const serving = gateways.filter(({ ready, report }) => ready && report?.upstream.state === "up");
@@ -86,7 +86,7 @@ export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
     availableReplicas: facts.availableReplicas,
     acknowledgedReplicas: acknowledged.count,
     snapshotId: wanted.snapshotId,
-    revision: delivery?.snapshotId === wanted.snapshotId ? delivery.revision : undefined,
+    revision: stored?.snapshotId === wanted.snapshotId ? stored.revision : undefined,
     policies: policies.map(({ source, ruleSet, policyId }) => ({
       kind: parseSource(source).kind,
       name: parseSource(source).name,

@@ -7,7 +7,7 @@ import { type Acknowledgement, acknowledgement, type LiveGateway } from "./gatew
 
 /** What the control plane knows of a server and of an MCPGateway alike. */
 export interface WorkloadView
-  extends Pick<ServerView, "wanted" | "delivery" | "unstored" | "publishError" | "authProblem"> {
+  extends Pick<ServerView, "wanted" | "stored" | "unstored" | "publishError" | "authProblem"> {
   resource: Workload;
 }
 

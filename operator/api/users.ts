@@ -1,7 +1,7 @@
 import type { Authenticate } from "../../control/api/access.ts";
 import { authUsers } from "../../control/api/auth-users.ts";
 import { serverUsers } from "../../control/api/server-users.ts";
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { Compiler } from "../../control/compiler.ts";
 import type { AuthSpec } from "../../crds/auth.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -22,13 +22,13 @@ function withoutApproving(authenticate: Authenticate): Authenticate {
 /** The cluster is asked first and the installer's `auth` next, so that no server's `auth` can claim their tokens. */
 export function apiUsers(
   client: KubeClient,
-  control: ControlPlane,
+  compiler: Compiler,
   { apiAuth, installation: { trustedNetworks } }: { apiAuth?: AuthSpec; installation: { trustedNetworks: string[] } },
   logger: Logger,
 ): { authenticate: Authenticate; stop(): void } {
   const ofCluster = kubernetesUsers(client);
   const ofInstaller = apiAuth && authUsers(apiAuth, { trustedNetworks, logger });
-  const ofServers = withoutApproving(serverUsers(control));
+  const ofServers = withoutApproving(serverUsers(compiler));
   return {
     authenticate: async (token, onRefusal) =>
       (await ofCluster(token)) ?? (await ofInstaller?.authenticate(token, onRefusal)) ?? ofServers(token),

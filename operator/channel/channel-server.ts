@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type IncomingMessage, STATUS_CODES } from "node:http";
 import { createServer, type Server } from "node:https";
 import { createServer as createListener, type Socket } from "node:net";
-import type { ControlPlane, Link } from "../../control/control-plane.ts";
+import type { Link, SidecarChannel } from "../../control/sidecar-channel.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
 import {
   CHANNEL_PATH,
@@ -42,15 +42,15 @@ function refuse(socket: Socket, code: number): void {
 export class ChannelServer {
   readonly #listener = createListener({ noDelay: true }, (socket) => this.#admit(socket));
   readonly #server: Server;
-  readonly #control: ControlPlane;
+  readonly #sidecars: SidecarChannel;
   readonly #identify: Identify;
   readonly #logger: Logger;
   readonly #prober: Prober | undefined;
   readonly #strangers = new Map<string, { address?: string; timer: NodeJS.Timeout }>();
   readonly #wires = new Map<string, ChannelConnection<object>>();
 
-  constructor(certificate: KeyPair, control: ControlPlane, identify: Identify, logger: Logger, prober?: Prober) {
-    this.#control = control;
+  constructor(certificate: KeyPair, sidecars: SidecarChannel, identify: Identify, logger: Logger, prober?: Prober) {
+    this.#sidecars = sidecars;
     this.#identify = identify;
     this.#logger = logger;
     this.#prober = prober;
@@ -117,7 +117,7 @@ export class ChannelServer {
   #join(identity: ReplicaIdentity | Guest, socket: Socket): void {
     this.drop(identity.replica);
     const send = (push: object): void => wire.send(push);
-    const link = "attach" in identity ? identity.attach(send) : this.#control.attach(identity, send);
+    const link = "attach" in identity ? identity.attach(send) : this.#sidecars.attach(identity, send);
     const connection = { localAddress: socket.localAddress, send };
     const probing =
       "attach" in identity ? this.#prober?.attachWitness(connection) : this.#prober?.attach(identity, connection);

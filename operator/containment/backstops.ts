@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import type { Why } from "../../control/summarize/conditions.ts";
 import { FLAVORS } from "../../crds/network.ts";
 import type { MCPServer } from "../../crds/server.ts";
@@ -40,7 +40,7 @@ export function ownEgressPolicy(cache: Informer<Child> | undefined, workload: Wo
 
 interface Dependencies extends Pick<BackstopInputs, "settings" | "installation"> {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   keyring: Keyring;
 }
 
@@ -73,9 +73,9 @@ export class Backstops {
   of(server: MCPServer): Backstop {
     const { caches, control } = this.#dependencies;
     const { namespace, name, uid } = server.metadata;
-    const view = control.server(namespace, uid);
+    const view = control.compiler.server(namespace, uid);
     if (!view) return { state: "none", isApplied: false, gaps: [], widenedBy: [] };
-    const { state, pod, policy, ciliumPolicy, gaps } = this.plan(server, (view.delivery ?? view.wanted).snapshot);
+    const { state, pod, policy, ciliumPolicy, gaps } = this.plan(server, (view.stored ?? view.wanted).snapshot);
     const isLive = (cache: Informer<Child> | undefined, wanted: Child | undefined): boolean => {
       const live = ownEgressPolicy(cache, server);
       return wanted ? isAppliedFrom(live, wanted) : !live;

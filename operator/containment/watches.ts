@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { containmentOf } from "../../policy/network/containment.ts";
@@ -12,16 +12,16 @@ import { isSelected } from "./widening.ts";
 
 type OnChange = (workload: Workload) => void;
 
-function watchServices(caches: Caches, control: ControlPlane, operatorNamespace: string, onChange: OnChange): void {
+function watchServices(caches: Caches, control: ControlState, operatorNamespace: string, onChange: OnChange): void {
   /** By Service, then by namespace: the servers that name it. */
   const naming = new Map<string, Map<string, MCPServer[]>>();
   const namedFrom = new Map<string, string[]>();
-  control.on("compiled", (namespace) => {
+  control.compiler.on("compiled", (namespace) => {
     for (const key of namedFrom.get(namespace) ?? []) {
       if (naming.get(key)?.delete(namespace) && naming.get(key)?.size === 0) naming.delete(key);
     }
     const uses = caches.serversIn(namespace).flatMap((server) => {
-      const snapshot = control.server(namespace, server.metadata.uid)?.delivery?.snapshot;
+      const snapshot = control.compiler.server(namespace, server.metadata.uid)?.stored?.snapshot;
       if (!snapshot) return [];
       const { layers, isDnsAllowed } = containmentOf(snapshot);
       const keys = layers
@@ -66,7 +66,7 @@ function watchNetworkPolicies(caches: Caches, onChange: OnChange): void {
 /** Names each workload whose containment may have changed, for a cause outside our own resources. */
 export function watchContainment(
   caches: Caches,
-  control: ControlPlane,
+  control: ControlState,
   operatorNamespace: string,
   onChange: OnChange,
 ): void {

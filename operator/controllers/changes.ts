@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import type { ServerView } from "../../control/workload-view.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
@@ -19,26 +19,26 @@ export type Changes = EventEmitter<{
   enforcement: [workload: Workload, snapshot: Snapshot | undefined];
 }>;
 
-function fingerprintOf({ resource, wanted, delivery, publishError, authProblem }: ServerView): string {
+function fingerprintOf({ resource, wanted, stored, publishError, authProblem }: ServerView): string {
   return JSON.stringify([
     resource.metadata.uid,
     resource.metadata.generation,
     wanted.snapshotId,
-    delivery?.revision,
+    stored?.revision,
     publishError,
     authProblem,
   ]);
 }
 
-function emitCompiled(changes: Changes, caches: Caches, control: ControlPlane): void {
+function emitCompiled(changes: Changes, caches: Caches, control: ControlState): void {
   const fingerprints = new Map<string, string>();
   caches.servers.on("change", ({ metadata }, _, after) => {
     if (!after) fingerprints.delete(keyOf(metadata));
   });
-  control.on("compiled", (namespace) => {
+  control.compiler.on("compiled", (namespace) => {
     const changed: MCPServer[] = [];
     for (const server of caches.serversIn(namespace)) {
-      const view = control.server(namespace, server.metadata.uid);
+      const view = control.compiler.server(namespace, server.metadata.uid);
       const key = keyOf(server.metadata);
       if (!view || fingerprints.get(key) === fingerprintOf(view)) continue;
       fingerprints.set(key, fingerprintOf(view));
@@ -50,7 +50,7 @@ function emitCompiled(changes: Changes, caches: Caches, control: ControlPlane): 
 
 export function watchChanges(
   caches: Caches,
-  control: ControlPlane,
+  control: ControlState,
   prober: Prober,
   handover: Handover,
   operatorNamespace: string,
@@ -58,12 +58,12 @@ export function watchChanges(
   const changes: Changes = new EventEmitter();
   const emitEnforcement = (workload: Workload): void => {
     const { namespace, uid } = workload.metadata;
-    changes.emit("enforcement", workload, control.server(namespace, uid)?.wanted.snapshot);
+    changes.emit("enforcement", workload, control.compiler.server(namespace, uid)?.wanted.snapshot);
   };
   emitCompiled(changes, caches, control);
   caches.onChildChange(caches.pods, emitEnforcement);
-  control.on("replicas", emitEnforcement);
-  control.on("gatewayReplicas", emitEnforcement);
+  control.sidecars.on("replicas", emitEnforcement);
+  control.sidecars.on("gatewayReplicas", emitEnforcement);
   watchContainment(caches, control, operatorNamespace, emitEnforcement);
   watchProbeResults(caches, control, prober, emitEnforcement);
   handover.on("over", () => {

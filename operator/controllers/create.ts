@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import { AuditFigures } from "../../control/summarize/audit-figures.ts";
 import type { Caches } from "../caches/caches.ts";
 import type { Backstops } from "../containment/backstops.ts";
@@ -36,7 +36,7 @@ import { workloadReconciler } from "./workload/reconcile.ts";
 interface Dependencies {
   client: KubeClient;
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   store: KubeStore;
   keyring: Keyring;
   upgrade: Upgrade;

@@ -1,11 +1,13 @@
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import type { LiveGateway } from "../../control/summarize/gateways.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Caches } from "../caches/caches.ts";
 
 /** Each unfinished pod of the workload, with what its sidecar last reported. */
-export function liveSidecars(caches: Caches, control: ControlPlane, workload: Workload): LiveGateway[] {
-  const reports = new Map(control.replicas(workload.metadata.uid).map(({ replica, report }) => [replica, report]));
+export function liveSidecars(caches: Caches, control: ControlState, workload: Workload): LiveGateway[] {
+  const reports = new Map(
+    control.sidecars.replicas(workload.metadata.uid).map(({ replica, report }) => [replica, report]),
+  );
   return caches.livePods(workload).map(({ metadata, status }) => ({
     name: metadata.name,
     ready:

@@ -10,7 +10,7 @@ const CONCURRENCY = 8;
 /** Gives each controller a queue, and owns its retries and rechecks. */
 export function runControllers(
   controllers: readonly Controller[],
-  control: Parameters<typeof giveWay>[0],
+  compiler: Parameters<typeof giveWay>[0],
   metrics: Pick<Metrics, "timeReconcile">,
   logger: Logger,
 ): { stop(): Promise<void> } {
@@ -18,7 +18,7 @@ export function runControllers(
     const queue: WorkQueue = new WorkQueue({
       concurrency: CONCURRENCY,
       run: async (key) => {
-        if (!controller.isUrgent) await giveWay(control);
+        if (!controller.isUrgent) await giveWay(compiler);
         const outcome = await metrics.timeReconcile(controller.name, () => controller.reconcile(key));
         if (outcome.next === "recheck") queue.addAfter(key, outcome.afterMs);
       },

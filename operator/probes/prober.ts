@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import type { Link } from "../../control/control-plane.ts";
+import type { Link } from "../../control/sidecar-channel.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";

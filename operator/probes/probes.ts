@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { CANARY_PORT } from "../../lib/channel/probes.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
@@ -18,7 +18,7 @@ export interface Probes {
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   backstops: Backstops;
 }
 
@@ -26,8 +26,8 @@ function subjectOf({ caches, control, backstops }: Dependencies, identity: Repli
   const { namespace, name, replica, serverUid } = identity;
   const pod = caches.pods.get({ namespace, name });
   if (pod?.metadata.uid !== replica || !isLive(pod)) return undefined;
-  const view = control.server(namespace, serverUid);
-  const report = control.replicas(serverUid).find((found) => found.replica === replica)?.report;
+  const view = control.compiler.server(namespace, serverUid);
+  const report = control.sidecars.replicas(serverUid).find((found) => found.replica === replica)?.report;
   return {
     pod,
     isContained: view !== undefined && backstops.of(view.resource).state === "contained",

@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../control/control-plane.ts";
+import type { ControlState } from "../../control/control-plane.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Caches } from "../caches/caches.ts";
 import type { Prober } from "./prober.ts";
@@ -7,12 +7,12 @@ import { HANDOVER_MS, shownReading } from "./status.ts";
 /** Names each server whose probe results may have changed, in its own status or in those of its policies. */
 export function watchProbeResults(
   caches: Caches,
-  control: ControlPlane,
+  control: ControlState,
   prober: Prober,
   onChange: (server: MCPServer) => void,
 ): void {
   prober.on("changed", ({ namespace, serverUid }) => {
-    const view = control.server(namespace, serverUid);
+    const view = control.compiler.server(namespace, serverUid);
     if (view) onChange(view.resource);
   });
   const shownBy = (server?: MCPServer): string =>

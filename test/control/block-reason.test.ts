@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver } from "../support/control-plane.ts";
 import { contentId } from "../../policy/hash.ts";
 import { memoryStore } from "../support/aggregator.ts";
 import { server, snapshotOf } from "../support/manifests.ts";
@@ -16,8 +16,8 @@ test("a stored snapshot that holds a fleet-wide block's reason is rewritten, eve
   await store.publish(server(), { revision: 1, snapshotId: contentId(snapshot), snapshot });
   store.isCurrent = async () => false;
 
-  const control = new ControlPlane(store, pino({ enabled: false }));
+  const control = controlPlaneOver(store, pino({ enabled: false }));
   t.after(() => control.stop());
-  await control.refresh();
+  await control.compiler.refresh();
   assert.deepEqual((await store.published(server()))?.snapshot.blocks, [block]);
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver } from "../support/control-plane.ts";
 import { summarizePolicy } from "../../control/summarize/policy.ts";
 import { summarizeServer } from "../../control/summarize/server.ts";
 import { compiled, policy, server } from "../support/manifests.ts";
@@ -27,23 +27,23 @@ test("an edit of an enforced policy is not published from a cache that lags", as
     published: async () => published.at(-1),
     publish: async (_server, delivery) => void published.push(delivery),
   };
-  const control = new ControlPlane(store as any, pino({ level: "silent" }));
+  const control = controlPlaneOver(store as any, pino({ level: "silent" }));
   t.after(() => control.stop());
-  await control.refresh();
+  await control.compiler.refresh();
 
   policies = [policy("a", { defaultAction: "Allow" }, { generation: 2 })];
   isCurrent = false;
-  await control.refresh();
+  await control.compiler.refresh();
   assert.equal(published.length, 1);
   isCurrent = true;
-  await control.refresh();
+  await control.compiler.refresh();
   assert.equal(published.length, 2);
 });
 
 test("a failure to publish stands through the next attempt, until one succeeds or none is needed", async (t) => {
   let policies = [STRICT];
   let isCurrent = true;
-  const failure = () => control.servers()[0].publishError;
+  const failure = () => control.compiler.servers()[0].publishError;
   const seenMeanwhile: unknown[] = [];
   const store = {
     namespaces: () => ["team-a"],
@@ -52,17 +52,17 @@ test("a failure to publish stands through the next attempt, until one succeeds o
     published: async () => undefined,
     publish: async () => {},
   };
-  const control = new ControlPlane(store as any, pino({ level: "silent" }));
+  const control = controlPlaneOver(store as any, pino({ level: "silent" }));
   t.after(() => control.stop());
-  await control.refresh();
+  await control.compiler.refresh();
 
   for (const mend of [() => (policies = [STRICT]), () => (isCurrent = true)]) {
     [policies, isCurrent] = [[], false];
-    await control.refresh();
-    await control.refresh();
+    await control.compiler.refresh();
+    await control.compiler.refresh();
     assert.match(String(seenMeanwhile.at(-1)), /waiting for the watches/);
     mend();
-    await control.refresh();
+    await control.compiler.refresh();
     assert.equal(failure(), undefined);
   }
 });

@@ -75,15 +75,15 @@ test("an issuer that fails keeps its last keys, and one that hangs holds up no s
   silent.answer = () => {};
   const servers = [trusting(mock.issuer), trusting(silent.issuer, "other")];
   const { control, published } = controlOver(t, { servers }, { timing: { refreshMs: 20, minGapMs: 20 } });
-  await control.refresh();
-  assert.match(control.servers()[1].authProblem!, /not been fetched yet/);
-  assert.deepEqual(control.servers()[1].delivery?.snapshot.tokenKeys, { issuers: [] });
-  const keys = () => control.servers()[0].delivery?.snapshot.tokenKeys?.issuers[0]?.keys;
+  await control.compiler.refresh();
+  assert.match(control.compiler.servers()[1].authProblem!, /not been fetched yet/);
+  assert.deepEqual(control.compiler.servers()[1].stored?.snapshot.tokenKeys, { issuers: [] });
+  const keys = () => control.compiler.servers()[0].stored?.snapshot.tokenKeys?.issuers[0]?.keys;
   await eventually(() => assert.deepEqual(keys(), mock.keys));
 
   const count = published.length;
   mock.answer = (response) => response.writeHead(500).end();
-  await eventually(() => assert.match(control.servers()[0].authProblem!, /issuers\[0\].*HTTP 500/));
+  await eventually(() => assert.match(control.compiler.servers()[0].authProblem!, /issuers\[0\].*HTTP 500/));
   assert.deepEqual([keys(), published.length], [mock.keys, count]);
 });
 
@@ -92,7 +92,7 @@ test("any number of unknown keys causes one early fetch", async (t) => {
   const load = t.mock.fn(async () => newSigner().keySet);
   const source = new KeySource(load, { refreshMs: 9_000_000, minGapMs: 600_000 }, () => {});
   await source.firstFetch;
-  for (let n = 0; n < 100; n++) source.hurry();
+  for (let n = 0; n < 100; n++) source.refreshSoon();
   t.mock.timers.tick(300_000);
   assert.equal(load.mock.callCount(), 1);
   t.mock.timers.tick(300_000);
@@ -153,30 +153,30 @@ test("lifting a block or editing guards or auth waits for a current cache", asyn
       servers: [server("files", spec)],
       blocks: [block("a")],
     });
-    await control.refresh();
+    await control.compiler.refresh();
     Object.assign(state, edit);
     store.isCurrent = async () => false;
-    await control.refresh();
+    await control.compiler.refresh();
     assert.equal(published.length, 1);
     store.isCurrent = async () => true;
-    await control.refresh();
+    await control.compiler.refresh();
     assert.equal(published.length, 2);
   }
 });
 
 test("a new block is published while a loosening waits on an API server that does not answer", async (t) => {
   const { control, state, store, published } = controlOver(t, { servers: [server()], blocks: [block("a")] });
-  await control.refresh();
+  await control.compiler.refresh();
   const confirmation = Promise.withResolvers<boolean>();
   const asked = t.mock.fn(() => confirmation.promise);
   store.isCurrent = asked;
   const inForce = () => published.at(-1).snapshot.blocks.map(({ uid, generation }) => `${uid}${generation}`);
   try {
     state.blocks = [];
-    control.changed("team-a");
+    control.compiler.changed("team-a");
     await until(() => asked.mock.callCount() > 0);
     state.blocks = [block("a", { tools: ["x"] }, 2), block("b")];
-    control.changed("team-a");
+    control.compiler.changed("team-a");
     await eventually(() => assert.deepEqual(inForce(), ["a1", "a2", "b1"]));
     assert.equal(typeof readSnapshot(published.at(-1), server().metadata.uid), "object");
   } finally {
@@ -205,8 +205,8 @@ test("a server's own user has its roles on that server alone, and no fleet-wide 
     server("other"),
   ];
   const { control } = controlOver(t, { servers });
-  await control.refresh();
-  const authenticate = serverUsers(control);
+  await control.compiler.refresh();
+  const authenticate = serverUsers(control.compiler);
   const userOf = async (claims: object) => until(async () => await authenticate(await signer.sign(claims)));
 
   const developer = (await authenticate(key))!;

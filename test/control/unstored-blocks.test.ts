@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver, type TestControlPlane } from "../support/control-plane.ts";
 import { summarizeServer } from "../../control/summarize/server.ts";
 import { contentId } from "../../policy/hash.ts";
 import { memoryStore } from "../support/aggregator.ts";
@@ -24,20 +24,20 @@ async function failingStore(t: TestContext, spec = {}) {
   const { store, world } = memoryStore({ servers: [server("files", spec)], policies: [denying([])], blocks: [] });
   const { gateway, server: upstream, client } = await guardedMock(t, { bare: true, mock: { tools: TOOLS } });
   const { publish, published, isCurrent } = store;
-  let control: ControlPlane;
+  let control: TestControlPlane;
   let report: any;
   /** Waits for a pass, and until the sidecar has reported what it holds. */
   const settle = async () => {
-    await control.refresh();
+    await control.compiler.refresh();
     await until(() => report === undefined || report.applied?.snapshotId === contentId(gateway.inner.snapshot!));
   };
   /** Starts a control plane that knows only the store. As in a cluster, sidecars connect after its first pass. */
   const lead = async (beforeConnecting = async () => {}) => {
     await control?.stop();
-    control = new ControlPlane(store, pino({ enabled: false }));
-    await control.refresh();
+    control = controlPlaneOver(store, pino({ enabled: false }));
+    await control.compiler.refresh();
     await beforeConnecting();
-    const link = control.attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, (push) =>
+    const link = control.sidecars.attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, (push) =>
       gateway.inner.receive(structuredClone(push)),
     );
     gateway.inner.connect((message) => link.receive((report = structuredClone(message))));
@@ -59,7 +59,7 @@ async function failingStore(t: TestContext, spec = {}) {
   };
   const condition = (type: string) => {
     const gateways = [{ name: "pod", ready: true, report }];
-    const facts = { view: control.servers()[0], gateways, availableReplicas: 1, workloadProblems: [] };
+    const facts = { view: control.compiler.servers()[0], gateways, availableReplicas: 1, workloadProblems: [] };
     const found = summarizeServer(facts, new Date()).conditions?.find((each) => each.type === type);
     return `${found?.status}/${found?.reason}`;
   };
@@ -68,7 +68,7 @@ async function failingStore(t: TestContext, spec = {}) {
     Object.assign(store, { publish, published, isCurrent });
     await settle();
     const { snapshotId, revision } = (await published(world.servers[0]))!;
-    assert.equal(snapshotId, control.servers()[0].wanted.snapshotId);
+    assert.equal(snapshotId, control.compiler.servers()[0].wanted.snapshotId);
     await eventually(() => assert.partialDeepStrictEqual(report.applied, { snapshotId, revision }));
   };
   return { store, world, gateway, lead, change, served, condition, recover, publish };

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver, type TestControlPlane } from "../support/control-plane.ts";
 import { isReport, reportable } from "../../lib/channel/messages.ts";
 import { NO_ROOM, THE_GATEWAY } from "../../policy/compile/flat-owners.ts";
 import { FRONT, memoryStore } from "../support/aggregator.ts";
@@ -25,23 +25,23 @@ const [OLD, YOUNG] = [member("old", 2025), member("young", 2026)];
 
 async function scene(t: TestContext) {
   const { store, world, urls } = memoryStore({ gateways: [door()], servers: [YOUNG, OLD] });
-  let control: ControlPlane;
+  let control: TestControlPlane;
   const change = (next = {}) => {
     Object.assign(world, next);
     for (const { metadata } of world.servers) urls.set(metadata.uid, "http://member.example/mcp");
-    return control.refresh();
+    return control.compiler.refresh();
   };
   const restart = async () => {
     await control?.stop();
-    control = new ControlPlane(store, pino({ enabled: false }));
-    await control.refresh();
+    control = controlPlaneOver(store, pino({ enabled: false }));
+    await control.compiler.refresh();
   };
   await restart();
   await change();
   t.after(() => control.stop());
-  const view = () => control.gateway("team-a", FRONT.uid)!;
+  const view = () => control.compiler.gateway("team-a", FRONT.uid)!;
   const report = ({ metadata: { uid, namespace } }, tools?: string[]) => {
-    const link = control.attach({ serverUid: uid, namespace, replica: "only" }, () => {});
+    const link = control.sidecars.attach({ serverUid: uid, namespace, replica: "only" }, () => {});
     link.receive({ type: "report", bootId: "boot", upstream: { state: tools ? "up" : "down", tools } });
     return link;
   };
@@ -51,8 +51,8 @@ async function scene(t: TestContext) {
     view,
     report,
     urls,
-    reported: (...given: Parameters<typeof report>) => (report(...given), control.refresh()),
-    owners: () => Object.fromEntries(view().delivery!.snapshot.front!.flatOwners),
+    reported: (...given: Parameters<typeof report>) => (report(...given), control.compiler.refresh()),
+    owners: () => Object.fromEntries(view().stored!.snapshot.front!.flatOwners),
   };
 }
 
@@ -138,7 +138,7 @@ test("a server with endless new tools neither closes the gateway nor crowds anot
   }
   await reported(YOUNG, ["first", "second"]);
   assert.deepEqual([owners().first, owners().second], ["young.b/first", "young.b/second"]);
-  assert.deepEqual(view().delivery!.snapshot.closures, []);
+  assert.deepEqual(view().stored!.snapshot.closures, []);
   assert.deepEqual(new Set(view().collisions.map(({ owner }) => owner)), new Set([NO_ROOM]));
 });
 

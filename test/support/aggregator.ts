@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { TestContext } from "node:test";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver } from "./control-plane.ts";
 import type { Store } from "../../control/store.ts";
 import type { Metadata } from "../../crds/common.ts";
 import { assertionPublicKey } from "../../lib/auth/assertion.ts";
@@ -79,14 +79,14 @@ export type Member = Awaited<ReturnType<typeof startGateway>> & { server: Record
 export async function startAggregator(t: TestContext, { spec, members: wanted, desk, ...rest }: AggregatorOptions) {
   const door = mcpGateway("door", spec);
   const { store, world, key, urls } = memoryStore({ ...rest, gateways: [door] });
-  const control = new ControlPlane(store, pino({ enabled: false }));
+  const control = controlPlaneOver(store, pino({ enabled: false }));
   t.after(() => control.stop());
 
   const start = async (workload: Workload, upstream: UpstreamConfig) => {
     const { uid, namespace } = workload.metadata;
     const started = await startGateway(t, { identity: { id: serverId(workload), uid }, upstream, bare: true });
     // Messages are copied and arrive later, as on the real channel.
-    const link = control.attach({ serverUid: uid, namespace, replica: "only" }, (push) =>
+    const link = control.sidecars.attach({ serverUid: uid, namespace, replica: "only" }, (push) =>
       setImmediate((copy) => started.inner.receive(copy), structuredClone(push)),
     );
     started.inner.connect((report) => {
@@ -119,11 +119,13 @@ export async function startAggregator(t: TestContext, { spec, members: wanted, d
   const settled = () =>
     until(async () => {
       const isListed = Object.values(members).every(({ report }) => report().upstream.state !== "unknown");
-      await control.refresh();
+      await control.compiler.refresh();
       return (
         isListed &&
-        [...control.servers(), ...control.gateways()].every(({ resource, wanted: { snapshotId } }) =>
-          control.replicas(resource.metadata.uid).every(({ report }) => report?.applied?.snapshotId === snapshotId),
+        [...control.compiler.servers(), ...control.compiler.gateways()].every(({ resource, wanted: { snapshotId } }) =>
+          control.sidecars
+            .replicas(resource.metadata.uid)
+            .every(({ report }) => report?.applied?.snapshotId === snapshotId),
         )
       );
     });
@@ -143,7 +145,7 @@ export async function startAggregator(t: TestContext, { spec, members: wanted, d
     key,
     settled,
     change,
-    view: () => control.gateway("team-a", FRONT.uid)!,
+    view: () => control.compiler.gateway("team-a", FRONT.uid)!,
     /** Gives the MCPGateway another spec. */
     respecify: (next: object) => change({ gateways: [mcpGateway("door", next)] }),
     join: (name: string, options: MemberOptions = {}) => add(name, options).then(settled),

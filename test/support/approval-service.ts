@@ -2,8 +2,9 @@ import { setImmediate as tick } from "node:timers/promises";
 import assert from "node:assert/strict";
 import { pino } from "pino";
 import { Registry } from "prom-client";
-import { ApprovalDesk } from "../../control/approvals/desk.ts";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { ApprovalService } from "../../control/approvals/service.ts";
+import { controlPlaneOver } from "./control-plane.ts";
+import { SidecarChannel } from "../../control/sidecar-channel.ts";
 import { isPush } from "../../lib/channel/messages.ts";
 import { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
@@ -78,11 +79,11 @@ export function heldCall(name = "one", changes = {}): any {
 }
 
 /** A control plane with a desk, asked as a gateway asks it. */
-export async function bench(t, { store = new MemoryStore(), resources = {}, hasDesk = true, ...options }: any = {}) {
+export async function bench(t, { store = new MemoryStore(), resources = {}, ...options }: any = {}) {
   const all = { servers: [server("files"), server("mail")], policies: [], groups: [], namespaces: [], ...resources };
   const lines: string[] = [];
   const logger = pino({}, { write: (line) => void lines.push(line) });
-  const control = new ControlPlane(
+  const control = controlPlaneOver(
     {
       namespaces: () => ["team-a"],
       resources: () => all,
@@ -92,7 +93,7 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, hasD
     },
     logger,
   );
-  await control.refresh();
+  await control.compiler.refresh();
   const clock = { now: Date.now() };
   const records: any[] = [];
   const log = {
@@ -106,7 +107,7 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, hasD
   const registry = new Registry();
   const argumentsKeyOf = (uid: string) => ArgumentsKey.derivedFrom(Buffer.from(uid));
   const settings = {
-    control,
+    compiler: control.compiler,
     store,
     argumentsKeyOf,
     logger,
@@ -116,13 +117,14 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, hasD
     now: () => clock.now,
     ...options,
   };
-  const desk: ApprovalDesk = hasDesk && new ApprovalDesk(settings);
-  t.after(() => Promise.all([hasDesk && desk.stop(), control.stop()]));
+  const desk = new ApprovalService(settings);
+  const sidecars = new SidecarChannel({ ...control, signer: { sign: () => undefined }, approvals: desk });
+  t.after(() => Promise.all([desk.stop(), control.stop()]));
 
   const ask = async (query, name = "files"): Promise<any> => {
     const { promise, resolve } = Promise.withResolvers<any>();
     const identity = { namespace: "team-a", serverUid: server(name).metadata.uid, replica: "pod" };
-    control.attach(identity, resolve).receive({ type: "approvalQuery", queryId: 7, query });
+    sidecars.attach(identity, resolve).receive({ type: "approvalQuery", queryId: 7, query });
     const answer = await promise;
     assert.ok(isPush(answer) && answer.type === "approvalAnswer" && answer.queryId === 7);
     return answer.standing;

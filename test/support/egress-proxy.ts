@@ -8,9 +8,9 @@ import { connect, type Socket } from "node:net";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver } from "./control-plane.ts";
 import { Proxies } from "../../control/egress/proxies.ts";
-import { Notary } from "../../control/notary.ts";
+import { CheckpointSigner } from "../../control/checkpoint-signer.ts";
 import { converse } from "../../gateway/egress-proxy/link.ts";
 import { systemDial } from "../../gateway/egress-proxy/network.ts";
 import type { Limits } from "../../gateway/egress-proxy/options.ts";
@@ -56,7 +56,7 @@ export function hosts(name: string, matches: (string | object)[], mode = "Enforc
 export async function startOperator(t: TestContext, policies: any[], servers = [server(), server("other")]) {
   const directory = scratchDirectory(t);
   const state = { policies, servers, isWritable: true, passwordOf: sha256 };
-  const control = new ControlPlane(
+  const control = controlPlaneOver(
     {
       namespaces: () => ["team-a"],
       resources: () => ({ ...state, groups: [], namespaces: [] }),
@@ -67,17 +67,15 @@ export async function startOperator(t: TestContext, policies: any[], servers = [
     logger,
   );
   const log = new VerdictLog({ fd: openSync(join(directory, "operator.log"), "a"), producer: "operator", logger });
-  control.notary = new Notary(generateKeyPairSync("ed25519").privateKey, log);
-  const proxies = new Proxies(control, (uid) => state.passwordOf(uid));
+  const signer = new CheckpointSigner(generateKeyPairSync("ed25519").privateKey, log);
+  const proxies = new Proxies(control.compiler, signer, (uid) => state.passwordOf(uid));
   const events: any[] = [];
-  announce(
-    control,
-    { record: (regarding: any, event: any) => events.push({ ...event, on: regarding.kind }) } as any,
-    proxies,
-  );
-  await control.refresh();
+  announce({ ...control, proxies }, {
+    record: (regarding: any, event: any) => events.push({ ...event, on: regarding.kind }),
+  } as any);
+  await control.compiler.refresh();
   const identify = async () => proxyOf(userOf("gate:hangar-gate-proxy", POD), "gate", proxies)!;
-  const channel = new ChannelServer(channelPair, control, identify, logger);
+  const channel = new ChannelServer(channelPair, control.sidecars, identify, logger);
   const port = await freePort();
   await channel.listen(port, "127.0.0.1");
   t.after(() => channel.close());
@@ -85,8 +83,8 @@ export async function startOperator(t: TestContext, policies: any[], servers = [
   const [tokenFile, caFile] = [join(directory, "token"), join(directory, "ca.crt")];
   writeFileSync(tokenFile, "a.b.c");
   writeFileSync(caFile, authority.cert);
-  const change = (next: Partial<typeof state>) => Object.assign(state, next) && control.refresh();
-  return { url: `https://127.0.0.1:${port}`, tokenFile, caFile, directory, control, proxies, events, change };
+  const change = (next: Partial<typeof state>) => Object.assign(state, next) && control.compiler.refresh();
+  return { url: `https://127.0.0.1:${port}`, tokenFile, caFile, directory, signer, proxies, events, change };
 }
 
 const ADDRESSES: Record<string, string[]> = {

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { TestContext } from "node:test";
 import { SignJWT } from "jose";
 import { pino } from "pino";
-import { ControlPlane } from "../../control/control-plane.ts";
+import { controlPlaneOver } from "./control-plane.ts";
 import { IssuerKeys } from "../../control/issuer-keys.ts";
 import { guardedMock } from "./gateway.ts";
 import { listenOnLoopback } from "./listen.ts";
@@ -79,7 +79,7 @@ export function controlOver(t: TestContext, given: object, keyOptions: object = 
     publish: async (_server, delivery) => void published.push(delivery),
   };
   const timing = { refreshMs: 3_600_000, minGapMs: 20 };
-  const control = new ControlPlane(
+  const control = controlPlaneOver(
     store as any,
     logger,
     new IssuerKeys({ trustedNetworks: LOOPBACK, logger, timing, ...keyOptions }),

@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import { summarizeBlock } from "../../../control/summarize/block.ts";
 import { lastPushed } from "../../../control/workload-view.ts";
 import { reaches } from "../../../policy/compile/blocks.ts";
@@ -14,7 +14,7 @@ const LONGEST_WAIT_MS = 3_600_000;
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   fleetNamespace: string;
   writeStatus: WriteStatus;
 }
@@ -27,7 +27,7 @@ export async function reconcileBlock(
   if (!block) return DONE;
   const targets = caches.servers.all().filter((server) => reaches(block, server, fleetNamespace));
   const sidecars = targets.flatMap((server) => liveSidecars(caches, control, server));
-  const views = targets.flatMap(({ metadata }) => control.server(metadata.namespace, metadata.uid) ?? []);
+  const views = targets.flatMap(({ metadata }) => control.compiler.server(metadata.namespace, metadata.uid) ?? []);
   const hasBlock = (hashed: HashedSnapshot | undefined): hashed is HashedSnapshot =>
     hashed?.snapshot.blocks?.some(
       ({ uid, generation }) => uid === block.metadata.uid && generation === block.metadata.generation,
@@ -35,7 +35,7 @@ export async function reconcileBlock(
   // A block is pushed ahead of other changes, in a snapshot of its own.
   const holding = views.flatMap((view) => [view.wanted, lastPushed(view)]).filter(hasBlock);
   const snapshotIds = new Set(holding.map(({ snapshotId }) => snapshotId));
-  const unstored = views.filter((view) => view.unstored && !hasBlock(view.delivery)).map(({ resource }) => resource);
+  const unstored = views.filter((view) => view.unstored && !hasBlock(view.stored)).map(({ resource }) => resource);
   const now = new Date();
   const status = summarizeBlock({ block, fleetNamespace, targets, gateways: sidecars, snapshotIds, unstored }, now);
   await writeStatus(TYPES.block, block, status, sidecars);

@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { AuditFigures } from "../../../control/summarize/audit-figures.ts";
 import { parseSource } from "../../../policy/names.ts";
 import type { Caches } from "../../caches/caches.ts";
@@ -9,7 +9,7 @@ import { watchAuditFigures } from "../policy/audit-figures.ts";
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   changes: Changes;
   guardrails: Guardrails;
   auditFigures: AuditFigures;

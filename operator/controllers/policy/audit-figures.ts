@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { AuditFigures } from "../../../control/summarize/audit-figures.ts";
 import type { AnyPolicy, CompiledPolicy } from "../../../policy/compile/policy.ts";
 import { parseSource } from "../../../policy/names.ts";
@@ -8,15 +8,15 @@ import { type Enqueue, FLEET_DEBOUNCE_MS } from "../controller.ts";
 
 /** Adds the sidecars' verdict counts to the figures of one kind of policy, and queues each whose figures changed. */
 export function watchAuditFigures<Policy extends AnyPolicy>(
-  control: ControlPlane,
+  control: ControlState,
   auditFigures: AuditFigures,
   policies: Informer<Policy>,
   compiledOf: (policy: Policy) => CompiledPolicy | undefined,
   enqueue: Enqueue,
 ): void {
-  control.on("refusals", ({ metadata }, counts) => {
+  control.sidecars.on("refusals", ({ metadata }, counts) => {
     // Only what applies to this server, whatever its sidecar says.
-    const applying = control.server(metadata.namespace, metadata.uid)?.wanted.snapshot.policies ?? [];
+    const applying = control.compiler.server(metadata.namespace, metadata.uid)?.wanted.snapshot.policies ?? [];
     for (const [source, own] of Map.groupBy(counts, ({ rule }) => rule.source)) {
       const uid = applying.find((policy) => policy.source === source)?.uid;
       if (uid === undefined) continue;

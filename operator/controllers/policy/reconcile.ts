@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { Caches } from "../../caches/caches.ts";
 import { TYPES } from "../../kube/objects.ts";
 import { DONE, isCompiledFrom, type ReconcileOutcome } from "../controller.ts";
@@ -6,12 +6,12 @@ import type { ReportPolicy } from "./status.ts";
 
 export async function reconcilePolicy(
   caches: Caches,
-  control: ControlPlane,
+  control: ControlState,
   report: ReportPolicy,
   key: string,
 ): Promise<ReconcileOutcome> {
   const resource = caches.policies.byKey(key);
-  const compiled = resource && control.policy(resource.metadata.namespace, resource.metadata.uid);
+  const compiled = resource && control.compiler.policy(resource.metadata.namespace, resource.metadata.uid);
   if (!resource || !compiled || !isCompiledFrom(compiled.resource, resource)) return DONE;
   return report(TYPES.policy, { ...compiled, resource });
 }

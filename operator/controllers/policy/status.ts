@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { AuditFigures } from "../../../control/summarize/audit-figures.ts";
 import { summarizePolicy } from "../../../control/summarize/policy.ts";
 import type { CompiledPolicy } from "../../../policy/compile/policy.ts";
@@ -16,15 +16,17 @@ export type ReportPolicy = (type: ApiType, policy: CompiledPolicy) => Promise<Re
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   backstops: Backstops;
   auditFigures: AuditFigures;
   writeStatus: WriteStatus;
 }
 
 /** The ids of the snapshots that its servers should judge by, where they hold the generation that is in force. */
-function snapshotsHolding(control: ControlPlane, { targets = [], inForce }: CompiledPolicy): Set<string> {
-  const wanted = targets.flatMap(({ metadata }) => control.server(metadata.namespace, metadata.uid)?.wanted ?? []);
+function snapshotsHolding(control: ControlState, { targets = [], inForce }: CompiledPolicy): Set<string> {
+  const wanted = targets.flatMap(
+    ({ metadata }) => control.compiler.server(metadata.namespace, metadata.uid)?.wanted ?? [],
+  );
   const holding = wanted.filter(({ snapshot }) =>
     snapshot.policies.some(({ uid, generation }) => uid === inForce?.uid && generation === inForce.generation),
   );

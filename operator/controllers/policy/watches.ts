@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { AuditFigures } from "../../../control/summarize/audit-figures.ts";
 import { parseSource } from "../../../policy/names.ts";
 import type { Caches } from "../../caches/caches.ts";
@@ -8,7 +8,7 @@ import { watchAuditFigures } from "./audit-figures.ts";
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   changes: Changes;
   auditFigures: AuditFigures;
 }
@@ -23,7 +23,7 @@ export function watchPolicies({ caches, control, changes, auditFigures }: Depend
   changes.on("compiled", (namespace, servers) => {
     const changed = new Set(servers.map(({ metadata }) => metadata.uid));
     for (const policy of caches.policiesIn(namespace)) {
-      const { resource, targets } = control.policy(namespace, policy.metadata.uid) ?? {};
+      const { resource, targets } = control.compiler.policy(namespace, policy.metadata.uid) ?? {};
       const uids = targets?.map(({ metadata }) => metadata.uid);
       const fingerprint = JSON.stringify([resource?.metadata.generation, uids]);
       if (fingerprints.get(policy.metadata.uid) === fingerprint && !uids?.some((uid) => changed.has(uid))) continue;
@@ -41,7 +41,7 @@ export function watchPolicies({ caches, control, changes, auditFigures }: Depend
     control,
     auditFigures,
     caches.policies,
-    ({ metadata }) => control.policy(metadata.namespace, metadata.uid),
+    ({ metadata }) => control.compiler.policy(metadata.namespace, metadata.uid),
     enqueue,
   );
 }

@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { ReconcileOutcome } from "../controller.ts";
 import type { Caches } from "../../caches/caches.ts";
 import type { ReconcileWorkload } from "../workload/reconcile.ts";
@@ -6,7 +6,7 @@ import type { SummarizeServer } from "./status.ts";
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   reconcileWorkload: ReconcileWorkload;
   summarize: SummarizeServer;
 }
@@ -17,7 +17,7 @@ export function reconcileServer(
 ): Promise<ReconcileOutcome> {
   return reconcileWorkload(key, {
     informer: caches.servers,
-    viewOf: (namespace, uid) => control.server(namespace, uid),
+    viewOf: (namespace, uid) => control.compiler.server(namespace, uid),
     summarize,
   });
 }

@@ -56,7 +56,7 @@ export class Children {
     const workload = view.resource;
     await this.#repairSnapshot(view);
     const problem = await this.#specProblem(workload);
-    const mayRun = !problem && view.delivery !== undefined;
+    const mayRun = !problem && view.stored !== undefined;
     // Pods of an earlier spec go on running, and still need their NetworkPolicies.
     const hasPods = mayRun || caches.deploymentOf(workload) !== undefined;
     const egress = hasPods ? await networkPolicies.apply(view) : undefined;
@@ -66,7 +66,7 @@ export class Children {
   /** Pods that run need their NetworkPolicies, even while their snapshot cannot be stored. */
   async #repairSnapshot(view: WorkloadView): Promise<void> {
     const { caches, store, networkPolicies } = this.#dependencies;
-    const { resource: workload, delivery: stored } = view;
+    const { resource: workload, stored } = view;
     try {
       await (stored ? store.repair(workload, stored) : store.checkName(workload));
     } catch (error) {

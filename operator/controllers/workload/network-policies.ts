@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { WorkloadView } from "../../../control/summarize/workload.ts";
 import { directRouteRefusal } from "../../../lib/auth/routes.ts";
 import type { Workload } from "../../../policy/compile/resources.ts";
@@ -18,7 +18,7 @@ import { liveSidecars } from "../live-sidecars.ts";
 interface Dependencies {
   client: KubeClient;
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   keyring: Keyring;
   backstops: Backstops;
 }
@@ -34,7 +34,7 @@ export class NetworkPolicies {
   /** Gives what the pods need for their egress. A failure of one policy must not leave the other as open as it was. */
   async apply(view: WorkloadView): Promise<PodEgress | undefined> {
     const { client, caches } = this.#dependencies;
-    const { resource: workload, delivery: stored } = view;
+    const { resource: workload, stored } = view;
     try {
       if (stored) return await this.#applyEgress(workload, stored.snapshot);
       return await this.#closeEgressIfOpen(workload, view.wanted.snapshot);
@@ -69,14 +69,14 @@ export class NetworkPolicies {
   }
 
   #callersOf(view: WorkloadView): Callers {
-    const gateways = view.delivery?.snapshot.gateways ?? [];
-    const snapshots = [view.wanted.snapshot, ...(view.delivery ? [view.delivery.snapshot] : [])];
+    const gateways = view.stored?.snapshot.gateways ?? [];
+    const snapshots = [view.wanted.snapshot, ...(view.stored ? [view.stored.snapshot] : [])];
     if (snapshots.some((snapshot) => directRouteRefusal(snapshot))) return { direct: "none", gateways };
     return { direct: this.#isAuthInForce(view) ? "anywhere" : "namespace", gateways };
   }
 
   /** Ingress opens only when every sidecar has acknowledged `auth`. It then stays open through later edits. */
-  #isAuthInForce({ resource: workload, delivery: stored }: WorkloadView): boolean {
+  #isAuthInForce({ resource: workload, stored }: WorkloadView): boolean {
     const { caches, control } = this.#dependencies;
     if (!workload.spec.auth || !stored?.snapshot.auth) return false;
     const address = { namespace: workload.metadata.namespace, name: ingressPolicyName(workload) };

@@ -1,4 +1,4 @@
-import type { ControlPlane } from "../../../control/control-plane.ts";
+import type { ControlState } from "../../../control/control-plane.ts";
 import type { WorkloadFacts, WorkloadView } from "../../../control/summarize/workload.ts";
 import type { Workload } from "../../../policy/compile/resources.ts";
 import type { Caches } from "../../caches/caches.ts";
@@ -32,7 +32,7 @@ export type ReconcileWorkload = <View extends WorkloadView>(
 
 interface Dependencies {
   caches: Caches;
-  control: ControlPlane;
+  control: ControlState;
   children: Children;
   upgrade: Upgrade;
   clusterDomain: string;

@@ -7,7 +7,7 @@ import { loadManifests } from "../../../cli/manifests/load.ts";
 import { FileStore } from "../../../cli/run/file-store.ts";
 import { StoredBlocks } from "../../../cli/run/stored-blocks.ts";
 import { createApi } from "../../../control/api/api.ts";
-import { ControlPlane } from "../../../control/control-plane.ts";
+import { controlPlaneOver } from "../../support/control-plane.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
 import { folderOf, policyYaml, serverYaml } from "../../support/cli/hangar.ts";
 
@@ -17,10 +17,10 @@ const draft = policy.replace("name: files", "name: draft").replace("Enforce", "A
 const text = [server, policy, draft, server.replace("metadata:", "metadata:\n  namespace: other")].join("---\n");
 
 const logger = pino({ enabled: false });
-const store = new FileStore(new StoredBlocks(folderOf({}), () => control.refresh()));
+const store = new FileStore(new StoredBlocks(folderOf({})));
 store.replace(loadManifests({ texts: new Map([["m.yaml", text]]), findings: [] }).set);
-const control: ControlPlane = new ControlPlane(store, logger);
-await control.refresh();
+const control = controlPlaneOver(store, logger);
+await control.compiler.refresh();
 
 /** A token names the one namespace that its user may read. */
 async function authenticate(id: string) {
@@ -28,7 +28,7 @@ async function authenticate(id: string) {
   return id === "wrong" ? undefined : { id, may: async (_: string, where?: string) => id === "admin" || id === where };
 }
 const api = await listenOnLoopback(
-  createServer(express().use("/api", createApi({ control, blocks: store, authenticate, logger }))),
+  createServer(express().use("/api", createApi({ ...control, blocks: store, authenticate, logger }))),
 );
 after(() => api.close());
 

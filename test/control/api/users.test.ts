@@ -82,8 +82,8 @@ test("a server's user decides on that server alone, and never with a group that 
     server("foreign"),
   ];
   const { control } = controlOver(t, { servers });
-  await control.refresh();
-  const user = (await serverUsers(control)(key))!;
+  await control.compiler.refresh();
+  const user = (await serverUsers(control.compiler)(key))!;
   assert.deepEqual(user.groups, ["managers"]);
   const where = (permission) =>
     Promise.all(
@@ -101,8 +101,8 @@ test("a server's owner cannot make up a guardrail's approver", async (t) => {
   const mayResolveUnder = async (spec: object) => {
     const upstreams = [{ name: "all", tools: { requireApproval: ["*"] } }];
     const { control } = controlOver(t, { servers, clusterPolicies: [guardrail("rail", { upstreams, ...spec })] });
-    await control.refresh();
-    return (await serverUsers(control)(key))!.may("approval:resolve", "team-a", "files");
+    await control.compiler.refresh();
+    return (await serverUsers(control.compiler)(key))!.may("approval:resolve", "team-a", "files");
   };
   const approvals = { approvers: ["group:security"] };
   assert.equal(await mayResolveUnder({ approvals }), false);

@@ -31,11 +31,11 @@ const tally = (subject: string, count = 1) => ({
 
 async function apiOver(t: TestContext, resources: object) {
   const { control } = controlOver(t, resources);
-  await control.refresh();
+  await control.compiler.refresh();
   const auth = authOf({ admin: "admin", viewer: "viewer" }, keys.admin, keys.viewer, keys.acme);
   const own = authUsers(auth, { trustedNetworks: [], logger });
-  const authenticate = async (token) => (await own.authenticate(token)) ?? serverUsers(control)(token);
-  const origin = await mounted(t, "/api", createApi({ control, blocks: {} as any, authenticate, logger }));
+  const authenticate = async (token) => (await own.authenticate(token)) ?? serverUsers(control.compiler)(token);
+  const origin = await mounted(t, "/api", createApi({ ...control, blocks: {} as any, authenticate, logger }));
   const get = (who: keyof typeof keys, path: string) => answerOf(`${origin}/api${path}`, bearer(keys[who].key));
   return { control, origin, get };
 }
@@ -54,7 +54,7 @@ test("a real gateway's tools, acknowledgement and refusals show in the API", asy
   const { control, get } = await apiOver(t, { servers: [server()], policies });
   const { gateway, client, server: upstream } = await guardedMock(t, { bare: true });
   const identity = { serverUid: SERVER.uid, namespace: "team-a", replica: "pod" };
-  const link = control.attach(identity, (push) => gateway.inner.receive(push));
+  const link = control.sidecars.attach(identity, (push) => gateway.inner.receive(push));
   gateway.inner.connect((report) => queueMicrotask(() => link.receive(report)));
   const detail = await until(async () => {
     const { body } = await get("admin", "/mcp_servers/files.team-a/detail");
@@ -89,7 +89,7 @@ test("a real gateway's tools, acknowledgement and refusals show in the API", asy
 
 test("a replica's rejection and drift are shown as reported", async (t) => {
   const { control, get } = await apiOver(t, { servers: [server()] });
-  control
+  control.sidecars
     .attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, () => {})
     .receive({
       type: "report",
@@ -130,10 +130,10 @@ test("refusals need audit:read on their own server, and are closed to a tenant's
   const [files, other] = [server("files", { auth: authOf({ owner: "auditor" }, keys.owner) }), server("other")];
   const { control, get } = await apiOver(t, { servers: [files, other] });
   const subjects = async (who) => (await get(who, "/refusals")).body.refusals.map(({ subject }) => subject).sort();
-  control.emit("refusals", other, [tally("of-other")]);
-  control.emit("gatewayRefusals", mcpGateway("files"), [tally("of-gateway")]);
+  control.sidecars.emit("refusals", other, [tally("of-other")]);
+  control.sidecars.emit("gatewayRefusals", mcpGateway("files"), [tally("of-gateway")]);
   assert.deepEqual(await subjects("owner"), []);
-  control.emit("refusals", files, [tally("of-files")]);
+  control.sidecars.emit("refusals", files, [tally("of-files")]);
   assert.deepEqual(await subjects("owner"), ["of-files"]);
   assert.deepEqual(await subjects("admin"), ["of-files", "of-gateway", "of-other"]);
   for (const who of ["viewer", "acme"] as const) assert.equal((await get(who, "/refusals")).status, 403);

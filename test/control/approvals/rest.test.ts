@@ -21,7 +21,7 @@ const USERS = {
 async function served(t) {
   const it = await bench(t);
   const authenticate = async (id) => USERS[id] && { id, groups: [], may: async () => true, ...USERS[id] };
-  const api = createApi({ ...it, blocks: {} as any, authenticate });
+  const api = createApi({ ...it.control, approvals: it.desk, logger: it.logger, blocks: {} as any, authenticate });
   const listening = await listenOnLoopback(createServer(express().use("/api", api)));
   t.after(() => listening.close());
   const ask = async (user, path = "", body?): Promise<[number, any]> => {

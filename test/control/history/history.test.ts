@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { pino } from "pino";
 import { createApi } from "../../../control/api/api.ts";
-import { ControlPlane } from "../../../control/control-plane.ts";
+import { controlPlaneOver } from "../../support/control-plane.ts";
 import { type HistoryStore, PolicyHistory } from "../../../control/history/history.ts";
 import { decode, encode, RETENTION_DAYS, retained, SHARE_BYTES } from "../../../control/history/uses.ts";
 import { answerOf, mounted } from "../../support/api-scene.ts";
@@ -57,20 +57,20 @@ async function start(t: TestContext, world = newWorld()) {
     publish: async () => {},
     isCurrent: async () => true,
   };
-  const control = new ControlPlane(store, logger);
-  const history = new PolicyHistory(control, world.store, logger, () => world.now);
+  const control = controlPlaneOver(store, logger);
+  const history = new PolicyHistory(control.compiler, world.store, logger, () => world.now);
   t.after(() => Promise.all([control.stop(), history.stop()]));
-  await control.refresh();
+  await control.compiler.refresh();
   history.start();
-  const origin = await mounted(t, "/api", createApi({ control, blocks: {} as any, authenticate, logger, history }));
+  const origin = await mounted(t, "/api", createApi({ ...control, blocks: {} as any, authenticate, logger, history }));
   const get = (id: string, token = "all") =>
     answerOf(`${origin}/api/policies/${id}`, { headers: { authorization: `Bearer ${token}` } });
   const publish = async (namespace: string, deny: string[], uid = `uid-${namespace}`) => {
     world.now += 1000;
     const policies = [policy("guard", { tools: { deny } }, { namespace })];
     world.resources.set(namespace, { servers: [server("files", {}, { namespace, uid })], policies });
-    await control.refresh();
-    return control.server(namespace, uid)!.delivery!.snapshot.policies[0].policyId;
+    await control.compiler.refresh();
+    return control.compiler.server(namespace, uid)!.stored!.snapshot.policies[0].policyId;
   };
   return { world, control, history, get, publish };
 }
@@ -95,11 +95,11 @@ test("an ended use goes after the retention, one in force stays, and nothing is 
   const { world, control, history, get, publish } = await start(t);
   const [ended, current, gone] = [await publish("a", ["x"]), await publish("a", ["y"]), await publish("b", ["z"])];
   world.resources.delete("b");
-  await control.refresh();
+  await control.compiler.refresh();
   await history.idle();
   world.writes = 0;
   world.now += (RETENTION_DAYS - 1) * DAY_MS;
-  await control.refresh();
+  await control.compiler.refresh();
   await (await start(t, world)).history.idle();
   const statuses = () => Promise.all([ended, current, gone].map(async (id) => (await get(id)).status));
   assert.deepEqual(await statuses(), [200, 200, 200]);

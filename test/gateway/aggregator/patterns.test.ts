@@ -18,7 +18,7 @@ test("a star does not cross from a pattern's server to its tool, except to deny"
   };
   assert.deepEqual(await listed(), ["read_a_b", "read_x"]);
   assert.deepEqual(
-    front.view().delivery!.snapshot.front!.flatOwners.map(([name]) => name),
+    front.view().stored!.snapshot.front!.flatOwners.map(([name]) => name),
     ["read_a_b", "read_x"],
   );
 

@@ -4,7 +4,7 @@ import { openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pino } from "pino";
-import { Notary } from "../../../control/notary.ts";
+import { CheckpointSigner } from "../../../control/checkpoint-signer.ts";
 import { isAuthentic } from "../../../lib/record/checkpoint.ts";
 import { LogFile } from "../../../lib/record/log-file.ts";
 import { VerdictLog } from "../../../lib/record/verdict-log.ts";
@@ -17,19 +17,23 @@ import { until } from "../../support/wait.ts";
 
 const { privateKey, publicKey } = generateKeyPairSync("ed25519");
 
-function notarized(t, pace = {}) {
+function signing(t, pace = {}) {
   const file = join(scratchDirectory(t), "log");
   const log = new VerdictLog({ fd: openSync(file, "a"), producer: "operator", logger: pino({ enabled: false }) });
   log.tap(checkOutput);
   const lines = () => readFileSync(file, "utf8").split("\n").slice(0, -1);
-  return { notary: new Notary(privateKey, log, pace), lines, records: () => lines().map((line) => JSON.parse(line)) };
+  return {
+    signer: new CheckpointSigner(privateKey, log, pace),
+    lines,
+    records: () => lines().map((line) => JSON.parse(line)),
+  };
 }
 
 test("a chain has a start, heartbeats and a close, and each checkpoint signs one of its records", async (t) => {
-  const { notary, lines, records } = notarized(t, { checkpointMs: 5, heartbeatMs: 60 });
+  const { signer, lines, records } = signing(t, { checkpointMs: 5, heartbeatMs: 60 });
   const types = () => records().map(({ event_type }) => event_type);
   await until(() => types().filter((type) => type === "ChainHeartbeat").length >= 2);
-  await notary.close();
+  await signer.stop();
   assert.match(types().join(" "), /^ChainStarted .* ChainClosed( ChainCheckpoint)+$/);
   assert.ok(records().at(-1).checkpoint.seq > types().indexOf("ChainClosed"));
   for (const { checkpoint } of records().filter((record) => record.checkpoint)) {
@@ -40,13 +44,13 @@ test("a chain has a start, heartbeats and a close, and each checkpoint signs one
 });
 
 test("a pod gets no checkpoint of another's chain or of a past already signed, and cannot flood the log", async (t) => {
-  const { notary } = notarized(t);
-  const vouch = (chain: string, seq: number) => notary.vouch({ chain, seq, hash: "0".repeat(64) }, "pod", "files.a");
+  const { signer } = signing(t);
+  const vouch = (chain: string, seq: number) => signer.sign({ chain, seq, hash: "0".repeat(64) }, "pod", "files.a");
   assert.equal(vouch("pod/boot", 5).server, "files.a");
   assert.deepEqual([vouch("pod-2/boot", 9), vouch("pod/boot", 5), vouch("pod/boot", 4)].filter(Boolean), []);
   const flood = Array.from({ length: 1000 }, (_, index) => vouch(`pod/${index}`, 1));
   assert.ok(flood.filter(Boolean).length < 100);
-  await notary.close();
+  await signer.stop();
 });
 
 test("the rules in force are written again as the log grows", async (t) => {

@@ -83,9 +83,9 @@ async function behindProvider(t: TestContext) {
   const scene = await guardedMock(t, { bare: true });
   const auth = { issuers: [{ issuer: provider.issuer, audiences: [scene.gateway.url], scopes: ["tools"] }] };
   const { control, published } = controlOver(t, { servers: [serverOf("files", { auth })] });
-  await control.refresh();
+  await control.compiler.refresh();
   await until(() => published.at(-1).snapshot.tokenKeys.issuers.length === 1);
-  const link = control.attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, (push) =>
+  const link = control.sidecars.attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, (push) =>
     scene.gateway.inner.receive(push),
   );
   scene.gateway.inner.connect((report) => queueMicrotask(() => link.receive(report)));

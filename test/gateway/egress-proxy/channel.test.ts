@@ -122,7 +122,7 @@ test("the program serves, exports, and ends its chain with a checkpoint", async 
   checkOutput(output);
   const [closed, { checkpoint }] = finishedJsonLinesIn(output).slice(-2);
   assert.deepEqual([closed.event_type, closed.seq], ["ChainClosed", checkpoint.seq]);
-  assert.ok(isAuthentic(checkpoint, createPublicKey(operator.control.notary!.publicKey)));
+  assert.ok(isAuthentic(checkpoint, createPublicKey(operator.signer.publicKey)));
   await until(() => exported.includes("EgressConnectionAllowed"));
 });
 

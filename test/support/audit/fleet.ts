@@ -2,7 +2,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
-import { Notary } from "../../../control/notary.ts";
+import { CheckpointSigner } from "../../../control/checkpoint-signer.ts";
 import { Gateway } from "../../../gateway/sidecar/gateway.ts";
 import { createMcpServer } from "../../../gateway/transport/http-server.ts";
 import { GatewayMetrics } from "../../../gateway/audit/metrics.ts";
@@ -23,7 +23,7 @@ const UNHURRIED = { checkpointMs: 3_600_000, heartbeatMs: 3_600_000 };
 export const linesOf = (file: string) => readFileSync(file, "utf8").split("\n").slice(0, -1);
 export const flushed = (log: VerdictLog) => new Promise((resolve) => log.whenWritten(resolve));
 
-/** The control plane's notary and real gateways, which write `operator.log`, `<pod>.log` and `audit.pub` in a folder. */
+/** The control plane's signer and real gateways, which write `operator.log`, `<pod>.log` and `audit.pub` in a folder. */
 export function startFleet(folder: string) {
   const descriptors: number[] = [];
   const logOf = (producer: string) => {
@@ -33,15 +33,15 @@ export function startFleet(folder: string) {
     return log;
   };
   const operatorLog = logOf("operator");
-  const notary = new Notary(generateKeyPairSync("ed25519").privateKey, operatorLog, UNHURRIED);
-  writeFileSync(join(folder, "audit.pub"), notary.publicKey);
+  const signer = new CheckpointSigner(generateKeyPairSync("ed25519").privateKey, operatorLog, UNHURRIED);
+  writeFileSync(join(folder, "audit.pub"), signer.publicKey);
 
   async function startChain(pod: string, serverId: string) {
     const log = logOf(pod);
     const keeper = new ChainKeeper(log, UNHURRIED);
     const checkpoint = async () => {
       keeper.connect((head) => {
-        const signed = notary.vouch(head, pod, serverId);
+        const signed = signer.sign(head, pod, serverId);
         if (signed) keeper.vouched(signed);
       });
       await flushed(log);
@@ -86,7 +86,7 @@ export function startFleet(folder: string) {
   }
 
   async function close() {
-    await notary.close();
+    await signer.stop();
     for (const fd of descriptors) closeSync(fd);
   }
   return { startChain, startReplica, close };

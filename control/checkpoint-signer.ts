@@ -4,7 +4,7 @@ import { type ChainHead, type Checkpoint, keyIdOf, publicKeyPem, signCheckpoint 
 import type { VerdictLog } from "../lib/record/verdict-log.ts";
 
 const REMEMBERED = 100_000;
-/** A gateway asks every 10 s, and besides as it connects and as it closes. */
+/** A sidecar asks every 10 s, and besides as it connects and as it closes. */
 const GAP_MS = 2000;
 const BURST = 8;
 
@@ -15,18 +15,19 @@ function remember<T>(map: Map<string, T>, key: string, value: T): void {
 }
 
 /** Signs the heads of chains, and keeps each checkpoint in the control plane's own chain. */
-export class Notary {
+export class CheckpointSigner {
   #key: KeyObject;
   readonly #log: VerdictLog;
   readonly #keeper: ChainKeeper;
   readonly #lastSeqByChain = new Map<string, number>();
   readonly #busyUntilByPod = new Map<string, number>();
+  #isStopped = false;
 
   constructor(key: KeyObject, log: VerdictLog, pace?: ConstructorParameters<typeof ChainKeeper>[1]) {
     this.#key = key;
     this.#log = log;
     this.#keeper = new ChainKeeper(log, pace);
-    this.#keeper.connect((head) => this.#keeper.vouched(this.#sign(head)));
+    this.#keeper.connect((head) => this.#keeper.vouched(this.#checkpointOf(head)));
   }
 
   get publicKey(): string {
@@ -42,26 +43,27 @@ export class Notary {
   }
 
   /** A pod gets a checkpoint only of a chain in its own name, and never of a past that has been signed already. */
-  vouch(head: ChainHead, pod: string, server: string): Checkpoint | undefined {
+  sign(head: ChainHead, pod: string, server: string): Checkpoint | undefined {
     const now = performance.now();
     const [podKey, chainKey] = [`${server}/${pod}`, `${server}/${head.chain}`];
     const busyUntil = Math.max(this.#busyUntilByPod.get(podKey) ?? 0, now) + GAP_MS;
     const isOwn = head.chain.startsWith(`${pod}/`) && head.chain.isWellFormed();
     const isNew = head.seq > (this.#lastSeqByChain.get(chainKey) ?? 0);
-    if (!isOwn || !isNew || busyUntil > now + BURST * GAP_MS) return undefined;
+    if (this.#isStopped || !isOwn || !isNew || busyUntil > now + BURST * GAP_MS) return undefined;
     remember(this.#busyUntilByPod, podKey, busyUntil);
     remember(this.#lastSeqByChain, chainKey, head.seq);
-    const checkpoint = this.#sign(head, server);
+    const checkpoint = this.#checkpointOf(head, server);
     if (!this.#log.fault) this.#log.appendState({ event_type: "ChainCheckpoint", checkpoint });
     return checkpoint;
   }
 
   /** Closes the log too. */
-  close(): Promise<void> {
+  stop(): Promise<void> {
+    this.#isStopped = true;
     return this.#keeper.close();
   }
 
-  #sign({ chain, seq, hash }: ChainHead, server?: string): Checkpoint {
+  #checkpointOf({ chain, seq, hash }: ChainHead, server?: string): Checkpoint {
     const signed_at = new Date().toISOString();
     return signCheckpoint({ chain, seq, hash, ...(server && { server }), signed_at }, this.#key);
   }

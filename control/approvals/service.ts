@@ -3,7 +3,7 @@ import type { ApprovalQuery, HeldCallStatus } from "../../lib/channel/approvals.
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
-import type { ControlPlane } from "../control-plane.ts";
+import type { Compiler } from "../compiler.ts";
 import type { ReplicaIdentity } from "../fleet.ts";
 import { type Approval, type ApprovalStore, type Decision, stateOf } from "./approval.ts";
 import { Intake, Refusal } from "./intake.ts";
@@ -20,8 +20,8 @@ const MAX_QUERIES_PER_SERVER = 2048;
 const MAX_TEXT = 2048;
 const GONE = "approval record is gone";
 
-export interface DeskOptions extends NotifierOptions {
-  control: ControlPlane;
+export interface ApprovalServiceOptions extends NotifierOptions {
+  compiler: Compiler;
   store: ApprovalStore;
   argumentsKeyOf: ArgumentsKeys;
   log: Pick<VerdictLog, "appendState" | "whenWritten">;
@@ -32,8 +32,8 @@ export interface DeskOptions extends NotifierOptions {
 type Query = ApprovalQuery["query"];
 
 /** Answers gateways about held calls, and takes people's decisions. */
-export class ApprovalDesk {
-  readonly control: ControlPlane;
+export class ApprovalService {
+  readonly #compiler: Compiler;
   readonly now: () => number;
   readonly #logger: Logger;
   readonly #argumentsKeyOf: ArgumentsKeys;
@@ -48,19 +48,19 @@ export class ApprovalDesk {
   readonly #queriesByServer = new Map<string, number>();
   #isStopped = false;
 
-  constructor(options: DeskOptions) {
-    const { control, store, argumentsKeyOf, log, logger, registry, now = Date.now } = options;
+  constructor(options: ApprovalServiceOptions) {
+    const { compiler, store, argumentsKeyOf, log, logger, registry, now = Date.now } = options;
     const metrics = approvalMetrics(registry);
-    this.control = control;
+    this.#compiler = compiler;
     this.now = now;
     this.#logger = logger;
     this.#argumentsKeyOf = argumentsKeyOf;
     this.#ledger = new Ledger(keyedOnRead(store, argumentsKeyOf));
     this.#notifier = new Notifier(options, metrics);
     this.#outcomes = new Outcomes({ ledger: this.#ledger, log, metrics, logger, now });
-    this.#intake = new Intake(this.#ledger, now, (approval, { delivery, wanted }, sources) => {
+    this.#intake = new Intake(this.#ledger, now, (approval, { stored, wanted }, sources) => {
       metrics.requests.inc({ channel: CHANNEL });
-      this.#notifier.announce(approval, (delivery ?? wanted).snapshot, sources);
+      this.#notifier.announce(approval, (stored ?? wanted).snapshot, sources);
     });
     this.#sweeps = new WorkQueue({
       concurrency: 1,
@@ -68,12 +68,11 @@ export class ApprovalDesk {
       run: () => this.#outcomes.sweep(),
       onError: (_key, error) => logger.warn({ error: messageOf(error) }, "approvals could not be listed"),
     });
-    this.#timer = setInterval(() => this.changed(), SWEEP_MS).unref();
-    control.answerApprovals((replica, query) => this.#answer(replica, query));
+    this.#timer = setInterval(() => this.sweepSoon(), SWEEP_MS).unref();
   }
 
   /** Call when the store's cache has changed, so that outcomes are recorded soon. */
-  changed(): void {
+  sweepSoon(): void {
     if (!this.#isStopped) this.#sweeps.add("approvals");
   }
 
@@ -101,11 +100,12 @@ export class ApprovalDesk {
       }),
     );
     if (result?.isChanged) this.#outcomes.append(result.approval);
-    this.changed();
+    this.sweepSoon();
     return result;
   }
 
-  async #answer(replica: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
+  /** Answers a sidecar's query about a held call. It never rejects: a failure is the state `refused`. */
+  async answer(replica: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
     const { serverUid } = replica;
     const count = (step: number): number => {
       const queries = (this.#queriesByServer.get(serverUid) ?? 0) + step;
@@ -127,7 +127,7 @@ export class ApprovalDesk {
   }
 
   async #serve({ namespace, serverUid }: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
-    const view = this.control.server(namespace, serverUid);
+    const view = this.#compiler.server(namespace, serverUid);
     if (!view) throw new Refusal("the control plane does not know this server");
     const argumentsKey = this.#argumentsKeyOf(serverUid);
     if (query.step === "open") {
@@ -156,7 +156,7 @@ export class ApprovalDesk {
     if (!result) throw new Refusal(GONE);
     if (!result.isChanged) return this.#standingOf(result.approval);
     this.#outcomes.append(result.approval);
-    this.changed();
+    this.sweepSoon();
     return { ...this.#standingOf(result.approval), state: "claimed" };
   }
 

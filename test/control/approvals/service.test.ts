@@ -6,12 +6,14 @@ import { bench, HOUR, heldCall } from "../../support/approval-service.ts";
 const times = (count, act) => Promise.all<any>(Array.from({ length: count }, (_, index) => act(index)));
 const having = (standings, state) => standings.filter((one) => one.state === state);
 const settled = ({ desk, store }) => {
-  desk.changed();
+  desk.sweepSoon();
   return until(() => [...store.truth.values()].every(({ isRecorded }) => isRecorded));
 };
 
-test("with no desk, or for an unknown server, a held call is refused", async (t) => {
-  assert.equal((await (await bench(t, { hasDesk: false })).open()).state, "refused");
+test("once the service has stopped, or for an unknown server, a held call is refused", async (t) => {
+  const stopped = await bench(t);
+  await stopped.desk.stop();
+  assert.equal((await stopped.open()).state, "refused");
   const { open, store } = await bench(t);
   assert.equal((await open(heldCall(), "unknown")).state, "refused");
   assert.equal(store.truth.size, 0);
@@ -131,7 +133,7 @@ test("each outcome is recorded once, through a failed write and a restart", asyn
   const ids = (await times(4, (index) => it.open(heldCall(`${index}`)))).map(({ approvalId }) => approvalId);
   it.store.edit(ids[0], { decision: { verdict: "approve", by: "manager" } });
   it.store.fault = "before";
-  it.desk.changed();
+  it.desk.sweepSoon();
   await until(() => it.store.fault === undefined);
   await it.claim(ids[0], heldCall("0"));
   await it.decide(ids[1], "deny", "too much");
@@ -152,7 +154,7 @@ test("each outcome is recorded once, through a failed write and a restart", asyn
   assert.deepEqual([await it.count("decisions"), await it.count("decisions", { decision: "expired" })], [4, 2]);
 
   const restarted = await bench(t, { store: it.store });
-  restarted.desk.changed();
+  restarted.desk.sweepSoon();
   await restarted.desk.stop();
   assert.deepEqual(restarted.records, []);
 });
@@ -162,11 +164,11 @@ test("an old approval is removed, but not before the log has its outcome", async
   await open();
   clock.now += 26 * HOUR;
   log.isBroken = true;
-  desk.changed();
+  desk.sweepSoon();
   await until(() => lines.some((line) => line.includes("the log cannot be written")));
   assert.equal(store.truth.size, 1);
   log.isBroken = false;
-  desk.changed();
+  desk.sweepSoon();
   await until(() => store.truth.size === 0);
   assert.equal(records.length, 1);
 });
@@ -178,6 +180,6 @@ test("a server keeps its 200 newest finished approvals, and every denial that st
   const ids: string[] = [];
   for (let index = 0; index < 203; index++, clock.now += 10)
     ids.push((await open(heldCall(`${index}`, { timeoutMs: 5 }))).approvalId);
-  desk.changed();
+  desk.sweepSoon();
   await eventually(() => assert.deepEqual([...store.truth.keys()], [denied, ...ids.slice(3)]));
 });

@@ -1,0 +1,120 @@
+import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ControlPlane } from "../../control/control-plane.ts";
+import { sourceOf } from "../../policy/names.ts";
+import { CommandError } from "../command.ts";
+import { enforcementFindings } from "../manifests/enforcement-checks.ts";
+import type { ManifestSet } from "../manifests/manifest-set.ts";
+import { say } from "../terminal.ts";
+import { type Address, nameOf } from "./addresses.ts";
+import { clusterOnlyWarnings } from "./cluster-only.ts";
+import type { FileStore } from "./file-store.ts";
+import type { DenyAllReasons, Follower } from "./follow.ts";
+import type { LocalFleet } from "./local-fleet.ts";
+import type { LocalGateways } from "./local-gateways.ts";
+import { type Plan, planServers } from "./plan.ts";
+import type { Ports } from "./ports.ts";
+import { admissionErrors, chosenAddress, chosenPart } from "./stdio-choice.ts";
+import type { StdioChoice } from "./stdio.ts";
+
+/** One server that does not come up must not keep an MCPGateway's others from its clients. */
+const MEMBERS_LIMIT_MS = 10_000;
+
+interface ApplierOptions {
+  store: FileStore;
+  control: Pick<ControlPlane, "compiler" | "start">;
+  fleet: LocalFleet;
+  gateways: LocalGateways;
+  ports: Ports;
+  trustedNetworks: string[];
+  stdio?: StdioChoice;
+  stop: AbortSignal;
+}
+
+/** Puts each set of manifests in force: its rules, its servers, and then its MCPGateways. */
+export class Applier extends EventEmitter<{ started: [] }> implements Follower {
+  readonly #options: ApplierOptions;
+  #hasStarted = false;
+
+  constructor(options: ApplierOptions) {
+    super();
+    this.#options = options;
+  }
+
+  /** Why the command is not ready, if it is not. */
+  unready(): string | undefined {
+    if (this.#options.stop.aborted) return "the command is stopping";
+    return this.#hasStarted ? this.#options.fleet.unready() : "the manifests are being read";
+  }
+
+  async addBlocks(set: ManifestSet): Promise<void> {
+    const added = this.#options.store.addBlocksOf(set);
+    await this.#options.control.compiler.refresh();
+    for (const block of added) say(`${sourceOf(block)} is in force.`);
+  }
+
+  async denyAll(reasons: DenyAllReasons): Promise<void> {
+    this.#options.store.denyAll(reasons);
+    await this.#options.control.compiler.refresh();
+  }
+
+  async prepare(all: ManifestSet, pending?: ManifestSet): ReturnType<Follower["prepare"]> {
+    const { store, fleet, gateways, ports, trustedNetworks, stdio } = this.#options;
+    // Once it serves, a server or MCPGateway that has gone is an edit like any other.
+    ports.chosen ??= stdio && chosenAddress(all, stdio.word);
+    const { chosen } = ports;
+    const set = chosen ? chosenPart(all, chosen) : all;
+    const servers = await planServers(set, trustedNetworks, fleet.plans());
+    const aggregators = gateways.plan(set);
+    const findings = [
+      ...servers.findings,
+      ...aggregators.findings,
+      ...clusterOnlyWarnings(set),
+      ...enforcementFindings(set),
+    ];
+    if (chosen && !this.#hasStarted) findings.push(...admissionErrors(set, chosen, stdio?.caller));
+    const apply = async (): Promise<void> => {
+      store.replace(set);
+      if (pending) store.addBlocksOf(pending);
+      await this.#run(servers.plans, aggregators.plans);
+    };
+    return { findings, apply };
+  }
+
+  async #run(servers: Plan[], aggregators: Plan[]): Promise<void> {
+    const { control, fleet, gateways, ports, stdio } = this.#options;
+    const [plans, isFirst] = [[...servers, ...aggregators], !this.#hasStarted];
+    // An old upstream leaves its route before the new rules arrive, and a new one starts after them.
+    await Promise.all([fleet.keepOnly(plans), control.compiler.refresh()]);
+    if (!isFirst && ports.chosen && !fleet.gateway(ports.chosen)) {
+      throw new CommandError(
+        `${ports.chosen.id} was replaced or removed, which ends its session; start the command again`,
+      );
+    }
+    for (const started of fleet.start(servers)) this.#announce(started);
+    if (isFirst) await this.#awaitMembers();
+    // An MCPGateway hears of a server only once that runs and holds the MCPGateway's key.
+    const origin = await ports.serversOrigin();
+    if (origin) gateways.reach(servers, origin);
+    await (isFirst ? control.start() : control.compiler.refresh());
+    for (const started of fleet.start(aggregators)) this.#announce(started);
+    if (plans.length === 0 && !stdio) say("No server to serve; waiting for the files to change.");
+    this.#hasStarted = true;
+    if (isFirst) this.emit("started");
+  }
+
+  #announce(address: Address): void {
+    const url = this.#options.ports.urlOf(address);
+    const fault = address.section === "gateways" && this.#options.fleet.cannotJudge(address);
+    if (url) say(fault ? `warning: ${url} is not ready: ${fault}` : `Serving ${nameOf(address)} at ${url}`);
+  }
+
+  /** Otherwise the first list would lack flat tools, and a contested name would go to whichever server starts faster. */
+  async #awaitMembers(): Promise<void> {
+    const { fleet, stop } = this.#options;
+    const deadline = Date.now() + MEMBERS_LIMIT_MS;
+    while (fleet.startingMembers().length > 0 && !stop.aborted && Date.now() < deadline) await sleep(50);
+    for (const { id } of fleet.startingMembers())
+      say(`warning: ${id} has not answered yet; its gateways start without its tools`);
+  }
+}

@@ -1,0 +1,26 @@
+import { type Logger, pino } from "pino";
+import { Compiler } from "../../control/compiler.ts";
+import { Fleet } from "../../control/fleet.ts";
+import type { IssuerKeys } from "../../control/issuer-keys.ts";
+import { SidecarChannel } from "../../control/sidecar-channel.ts";
+import type { Store } from "../../control/store.ts";
+
+export type TestControlPlane = ReturnType<typeof controlPlaneOver>;
+
+/** The compiler and the sidecars' channel over a store. It signs no checkpoints and holds no calls. */
+export function controlPlaneOver(store: Store, logger: Logger = pino({ enabled: false }), issuerKeys?: IssuerKeys) {
+  const fleet = new Fleet();
+  const compiler = new Compiler(store, fleet, logger, issuerKeys);
+  const sidecars = new SidecarChannel({
+    fleet,
+    compiler,
+    issuerKeys,
+    signer: { sign: () => undefined },
+    approvals: { answer: async () => ({ state: "refused", reason: "this control plane takes no approvals" }) },
+  });
+  const stop = () => {
+    issuerKeys?.stop();
+    return compiler.stop();
+  };
+  return { fleet, compiler, sidecars, stop };
+}
