@@ -14,11 +14,11 @@ export const API_FLAGS = {
 export const API_USAGE = `  --api URL              the admin port of hangar run, or the operator's API (default: $HANGAR_API)
   --token TOKEN          its Bearer token (default: $HANGAR_TOKEN)`;
 
-/** Gives the answer's JSON, and throws a `Failure` for anything but success. */
-export type AskApi = (method: string, path: string, body?: object) => Promise<unknown>;
+/** Gives the answer's JSON, and throws a `CommandError` for anything but success. */
+export type ApiClient = (method: string, path: string, body?: object) => Promise<unknown>;
 
 /** The API has three shapes of error, two of them MCP Hangar's. */
-function complaintIn(answer: unknown): unknown {
+function errorMessageIn(answer: unknown): unknown {
   if (!isObject(answer)) return undefined;
   const { error, message, state } = answer;
   if (isObject(error)) return error.message;
@@ -32,7 +32,7 @@ export function apiOf({
 }: {
   api?: string;
   token?: string;
-}): AskApi {
+}): ApiClient {
   if (!api) throw new UsageError("name the API with --api URL or HANGAR_API");
   const base = URL.parse(api);
   if (!base || !/^https?:$/.test(base.protocol))
@@ -53,7 +53,7 @@ export function apiOf({
     });
     const answer: unknown = response.status === 204 ? {} : await response.json().catch(() => undefined);
     if (response.ok && answer !== undefined) return answer;
-    const said = complaintIn(answer);
+    const said = errorMessageIn(answer);
     throw new CommandError(
       `${root} answered HTTP ${response.status}: ${typeof said === "string" ? said : "this is not Hangar Gate's API"}`,
     );

@@ -89,7 +89,7 @@ export const approvalSpec = object(
 export const approvalStatus = object(
   {
     state: oneOf(["Pending", "Approved", "Used", "Denied", "Expired"], "What has become of the call."),
-    decision: section("The decision that counts, by whichever road it came.", {
+    decision: section("The decision that counts, whether it came by kubectl, the API or the console.", {
       verdict,
       by: short("The authenticated user who decided."),
       reason: optional(Type.String({ description: "The reason that they gave." })),

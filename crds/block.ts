@@ -91,7 +91,7 @@ export const blockStatus = object(
   {
     ...statusFields,
     servers: count("Servers that the block applies to."),
-    replicas: count("Live gateways of those servers."),
+    replicas: count("Live sidecars of those servers."),
     acknowledgedReplicas: count("Those that have acknowledged it."),
   },
   { description: "What the operator has seen.", default: { observedGeneration: -1 } },

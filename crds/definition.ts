@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import { GROUP, VERSION } from "./common.ts";
 import type { KindDefinition, KindName } from "./kinds.ts";
-import { refusingSlips } from "./mistakes/cel-rules.ts";
+import { refusingMistakes } from "./mistakes/cel-rules.ts";
 
 const SCALE = {
   specReplicasPath: ".spec.replicas",
@@ -29,7 +29,7 @@ function customResourceDefinition(definition: KindDefinition): Record<string, un
   const { kind, plural, shortNames, isRecord } = definition;
   // Fewer people may list records, and `kubectl get mcp` must work for the others.
   const categories = isRecord ? undefined : ["mcp"];
-  const spec = refusingSlips(kind as KindName, definition.spec);
+  const spec = refusingMistakes(kind as KindName, definition.spec);
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",

@@ -166,7 +166,7 @@ const auditStatus = object(
     wouldHold: total("Calls that it would have held for an approval."),
     commonest: optional(list(wouldBeRefusal, "The commonest of the refusals, most first.", MAX_COMMONEST)),
   },
-  { description: "In Audit: what the rule set of policyId would have done in Enforce, as gateways have reported." },
+  { description: "In Audit: what the rule set of policyId would have done in Enforce, as sidecars have reported." },
 );
 export type AuditStatus = Static<typeof auditStatus>;
 
@@ -176,7 +176,7 @@ export const policyStatus = object(
     ...enforcementFields,
     policyId: optional(text("The content hash of the rule set in force: the last one that compiled.", 71)),
     servers: count("Servers that the policy applies to."),
-    replicas: count("Live gateways of those servers."),
+    replicas: count("Live sidecars of those servers."),
     acknowledgedReplicas: count("Those that have acknowledged policyId."),
     audit: optional(auditStatus),
   },

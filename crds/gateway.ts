@@ -74,12 +74,12 @@ export const gatewaySpec = object(
 const member = object({
   id: text("The server's id.", 127),
   state: oneOf(SERVER_STATES, "Its state."),
-  message: optional(text("Why it is not ready, or why the gateway cannot reach it.", 2048)),
+  message: optional(text("Why it is not ready, or why the MCPGateway cannot reach it.", 2048)),
 });
 
 const collision = object({
   name: text("The flat name.", 64),
-  owner: text("The <server>/<tool> that has it, or the gateway itself.", 640),
+  owner: text("The <server>/<tool> that has it, or the MCPGateway itself.", 640),
   losers: list(
     text("A <server>/<tool>.", 640),
     "Those that would have it too, and are reached only by hangar_call.",

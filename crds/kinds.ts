@@ -60,7 +60,7 @@ export const KINDS = {
     kind: "MCPServer",
     plural: "mcpservers",
     shortNames: ["mcpp", "provider"],
-    description: "An MCP server, run or reached through a gateway that ends every call in a verdict.",
+    description: "An MCP server, run or reached through a sidecar that ends every call in a verdict.",
     spec: serverSpec,
     status: serverStatus,
     isScalable: true,

@@ -5,7 +5,7 @@ const origin = text("A scheme, a host and any port, as a browser sends them.", 3
   pattern: "^https?://[a-z0-9.:\\[\\]-]+$",
 });
 
-export const listener = section("How clients reach the gateway.", {
+export const listener = section("How clients reach the sidecar or MCPGateway.", {
   allowedOrigins: optional(list(origin, "Web origins that may call. Requests with no Origin always may.", 64)),
   publicURL: optional(
     text("The URL that clients use, through an Ingress or a load balancer. Its host is in lower case.", 2048, {

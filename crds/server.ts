@@ -10,7 +10,7 @@ import { podRules } from "./pod/rules.ts";
 import { resources } from "./pod/sources.ts";
 import { upstream, upstreamRules } from "./upstream.ts";
 
-/** The gateway's ports. It shares the pod's network with the server, which must leave them free. */
+/** The sidecar's ports. It shares the pod's network with the server, which must leave them free. */
 export const GATEWAY_PORTS = { mcp: 8931, admin: 8932, peer: 8933 } as const;
 
 const transport = object(
@@ -20,13 +20,13 @@ const transport = object(
     path: text("For HTTP, the path of its MCP endpoint.", 1024, { pattern: "^/[!-~]*$", default: "/mcp" }),
   },
   {
-    description: "How the gateway reaches the server's container.",
+    description: "How the sidecar reaches the server's container.",
     // Spelled out: the API server tries the rule below on this value before it fills in the fields' defaults.
     default: { type: "HTTP", port: 8080, path: "/mcp" },
     "x-kubernetes-validations": [
       {
         rule: `!(self.port in [${Object.values(GATEWAY_PORTS).join(", ")}])`,
-        message: `ports ${Object.values(GATEWAY_PORTS).join(", ")} belong to the gateway; choose another`,
+        message: `ports ${Object.values(GATEWAY_PORTS).join(", ")} belong to the sidecar; choose another`,
         fieldPath: ".port",
       },
     ],
@@ -40,7 +40,7 @@ export const gatewaySettings = object(
     }),
     callTimeout: duration("How long a request may go unanswered before it is cancelled.", { default: "10m" }),
     maxStaleness: optional(
-      duration("How long a gateway that is cut off from the operator may go on allowing calls. Unset: for ever."),
+      duration("How long a replica that is cut off from the operator may go on allowing calls. Unset: for ever."),
     ),
     maxSessions: optional(
       integer(
@@ -51,10 +51,10 @@ export const gatewaySettings = object(
     ),
     resources: optional({
       ...resources,
-      description: "The gateway's compute resources, in place of the installation's.",
+      description: "Its compute resources, in place of the installation's.",
     }),
   },
-  { description: "Limits of the sidecar gateway.", default: {} },
+  { description: "Limits of the sidecar, or of an MCPGateway's pods.", default: {} },
 );
 
 const gatewayRef = object({
@@ -98,7 +98,7 @@ export const serverSpec = object(
     ...guardFields,
   },
   {
-    description: "The server and its gateway.",
+    description: "The server and its sidecar.",
     "x-kubernetes-validations": [
       {
         rule: "self.mode != 'container' || has(self.image)",
@@ -155,13 +155,13 @@ export const serverStatus = object(
     ...enforcementFields,
     state: optional(oneOf(SERVER_STATES, "The server's state in one word.")),
     enforcement: optional(oneOf(ENFORCEMENTS, "What limits calls. With AuditOnly or None, nothing does.")),
-    endpoint: optional(text("The URL at which clients reach the server through its gateway.", 2048)),
+    endpoint: optional(text("The URL at which clients reach the server through its sidecar.", 2048)),
     replicas: count("Pods that exist."),
     selector: optional(text("The label selector of those pods, for an autoscaler.", 512)),
     readyReplicas: count("Pods that are ready."),
     availableReplicas: count("Pods that are available."),
-    acknowledgedReplicas: count("Pods whose gateway has acknowledged snapshotId."),
-    snapshotId: optional(text("The content hash of all that the gateways should judge by.", 71)),
+    acknowledgedReplicas: count("Pods whose sidecar has acknowledged snapshotId."),
+    snapshotId: optional(text("The content hash of all that the sidecars should judge by.", 71)),
     revision: count("Rises with each new snapshot."),
     policies: optional(list(appliedPolicy, "The policies in that snapshot.", 256)),
     toolsCount: count("How many tools the server offers, before filtering."),

@@ -22,7 +22,7 @@ const headerName = text("The header's name.", 128, {
   "x-kubernetes-validations": [
     {
       rule: `!self.matches('(?i)^(${RESERVED_HEADERS})$')`,
-      message: "the gateway sets Host, Content-*, Mcp-*, Accept*, Last-Event-ID and hop-by-hop headers itself",
+      message: "the sidecar sets Host, Content-*, Mcp-*, Accept*, Last-Event-ID and hop-by-hop headers itself",
     },
   ],
 });
@@ -45,7 +45,7 @@ const headers = keyedList(
 /** The keys of the Secret that `clientCredentials` names. */
 export const CLIENT_KEYS = { id: "client_id", secret: "client_secret" };
 
-const clientCredentials = section("Gets the gateway a Bearer token of its own, by OAuth's client credentials grant.", {
+const clientCredentials = section("Gets the sidecar a Bearer token of its own, by OAuth's client credentials grant.", {
   tokenURL: url("The token endpoint."),
   secretRef: object({ name: secretName }, { description: "A Secret with the keys client_id and client_secret." }),
   scopes: optional(list(scope, "The scopes to ask for.", 32)),
@@ -54,7 +54,7 @@ const clientCredentials = section("Gets the gateway a Bearer token of its own, b
   ),
 });
 
-export const upstream = section("What the gateway adds when it calls an HTTP server.", {
+export const upstream = section("What the sidecar adds when it calls an HTTP server.", {
   headers: optional(headers),
   clientCredentials,
   caBundleRef: section("PEM certificates in a ConfigMap, trusted for the endpoint in place of the system's.", {

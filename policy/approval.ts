@@ -2,7 +2,7 @@ import { type ApprovalTerms, DEFAULT_TERMS } from "../crds/approval-terms.ts";
 import type { Call, Facts, Verdict } from "./call.ts";
 import { durationMs } from "./compile/duration.ts";
 import { accessGate } from "./gates/access.ts";
-import { ruleOnCall } from "./gates/l7.ts";
+import { judgePolicy } from "./gates/l7.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** What all the rules that hold a call ask for together. */
@@ -20,8 +20,8 @@ function* holdsOn(snapshot: Snapshot, call: Call, facts: Facts): Generator<[Verd
   if (byAccess?.effect === "hold") yield [byAccess, snapshot.guards?.toolAccess?.approvals ?? DEFAULT_TERMS];
   for (const policy of snapshot.policies) {
     if (policy.ruleSet.mode !== "Enforce") continue;
-    const ruling = ruleOnCall(policy, call, facts, snapshot);
-    if (ruling.effect === "hold") yield [ruling, policy.ruleSet.approvals ?? DEFAULT_TERMS];
+    const verdict = judgePolicy(policy, call, facts, snapshot);
+    if (verdict.effect === "hold") yield [verdict, policy.ruleSet.approvals ?? DEFAULT_TERMS];
   }
 }
 

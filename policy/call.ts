@@ -57,7 +57,7 @@ export interface Call {
   paramHeaders?: ReadonlyMap<string, string>;
 }
 
-/** What the gateway knows of the server's tools, as this caller would be shown them now. */
+/** What the sidecar knows of the server's tools, as this caller would be shown them now. */
 export interface ToolFacts {
   /** The called tool's definition. Absent with no `listing` means that it could not be learned. */
   tool?: Tool;
@@ -67,10 +67,10 @@ export interface ToolFacts {
   ambiguous?: ReadonlySet<string>;
 }
 
-/** What the judge needs from the world. The pipeline gathers it, so that the judge does no I/O. */
+/** What the judge needs from the world. It is gathered first, so that the judge does no I/O. */
 export interface Facts extends ToolFacts {
   now: number;
-  /** When the gateway last heard from the control plane, if it cannot now. */
+  /** When this replica last heard from the control plane, if it cannot now. */
   cutOffSince?: number;
   /** The keys of this call's budgets that have no room. */
   exhausted?: ReadonlySet<string>;
@@ -96,7 +96,7 @@ export type Gate =
   | "network"
   | "result";
 
-/** How the approval of a held call stood. It has no `id` if none could be made. */
+/** The state of a held call's approval. It has no `id` if none could be made. */
 export interface ApprovalNote {
   id?: string;
   state: "pending" | "approved" | "claimed" | "used" | "denied" | "expired" | "refused" | "changed";
@@ -128,5 +128,5 @@ export interface Evaluation {
   findings: Finding[];
 }
 
-/** A gate. It gives a ruling only to refuse or hold the call, and may add findings either way. */
+/** A gate. It gives a verdict only to refuse or hold the call, and may add findings either way. */
 export type Check = (snapshot: Snapshot, call: Call, facts: Facts, findings: Finding[]) => Verdict | undefined;

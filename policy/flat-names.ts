@@ -5,7 +5,7 @@ import { memo } from "./match/memo.ts";
 const MAX_LENGTH = 64;
 const HASH_LENGTH = 8;
 
-/** Names that begin so are the gateway's own. */
+/** Names that begin so are the MCPGateway's own. */
 export const RESERVED_PREFIX = "hangar_";
 
 /** How an MCPGateway's rules name a tool. A server's id holds no slash. */

@@ -1,7 +1,7 @@
 import type { AccessRules } from "../crds/guards.ts";
 import type { Call, Caller, Facts, Gate, Verdict } from "./call.ts";
 import { namesTool, parseTarget, targetOf } from "./flat-names.ts";
-import { isMeant, ruleOnAccess } from "./gates/access.ts";
+import { isMeant, judgeAccess } from "./gates/access.ts";
 import { denyAllGate } from "./gates/deny-all.ts";
 import { stalenessGate } from "./gates/staleness.ts";
 import { forTenant } from "./gates/subjects.ts";
@@ -11,7 +11,7 @@ import { quote } from "./quote.ts";
 import { roleAllows, rolesOf } from "./roles.ts";
 import type { GatewaySnapshot } from "./snapshot.ts";
 
-// What an MCPGateway decides before it passes a call on. It gives only refusals: the server's gateway gives the rest.
+// What an MCPGateway decides before it passes a call on. It gives only refusals: the server's sidecar gives the rest.
 
 function refusal(gate: Gate, rule: string, reason: string): Verdict {
   return { effect: "deny", gate, rule: { source: `default:${rule}` }, reasons: [reason] };
@@ -28,7 +28,7 @@ export function holds({ auth }: GatewaySnapshot, caller: Caller | undefined, per
 }
 
 export function unknownAtGateway(what: string): Verdict {
-  return refusal("unknown", "unknown-target", `${what} is not served by this gateway`);
+  return refusal("unknown", "unknown-target", `${what} is not served by this MCPGateway`);
 }
 
 function invokeGate(snapshot: GatewaySnapshot, { caller, tool = "" }: Call): Verdict | undefined {
@@ -72,17 +72,20 @@ function serverGate({ guards }: GatewaySnapshot, server: string, caller: Caller 
 
 /** An allow must match part by part. A deny is one glob, whose `*` can run on to a slash in the tool's name. */
 function toolGate(snapshot: GatewaySnapshot, server: string, tool: string, call: Call): Verdict | undefined {
-  return ruleOnAccess(snapshot, { ...call, tool: targetOf(server, tool) }, (allow) => namesTool(allow, server, tool));
+  return judgeAccess(snapshot, { ...call, tool: targetOf(server, tool) }, (allow) => namesTool(allow, server, tool));
 }
 
 /** The gates of a server name an MCPServer as their source. */
-function asGateways(ruling: Verdict | undefined): Verdict | undefined {
+function attributedToGateway(verdict: Verdict | undefined): Verdict | undefined {
   return (
-    ruling && { ...ruling, rule: { ...ruling.rule, source: ruling.rule.source.replace(/^MCPServer\//, "MCPGateway/") } }
+    verdict && {
+      ...verdict,
+      rule: { ...verdict.rule, source: verdict.rule.source.replace(/^MCPServer\//, "MCPGateway/") },
+    }
   );
 }
 
-/** Whether the caller may see this of the server. With no tool, the question is about the server at all. */
+/** Whether the caller may see this of the server. With no tool, whether it may see the server at all. */
 export function refusalToShow(
   snapshot: GatewaySnapshot,
   server: string,
@@ -90,7 +93,7 @@ export function refusalToShow(
   facts: Facts,
 ): Verdict | undefined {
   const { tool, caller } = call;
-  return asGateways(
+  return attributedToGateway(
     denyAllGate(snapshot) ??
       stalenessGate(snapshot, call, facts, []) ??
       tenantGate(snapshot, call) ??

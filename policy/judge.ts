@@ -4,7 +4,7 @@ import { anonymousGate } from "./gates/anonymous.ts";
 import { blockGate } from "./gates/block.ts";
 import { denyAllGate } from "./gates/deny-all.ts";
 import { ARGUMENT_CHECKS, WITHHOLDING } from "./gates/definitions.ts";
-import { isDeniedByName, ruleOnCall } from "./gates/l7.ts";
+import { isDeniedByName, judgePolicy } from "./gates/l7.ts";
 import { rateLimitGate } from "./gates/rate-limit.ts";
 import { stalenessGate } from "./gates/staleness.ts";
 import { withdrawalGate } from "./gates/withdrawal.ts";
@@ -23,10 +23,10 @@ const AUDIT_ONLY = allowedByDefault("audit-only", "every policy of this server i
 const policyGate: Check = (snapshot, call, facts, findings) => {
   let strictest: Verdict | undefined;
   for (const policy of snapshot.policies) {
-    const ruling = ruleOnCall(policy, call, facts, snapshot);
+    const verdict = judgePolicy(policy, call, facts, snapshot);
     if (policy.ruleSet.mode === "Audit") {
-      if (ruling.effect !== "allow") findings.push(ruling);
-    } else if (!strictest || STRICTNESS[ruling.effect] > STRICTNESS[strictest.effect]) strictest = ruling;
+      if (verdict.effect !== "allow") findings.push(verdict);
+    } else if (!strictest || STRICTNESS[verdict.effect] > STRICTNESS[strictest.effect]) strictest = verdict;
   }
   return strictest ?? (snapshot.policies.length > 0 ? AUDIT_ONLY : undefined);
 };
@@ -41,9 +41,9 @@ function run(checks: readonly Check[], snapshot: Snapshot, call: Call, facts: Fa
   const findings: Finding[] = [];
   let verdict: Verdict | undefined;
   for (const check of checks) {
-    const ruling = check(snapshot, call, facts, findings);
-    if (ruling?.effect === "deny") return { verdict: ruling, findings };
-    if (ruling && verdict?.effect !== "hold") verdict = ruling;
+    const result = check(snapshot, call, facts, findings);
+    if (result?.effect === "deny") return { verdict: result, findings };
+    if (result && verdict?.effect !== "hold") verdict = result;
   }
   return { verdict: verdict ?? NO_POLICY, findings };
 }

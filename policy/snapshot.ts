@@ -7,7 +7,7 @@ import { guardsSchema } from "../crds/guards.ts";
 import { FLAVORS } from "../crds/network.ts";
 import { closedCopy } from "./closed-schema.ts";
 
-// A gateway validates what it is sent against these schemas. They are closed, so that a rule from a newer
+// A sidecar validates what it is sent against these schemas. They are closed, so that a rule from a newer
 // operator is refused rather than ignored. A field added later must be absent when unused: ids then stay put.
 const closed = { additionalProperties: false } as const;
 const strings = Type.Array(Type.String());
@@ -16,7 +16,7 @@ const origin = Type.Object(
   { source: Type.String(), field: Type.Optional(Type.String()), pattern: Type.Optional(Type.String()) },
   closed,
 );
-/** Where a ruling came from: a resource as `Kind/namespace/name`, or a built-in rule as `default:name`. */
+/** Where a verdict came from: a resource as `Kind/namespace/name`, or a built-in rule as `default:name`. */
 export type Origin = Static<typeof origin>;
 
 const secretGroups = Type.Array(Type.Enum([...SECRET_GROUPS]));
@@ -94,9 +94,9 @@ const boundPolicy = Type.Object(
 /** A rule set, with the resource and the generation that it was compiled from. */
 export type BoundPolicy = Static<typeof boundPolicy>;
 
-const closure = Type.Object({ rule: origin, reason: Type.String() }, closed);
+const denyAllReason = Type.Object({ rule: origin, reason: Type.String() }, closed);
 /** A cause for denying every call. */
-export type DenyAllReason = Static<typeof closure>;
+export type DenyAllReason = Static<typeof denyAllReason>;
 
 const settings = Type.Object(
   {
@@ -160,7 +160,7 @@ const member = Type.Object(
 /** A server that has joined an MCPGateway. */
 export type Member = Static<typeof member>;
 
-const front = Type.Object(
+const aggregator = Type.Object(
   {
     mode: Type.Enum([...GATEWAY_MODES]),
     /** The oldest first. */
@@ -191,7 +191,8 @@ export const snapshotSchema = Type.Object(
       closed,
     ),
     policies: Type.Array(boundPolicy),
-    closures: Type.Array(closure),
+    /** While there is one, every call is denied. */
+    closures: Type.Array(denyAllReason),
     settings,
     guards: Type.Optional(closedCopy(guardsSchema)),
     /** An enforced `defaultAction: Deny` closes the prompts or resources for which `guards` has no allow list. */
@@ -201,12 +202,12 @@ export const snapshotSchema = Type.Object(
     tokenKeys: Type.Optional(trust),
     /** Present, even if empty, when the server has `gatewayRefs`. */
     gateways: Type.Optional(Type.Array(joined)),
-    /** Makes it an MCPGateway's snapshot. */
-    front: Type.Optional(front),
+    /** What the aggregator serves. Only an MCPGateway's snapshot has it. */
+    front: Type.Optional(aggregator),
   },
   closed,
 );
-/** All that one gateway judges by. Its content hash is the `snapshot_id`. */
+/** All that one sidecar or MCPGateway judges by. Its content hash is the `snapshot_id`. */
 export type Snapshot = Static<typeof snapshotSchema>;
 
 export type GatewaySnapshot = Snapshot & Required<Pick<Snapshot, "front">>;

@@ -35,7 +35,7 @@ await Promise.all([bundle("hangar"), bundle("cli")]);
 const scratch = mkdtempSync(join(tmpdir(), "hangar-quickstart-"));
 const workspace = mkdtempSync(join(scratch, "workspace-"));
 const logFile = join(scratch, "verdicts.jsonl");
-writeFileSync(join(workspace, "notes.txt"), "Hello from behind the gateway.\n");
+writeFileSync(join(workspace, "notes.txt"), "Hello from behind the sidecar.\n");
 
 const hangar = spawn(
   process.execPath,

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: hangar-gate
-description: Runs MCP servers behind a sidecar gateway that ends every tool call in a verdict
+description: Runs MCP servers behind a sidecar that ends every tool call in a verdict
 type: application
 version: 0.1.0
 appVersion: 0.1.0

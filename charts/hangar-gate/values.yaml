@@ -1,4 +1,4 @@
-# One image runs the operator, the gateways and the stdio host. None is published: push it to your registry.
+# One image runs the operator, the sidecars, MCPGateways and the stdio host. None is published: push it to your registry.
 image:
   repository: localhost/hangar-gate
   tag: dev
@@ -44,7 +44,7 @@ operator:
   replicas: 2
   leaseSeconds: 15
   logLevel: info
-  # How many servers get a new gateway at once after an upgrade.
+  # How many servers get a new sidecar at once after an upgrade.
   upgradeBatchSize: 5
   resources:
     requests: {cpu: 100m, memory: 256Mi}
@@ -82,7 +82,7 @@ gateway:
   # For servers that do not set spec.gateway.resources. If empty, they request 20m and 96Mi: see docs/performance.md.
   resources: {}
 
-# Every gateway sends to these itself, and the operator sends its own records. A change rolls the servers' pods.
+# Every sidecar and MCPGateway sends to these itself, and the operator sends its own records. A change rolls the servers' pods.
 export:
   siem:
     # A syslog receiver: tcp://HOST:PORT, tls://HOST:PORT or udp://HOST:PORT.

@@ -1,14 +1,30 @@
 import { shownPlace } from "../logs/entry.ts";
-import { type Chain, CHECKPOINT, DISPUTED, LINK, RECORD, type Testimony, VOUCHED, type Witness } from "./chain.ts";
-import { type ChainReport, MAX_LISTED, type Remark, type Remarks, shownRange, type Stretch } from "./report.ts";
+import {
+  type Chain,
+  CHECKPOINT,
+  CONFLICTING,
+  LINK,
+  RECORD,
+  type HashClaim,
+  VOUCHED,
+  type HashSource,
+} from "./chain.ts";
+import {
+  type ChainReport,
+  MAX_LISTED,
+  type AuditFinding,
+  type FindingList,
+  shownRange,
+  type SeqRange,
+} from "./report.ts";
 
 /** `since` is the first record after the last checkpoint that matched. */
-function disputeOf(chain: Chain, seq: number, since: number): Remark {
-  const heard = chain.disputes.get(seq) ?? [];
-  const said = (by: Witness): Testimony[] => heard.filter(({ witness }) => witness === by);
-  const [[record, twin], [link]] = [said(RECORD), said(LINK)];
+function conflictFinding(chain: Chain, seq: number, since: number): AuditFinding {
+  const claims = chain.conflicts.get(seq) ?? [];
+  const claimsBy = (by: HashSource): HashClaim[] => claims.filter(({ source }) => source === by);
+  const [[record, twin], [link]] = [claimsBy(RECORD), claimsBy(LINK)];
   const holder = [seq, seq + 1].find((near) => chain.has(near, RECORD));
-  const place = holder === undefined ? heard.at(-1)?.place : chain.placeOf(holder);
+  const place = holder === undefined ? claims.at(-1)?.place : chain.placeOf(holder);
   const about = { chain: chain.name, from: seq, to: seq, place };
   if (twin?.place) {
     const message = `two different records claim to be record ${seq}; the other is at ${shownPlace(twin.place)}`;
@@ -19,7 +35,7 @@ function disputeOf(chain: Chain, seq: number, since: number): Remark {
     const message = `record ${seq} is not the one that record ${seq + 1} (${next}) follows, so one of them was changed`;
     return { kind: "changed", ...about, message };
   }
-  if (heard.length === 0) return { kind: "changed", ...about, message: `the logs disagree about record ${seq}` };
+  if (claims.length === 0) return { kind: "changed", ...about, message: `the logs disagree about record ${seq}` };
   const from = Math.min(since, seq);
   const message = `the checkpoint of record ${seq} has another hash, so the chain was rewritten within ${shownRange(from, seq)}`;
   return { kind: "rewritten", ...about, from, place: chain.has(from, RECORD) ? chain.placeOf(from) : place, message };
@@ -27,12 +43,12 @@ function disputeOf(chain: Chain, seq: number, since: number): Remark {
 
 /** A checkpoint vouches for its record, and for each one before it as far back as the links hold. */
 function vouchBackFrom(chain: Chain, checkpointed: number): void {
-  for (let seq = checkpointed; chain.has(seq, RECORD) && !chain.has(seq, DISPUTED | VOUCHED); seq--) {
+  for (let seq = checkpointed; chain.has(seq, RECORD) && !chain.has(seq, CONFLICTING | VOUCHED); seq--) {
     chain.slots.addFlag(seq, VOUCHED);
   }
 }
 
-function findDamage(chain: Chain, findings: Remarks, isTrusted: boolean): void {
+function findDamage(chain: Chain, findings: FindingList, isTrusted: boolean): void {
   let last = 0;
   let since = 0;
   let isRewritten = false;
@@ -46,11 +62,11 @@ function findDamage(chain: Chain, findings: Remarks, isTrusted: boolean): void {
       }
       last = seq;
     }
-    if (chain.has(seq, DISPUTED)) {
-      const remark = disputeOf(chain, seq, since || seq);
+    if (chain.has(seq, CONFLICTING)) {
+      const finding = conflictFinding(chain, seq, since || seq);
       // After a rewriting every later checkpoint differs too, which is no news.
-      if (remark.kind !== "rewritten" || !isRewritten) findings.add(remark);
-      isRewritten ||= remark.kind === "rewritten";
+      if (finding.kind !== "rewritten" || !isRewritten) findings.add(finding);
+      isRewritten ||= finding.kind === "rewritten";
     } else if (chain.has(seq, CHECKPOINT) && chain.has(seq, RECORD)) {
       [since, isRewritten] = [seq + 1, false];
       if (isTrusted) vouchBackFrom(chain, seq);
@@ -69,10 +85,10 @@ function findDamage(chain: Chain, findings: Remarks, isTrusted: boolean): void {
 }
 
 /** Adds the chain's damage to `findings`. A chain with no record has no report. */
-export function assess(chain: Chain, findings: Remarks, isTrusted: boolean): ChainReport | undefined {
+export function assess(chain: Chain, findings: FindingList, isTrusted: boolean): ChainReport | undefined {
   findDamage(chain, findings, isTrusted);
   let [first, last, records, vouched] = [0, 0, 0, 0];
-  const notVouched: Stretch[] = [];
+  const notVouched: SeqRange[] = [];
   for (const seq of chain.slots.used()) {
     if (!chain.has(seq, RECORD)) continue;
     first ||= seq;
@@ -80,7 +96,7 @@ export function assess(chain: Chain, findings: Remarks, isTrusted: boolean): Cha
     records++;
     const open = notVouched.at(-1);
     if (chain.has(seq, VOUCHED)) vouched++;
-    // Past the limit the last stretch takes in the rest, which errs on the side of doubt.
+    // Past the limit the last range takes in the rest, which errs on the side of doubt.
     else if (open && (open.to === seq - 1 || notVouched.length === MAX_LISTED)) open.to = seq;
     else notVouched.push({ from: seq, to: seq, place: chain.placeOf(seq) });
   }

@@ -9,10 +9,10 @@ import { CommandError, UsageError } from "../command.ts";
 import type { LogRecord } from "../logs/entry.ts";
 import { decompressed } from "../logs/text.ts";
 import { decodeUtf8 } from "../utf8.ts";
-import type { Remark } from "./report.ts";
-import type { Story } from "./story.ts";
+import type { AuditFinding } from "./report.ts";
+import type { Explanation } from "./explanation.ts";
 
-/** The largest request that a gateway can be set to take. */
+/** The largest request that a sidecar can be set to take. */
 const MAX_ARGUMENTS_BYTES = 64 * 1024 * 1024;
 const MAX_KEY_BYTES = 1024;
 
@@ -23,7 +23,7 @@ export interface Confirmation {
   argumentsKeyId: string | null;
   vouched: boolean;
   /** Damage to the chains that hold the call's records. */
-  findings: Remark[];
+  findings: AuditFinding[];
 }
 
 async function readText(flag: string, path: string, maxBytes: number): Promise<string> {
@@ -62,11 +62,11 @@ function callerOf({ identity_context: who }: LogRecord): HashedCaller | undefine
 }
 
 /** Whether the call had the arguments of this digest, by its verdict or else by another of its records. */
-export function confirmationOf(story: Story, digest: string, keys: ArgumentsKey[]): Confirmation {
-  const { correlationId, findings } = story;
-  const told = [story.verdict, ...story.records].find((one) => one?.record.arguments_hash !== undefined);
-  if (!told) throw new CommandError(`no record of the call ${correlationId} in these logs has an arguments_hash`);
-  const { record, vouched } = told;
+export function confirmationOf(explanation: Explanation, digest: string, keys: ArgumentsKey[]): Confirmation {
+  const { correlationId, findings } = explanation;
+  const entry = [explanation.verdict, ...explanation.records].find((one) => one?.record.arguments_hash !== undefined);
+  if (!entry) throw new CommandError(`no record of the call ${correlationId} in these logs has an arguments_hash`);
+  const { record, vouched } = entry;
   const keyId = record.arguments_key_id;
   const key = keys.find(({ id }) => id === keyId);
   if (keyId !== undefined && !key) {

@@ -13,8 +13,8 @@ const ALLOWED = means(
   "That the call was harmless, or what the server did with it.",
 );
 const DENIED = means(
-  "The gateway refused the call and did not dispatch it.",
-  "That the same thing was not done through another tool, by the server itself, or round the gateway.",
+  "The sidecar or MCPGateway refused the call and did not dispatch it.",
+  "That the same thing was not done through another tool, by the server itself, or round the sidecar.",
 );
 const APPROVED = means(
   "The principal in decided_by granted this approval, for these very arguments.",
@@ -34,15 +34,15 @@ const HIDDEN = {
 /** The other gates that hide a tool say more in `REFUSALS`. */
 const EXPLAINED_AS_HIDDEN = new Set<unknown>(["access", "withdrawal", "block", "unknown"]);
 const IDENTIFIED = means(
-  "The caller bore a credential that the gateway accepted.",
+  "The caller bore a credential that the sidecar or MCPGateway accepted.",
   "That the bearer was the credential's rightful holder.",
 );
 const DECLARED = means("The caller's name was declared on the command line.", "Who the caller was.");
 const THROUGH_GATEWAY = means(
   "The call came by way of the MCPGateway that is named.",
-  "That the server's own gateway saw the caller's credential.",
+  "That the server's sidecar saw the caller's credential.",
 );
-const STALE = means("The gateway was cut off from the control plane.", "That these rules were the newest.");
+const STALE = means("The replica was cut off from the control plane.", "That these rules were the newest.");
 
 const CONNECTED = means(
   "The egress proxy let the server connect to this host and port.",
@@ -58,7 +58,7 @@ const REFUSALS: Record<string, Meaning> = {
   pin: means("The tool's definition did not satisfy its pin.", "That a change was hostile, or what changed."),
   schema: means("The arguments broke the tool's schema, or it could not be used.", "That the schema is right."),
   drift: means("The server listed more than it declares.", "That the drift was hostile."),
-  projection: means("The gateway withheld the tool.", "That the server stopped offering it."),
+  projection: means("The sidecar withheld the tool.", "That the server stopped offering it."),
   rate_limit: means("A budget of this replica was spent.", "A rate over all replicas, or across a restart."),
   approval: means(
     "The call needed an approval and had none that it could use.",

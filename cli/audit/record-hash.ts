@@ -1,6 +1,6 @@
 import { canonicalJson, sha256 } from "../../policy/hash.ts";
 import { isObject } from "../../lib/mcp/json.ts";
-import type { Entry, RecordEntry } from "../logs/entry.ts";
+import type { LogEntry, RecordEntry } from "../logs/entry.ts";
 
 const MAX_DEPTH = 256;
 const ESCAPE = /\\./g;
@@ -23,11 +23,11 @@ function memberCount(json: string): number {
 }
 
 /** The SHA-256 of a record's RFC 8785 form. Throws if it has no single one. */
-export function recordHash({ record, text }: RecordEntry, next?: Entry): string {
+export function recordHash({ record, text }: RecordEntry, next?: LogEntry): string {
   const lineHash = sha256(text);
   // The next record names this very text. If both are forged, no checkpoint will match them.
   if (next && "record" in next && next.record.prev === lineHash) return lineHash;
-  // A line as the gateway wrote it is in that form already, which is quicker to confirm than to make.
+  // A line as the sidecar wrote it is in that form already, which is quicker to confirm than to make.
   if (isSorted(record, 0) && JSON.stringify(record) === text) return lineHash;
   const canonical = canonicalJson(record);
   // JSON.parse keeps the last of two equal keys, where a person or another program may read the first.

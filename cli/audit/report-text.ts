@@ -1,17 +1,17 @@
 import { shownPlace } from "../logs/entry.ts";
 import { counted } from "../terminal.ts";
-import { type ChainReport, type Remark, type Report, shownRange } from "./report.ts";
+import { type ChainReport, type AuditFinding, type AuditReport, shownRange } from "./report.ts";
 
 const NO_KEY =
   "No trusted key was given (--key), so nothing is vouched for: whoever can edit these logs could have rewritten them.";
 const SOME_PODS = "If you hold only some servers' logs, name those servers with --server.";
 
-export function remarkLine({ place, kind, chain, message }: Remark): string {
+export function findingLine({ place, kind, chain, message }: AuditFinding): string {
   return `${place ? `${shownPlace(place)}: ` : ""}${kind}: ${message}${chain === undefined ? "" : ` (chain ${chain})`}`;
 }
 
-function listed(remarks: Remark[], count: number): string[] {
-  return [...remarks.map(remarkLine), ...(count > remarks.length ? [`and ${count - remarks.length} more`] : [])];
+function listed(findings: AuditFinding[], count: number): string[] {
+  return [...findings.map(findingLine), ...(count > findings.length ? [`and ${count - findings.length} more`] : [])];
 }
 
 function chainLines({ chain, servers, first, last, closed, rotatedStart, vouched, notVouched }: ChainReport): string[] {
@@ -23,11 +23,11 @@ function chainLines({ chain, servers, first, last, closed, rotatedStart, vouched
   ];
 }
 
-export function keyLine({ trustedKeys }: Pick<Report, "trustedKeys">): string {
+export function keyLine({ trustedKeys }: Pick<AuditReport, "trustedKeys">): string {
   return trustedKeys.length > 0 ? `Trusted key: ${trustedKeys.join(", ")}` : NO_KEY;
 }
 
-export function reportLines(report: Report): string[] {
+export function reportLines(report: AuditReport): string[] {
   const { records, vouched, chains, duplicates, findings, findingCount, unreadableCount, chainsLeftOut } = report;
   const summary = [`${counted(records, "record")} in ${counted(chains.length, "chain")}`, `${vouched} vouched for`];
   if (records > vouched) summary.push(`${records - vouched} not`);

@@ -1,6 +1,6 @@
 import type { Place } from "../logs/entry.ts";
 
-export interface Remark {
+export interface AuditFinding {
   kind:
     | "missing"
     | "changed"
@@ -20,7 +20,7 @@ export interface Remark {
 }
 
 /** Records of one chain, by `seq`. */
-export interface Stretch {
+export interface SeqRange {
   from: number;
   to: number;
   place: Place;
@@ -36,10 +36,10 @@ export interface ChainReport {
   rotatedStart: boolean;
   closed: boolean;
   vouched: number;
-  notVouched: Stretch[];
+  notVouched: SeqRange[];
 }
 
-export interface Report {
+export interface AuditReport {
   /** Nothing shows damage. It says nothing of the records that are not vouched for. */
   intact: boolean;
   trustedKeys: string[];
@@ -50,20 +50,20 @@ export interface Report {
   /** Chains with no record that `--server` left out of the check. */
   chainsLeftOut: number;
   findingCount: number;
-  findings: Remark[];
+  findings: AuditFinding[];
   unreadableCount: number;
-  unreadable: Remark[];
+  unreadable: AuditFinding[];
 }
 
 export const MAX_LISTED = 1000;
 
 /** Counts them all, and keeps the first. */
-export class Remarks {
-  readonly listed: Remark[] = [];
+export class FindingList {
+  readonly listed: AuditFinding[] = [];
   count = 0;
 
-  add(remark: Remark): void {
-    if (++this.count <= MAX_LISTED) this.listed.push(remark);
+  add(finding: AuditFinding): void {
+    if (++this.count <= MAX_LISTED) this.listed.push(finding);
   }
 }
 

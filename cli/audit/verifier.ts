@@ -2,12 +2,12 @@ import { Ajv } from "ajv";
 import { messageOf } from "../../lib/logger.ts";
 import { type Checkpoint, checkpointSchema, isAuthentic } from "../../lib/record/checkpoint.ts";
 import { CommandError, UsageError } from "../command.ts";
-import type { Entry, LogRecord, Place, RecordEntry } from "../logs/entry.ts";
+import type { LogEntry, LogRecord, Place, RecordEntry } from "../logs/entry.ts";
 import { assess } from "./assess.ts";
 import { Chain, VOUCHED } from "./chain.ts";
 import type { TrustedKeys } from "./keys.ts";
 import { recordHash } from "./record-hash.ts";
-import { type ChainReport, type Remark, Remarks, type Report } from "./report.ts";
+import { type ChainReport, type AuditFinding, FindingList, type AuditReport } from "./report.ts";
 import { SlotBudget } from "./slots.ts";
 
 const MAX_CHAINS = 100_000;
@@ -34,12 +34,12 @@ function isChained(record: LogRecord): record is Chained {
 }
 
 /** Takes the entries of any number of logs, in any order, and then says what they come to. */
-export class Verifier {
+export class ChainVerifier {
   readonly #keys: TrustedKeys;
   readonly #chains = new Map<string, Chain>();
   readonly #budget = new SlotBudget();
-  readonly #findings = new Remarks();
-  readonly #unreadable = new Remarks();
+  readonly #findings = new FindingList();
+  readonly #unreadable = new FindingList();
   readonly #unknownKeys = new Set<string>();
   #duplicates = 0;
 
@@ -47,12 +47,12 @@ export class Verifier {
     this.#keys = keys;
   }
 
-  addAll(entries: Entry[]): void {
+  addAll(entries: LogEntry[]): void {
     entries.forEach((entry, index) => this.add(entry, entries[index + 1]));
   }
 
   /** Gives the hash of a record that has a place in a chain. `next` only saves work. */
-  add(entry: Entry, next?: Entry): string | undefined {
+  add(entry: LogEntry, next?: LogEntry): string | undefined {
     const { place } = entry;
     if ("fault" in entry) {
       if (entry.isForged) this.#findings.add({ kind: "forged", place, message: entry.fault });
@@ -79,10 +79,10 @@ export class Verifier {
   }
 
   /** Call it once. With `servers`, a chain of which there is no record is a finding only if it served one of them. */
-  finish(servers: string[] = []): Report {
+  finish(servers: string[] = []): AuditReport {
     const all = [...this.#chains.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
-    const stranger = servers.find((server) => !all.some((chain) => chain.servers.has(server)));
-    if (stranger) throw new UsageError(`--server ${stranger}: no record or checkpoint names it`);
+    const unknownServer = servers.find((server) => !all.some((chain) => chain.servers.has(server)));
+    if (unknownServer) throw new UsageError(`--server ${unknownServer}: no record or checkpoint names it`);
 
     const chains: ChainReport[] = [];
     let chainsLeftOut = 0;
@@ -115,17 +115,17 @@ export class Verifier {
     return chain !== undefined && chain.has(record.seq, VOUCHED) && chain.slots.hash(record.seq) === hash;
   }
 
-  #hashOf(entry: RecordEntry, next: Entry | undefined, about: Partial<Remark>): string | undefined {
+  #hashOf(entry: RecordEntry, next: LogEntry | undefined, about: Partial<AuditFinding>): string | undefined {
     try {
       return recordHash(entry, next);
     } catch (error) {
-      const message = `no gateway writes such a record: ${messageOf(error)}`;
+      const message = `no sidecar writes such a record: ${messageOf(error)}`;
       this.#findings.add({ kind: "changed", ...about, message });
       return undefined;
     }
   }
 
-  #addCheckpoint(checkpoint: unknown, about: Partial<Remark> & { place: Place }): void {
+  #addCheckpoint(checkpoint: unknown, about: Partial<AuditFinding> & { place: Place }): void {
     if (!isCheckpoint(checkpoint)) {
       return this.#findings.add({ kind: "forged", ...about, message: "the checkpoint is malformed" });
     }
@@ -156,7 +156,7 @@ export class Verifier {
   }
 }
 
-function missingReplica({ name, servers, lastCheckpoint }: Chain): Remark {
+function missingReplica({ name, servers, lastCheckpoint }: Chain): AuditFinding {
   const owner = servers.size > 0 ? ` of ${[...servers].join(", ")}` : "";
   const message = `this checkpoint shows a replica${owner} that reached record ${lastCheckpoint?.seq}, and none of its records is in the logs`;
   return {

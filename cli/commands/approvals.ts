@@ -1,6 +1,6 @@
 import { advice, shown } from "../../crds/validate/suggest.ts";
 import { isObject } from "../../lib/mcp/json.ts";
-import { API_FLAGS, API_USAGE, type AskApi, apiOf } from "../api.ts";
+import { API_FLAGS, API_USAGE, type ApiClient, apiOf } from "../api.ts";
 import { type ApprovalRecord, approvalDetail, approvalTable } from "../approvals/text.ts";
 import { CommandError, UsageError } from "../command.ts";
 import { fullServerId, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
@@ -36,10 +36,10 @@ interface Printed {
 const isRecord = (answer: unknown): answer is ApprovalRecord =>
   isObject(answer) && typeof answer.approval_id === "string" && typeof answer.arguments_json === "string";
 
-async function list(ask: AskApi, state = "pending", server?: string): Promise<Printed> {
+async function list(request: ApiClient, state = "pending", server?: string): Promise<Printed> {
   if (!STATES.includes(state)) throw new UsageError(`${shown(state)} is not a state; ${advice(state, STATES)}`);
   const query = new URLSearchParams({ state, ...(server && { provider_id: fullServerId(server) }) });
-  const answer = await ask("GET", `/approvals?${query.toString()}`);
+  const answer = await request("GET", `/approvals?${query.toString()}`);
   if (!Array.isArray(answer) || !answer.every(isRecord)) {
     throw new CommandError("the answer is not a list of approvals; check --api");
   }
@@ -47,14 +47,14 @@ async function list(ask: AskApi, state = "pending", server?: string): Promise<Pr
   return { json: answer, text: answer.length > 0 ? approvalTable(answer) : none };
 }
 
-async function show(ask: AskApi, id: string): Promise<Printed> {
-  const answer = await ask("GET", `/approvals/${id}`);
+async function show(request: ApiClient, id: string): Promise<Printed> {
+  const answer = await request("GET", `/approvals/${id}`);
   if (!isRecord(answer)) throw new CommandError("the answer is not an approval; check --api");
   return { json: answer, text: approvalDetail(answer) };
 }
 
-async function resolve(ask: AskApi, id: string, decision: string, reason?: string): Promise<Printed> {
-  const answer = await ask("POST", `/approvals/${id}/resolve`, { decision, reason });
+async function resolve(request: ApiClient, id: string, decision: string, reason?: string): Promise<Printed> {
+  const answer = await request("POST", `/approvals/${id}/resolve`, { decision, reason });
   if (!isObject(answer) || typeof answer.state !== "string") {
     throw new CommandError("the answer is not a decision; check --api");
   }
@@ -81,13 +81,13 @@ export async function execute(args: string[]): Promise<number> {
   const id = action === "list" ? undefined : idOf(action, words);
   if (action === "deny" && !values.reason?.trim()) throw new UsageError("tell the caller why, with --reason TEXT");
   const asJson = wantsJson(values.output);
-  const ask = apiOf(values);
+  const request = apiOf(values);
 
   const { json, text } = await (id === undefined
-    ? list(ask, values.state, values.server)
+    ? list(request, values.state, values.server)
     : action === "show"
-      ? show(ask, id)
-      : resolve(ask, id, action, values.reason));
+      ? show(request, id)
+      : resolve(request, id, action, values.reason));
   if (asJson) printJson(json);
   else console.log(text);
   return 0;

@@ -3,9 +3,9 @@ import { confirmationLines, confirmationOf, readArgumentsDigest, readArgumentsKe
 import { exportLogs } from "../audit/export.ts";
 import { readKeys } from "../audit/keys.ts";
 import { reportLines } from "../audit/report-text.ts";
-import { storyLines } from "../audit/story-text.ts";
-import { storyOf } from "../audit/story.ts";
-import { Verifier } from "../audit/verifier.ts";
+import { explanationLines } from "../audit/explanation-text.ts";
+import { explainCall } from "../audit/explanation.ts";
+import { ChainVerifier } from "../audit/verifier.ts";
 import { UsageError } from "../command.ts";
 import { fullServerId, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { readLogs } from "../logs/read.ts";
@@ -18,11 +18,11 @@ export const usage = `Usage: hangar audit verify FILE... [--key FILE]... [--serv
        hangar audit export --format cef|leef|syslog FILE...
 
 verify finds records that are missing, changed or forged, and says which it cannot vouch for.
-explain tells one call's story: its outcome, reason and rule, and what they establish.
+explain shows one call's outcome, reason and rule, and what they establish.
 confirm says whether a call had the arguments that you give.
 export prints each record as an event for a SIEM, and verifies nothing.
 
-A FILE is a log of gateways, of the operator or of both, in any order; - is standard input. It may be
+A FILE is a log of sidecars, MCPGateways or the operator, in any order; - is standard input. It may be
 compressed with gzip, and have the prefixes of kubectl logs or of a container runtime.
 
   --key FILE            the control plane's public key, audit.pub; without one nothing is vouched for
@@ -31,7 +31,7 @@ compressed with gzip, and have the prefixes of kubectl logs or of a container ru
   --arguments-key FILE  the server's arguments.key; of several, the one that the record names is used
   -o, --output FORMAT   text (the default) or json
 
-Exit status: 0 if no damage is found; 1 if some is, a FILE holds no record, the story is not whole or
+Exit status: 0 if no damage is found; 1 if some is, a FILE holds no record, the explanation is incomplete or
 the arguments do not match; 2 for a wrong call.`;
 
 const FLAGS = { key: { type: "string", multiple: true }, ...OUTPUT_FLAG } as const;
@@ -43,7 +43,7 @@ function print(lines: string[]): void {
 async function verify(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, { ...FLAGS, server: { type: "string", multiple: true } });
   const asJson = wantsJson(values.output);
-  const verifier = new Verifier(await readKeys(values.key));
+  const verifier = new ChainVerifier(await readKeys(values.key));
   for await (const entries of readLogs(positionals)) verifier.addAll(entries);
   const report = verifier.finish(values.server?.map(fullServerId));
   if (asJson) printJson(report);
@@ -56,10 +56,10 @@ async function explain(args: string[]): Promise<number> {
   const asJson = wantsJson(values.output);
   const [correlationId, ...paths] = positionals;
   if (!correlationId || paths.length === 0) throw new UsageError("name a correlation id, and then the logs to read");
-  const story = await storyOf(correlationId, readLogs(paths), await readKeys(values.key));
-  if (asJson) printJson(story);
-  else print(storyLines(story));
-  return story.problems.length > 0 ? 1 : 0;
+  const explanation = await explainCall(correlationId, readLogs(paths), await readKeys(values.key));
+  if (asJson) printJson(explanation);
+  else print(explanationLines(explanation));
+  return explanation.problems.length > 0 ? 1 : 0;
 }
 
 async function confirm(args: string[]): Promise<number> {
@@ -78,8 +78,8 @@ async function confirm(args: string[]): Promise<number> {
     throw new UsageError("standard input can be read only once");
   const keys = await Promise.all(keyPaths.map(readArgumentsKey));
   const digest = await readArgumentsDigest(argumentsPath);
-  const story = await storyOf(correlationId, readLogs(paths), await readKeys(values.key));
-  const confirmation = confirmationOf(story, digest, keys);
+  const explanation = await explainCall(correlationId, readLogs(paths), await readKeys(values.key));
+  const confirmation = confirmationOf(explanation, digest, keys);
   if (asJson) printJson(confirmation);
   else print(confirmationLines(confirmation));
   return confirmation.matches && confirmation.findings.length === 0 ? 0 : 1;

@@ -5,7 +5,7 @@ import { outOfReach } from "../../policy/compile/blocks.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
-import { API_FLAGS, API_USAGE, type AskApi, apiOf } from "../api.ts";
+import { API_FLAGS, API_USAGE, type ApiClient, apiOf } from "../api.ts";
 import { blockManifest } from "../block/manifest.ts";
 import { checkBlock, SPEC_FLAGS, specOf } from "../block/spec.ts";
 import { CommandError, UsageError } from "../command.ts";
@@ -39,7 +39,7 @@ interface Summary {
   spec: BlockSpec;
 }
 
-interface Made extends Summary {
+interface CreatedBlock extends Summary {
   servers_reached?: number;
   missing_servers?: string[];
 }
@@ -51,17 +51,19 @@ function describe({ block_id: id, spec }: Summary): string {
   return printable(`${id}: ${[scope.join(" and ") || "every call", end, reason].filter(Boolean).join("; ")}`);
 }
 
-async function list(ask: AskApi, namespace: string | undefined, asJson: boolean): Promise<void> {
+async function list(request: ApiClient, namespace: string | undefined, asJson: boolean): Promise<void> {
   const query = namespace ? `?${new URLSearchParams({ namespace }).toString()}` : "";
-  const { blocks } = (await ask("GET", `/blocks${query}`)) as { blocks?: Summary[] };
+  const { blocks } = (await request("GET", `/blocks${query}`)) as { blocks?: Summary[] };
   if (!Array.isArray(blocks)) throw new CommandError("the answer is not a list of blocks; check --api");
   if (asJson) printJson({ blocks });
   else console.log(blocks.map(describe).join("\n") || "No blocks.");
 }
 
 /** Nothing if the API will not say: whoever may block need not be allowed to list. */
-async function serverIds(ask: AskApi): Promise<string[] | undefined> {
-  const answer = (await ask("GET", "/mcp_servers").catch(() => ({}))) as { mcp_servers?: { mcp_server_id: string }[] };
+async function serverIds(request: ApiClient): Promise<string[] | undefined> {
+  const answer = (await request("GET", "/mcp_servers").catch(() => ({}))) as {
+    mcp_servers?: { mcp_server_id: string }[];
+  };
   return answer.mcp_servers?.map((server) => server.mcp_server_id);
 }
 
@@ -75,13 +77,13 @@ function reportMissing(missing: readonly string[], known: string[] = []): number
   return missing.length > 0 ? 1 : 0;
 }
 
-async function printManifest(block: NewBlock, ask: AskApi | undefined): Promise<number> {
+async function printManifest(block: NewBlock, request: ApiClient | undefined): Promise<number> {
   const { namespace, spec } = block;
   const fault = outOfReach({ metadata: block, spec }, FLEET_NAMESPACE);
   if (fault) say(`warning: unless the operator runs in ${namespace}: ${fault}`);
   process.stdout.write(blockManifest(block));
   if (!spec.servers) return 0;
-  const known = ask && (await serverIds(ask));
+  const known = request && (await serverIds(request));
   if (!known) say("warning: the servers were not checked; to check them, give --api and a --token that may list them");
   return known
     ? reportMissing(
@@ -121,14 +123,14 @@ export async function execute(args: string[]): Promise<number> {
     return printManifest(block, hasApi && spec.servers ? apiOf(values) : undefined);
   }
   const asJson = wantsJson(output);
-  const ask = apiOf(values);
-  const made = (await ask("POST", "/blocks", { name, namespace, spec })) as Made;
+  const request = apiOf(values);
+  const made = (await request("POST", "/blocks", { name, namespace, spec })) as CreatedBlock;
   if (typeof made.block_id !== "string") throw new CommandError("the answer is not a block; check --api");
   if (asJson) printJson(made);
   else console.log(describe(made));
   // It is made all the same: it holds for the other servers, and for one that appears.
   const missing = idsOf(made.missing_servers ?? [], made.namespace);
-  const status = reportMissing(missing, missing.length > 0 ? await serverIds(ask) : []);
+  const status = reportMissing(missing, missing.length > 0 ? await serverIds(request) : []);
   if (made.servers_reached === 0) say("error: the block reaches no server, so it stops nothing");
   say(`Lift it with: hangar unblock ${made.block_id}`);
   return made.servers_reached === 0 ? 1 : status;

@@ -3,7 +3,7 @@ import { CommandError, stopSignal, UsageError } from "../command.ts";
 import { FILE_FLAG, networksOf, OUTPUT_FLAG, parseFlags, TRUST_FLAG, wantsJson } from "../flags.ts";
 import { ManifestSet } from "../manifests/manifest-set.ts";
 import { definitionsOf } from "../pin/definitions.ts";
-import { type Listed, printMoves, printPins } from "../pin/report.ts";
+import { type Listed, printPinChanges, printPins } from "../pin/report.ts";
 import { chosenSet, endpointSource, pinnedPart, startedSources } from "../pin/sources.ts";
 import { say } from "../terminal.ts";
 
@@ -16,7 +16,7 @@ Starts each server as hangar run would, and prints the pins of its tools, for sp
   --server ID            only this server; repeatable, and the flag may be left out
   --full                 pins that also cover annotations, title, icons, execution and _meta
   --check                compare with the pins in the files, and say what has moved
-  --url URL              ask this running endpoint instead; with -f, in place of the one server chosen
+  --url URL              request this running endpoint instead; with -f, in place of the one server chosen
   --token TOKEN          a Bearer token for --url
   --trust-network CIDR   let an endpoint be in this private range, or use plain HTTP in it; repeatable
   -o, --output FORMAT    text (the default) or json
@@ -61,6 +61,6 @@ export async function execute(args: string[]): Promise<number> {
       unlisted.push(source.id);
     }
   }
-  const isClean = check ? printMoves(listed, set, unlisted, asJson) : printPins(listed, full, asJson);
+  const isClean = check ? printPinChanges(listed, set, unlisted, asJson) : printPins(listed, full, asJson);
   return isClean && unlisted.length === 0 ? 0 : 1;
 }

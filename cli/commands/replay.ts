@@ -24,7 +24,7 @@ Exit status: 0 if no call would change; 1 if one would, none could be replayed, 
 must be sorted; 2 for a wrong call.`;
 
 /** A policy whose server is taken from the log does govern it, whatever `hangar check` says. */
-function standingWarnings(set: ManifestSet, findings: ManifestFinding[], serversFromLog: string[]): ManifestFinding[] {
+function remainingWarnings(set: ManifestSet, findings: ManifestFinding[], serversFromLog: string[]): ManifestFinding[] {
   const settled = set.all("MCPEgressPolicy").flatMap(({ resource: { metadata, spec }, locate }) => {
     const { kind, name } = spec.targetRef;
     const isApplied = kind === "MCPServer" && serversFromLog.includes(serverId({ metadata: { ...metadata, name } }));
@@ -53,7 +53,7 @@ export async function execute(args: string[]): Promise<number> {
   if (errors.length > 0) throw new CommandError("the manifests are not valid, so nothing was replayed");
 
   const report = await replay(set, logs, values["as-enforced"]);
-  for (const warning of standingWarnings(set, findings, report.serversFromLog)) say(formatFinding(warning));
+  for (const warning of remainingWarnings(set, findings, report.serversFromLog)) say(formatFinding(warning));
   if (asJson) printJson(report);
   else console.log([...reportLines(report)].map(printable).join("\n"));
   const { changed, undetermined, unchanged, unreadableLines, logsOutOfOrder } = report;

@@ -32,13 +32,13 @@ Listens on loopback, and reloads when the files change.
   --otlp-endpoint URL    send a span for each call over OTLP/HTTP, such as http://localhost:4318
   --siem-ca FILE, --otlp-ca FILE   PEM certificates to trust for that receiver, in place of the usual ones
 
-  --stdio ID             serve this server or gateway alone, on standard input and output; write servers/ID or
+  --stdio ID             serve this server or MCPGateway alone, on standard input and output; write servers/ID or
                          gateways/ID if a name is both. Serves callers on a port only if it is given, and writes
                          the verdict log to standard error unless --audit-log is given
   --principal ID         the caller on standard input (default: anonymous)
   --tenant T             its tenant
   --group G              one of its groups; repeatable
-  --role R               one of its roles at a gateway; repeatable (default: viewer, which lacks tool:invoke)`;
+  --role R               one of its roles at an MCPGateway; repeatable (default: viewer, which lacks tool:invoke)`;
 
 const STDOUT_FD = 1;
 const STDERR_FD = 2;

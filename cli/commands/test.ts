@@ -54,11 +54,11 @@ export async function execute(args: string[]): Promise<number> {
   const paths = manifestPaths(values.filename, positionals);
   const { texts, ...unread } = await readAll(paths);
   const manifests = new Map([...texts].filter(([file]) => !TEST_FILE_NAME.test(file)));
-  const { set, findings: faults } = loadManifests({ texts: manifests, ...unread });
-  if (faults.some(isError)) return refuse(faults, asJson);
+  const { set, findings: manifestFindings } = loadManifests({ texts: manifests, ...unread });
+  if (manifestFindings.some(isError)) return refuse(manifestFindings, asJson);
 
-  const { tests, findings: slips } = readTests(set, texts, values["as-enforced"]);
-  const findings = [...slips, ...faults];
+  const { tests, findings: testFindings } = readTests(set, texts, values["as-enforced"]);
+  const findings = [...testFindings, ...manifestFindings];
   if (tests.length === 0 && !findings.some(isError)) {
     const message = "no tests found; write a PolicyTest in a file whose name ends in .yaml.test";
     findings.push({ severity: "error", file: paths.join(", "), message });

@@ -14,10 +14,10 @@ ${API_USAGE}`;
 export async function execute(args: string[]): Promise<number> {
   const { values, positionals } = parseFlags(args, API_FLAGS);
   if (positionals.length === 0) throw new UsageError('name a block; "hangar block --list" prints them');
-  const ask = apiOf(values);
+  const request = apiOf(values);
   for (const name of positionals) {
     const id = values.namespace ? `${name}.${values.namespace}` : name;
-    await ask("DELETE", `/blocks/${encodeURIComponent(id)}`);
+    await request("DELETE", `/blocks/${encodeURIComponent(id)}`);
     console.log(printable(`${id}: lifted`));
   }
   return 0;

@@ -70,7 +70,7 @@ function isUsable(verdict: VerdictRecord): boolean {
   );
 }
 
-export interface Reading {
+export interface ReadSummary {
   unreadableLines: number;
   /** The files in which many records come after later ones, which parts verdicts from their findings. */
   logsOutOfOrder: string[];
@@ -82,7 +82,7 @@ function isOutOfOrder({ records, stepsBack }: { records: number; stepsBack: numb
 }
 
 /** Visits each record once, however often the logs repeat it. */
-export async function readCalls(paths: string[], visitor: Visitor): Promise<Reading> {
+export async function readCalls(paths: string[], visitor: Visitor): Promise<ReadSummary> {
   const files = new Map<string, { records: number; stepsBack: number }>();
   const chains = new Map<string, Chain>();
   let unreadable = 0;

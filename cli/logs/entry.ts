@@ -17,7 +17,7 @@ export interface RecordEntry {
 }
 
 /** A record, or a line that looks like one and cannot be read. `isForged` if no accident explains it. */
-export type Entry = RecordEntry | { fault: string; place: Place; isForged?: true };
+export type LogEntry = RecordEntry | { fault: string; place: Place; isForged?: true };
 
 export function shownPlace({ file, line }: Place): string {
   return `${file}:${line}`;

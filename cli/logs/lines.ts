@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { isObject } from "../../lib/mcp/json.ts";
 import { NOT_UTF8 } from "../utf8.ts";
-import type { Entry, LogRecord, Place } from "./entry.ts";
+import type { LogEntry, LogRecord, Place } from "./entry.ts";
 import { contradictsLog, isDisguisedCall, looksLikeRecord } from "./forgery.ts";
 
 export const MAX_LINE_LENGTH = 16 * 1024 * 1024;
@@ -50,13 +50,13 @@ export class LineReader {
   readonly #open = new Map<string, { text: string; end: string; place: Place }>();
   #line = 0;
   #rest = "";
-  #entries: Entry[] = [];
+  #entries: LogEntry[] = [];
 
   constructor(file: string) {
     this.#file = file;
   }
 
-  push(bytes: Buffer): Entry[] {
+  push(bytes: Buffer): LogEntry[] {
     const lines = bytes.toString("latin1").split("\n");
     const rest = lines.pop() ?? "";
     for (const line of lines) {
@@ -67,13 +67,13 @@ export class LineReader {
     return this.#take();
   }
 
-  end(): Entry[] {
+  end(): LogEntry[] {
     if (this.#rest) this.#read(this.#rest);
     for (const stream of this.#open.keys()) this.#close(stream);
     return this.#take();
   }
 
-  #take(): Entry[] {
+  #take(): LogEntry[] {
     const entries = this.#entries;
     this.#entries = [];
     return entries;

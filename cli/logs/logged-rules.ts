@@ -29,10 +29,10 @@ export class LoggedRules {
   /** Each text that claims a snapshot's id, with the policies that it names: it can be checked only once they are known. */
   readonly #unchecked = new Map<string, Map<string, unknown[]>>();
   /** The ids of each MCPGateway's snapshots. */
-  readonly #fronts = new Map<unknown, Set<string>>();
+  readonly #gatewaySnapshotIds = new Map<unknown, Set<string>>();
 
   /** An id is a content hash, so the files can stand in for a record that was rotated away. */
-  know(snapshotId: string, snapshot: Snapshot): void {
+  addSnapshot(snapshotId: string, snapshot: Snapshot): void {
     this.#snapshots.set(snapshotId, snapshot);
     for (const { ruleSet } of snapshot.policies) {
       for (const mode of ["Audit", "Enforce"] as const)
@@ -40,7 +40,7 @@ export class LoggedRules {
     }
   }
 
-  take({ event_type: type, policy_id, rule_set, snapshot_id, snapshot }: Record<string, unknown>): void {
+  addRecord({ event_type: type, policy_id, rule_set, snapshot_id, snapshot }: Record<string, unknown>): void {
     if (type === "EgressPolicySet" && typeof policy_id === "string") {
       if (!this.#ruleSets.has(policy_id) && hashesTo(rule_set, policy_id))
         this.#ruleSets.set(policy_id, rule_set as RuleSet);
@@ -63,15 +63,16 @@ export class LoggedRules {
   }
 
   /** A server's verdict does not say by which snapshot an MCPGateway passed the call on. It was one of these. */
-  frontsOf(gateway: string): Snapshot[] {
-    const claimed = [...(this.#fronts.get(gateway) ?? [])].flatMap((id) => this.snapshot(id) ?? []);
+  gatewaySnapshotsOf(gateway: string): Snapshot[] {
+    const claimed = [...(this.#gatewaySnapshotIds.get(gateway) ?? [])].flatMap((id) => this.snapshot(id) ?? []);
     return claimed.filter(({ front, server }) => front && server.id === gateway);
   }
 
   #takeOutline(id: string, outline: JsonObject): void {
     const { policies, server, front } = outline;
     if (!Array.isArray(policies) || !policies.every(isObject) || !isObject(server)) return;
-    if (front) this.#fronts.set(server.id, (this.#fronts.get(server.id) ?? new Set<string>()).add(id));
+    if (front)
+      this.#gatewaySnapshotIds.set(server.id, (this.#gatewaySnapshotIds.get(server.id) ?? new Set<string>()).add(id));
     const text = this.#snapshots.has(id) ? undefined : textOf(outline);
     if (text === undefined) return;
     const policyIds = policies.map(({ policyId }) => policyId);

@@ -2,7 +2,7 @@ const REDRAW_MS = 200;
 const CLEAR_LINE = "\r\u001b[K";
 
 /** One line on a terminal's standard error, and nothing anywhere else. */
-export class Progress {
+export class ProgressLine {
   readonly #totalBytes: number | undefined;
   #bytes = 0;
   #records = 0;

@@ -2,12 +2,12 @@ import { createReadStream, statSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { messageOf } from "../../lib/logger.ts";
 import { CommandError, UsageError } from "../command.ts";
-import { type Entry, shownPlace } from "./entry.ts";
+import { type LogEntry, shownPlace } from "./entry.ts";
 import { LineReader } from "./lines.ts";
-import { Progress } from "./progress.ts";
+import { ProgressLine } from "./progress.ts";
 import { decompressed } from "./text.ts";
 
-export type { Entry, LogRecord, Place } from "./entry.ts";
+export type { LogEntry, LogRecord, Place } from "./entry.ts";
 
 const STANDARD_INPUT = "-";
 const FORMS = "a log has one JSON object on each line, ended by LF or CRLF, and is UTF-8 text, plain or in gzip";
@@ -29,7 +29,7 @@ function sizeOf(path: string): number {
   return stats.isFile() ? stats.size : Number.NaN;
 }
 
-async function* bytesOf(path: string, progress: Progress): AsyncIterable<Buffer> {
+async function* bytesOf(path: string, progress: ProgressLine): AsyncIterable<Buffer> {
   const source: AsyncIterable<Buffer> = path === STANDARD_INPUT ? process.stdin : createReadStream(path);
   for await (const chunk of source) {
     progress.addBytes(chunk.length);
@@ -37,7 +37,7 @@ async function* bytesOf(path: string, progress: Progress): AsyncIterable<Buffer>
   }
 }
 
-async function* readLog(path: string, reader: LineReader, progress: Progress): AsyncIterable<Entry[]> {
+async function* readLog(path: string, reader: LineReader, progress: ProgressLine): AsyncIterable<LogEntry[]> {
   try {
     for await (const bytes of decompressed(bytesOf(path, progress))) yield reader.push(bytes);
   } catch (error) {
@@ -51,7 +51,7 @@ async function* readLog(path: string, reader: LineReader, progress: Progress): A
  * Fails at the end if a log gave no record, since a result would be taken to cover it.
  * An entry's `text` holds its whole batch in memory, so keep the `record` or a copy.
  */
-export async function* readLogs(paths: string[]): AsyncIterable<Entry[]> {
+export async function* readLogs(paths: string[]): AsyncIterable<LogEntry[]> {
   if (paths.length === 0) throw new UsageError("name the logs to read, or - for standard input");
   if (paths.indexOf(STANDARD_INPUT) !== paths.lastIndexOf(STANDARD_INPUT)) {
     throw new UsageError("standard input can be read only once");
@@ -59,14 +59,14 @@ export async function* readLogs(paths: string[]): AsyncIterable<Entry[]> {
   // Records die young, and V8 would answer their rate by growing its heap to several times what is alive.
   setFlagsFromString("--semi-space-growth-factor=1");
   setFlagsFromString("--heap-growing-percent=40");
-  const progress = new Progress(paths.reduce((sum, path) => sum + sizeOf(path), 0) || undefined);
+  const progress = new ProgressLine(paths.reduce((sum, path) => sum + sizeOf(path), 0) || undefined);
   const unread: string[] = [];
   const advice = [FORMS];
   try {
     for (const path of paths) {
       const reader = new LineReader(nameOf(path));
       let hasRecord = false;
-      let first: Entry | undefined;
+      let first: LogEntry | undefined;
       for await (const entries of readLog(path, reader, progress)) {
         hasRecord ||= entries.some((entry) => "record" in entry);
         first ??= entries[0];

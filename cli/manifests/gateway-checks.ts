@@ -32,7 +32,7 @@ function* refWarnings(
     const gateway = set.find("MCPGateway", namespace, name)?.resource;
     if (gateway && isAllowed(set, server, gateway)) continue;
     const message = gateway
-      ? `the gateway ${serverId(gateway)} does not allow servers of namespace ${server.metadata.namespace}; see its spec.allowedServers, and that Namespace's labels in these files`
+      ? `the MCPGateway ${serverId(gateway)} does not allow servers of namespace ${server.metadata.namespace}; see its spec.allowedServers, and that Namespace's labels in these files`
       : `these files have no MCPGateway "${name}" in namespace ${namespace}, so the server does not join it here${absenceHint(set, "MCPGateway", namespace, name)}`;
     yield locate({ path: ["spec", "gatewayRefs", index], message }, "warning");
   }
@@ -63,7 +63,7 @@ function patternFault(pattern: string, namespace: string, members: string[]): st
   if (members.some((id) => matches(id) !== undefined)) return undefined;
   const likely =
     members.find((id) => id.startsWith(`${parseTarget(pattern).server}.`)) ?? likelySpelling(server, members);
-  return `names no server that joins this gateway in these files${likely ? `; did you mean "${likely}"?` : ""}`;
+  return `names no server that joins this MCPGateway in these files${likely ? `; did you mean "${likely}"?` : ""}`;
 }
 
 function* ownWarnings(
@@ -78,7 +78,7 @@ function* ownWarnings(
   }
   const members = membersOf(set, gateway).map(serverId);
   if (members.length === 0) {
-    const message = "no server in these files joins this gateway; name it in a server's spec.gatewayRefs";
+    const message = "no server in these files joins this MCPGateway; name it in a server's spec.gatewayRefs";
     yield locate({ path: ["metadata", "name"], message }, "warning");
     return;
   }
@@ -88,7 +88,7 @@ function* ownWarnings(
   }
 }
 
-/** Gateways, and servers' references to them, that are valid yet do less than they seem to. */
+/** MCPGateways, and servers' references to them, that are valid yet do less than they seem to. */
 export function* gatewayWarnings(set: ManifestSet): Generator<ManifestFinding> {
   for (const entry of set.all("MCPServer")) yield* refWarnings(set, entry);
   for (const entry of set.all("MCPGateway")) yield* ownWarnings(set, entry);

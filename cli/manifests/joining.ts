@@ -14,7 +14,7 @@ export function isAllowed(set: ManifestSet, server: MCPServer, gateway: MCPGatew
   return mayJoin(server, gateway, namespaceOf(set, server));
 }
 
-/** The servers that name the gateway and that it allows. */
+/** The servers that name the MCPGateway and that it allows. */
 export function membersOf(set: ManifestSet, gateway: MCPGateway): MCPServer[] {
   return set
     .all("MCPServer")

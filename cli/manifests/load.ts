@@ -4,7 +4,7 @@ import { type Identity, identify } from "../../crds/validate/identify.ts";
 import { type FieldProblem, isRecord, type Path } from "../../crds/schema.ts";
 import { type Manifest, validate } from "../../crds/validate/validate.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
-import { appliedNulls, slipsIn } from "../../policy/compile/mistakes.ts";
+import { appliedNulls, mistakesIn } from "../../policy/compile/mistakes.ts";
 import { sourceOf } from "../../policy/names.ts";
 import { isTableTest } from "./test-kind.ts";
 import { compileErrors, referenceWarnings } from "./cross-checks.ts";
@@ -68,8 +68,8 @@ export function loadManifests({ texts, findings: unread, misnamed = [] }: Texts,
     if ("problems" in result) return result.problems.forEach(refuse);
     const resource = asResource(result.manifest, previous);
     if ("spec" in resource && isRecord(value)) {
-      for (const slip of slipsIn(resource.kind, value.spec))
-        findings.push(locate(slip, slip.opens ? "error" : "warning"));
+      for (const mistake of mistakesIn(resource.kind, value.spec))
+        findings.push(locate(mistake, mistake.loosens ? "error" : "warning"));
       appliedNulls(resource).forEach(refuse);
     }
     if (resource.kind === CLUSTER_KIND && result.manifest.metadata.namespace) {
@@ -91,7 +91,7 @@ export function loadManifests({ texts, findings: unread, misnamed = [] }: Texts,
     const start = findings.length;
     for (const finding of parsed.findings) findings.push(finding);
     for (const document of parsed.documents) take(file, document, document.value, []);
-    // Where pasted text is a slip, that has been said already.
+    // Where pasted text is a mistake, that has been said already.
     const reported = new Set(
       findings
         .slice(start)

@@ -52,7 +52,7 @@ export class ManifestSet {
     return this.entries.get(sourceOf({ kind, metadata: { namespace, name } })) as ManifestEntry<K> | undefined;
   }
 
-  /** The same set with no other servers than these, and no gateways. */
+  /** The same set with no other servers than these, and no MCPGateways. */
   withServers(ids: readonly string[]): ManifestSet {
     const servers = this.all("MCPServer").map(({ resource }) => resource);
     const known = servers.map(serverId);
@@ -65,7 +65,7 @@ export class ManifestSet {
     return this.withOnly(servers.filter((server) => ids.includes(serverId(server))));
   }
 
-  /** The same set with no other servers and gateways than these. */
+  /** The same set with no other servers and MCPGateways than these. */
   withOnly(kept: readonly (MCPServer | MCPGateway)[]): ManifestSet {
     const set = new ManifestSet();
     for (const [source, entry] of this.entries) {

@@ -13,7 +13,7 @@ const RETRY_MS = 200;
 
 export type Source = Pick<ServerPlan, "id" | "upstream" | "listener">;
 
-/** Starts the server if it has a command, lists its tools with no gateway between, and ends it. */
+/** Starts the server if it has a command, lists its tools with no sidecar between, and ends it. */
 export async function definitionsOf({ id, upstream: config, listener }: Source, stop: AbortSignal): Promise<Tool[]> {
   const done = new AbortController();
   const deadline = setTimeout(() => done.abort(), TIME_LIMIT_MS);

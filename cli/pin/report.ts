@@ -3,7 +3,7 @@ import type { Tool } from "../../policy/call.ts";
 import { serverId } from "../../policy/names.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { counted, printable, printJson, say } from "../terminal.ts";
-import { describeMove, movesOf, pinCount } from "./moves.ts";
+import { describePinChange, pinChangesOf, pinCount } from "./changes.ts";
 import { pinsOf, pinsYaml } from "./pins.ts";
 
 /** Each server's tools, by its id. */
@@ -25,17 +25,17 @@ export function printPins(listed: Listed, isFull: boolean, asJson: boolean): boo
   return isComplete;
 }
 
-export function printMoves(listed: Listed, set: ManifestSet, unlisted: string[], asJson: boolean): boolean {
+export function printPinChanges(listed: Listed, set: ManifestSet, unlisted: string[], asJson: boolean): boolean {
   const servers = set.all("MCPServer").flatMap(({ resource }) => {
     const [id, projection] = [serverId(resource), resource.spec.toolProjection];
     const tools = listed.get(id);
-    return tools ? [{ pins: pinCount(projection), moves: [...movesOf(id, projection, tools)] }] : [];
+    return tools ? [{ pins: pinCount(projection), moves: [...pinChangesOf(id, projection, tools)] }] : [];
   });
   const moves = servers.flatMap((server) => server.moves);
   const pins = servers.reduce((sum, server) => sum + server.pins, 0);
   if (asJson) printJson({ pins, moves, unlisted });
   else {
-    for (const line of moves.flatMap(describeMove)) console.log(printable(line));
+    for (const line of moves.flatMap(describePinChange)) console.log(printable(line));
     const missed = unlisted.length > 0 ? `, ${counted(unlisted.length, "server")} not checked` : "";
     console.log(`${counted(pins, "pin")} checked, ${moves.length} moved${missed}`);
   }

@@ -9,7 +9,7 @@ import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { planServers } from "../run/plan.ts";
 import { counted, say } from "../terminal.ts";
 import type { Source } from "./definitions.ts";
-import { pinCount } from "./moves.ts";
+import { pinCount } from "./changes.ts";
 
 function refuseErrors(findings: ManifestFinding[]): void {
   const errors = findings.filter(isError);

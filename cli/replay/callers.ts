@@ -3,7 +3,7 @@ import type { Call, Caller, Verdict } from "../../policy/call.ts";
 import { accessGate } from "../../policy/gates/access.ts";
 import { firstMatch } from "../../policy/match/cached-globs.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { type Answer, mayDeny, PASSES, settled } from "./answer.ts";
+import { type Prediction, mayDeny, ALLOWED, certain } from "./prediction.ts";
 import { type Evidence, gotPast } from "./evidence.ts";
 import { LACKS } from "./reads.ts";
 
@@ -12,31 +12,34 @@ export function byGroups(
   { call, hasGroups }: Evidence,
   { guards, auth }: Snapshot,
   rule: (call: Call) => Verdict | undefined,
-): { answer: Answer; atBest?: Verdict } {
+): { prediction: Prediction; atBest?: Verdict } {
   const atWorst = rule(call);
-  if (hasGroups || !call.caller || atWorst?.effect !== "deny") return { answer: settled(atWorst) };
+  if (hasGroups || !call.caller || atWorst?.effect !== "deny") return { prediction: certain(atWorst) };
   const groups = [
     ...[guards?.toolAccess, guards?.promptAccess].flatMap((rules) => rules?.grants ?? []).flatMap((g) => g.subjects),
     ...(auth?.roleAssignments ?? []).map(({ principal }) => principal),
   ].flatMap((subject) => (subject.startsWith("group:") ? subject.slice("group:".length) : []));
   const atBest = rule({ ...call, caller: { ...call.caller, groups } });
-  if (atBest?.effect === "deny") return { answer: settled(atBest) };
-  return { answer: { effects: [atBest?.effect ?? "allow", "deny"], rule: atWorst.rule, lacks: LACKS.groups }, atBest };
+  if (atBest?.effect === "deny") return { prediction: certain(atBest) };
+  return {
+    prediction: { effects: [atBest?.effect ?? "allow", "deny"], rule: atWorst.rule, lacks: LACKS.groups },
+    atBest,
+  };
 }
 
-export function accessAnswer(snapshot: Snapshot, evidence: Evidence): Answer {
+export function predictAccess(snapshot: Snapshot, evidence: Evidence): Prediction {
   const { call, now, before, verdict } = evidence;
-  const { answer, atBest } = byGroups(evidence, snapshot, (variant) => accessGate(snapshot, variant, { now }, []));
-  if (!answer.lacks || !before) return answer;
+  const { prediction, atBest } = byGroups(evidence, snapshot, (variant) => accessGate(snapshot, variant, { now }, []));
+  if (!prediction.lacks || !before) return prediction;
   const field = call.tool === undefined ? "promptAccess" : "toolAccess";
   const grantedBy = ({ guards }: Snapshot): string[] | undefined =>
     guards?.[field]?.grants
       ?.filter(({ allow }) => firstMatch(allow, call.tool ?? call.prompt ?? "") !== undefined)
       .flatMap(({ subjects }) => subjects);
   const [then, next = []] = [grantedBy(before), grantedBy(snapshot)];
-  if (gotPast(verdict, "access") && then?.every((subject) => next.includes(subject))) return settled(atBest);
+  if (gotPast(verdict, "access") && then?.every((subject) => next.includes(subject))) return certain(atBest);
   const isStillOut = verdict.rule?.field === `${field}.grants` && next.every((subject) => then?.includes(subject));
-  return isStillOut ? { effects: ["deny"], rule: answer.rule } : answer;
+  return isStillOut ? { effects: ["deny"], rule: prediction.rule } : prediction;
 }
 
 /** The part of an `auth` block that admits this caller. */
@@ -46,11 +49,16 @@ function admissionOf({ auth }: Snapshot, { id, issuer }: Caller): unknown {
   return issuers?.length ? issuers : auth?.serviceAccounts;
 }
 
-export function authAnswer(snapshot: Snapshot, befores: Snapshot[], { caller }: Call, source: string): Answer {
-  if (!snapshot.auth || !caller || caller.issuer === "stdio") return PASSES;
+export function predictAuth(
+  snapshot: Snapshot,
+  pastSnapshots: Snapshot[],
+  { caller }: Call,
+  source: string,
+): Prediction {
+  if (!snapshot.auth || !caller || caller.issuer === "stdio") return ALLOWED;
   const admission = admissionOf(snapshot, caller);
   const isSame = (before: Snapshot): boolean => isDeepStrictEqual(admissionOf(before, caller), admission);
-  return befores.length > 0 && befores.every(isSame)
-    ? PASSES
+  return pastSnapshots.length > 0 && pastSnapshots.every(isSame)
+    ? ALLOWED
     : mayDeny({ source, field: "auth" }, "the caller's credential");
 }

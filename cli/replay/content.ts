@@ -1,7 +1,7 @@
 import { contentFieldOf, DEFAULT_DENY_CONTENT, hasAllowList } from "../../policy/gates/l7-content.ts";
 import type { BoundPolicy, Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedCall } from "../logs/calls.ts";
-import { type Answer, mayDeny, PASSES } from "./answer.ts";
+import { type Prediction, mayDeny, ALLOWED } from "./prediction.ts";
 import { type Evidence, gotPast } from "./evidence.ts";
 
 /** The methods that always name a resource, unless they name a prompt. */
@@ -25,17 +25,17 @@ function namesResources(
  * What the default of the enforced policies says of a prompt or a resource. It hangs on the server's spec, so how the
  * same rule set judged the call then settles nothing.
  */
-export function contentAnswer(
+export function predictContent(
   enforced: BoundPolicy[],
   { guards }: Snapshot,
   logged: LoggedCall,
   evidence: Evidence,
-): Answer {
+): Prediction {
   const { call } = evidence;
-  const closer = enforced.find(({ ruleSet }) => ruleSet.defaultAction === "Deny");
-  if (!closer || hasAllowList(guards, contentFieldOf(call) ?? "resourceAccess", call.caller)) return PASSES;
-  const rule = { source: closer.source, field: DEFAULT_DENY_CONTENT };
+  const denying = enforced.find(({ ruleSet }) => ruleSet.defaultAction === "Deny");
+  if (!denying || hasAllowList(guards, contentFieldOf(call) ?? "resourceAccess", call.caller)) return ALLOWED;
+  const rule = { source: denying.source, field: DEFAULT_DENY_CONTENT };
   const isContent = call.prompt !== undefined || namesResources(logged, evidence);
   if (isContent === undefined) return mayDeny(rule, "whether the request named a resource");
-  return isContent ? { effects: ["deny"], rule } : PASSES;
+  return isContent ? { effects: ["deny"], rule } : ALLOWED;
 }

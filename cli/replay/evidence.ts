@@ -7,7 +7,7 @@ import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
 import type { LoggedRules } from "../logs/logged-rules.ts";
 
 /** A rule set that judged the call, and what it is known to have said. */
-export interface Witness {
+export interface PastEvaluation {
   ruleSet: RuleSet;
   effects: readonly Effect[];
   /** The record that names its deciding rule. */
@@ -27,7 +27,7 @@ export interface Evidence {
   concealed?: Concealed[];
   /** The server's snapshot at the time, if the log has it. */
   before?: Snapshot;
-  witnesses: Witness[];
+  pastEvaluations: PastEvaluation[];
 }
 
 const PLAIN_HASH_OF_NO_ARGUMENTS = sha256("{}");
@@ -81,11 +81,15 @@ function copyOf(verdict: VerdictRecord): { text: string; value: Call["arguments"
   }
 }
 
-function witnessesOf({ verdict, observed, isWhole }: LoggedCall, rules: LoggedRules, before?: Snapshot): Witness[] {
-  const witnesses: Witness[] = [];
+function pastEvaluationsOf(
+  { verdict, observed, isWhole }: LoggedCall,
+  rules: LoggedRules,
+  before?: Snapshot,
+): PastEvaluation[] {
+  const pastEvaluations: PastEvaluation[] = [];
   const add = (record: VerdictRecord, effect: Effect): void => {
     const ruleSet = rules.ruleSet(record.policy_id);
-    if (ruleSet) witnesses.push({ ruleSet, effects: [effect], record });
+    if (ruleSet) pastEvaluations.push({ ruleSet, effects: [effect], record });
   };
   if (verdict.gate === "l7" || verdict.gate === "approval") add(verdict, effectOf(verdict));
   for (const finding of observed) add(finding, finding.would_be_action === "deny" ? "deny" : "hold");
@@ -94,11 +98,11 @@ function witnessesOf({ verdict, observed, isWhole }: LoggedCall, rules: LoggedRu
   for (const { ruleSet, policyId } of before?.policies ?? []) {
     if (policyId === verdict.policy_id || observed.some((finding) => finding.policy_id === policyId)) continue;
     if (ruleSet.mode === "Audit") {
-      if (isWhole && (isPast || verdict.gate === "l7")) witnesses.push({ ruleSet, effects: ["allow"] });
+      if (isWhole && (isPast || verdict.gate === "l7")) pastEvaluations.push({ ruleSet, effects: ["allow"] });
     } else if (isPast)
-      witnesses.push({ ruleSet, effects: effectOf(verdict) === "allow" ? ["allow"] : ["allow", "hold"] });
+      pastEvaluations.push({ ruleSet, effects: effectOf(verdict) === "allow" ? ["allow"] : ["allow", "hold"] });
   }
-  return witnesses;
+  return pastEvaluations;
 }
 
 export function evidenceOf(logged: LoggedCall, rules: LoggedRules): Evidence {
@@ -132,6 +136,6 @@ export function evidenceOf(logged: LoggedCall, rules: LoggedRules): Evidence {
     hasGroups: !who || who.groups !== undefined,
     concealed: copy && (verdict.arguments_concealed ?? []),
     before,
-    witnesses: witnessesOf(logged, rules, before),
+    pastEvaluations: pastEvaluationsOf(logged, rules, before),
   };
 }

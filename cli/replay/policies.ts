@@ -3,16 +3,16 @@ import type { SecretGroup } from "../../crds/egress-policy.ts";
 import type { Effect } from "../../policy/call.ts";
 import { rulesFor } from "../../policy/gates/l7-conditions.ts";
 import { DEFAULT_DENY_CONTENT } from "../../policy/gates/l7-content.ts";
-import { ruleOnCall } from "../../policy/gates/l7.ts";
+import { judgePolicy } from "../../policy/gates/l7.ts";
 import { canonicalJson } from "../../policy/hash.ts";
 import { memo } from "../../policy/match/memo.ts";
 import type { BoundPolicy, ConditionRule, RuleSet, Snapshot } from "../../policy/snapshot.ts";
-import { type Answer, EFFECTS, settled } from "./answer.ts";
-import type { Evidence, Witness } from "./evidence.ts";
+import { type Prediction, EFFECTS, certain } from "./prediction.ts";
+import type { Evidence, PastEvaluation } from "./evidence.ts";
 import { LACKS, lackOf } from "./reads.ts";
 
 /** A rule that the log cannot settle, and the effects that it has if it matches or fails. */
-interface Doubt {
+interface UnknownRule {
   field: string;
   pattern?: string;
   lacks: string;
@@ -23,8 +23,8 @@ const EVERY_TOOL = ["*"];
 const rulesText = memo((ruleSet: RuleSet) => canonicalJson({ ...ruleSet, mode: "" }));
 
 /** How the same condition came out when the call was made. */
-function recalled({ when }: ConditionRule, { witnesses, call }: Evidence): boolean | undefined {
-  for (const { ruleSet, effects, record } of witnesses) {
+function pastResultOf({ when }: ConditionRule, { pastEvaluations, call }: Evidence): boolean | undefined {
+  for (const { ruleSet, effects, record } of pastEvaluations) {
     const same = rulesFor(ruleSet, call.tool ?? "").find((rule) => rule.when === when);
     if (!same) continue;
     if (record?.rule?.field === "rules" && record.rule.pattern === same.name) {
@@ -35,8 +35,8 @@ function recalled({ when }: ConditionRule, { witnesses, call }: Evidence): boole
   return undefined;
 }
 
-function hasSecret(group: SecretGroup, { witnesses, concealed }: Evidence): boolean | undefined {
-  for (const { ruleSet, effects, record } of witnesses) {
+function hasSecret(group: SecretGroup, { pastEvaluations, concealed }: Evidence): boolean | undefined {
+  for (const { ruleSet, effects, record } of pastEvaluations) {
     if (record?.rule?.field === "arguments.deny.secretPatterns" && record.rule.pattern === group) return true;
     if (!effects.includes("deny") && ruleSet.arguments.secretPatterns.includes(group)) return false;
   }
@@ -44,7 +44,7 @@ function hasSecret(group: SecretGroup, { witnesses, concealed }: Evidence): bool
   return concealed?.length === 0 ? false : undefined;
 }
 
-function* headerDoubts({ headers }: RuleSet, { witnesses }: Evidence): Generator<Doubt> {
+function* unknownHeaderRules({ headers }: RuleSet, { pastEvaluations }: Evidence): Generator<UnknownRule> {
   if (!headers) return;
   const lists = [
     ["deny", ["deny"]],
@@ -52,86 +52,90 @@ function* headerDoubts({ headers }: RuleSet, { witnesses }: Evidence): Generator
     ["allow", ["allow"]],
   ] as const;
   for (const [list, effects] of lists) {
-    const isRuledOut = witnesses.some(
-      (witness) =>
+    const isRuledOut = pastEvaluations.some(
+      (past) =>
         list !== "allow" &&
-        !effects.some((effect) => witness.effects.includes(effect)) &&
-        isDeepStrictEqual(witness.ruleSet.headers?.[list], headers[list]),
+        !effects.some((effect) => past.effects.includes(effect)) &&
+        isDeepStrictEqual(past.ruleSet.headers?.[list], headers[list]),
     );
     if (headers[list].length > 0 && !isRuledOut)
       yield { field: `headers.${list}`, lacks: "the call's headers", effects: [...effects] };
   }
 }
 
-/** The rule set with only those rules that the log settles, the doubts about the rest, and a secret that was seen. */
-function split(ruleSet: RuleSet, evidence: Evidence): { known: RuleSet; doubts: Doubt[]; secret?: SecretGroup } {
+/** The rule set with only those rules that the log settles, those that it does not, and a secret that was seen. */
+function split(
+  ruleSet: RuleSet,
+  evidence: Evidence,
+): { known: RuleSet; unknownRules: UnknownRule[]; secret?: SecretGroup } {
   const { call, verdict, concealed } = evidence;
-  const doubts = call.tool === undefined ? [] : [...headerDoubts(ruleSet, evidence)];
+  const unknownRules = call.tool === undefined ? [] : [...unknownHeaderRules(ruleSet, evidence)];
   const rules: ConditionRule[] = [];
   for (const rule of call.tool === undefined ? [] : rulesFor(ruleSet, call.tool)) {
-    const wasTrue = recalled(rule, evidence);
+    const wasTrue = pastResultOf(rule, evidence);
     const lacks = lackOf(rule.when, evidence);
     const effects: Effect[] = rule.action === "Deny" ? ["deny"] : ["hold", "deny"];
     if (wasTrue) rules.push({ ...rule, when: "true" });
     else if (wasTrue === false) continue;
-    else if (lacks) doubts.push({ field: "rules", pattern: rule.name, lacks, effects });
+    else if (lacks) unknownRules.push({ field: "rules", pattern: rule.name, lacks, effects });
     else rules.push(rule);
   }
 
   const { secretPatterns, maxPayloadBytes } = ruleSet.arguments;
   if (maxPayloadBytes !== null && verdict.arguments_bytes === undefined)
-    doubts.push({ field: "arguments.deny.maxPayloadBytes", lacks: "the arguments' size", effects: ["deny"] });
+    unknownRules.push({ field: "arguments.deny.maxPayloadBytes", lacks: "the arguments' size", effects: ["deny"] });
   if (secretPatterns.some((group) => hasSecret(group, evidence) === undefined)) {
     const lacks = concealed ? LACKS.concealed : LACKS.arguments;
-    doubts.push({ field: "arguments.deny.secretPatterns", lacks, effects: ["deny"] });
+    unknownRules.push({ field: "arguments.deny.secretPatterns", lacks, effects: ["deny"] });
   }
   return {
     known: { ...ruleSet, headers: undefined, rules, arguments: { secretPatterns: [], maxPayloadBytes } },
-    doubts,
+    unknownRules,
     secret: secretPatterns.find((group) => hasSecret(group, evidence)),
   };
 }
 
 /** The default for prompts and resources comes last, so a call that it denied had passed the rest of the rule set. */
-function beforeContentDefault(witness: Witness): Witness {
-  const { ruleSet, record } = witness;
-  return record?.rule?.field === DEFAULT_DENY_CONTENT ? { ruleSet, effects: ["allow"] } : witness;
+function beforeContentDefault(past: PastEvaluation): PastEvaluation {
+  const { ruleSet, record } = past;
+  return record?.rule?.field === DEFAULT_DENY_CONTENT ? { ruleSet, effects: ["allow"] } : past;
 }
 
-/** The judge rules on what is known, and once more for each way in which a doubtful rule could admit the call. */
-export function policyAnswer(policy: BoundPolicy, snapshot: Snapshot, logged: Evidence): Answer {
+/** The judge runs on what is known, and once more for each way in which an unknown rule could admit the call. */
+export function predictPolicy(policy: BoundPolicy, snapshot: Snapshot, logged: Evidence): Prediction {
   const { source } = policy;
-  const evidence = { ...logged, witnesses: logged.witnesses.map(beforeContentDefault) };
-  const { call, now, witnesses } = evidence;
+  const evidence = { ...logged, pastEvaluations: logged.pastEvaluations.map(beforeContentDefault) };
+  const { call, now, pastEvaluations } = evidence;
   // The same rules give the same answer, unless it hangs on the image, which the files may have changed.
-  const twin = witnesses.find(
+  const identical = pastEvaluations.find(
     ({ ruleSet, record }) =>
       rulesText(ruleSet) === rulesText(policy.ruleSet) &&
       record?.rule?.field !== "require.pinnedImage" &&
       !(ruleSet.require?.pinnedImage && snapshot.server.hasUnpinnedImage),
   );
-  if (twin?.effects.length === 1) return { effects: twin.effects, rule: { ...twin.record?.rule, source } };
+  if (identical?.effects.length === 1)
+    return { effects: identical.effects, rule: { ...identical.record?.rule, source } };
 
-  const { known, doubts, secret } = split(policy.ruleSet, evidence);
-  const ruleBy = (ruleSet: RuleSet): ReturnType<typeof ruleOnCall> =>
-    ruleOnCall({ ...policy, ruleSet }, call, { now }, snapshot);
-  const ruling = ruleBy(known);
-  if (secret && ruling.effect !== "deny")
-    return settled({ effect: "deny", rule: { source, field: "arguments.deny.secretPatterns", pattern: secret } });
+  const { known, unknownRules, secret } = split(policy.ruleSet, evidence);
+  const judgeWith = (ruleSet: RuleSet): ReturnType<typeof judgePolicy> =>
+    judgePolicy({ ...policy, ruleSet }, call, { now }, snapshot);
+  const predicted = judgeWith(known);
+  if (secret && predicted.effect !== "deny")
+    return certain({ effect: "deny", rule: { source, field: "arguments.deny.secretPatterns", pattern: secret } });
 
   const effectIfMatched = (effect: Effect): Effect => {
     if (effect === "deny") return effect;
     const list = effect === "hold" ? "requireApproval" : "allow";
-    return ruleBy({ ...known, tools: { ...known.tools, [list]: EVERY_TOOL } }).effect;
+    return judgeWith({ ...known, tools: { ...known.tools, [list]: EVERY_TOOL } }).effect;
   };
-  const possible = new Set([ruling.effect]);
-  let first: Doubt | undefined;
-  for (const doubt of doubts) {
-    for (const effect of doubt.effects) possible.add(effectIfMatched(effect));
-    if (possible.size > 1) first ??= doubt;
+  const possible = new Set([predicted.effect]);
+  let first: UnknownRule | undefined;
+  for (const unknownRule of unknownRules) {
+    for (const effect of unknownRule.effects) possible.add(effectIfMatched(effect));
+    if (possible.size > 1) first ??= unknownRule;
   }
-  if (!first || secret) return settled(ruling);
-  const effects = twin?.effects.filter((effect) => possible.has(effect)) ?? [];
+  if (!first || secret) return certain(predicted);
+  const effects = identical?.effects.filter((effect) => possible.has(effect)) ?? [];
   return {
     effects: effects.length > 0 ? effects : EFFECTS.filter((effect) => possible.has(effect)),
     rule: { source, field: first.field, pattern: first.pattern },

@@ -8,10 +8,10 @@ import type { ManifestSet } from "../manifests/manifest-set.ts";
 /** The rules that the files would put in force. */
 export class Proposal {
   readonly servers = new Map<string, Snapshot>();
-  readonly fronts = new Map<string, GatewaySnapshot>();
+  readonly gateways = new Map<string, GatewaySnapshot>();
   /** Policies whose target is a server that the files lack, by its id. */
-  readonly strays = new Map<string, BoundPolicy[]>();
-  /** The ids in each server's `gatewayRefs`. A snapshot names only the gateways that the files hold. */
+  readonly policiesWithoutServer = new Map<string, BoundPolicy[]>();
+  /** The ids in each server's `gatewayRefs`. A snapshot names only the MCPGateways that the files hold. */
   readonly #gatewayRefs = new Map<string, string[]>();
   readonly #asEnforced: boolean;
 
@@ -20,8 +20,8 @@ export class Proposal {
     const resources = set.resources();
     const { snapshots, policies } = compileAll(resources);
     for (const { snapshotId, snapshot } of snapshots.values()) {
-      rules.know(snapshotId, snapshot);
-      if (snapshot.front) this.fronts.set(snapshot.server.id, snapshot as GatewaySnapshot);
+      rules.addSnapshot(snapshotId, snapshot);
+      if (snapshot.front) this.gateways.set(snapshot.server.id, snapshot as GatewaySnapshot);
       else this.servers.set(snapshot.server.id, snapshot);
     }
     for (const { metadata, spec } of resources.servers) {
@@ -34,7 +34,8 @@ export class Proposal {
       if (targets || !inForce || resource.kind !== "MCPEgressPolicy") continue;
       const { kind, name } = resource.spec.targetRef;
       const id = serverId({ metadata: { name, namespace: resource.metadata.namespace } });
-      if (kind === "MCPServer") this.strays.set(id, [...(this.strays.get(id) ?? []), inForce]);
+      if (kind === "MCPServer")
+        this.policiesWithoutServer.set(id, [...(this.policiesWithoutServer.get(id) ?? []), inForce]);
     }
   }
 
@@ -48,12 +49,13 @@ export class Proposal {
 
   /** A server that the files lack is taken as the log shows it, with the files' policies applied. */
   snapshotOf(server: string, before: Snapshot | undefined): Snapshot | undefined {
-    const snapshot = this.servers.get(server) ?? (before && this.strays.has(server) && this.#amended(before));
+    const snapshot =
+      this.servers.get(server) ?? (before && this.policiesWithoutServer.has(server) && this.#amended(before));
     return snapshot ? this.#reopened(snapshot) : undefined;
   }
 
   readonly #amended = memo((before: Snapshot): Snapshot => {
-    const added = this.strays.get(before.server.id) ?? [];
+    const added = this.policiesWithoutServer.get(before.server.id) ?? [];
     const kept = before.policies.filter(({ source }) => !added.some((policy) => policy.source === source));
     const closures = before.closures.filter(
       ({ rule }) =>

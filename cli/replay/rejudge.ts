@@ -7,23 +7,23 @@ import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
 import type { LoggedRules } from "../logs/logged-rules.ts";
-import { type Answer, EFFECTS, mayDeny, strictestOf } from "./answer.ts";
-import { limitsOn } from "./blind-gates.ts";
-import { connectionAnswer } from "./connections.ts";
-import { contentAnswer } from "./content.ts";
+import { type Prediction, EFFECTS, mayDeny, strictestOf } from "./prediction.ts";
+import { limitsOn } from "./unlogged-inputs.ts";
+import { predictConnection } from "./connections.ts";
+import { predictContent } from "./content.ts";
 import { effectOf, type Evidence, evidenceOf } from "./evidence.ts";
-import { frontAnswers, guardAnswers } from "./guards.ts";
-import { policyAnswer } from "./policies.ts";
+import { predictGateway, predictGuards } from "./guards.ts";
+import { predictPolicy } from "./policies.ts";
 import type { Proposal } from "./proposal.ts";
-import { GATEWAY_ONLY, routeAnswer, unreadAnswer } from "./routes.ts";
+import { GATEWAY_ONLY, predictRoute, predictUnread } from "./routes.ts";
 
-export type Result = { skipped: string } | { answer: Answer; isRateLimited?: boolean };
+export type ReplayResult = { skipped: string } | { prediction: Prediction; isRateLimited?: boolean };
 
 export const NOT_IN_FILES = "these files have no";
-const FRONT_RULES = new Set(["default:permission", "default:no-tenant", "default:server-not-granted"]);
+const GATEWAY_RULES = new Set(["default:permission", "default:no-tenant", "default:server-not-granted"]);
 /** The built-in rules that follow from manifests. */
 const DECIDED_RULES = new Set([
-  ...FRONT_RULES,
+  ...GATEWAY_RULES,
   "default:no-policy",
   "default:audit-only",
   "default:enforce-egress",
@@ -42,7 +42,7 @@ const judgedText = memo(({ policies, closures, guards, blocks, auth, server, def
 }));
 
 /** With no name, only rules that are the same throughout settle anything. */
-function namelessAnswer(snapshot: Snapshot, { before, verdict }: Evidence, proposal: Proposal): Answer {
+function predictNameless(snapshot: Snapshot, { before, verdict }: Evidence, proposal: Proposal): Prediction {
   const isSame =
     before &&
     isDeepStrictEqual(judgedText(before), judgedText(snapshot)) &&
@@ -54,10 +54,10 @@ function namelessAnswer(snapshot: Snapshot, { before, verdict }: Evidence, propo
 /** With `auth` taken away the caller is anonymous, so what a policy said of the known caller no longer holds. */
 function asAnonymous(evidence: Evidence): Evidence {
   const { call } = evidence;
-  return { ...evidence, call: { ...call, caller: undefined }, callThen: call, hasGroups: true, witnesses: [] };
+  return { ...evidence, call: { ...call, caller: undefined }, callThen: call, hasGroups: true, pastEvaluations: [] };
 }
 
-export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Proposal): Result {
+export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Proposal): ReplayResult {
   const { verdict } = logged;
   const { server, gateway, gate, rule, tool, prompt } = verdict;
   let evidence = evidenceOf(logged, rules);
@@ -67,28 +67,35 @@ export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Propos
   const wasOnClosedRoute = rule?.source === GATEWAY_ONLY && (!before || directRouteRefusal(before) !== undefined);
   if (!wasOnClosedRoute && isBeyondManifests(verdict)) {
     if (gate === "auth" && before && snapshot && !isDeepStrictEqual(before.auth, snapshot.auth))
-      return { answer: mayDeny({ source: serverSource(server), field: "auth" }, "the caller's credential") };
+      return { prediction: mayDeny({ source: serverSource(server), field: "auth" }, "the caller's credential") };
     return { skipped: `manifests do not decide them (gate ${gate})` };
   }
   if (!snapshot) return { skipped: `${NOT_IN_FILES} server ${server}` };
-  if (wasOnClosedRoute) return { answer: unreadAnswer(snapshot, proposal) };
-  if (gate === "network") return { answer: connectionAnswer(verdict, snapshot, proposal) };
-  const front = gateway === undefined ? undefined : proposal.fronts.get(gateway);
+  if (wasOnClosedRoute) return { prediction: predictUnread(snapshot, proposal) };
+  if (gate === "network") return { prediction: predictConnection(verdict, snapshot, proposal) };
+  const gatewaySnapshot = gateway === undefined ? undefined : proposal.gateways.get(gateway);
   const source = rule?.source ?? "";
-  const wasRefusedInFront = FRONT_RULES.has(source) || source.startsWith("MCPGateway/");
-  if (wasRefusedInFront && !front) return { skipped: `${NOT_IN_FILES} gateway ${gateway ?? server}` };
-  const road = routeAnswer(verdict, snapshot, proposal);
+  const wasRefusedByGateway = GATEWAY_RULES.has(source) || source.startsWith("MCPGateway/");
+  if (wasRefusedByGateway && !gatewaySnapshot) return { skipped: `${NOT_IN_FILES} MCPGateway ${gateway ?? server}` };
+  const route = predictRoute(verdict, snapshot, proposal);
   if (tool === WITHHELD_NAME || prompt === WITHHELD_NAME)
-    return { answer: strictestOf([road, namelessAnswer(snapshot, evidence, proposal)]) };
+    return { prediction: strictestOf([route, predictNameless(snapshot, evidence, proposal)]) };
 
   if (before?.auth && !snapshot.auth && !gateway && call.caller?.issuer !== "stdio") evidence = asAnonymous(evidence);
   const enforced = snapshot.policies.filter((policy) => proposal.enforces(policy));
-  const answers = [
-    ...(front ? frontAnswers(front, rules.frontsOf(front.server.id), evidence, !wasRefusedInFront) : []),
-    road,
-    ...guardAnswers(snapshot, evidence),
-    contentAnswer(enforced, snapshot, logged, evidence),
-    ...enforced.map((policy) => policyAnswer(policy, snapshot, evidence)),
+  const predictions = [
+    ...(gatewaySnapshot
+      ? predictGateway(
+          gatewaySnapshot,
+          rules.gatewaySnapshotsOf(gatewaySnapshot.server.id),
+          evidence,
+          !wasRefusedByGateway,
+        )
+      : []),
+    route,
+    ...predictGuards(snapshot, evidence),
+    predictContent(enforced, snapshot, logged, evidence),
+    ...enforced.map((policy) => predictPolicy(policy, snapshot, evidence)),
   ];
-  return { answer: strictestOf(answers), isRateLimited: limitsOn(snapshot.guards, tool) !== undefined };
+  return { prediction: strictestOf(predictions), isRateLimited: limitsOn(snapshot.guards, tool) !== undefined };
 }

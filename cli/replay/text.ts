@@ -1,7 +1,7 @@
 import { quote } from "../../policy/quote.ts";
 import { counted } from "../terminal.ts";
 import type { Replayed } from "./replay.ts";
-import type { Group } from "./tally.ts";
+import type { Group } from "./summary.ts";
 
 function headingOf({ server, tool, prompt, host, port, method }: Group): string {
   if (host !== undefined) return `${server}: host ${quote(host)}, port ${port}`;

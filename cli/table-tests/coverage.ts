@@ -6,7 +6,7 @@ import { sourceOf } from "../../policy/names.ts";
 import type { Origin } from "../../policy/snapshot.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { accessScopes, LISTS, policyGlobs } from "../manifests/tool-globs.ts";
-import type { Result } from "./run.ts";
+import type { TestResult } from "./run.ts";
 
 /** A rule as a verdict would name it, and where it is written. */
 export type PlacedRule = Origin & { file: string; line?: number };
@@ -84,10 +84,10 @@ export class Rules {
   }
 
   /** A verdict names one glob of the deciding list, but each that matches the tool would have done. */
-  unreached(results: readonly Result[]): PlacedRule[] {
+  unreached(results: readonly TestResult[]): PlacedRule[] {
     const decisions = Map.groupBy(
-      results.flatMap(({ test, verdict, rulings }) =>
-        [verdict ?? [], rulings].flat().map(({ rule }) => ({ ...rule, tool: test.call.tool })),
+      results.flatMap(({ test, verdict, policyVerdicts }) =>
+        [verdict ?? [], policyVerdicts].flat().map(({ rule }) => ({ ...rule, tool: test.call.tool })),
       ),
       ({ source, field }) => `${source} ${field}`,
     );

@@ -7,13 +7,13 @@ import { parseDocuments } from "../manifests/documents.ts";
 import type { ManifestFinding } from "../manifests/finding.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { isTableTest, TEST_FILE_NAME, TEST_KIND } from "../manifests/test-kind.ts";
-import { type Route, Routes } from "./routes.ts";
+import { type TestRoute, TestRoutes } from "./routes.ts";
 import { type Table, type TestSpec, tableSchema } from "./schema.ts";
 
 const MAX_DEPTH = 64;
 
 /** One row, with what its table gives it. `server` is a full id. */
-export type TableTest = TestSpec & { server: string; routes: Route[]; file: string; line: number };
+export type TableTest = TestSpec & { server: string; routes: TestRoute[]; file: string; line: number };
 
 /** Arguments that would reach the judge as something else than was written. */
 function argumentProblem(value: unknown, path: Path, depth = 0): FieldProblem | undefined {
@@ -76,7 +76,7 @@ export function readTests(
   texts: Map<string, string>,
   asEnforced = false,
 ): { tests: TableTest[]; findings: ManifestFinding[] } {
-  const allRoutes = new Routes(set, asEnforced);
+  const allRoutes = new TestRoutes(set, asEnforced);
   const tests: TableTest[] = [];
   const findings: ManifestFinding[] = [];
   for (const [file, text] of texts) {

@@ -3,13 +3,16 @@ import type { Origin } from "../../policy/snapshot.ts";
 import { type ManifestFinding, placeOf } from "../manifests/finding.ts";
 import { counted } from "../terminal.ts";
 import type { Rules } from "./coverage.ts";
-import type { Result } from "./run.ts";
+import type { TestResult } from "./run.ts";
 
 function named({ source, field, pattern }: Partial<Origin>): string {
   return [source, field, pattern && quote(pattern)].filter(Boolean).join(" ");
 }
 
-function* failureLines({ test, verdict, rulings, lacks, gateway, decidedAt }: Result, rules: Rules): Generator<string> {
+function* failureLines(
+  { test, verdict, policyVerdicts, lacks, gateway, decidedAt }: TestResult,
+  rules: Rules,
+): Generator<string> {
   yield `${placeOf(test)}: FAIL: ${test.name}`;
   const expected = `  expected ${test.expect}${test.rule ? ` by ${named(test.rule)}` : ""}`;
   if (!verdict) {
@@ -22,12 +25,12 @@ function* failureLines({ test, verdict, rulings, lacks, gateway, decidedAt }: Re
   yield `  rule: ${named(verdict.rule)}${placed ? ` (${placeOf(placed)})` : ""}`;
   yield `  reason: ${verdict.reasons.join("; ")}`;
   // Only a policy in Audit can object to a call that is allowed.
-  for (const { effect, rule } of verdict.effect === "allow" ? rulings : []) {
+  for (const { effect, rule } of verdict.effect === "allow" ? policyVerdicts : []) {
     if (effect !== "allow") yield `  in Audit, ${named(rule)} would ${effect} it; see --as-enforced`;
   }
 }
 
-export function* reportLines(results: readonly Result[], rules: Rules): Generator<string> {
+export function* reportLines(results: readonly TestResult[], rules: Rules): Generator<string> {
   const failures = results.filter(({ status }) => status !== "passed");
   const unreached = rules.unreached(results);
   for (const failure of failures) yield* failureLines(failure, rules);
@@ -36,7 +39,7 @@ export function* reportLines(results: readonly Result[], rules: Rules): Generato
   yield `${passed}, ${failures.length} failed; ${rules.size - unreached.length} of ${counted(rules.size, "rule")} reached`;
 }
 
-export function reportJson(results: readonly Result[], rules: Rules, findings: ManifestFinding[]): object {
+export function reportJson(results: readonly TestResult[], rules: Rules, findings: ManifestFinding[]): object {
   return {
     passed: results.every(({ status }) => status === "passed"),
     findings,

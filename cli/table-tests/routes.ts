@@ -11,7 +11,7 @@ import type { ManifestSet } from "../manifests/manifest-set.ts";
 import type { TestSpec } from "./schema.ts";
 
 /** One way to a server: directly, or through an MCPGateway. */
-export interface Route {
+export interface TestRoute {
   server: Snapshot;
   /** It has no snapshot if the files lack it. */
   gateway?: { id: string; source: string; snapshot?: GatewaySnapshot };
@@ -26,13 +26,13 @@ function givesTenant({ issuers = [], apiKeys = [], serviceAccounts }: AuthSpec, 
 }
 
 /** Why no real call on this route could have the test's caller, so that its verdict would prove nothing. */
-function callerProblem({ caller }: TestSpec, { server, gateway }: Route): FieldProblem | undefined {
+function callerProblem({ caller }: TestSpec, { server, gateway }: TestRoute): FieldProblem | undefined {
   if (!caller || caller.issuer === "stdio") return undefined;
   if (caller.roles) {
     const message = "only a caller with issuer: stdio declares roles; others get theirs from auth.roleAssignments";
     return { path: ["caller", "roles"], message };
   }
-  // A gateway in other files may admit anybody, and a closed route refuses everybody.
+  // An MCPGateway in other files may admit anybody, and a closed route refuses everybody.
   if (gateway ? !gateway.snapshot : server.gateways && !server.auth) return undefined;
   const { auth } = gateway?.snapshot ?? server;
   const whose = gateway ? "the server's MCPGateways" : "the server";
@@ -46,7 +46,7 @@ function callerProblem({ caller }: TestSpec, { server, gateway }: Route): FieldP
 }
 
 /** The routes that the files' tests take. */
-export class Routes {
+export class TestRoutes {
   readonly #snapshots: ReturnType<typeof compileAll>["snapshots"];
 
   constructor(set: ManifestSet, asEnforced = false) {
@@ -58,14 +58,14 @@ export class Routes {
   }
 
   /** Each route that the test's call can take, or why there is none. */
-  of(test: TestSpec, server: MCPServer): Route[] | FieldProblem {
+  of(test: TestSpec, server: MCPServer): TestRoute[] | FieldProblem {
     const routes = this.#asked(test, server);
     if (!Array.isArray(routes)) return routes;
     const problems = routes.map((route) => callerProblem(test, route));
     return (problems.every(Boolean) && problems[0]) || routes.filter((_route, index) => !problems[index]);
   }
 
-  #asked({ call, rule }: TestSpec, resource: MCPServer): Route[] | FieldProblem {
+  #asked({ call, rule }: TestSpec, resource: MCPServer): TestRoute[] | FieldProblem {
     const { metadata, spec } = resource;
     const server = this.#snapshots.get(metadata.uid)?.snapshot;
     if (!server) throw new CommandError(`${serverId(resource)} has no snapshot`);

@@ -2,17 +2,17 @@ import { isDeepStrictEqual } from "node:util";
 import { payloadOf } from "../../lib/mcp/payload.ts";
 import type { Call, Facts, Verdict, Tool } from "../../policy/call.ts";
 import { anonymousGate } from "../../policy/gates/anonymous.ts";
-import { ruleOnCall } from "../../policy/gates/l7.ts";
+import { judgePolicy } from "../../policy/gates/l7.ts";
 import { judge } from "../../policy/judge.ts";
 import { mirroredValues } from "../../policy/match/mirrored.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { gatewayRefusal } from "../replay/routes.ts";
-import { refusalOnArrival } from "./arrival.ts";
+import { refusalBeforeJudging } from "./request-checks.ts";
 import type { TableTest } from "./read.ts";
-import type { Route } from "./routes.ts";
+import type { TestRoute } from "./routes.ts";
 
-export interface Result {
+export interface TestResult {
   test: TableTest;
   /** `undetermined`: the verdict turns on what `lacks` names, which was not given. */
   status: "passed" | "failed" | "undetermined";
@@ -22,12 +22,12 @@ export interface Result {
   gateway?: string;
   decidedAt?: string;
   /** What each policy said alone, whatever its mode, if the call came as far as the policies. */
-  rulings: Verdict[];
+  policyVerdicts: Verdict[];
 }
 
 function callOf({ call, caller }: TableTest, definition: Tool | undefined): Call {
   const { tool, prompt, resource, arguments: args = {}, sendsHeaders = true } = call;
-  // As in a gateway, a resource's URI is measured as arguments are, and a name is only searched.
+  // As in a sidecar, a resource's URI is measured as arguments are, and a name is only searched.
   const measured = payloadOf(JSON.stringify(resource === undefined ? args : { uri: resource }));
   const payload = measured && { ...measured, rest: JSON.stringify({ name: tool ?? prompt }) };
   const common: Omit<Call, "method"> = {
@@ -53,23 +53,23 @@ function needsDefinition(snapshot: Snapshot, call: Call, now: number, verdict: V
   );
 }
 
-function refusalAtGateway(test: TableTest, { gateway }: Route, call: Call, now: number): Verdict | undefined {
+function refusalAtGateway(test: TableTest, { gateway }: TestRoute, call: Call, now: number): Verdict | undefined {
   if (!gateway?.snapshot) return undefined;
   const { snapshot, source } = gateway;
   const anonymous = anonymousGate(snapshot, call, { now }, []);
   if (anonymous) return { ...anonymous, rule: { ...anonymous.rule, source } };
-  return refusalOnArrival(test.call, call, snapshot) ?? gatewayRefusal(snapshot, test.server, call, now);
+  return refusalBeforeJudging(test.call, call, snapshot) ?? gatewayRefusal(snapshot, test.server, call, now);
 }
 
-function runOn(route: Route, test: TableTest, listing: Facts["listing"], now: number): Result {
+function runOn(route: TestRoute, test: TableTest, listing: Facts["listing"], now: number): TestResult {
   const { server: snapshot, gateway } = route;
   const tool = test.call.tool === undefined ? undefined : listing?.get(test.call.tool);
   const facts: Facts = { now, tool, listing };
   const call = { ...callOf(test, tool), gateway: gateway?.id };
   const atGateway = refusalAtGateway(test, route, call, now);
-  const refused = atGateway ?? refusalOnArrival(test.call, call, snapshot);
+  const refused = atGateway ?? refusalBeforeJudging(test.call, call, snapshot);
   const verdict = refused ?? judge(snapshot, call, facts).verdict;
-  const base = { test, gateway: gateway?.source, rulings: [] };
+  const base = { test, gateway: gateway?.source, policyVerdicts: [] };
   if (!refused && !listing && needsDefinition(snapshot, call, now, verdict)) {
     const lacks = `the tool's definition; give it with --tools ${test.server}=FILE`;
     return { ...base, status: "undetermined", lacks };
@@ -81,13 +81,15 @@ function runOn(route: Route, test: TableTest, listing: Facts["listing"], now: nu
   const isAsExpected =
     verdict.effect === test.expect && isDeepStrictEqual(verdict.rule, { ...verdict.rule, ...test.rule });
   const reachedPolicies = verdict.gate === "l7" || verdict.effect !== "deny";
-  const rulings = reachedPolicies ? snapshot.policies.map((policy) => ruleOnCall(policy, call, facts, snapshot)) : [];
+  const policyVerdicts = reachedPolicies
+    ? snapshot.policies.map((policy) => judgePolicy(policy, call, facts, snapshot))
+    : [];
   const decidedAt = atGateway ? gateway?.source : serverSource(test.server);
-  return { ...base, status: isAsExpected ? "passed" : "failed", verdict, decidedAt, rulings };
+  return { ...base, status: isAsExpected ? "passed" : "failed", verdict, decidedAt, policyVerdicts };
 }
 
 /** A test passes if it does on each of its routes. Gives the first route on which it does not. */
-export function runTest(test: TableTest, listing: Facts["listing"], now: number): Result {
+export function runTest(test: TableTest, listing: Facts["listing"], now: number): TestResult {
   return test.routes
     .map((route) => runOn(route, test, listing, now))
     .reduce((shown, result) => (shown.status === "passed" && result.status !== "passed" ? result : shown));

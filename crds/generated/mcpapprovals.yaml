@@ -325,7 +325,7 @@ spec:
                       minLength: 1
                       maxLength: 64
                       pattern: ^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3])(:[0-5][0-9]){2}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
-                  description: The decision that counts, by whichever road it came.
+                  description: The decision that counts, whether it came by kubectl, the API or the console.
                   required:
                     - verdict
                     - by

@@ -199,7 +199,7 @@ spec:
                   minimum: 0
                 replicas:
                   type: integer
-                  description: Live gateways of those servers.
+                  description: Live sidecars of those servers.
                   minimum: 0
                 acknowledgedReplicas:
                   type: integer

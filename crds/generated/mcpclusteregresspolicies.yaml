@@ -877,7 +877,7 @@ spec:
                   minimum: 0
                 replicas:
                   type: integer
-                  description: Live gateways of those servers.
+                  description: Live sidecars of those servers.
                   minimum: 0
                 acknowledgedReplicas:
                   type: integer
@@ -932,7 +932,7 @@ spec:
                           - count
                       description: The commonest of the refusals, most first.
                       maxItems: 10
-                  description: "In Audit: what the rule set of policyId would have done in Enforce, as gateways have reported."
+                  description: "In Audit: what the rule set of policyId would have done in Enforce, as sidecars have reported."
                   required:
                     - since
                     - wouldRefuse

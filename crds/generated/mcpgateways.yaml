@@ -324,7 +324,7 @@ spec:
                       default: 10m
                     maxStaleness:
                       type: string
-                      description: "How long a gateway that is cut off from the operator may go on allowing calls. Unset: for ever. A duration such as 30s, 10m or 1h30m."
+                      description: "How long a replica that is cut off from the operator may go on allowing calls. Unset: for ever. A duration such as 30s, 10m or 1h30m."
                       minLength: 1
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -369,8 +369,8 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.all(key, key.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                               message: a resource is cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>
-                      description: The gateway's compute resources, in place of the installation's.
-                  description: Limits of the sidecar gateway.
+                      description: Its compute resources, in place of the installation's.
+                  description: Limits of the sidecar, or of an MCPGateway's pods.
                   default: {}
                   x-kubernetes-validations:
                     - rule: has(self.maxRequestBytes) || !dyn(self).exists(k, k == 'maxRequestBytes')
@@ -413,7 +413,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
                             - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                              message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                              message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
                         - secretName
@@ -438,7 +438,7 @@ spec:
                           description: Its annotations.
                           maxProperties: 64
                       description: The Service in front of the pods.
-                  description: How clients reach the gateway.
+                  description: How clients reach the sidecar or MCPGateway.
                   x-kubernetes-validations:
                     - rule: has(self.tls) || !dyn(self).exists(k, k == 'tls')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
@@ -822,7 +822,7 @@ spec:
                         description: Its state.
                       message:
                         type: string
-                        description: Why it is not ready, or why the gateway cannot reach it.
+                        description: Why it is not ready, or why the MCPGateway cannot reach it.
                         minLength: 1
                         maxLength: 2048
                     required:
@@ -842,7 +842,7 @@ spec:
                         maxLength: 64
                       owner:
                         type: string
-                        description: The <server>/<tool> that has it, or the gateway itself.
+                        description: The <server>/<tool> that has it, or the MCPGateway itself.
                         minLength: 1
                         maxLength: 640
                       losers:

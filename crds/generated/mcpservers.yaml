@@ -55,7 +55,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: An MCP server, run or reached through a gateway that ends every call in a verdict.
+          description: An MCP server, run or reached through a sidecar that ends every call in a verdict.
           required:
             - spec
           properties:
@@ -136,7 +136,7 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
                                   - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                                    message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                                    message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                               key:
                                 type: string
                                 description: A key in it.
@@ -161,7 +161,7 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
                                   - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                    message: a gateway's snapshot ConfigMap is for that gateway alone
+                                    message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
                               key:
                                 type: string
                                 description: A key in it.
@@ -223,7 +223,7 @@ spec:
                         message: set value or valueFrom, not both
                     required:
                       - name
-                  description: The server's environment. The gateway sees none of it.
+                  description: The server's environment. The sidecar sees none of it.
                   maxItems: 256
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -285,7 +285,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
                               - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                                message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                                message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                           defaultMode:
                             type: integer
                             description: Permission bits. 0644 is 420.
@@ -334,7 +334,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
                               - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                message: a gateway's snapshot ConfigMap is for that gateway alone
+                                message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
                           defaultMode:
                             type: integer
                             description: Permission bits. 0644 is 420.
@@ -428,7 +428,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                       x-kubernetes-validations:
                                         - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                                          message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                                          message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                                     items:
                                       type: array
                                       items:
@@ -472,7 +472,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                       x-kubernetes-validations:
                                         - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                          message: a gateway's snapshot ConfigMap is for that gateway alone
+                                          message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
                                     items:
                                       type: array
                                       items:
@@ -577,7 +577,7 @@ spec:
                                       maxLength: 253
                                       x-kubernetes-validations:
                                         - rule: "!self.matches('^mcp-hangar[.]io/gateway$')"
-                                          message: a token of this audience is for the gateway alone
+                                          message: a token of this audience is for the sidecar alone
                                     expirationSeconds:
                                       type: integer
                                       description: How long it lasts.
@@ -702,7 +702,7 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
                                   - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                                    message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                                    message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                             description: A Secret that the driver is given.
                             required:
                               - name
@@ -1087,7 +1087,7 @@ spec:
                           - value
                       description: Kernel parameters of the pod.
                       maxItems: 32
-                  description: As in a pod, but the gateway keeps its own user and profiles.
+                  description: As in a pod, but the sidecar keeps its own user and profiles.
                 containerSecurityContext:
                   type: object
                   properties:
@@ -1175,7 +1175,7 @@ spec:
                       description: Only false is accepted.
                       x-kubernetes-validations:
                         - rule: "!self"
-                          message: a privileged server could read the gateway's keys
+                          message: a privileged server could read the sidecar's keys
                     procMount:
                       type: string
                       enum:
@@ -2137,14 +2137,14 @@ spec:
                       maxLength: 1024
                       pattern: ^/[!-~]*$
                       default: /mcp
-                  description: How the gateway reaches the server's container.
+                  description: How the sidecar reaches the server's container.
                   default:
                     type: HTTP
                     port: 8080
                     path: /mcp
                   x-kubernetes-validations:
                     - rule: "!(self.port in [8931, 8932, 8933])"
-                      message: ports 8931, 8932, 8933 belong to the gateway; choose another
+                      message: ports 8931, 8932, 8933 belong to the sidecar; choose another
                       fieldPath: .port
                 replicas:
                   type: integer
@@ -2213,7 +2213,7 @@ spec:
                       default: 10m
                     maxStaleness:
                       type: string
-                      description: "How long a gateway that is cut off from the operator may go on allowing calls. Unset: for ever. A duration such as 30s, 10m or 1h30m."
+                      description: "How long a replica that is cut off from the operator may go on allowing calls. Unset: for ever. A duration such as 30s, 10m or 1h30m."
                       minLength: 1
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2258,8 +2258,8 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.all(key, key.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                               message: a resource is cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>
-                      description: The gateway's compute resources, in place of the installation's.
-                  description: Limits of the sidecar gateway.
+                      description: Its compute resources, in place of the installation's.
+                  description: Limits of the sidecar, or of an MCPGateway's pods.
                   default: {}
                   x-kubernetes-validations:
                     - rule: has(self.maxRequestBytes) || !dyn(self).exists(k, k == 'maxRequestBytes')
@@ -2302,7 +2302,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
                             - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                              message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                              message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
                         - secretName
@@ -2327,7 +2327,7 @@ spec:
                           description: Its annotations.
                           maxProperties: 64
                       description: The Service in front of the pods.
-                  description: How clients reach the gateway.
+                  description: How clients reach the sidecar or MCPGateway.
                   x-kubernetes-validations:
                     - rule: has(self.tls) || !dyn(self).exists(k, k == 'tls')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
@@ -2349,7 +2349,7 @@ spec:
                             pattern: ^[A-Za-z0-9_-]+$
                             x-kubernetes-validations:
                               - rule: "!self.matches('(?i)^(host|content-.*|mcp-.*|accept.*|last-event-id|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect)$')"
-                                message: the gateway sets Host, Content-*, Mcp-*, Accept*, Last-Event-ID and hop-by-hop headers itself
+                                message: the sidecar sets Host, Content-*, Mcp-*, Accept*, Last-Event-ID and hop-by-hop headers itself
                           value:
                             type: string
                             description: Its value, in printable ASCII.
@@ -2370,7 +2370,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
                                       - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                                        message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                                        message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                                   key:
                                     type: string
                                     description: A key in it.
@@ -2392,7 +2392,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
                                       - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                        message: a gateway's snapshot ConfigMap is for that gateway alone
+                                        message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
                                   key:
                                     type: string
                                     description: A key in it.
@@ -2440,7 +2440,7 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               x-kubernetes-validations:
                                 - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$')"
-                                  message: the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone
+                                  message: the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone
                           description: A Secret with the keys client_id and client_secret.
                           required:
                             - name
@@ -2459,7 +2459,7 @@ spec:
                           description: "The resource to ask for (RFC 8707). Unset: a remote server's endpoint. Empty: none."
                           minLength: 0
                           maxLength: 2048
-                      description: Gets the gateway a Bearer token of its own, by OAuth's client credentials grant.
+                      description: Gets the sidecar a Bearer token of its own, by OAuth's client credentials grant.
                       required:
                         - tokenURL
                         - secretRef
@@ -2474,7 +2474,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
                             - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                              message: a gateway's snapshot ConfigMap is for that gateway alone
+                              message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
                         key:
                           type: string
                           description: A key in it.
@@ -2486,7 +2486,7 @@ spec:
                         - name
                         - key
                       nullable: true
-                  description: What the gateway adds when it calls an HTTP server.
+                  description: What the sidecar adds when it calls an HTTP server.
                   x-kubernetes-validations:
                     - rule: has(self.caBundleRef) || !dyn(self).exists(k, k == 'caBundleRef')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
@@ -3734,7 +3734,7 @@ spec:
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       fieldPath: .arguments
                   nullable: true
-              description: The server and its gateway.
+              description: The server and its sidecar.
               x-kubernetes-validations:
                 - rule: self.mode != 'container' || has(self.image)
                   message: a container server needs an image
@@ -3791,13 +3791,13 @@ spec:
                   message: each volume needs an entry in spec.volumeMounts
                   fieldPath: .volumes
                 - rule: "!has(self.listener) || !has(self.listener.tls) || !has(self.volumes) || !self.volumes.exists(v, has(v.secret) && v.secret.secretName == self.listener.tls.secretName || has(v.projected) && v.projected.sources.exists(s, has(s.secret) && s.secret.name == self.listener.tls.secretName) || has(v.csi) && has(v.csi.nodePublishSecretRef) && v.csi.nodePublishSecretRef.name == self.listener.tls.secretName)"
-                  message: the listener's TLS Secret is for the gateway alone
+                  message: the listener's TLS Secret is for the sidecar alone
                   fieldPath: .volumes
                 - rule: "!has(self.listener) || !has(self.listener.tls) || !has(self.env) || !self.env.exists(e, has(e.valueFrom) && has(e.valueFrom.secretKeyRef) && e.valueFrom.secretKeyRef.name == self.listener.tls.secretName)"
-                  message: the listener's TLS Secret is for the gateway alone
+                  message: the listener's TLS Secret is for the sidecar alone
                   fieldPath: .env
                 - rule: "!has(self.listener) || !has(self.listener.tls) || !has(self.upstream) || !has(self.upstream.headers) || !self.upstream.headers.exists(e, has(e.valueFrom) && has(e.valueFrom.secretKeyRef) && e.valueFrom.secretKeyRef.name == self.listener.tls.secretName)"
-                  message: the listener's TLS Secret is for the gateway alone
+                  message: the listener's TLS Secret is for the sidecar alone
                   fieldPath: .upstream.headers
                 - rule: "!has(self.upstream) || self.transport.type != 'Stdio'"
                   message: a Stdio server gets no HTTP requests; remove upstream, and pass credentials in env
@@ -3946,7 +3946,7 @@ spec:
                   description: What limits calls. With AuditOnly or None, nothing does.
                 endpoint:
                   type: string
-                  description: The URL at which clients reach the server through its gateway.
+                  description: The URL at which clients reach the server through its sidecar.
                   minLength: 1
                   maxLength: 2048
                 replicas:
@@ -3968,11 +3968,11 @@ spec:
                   minimum: 0
                 acknowledgedReplicas:
                   type: integer
-                  description: Pods whose gateway has acknowledged snapshotId.
+                  description: Pods whose sidecar has acknowledged snapshotId.
                   minimum: 0
                 snapshotId:
                   type: string
-                  description: The content hash of all that the gateways should judge by.
+                  description: The content hash of all that the sidecars should judge by.
                   minLength: 1
                   maxLength: 71
                 revision:

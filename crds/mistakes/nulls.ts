@@ -28,6 +28,6 @@ const HARMLESS = [
   /\.notify\b/,
 ];
 
-export function opensIfNull(kind: KindName, place: string): boolean {
+export function loosensIfNull(kind: KindName, place: string): boolean {
   return RESTRICTING[kind]?.test(place) === true && !HARMLESS.some((harmless) => harmless.test(place));
 }

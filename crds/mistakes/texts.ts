@@ -1,12 +1,12 @@
 /** Text that is valid, and does not mean what it seems to. The API server runs these too, so they keep to RE2. */
-export interface TextSlip {
+export interface TextMistake {
   /** Over the field's place. */
   at: RegExp;
   /** Over a string, or a mapping's key. */
   text: RegExp;
   unless?: RegExp;
   advice: string;
-  /** It matches the wrong names, rather than none, so it opens something in an allow list too. */
+  /** It matches the wrong names, rather than none, so it loosens an allow list too. */
   misleads?: true;
   /** Where it may be meant as it is written. The API server refuses a new one there, and a stored one stays in force. */
   keptAt?: RegExp;
@@ -30,14 +30,14 @@ const LABELS = /^(allowedServers\.)?\w*[sS]elector\.(matchLabels\.\*|matchExpres
 const anyOf = (...places: RegExp[]): RegExp => new RegExp(places.map(({ source }) => source).join("|"));
 
 /** Web pages, chats and word processors put in characters that look like YAML's spaces and quotes, and are not. */
-export const FALSE_SPACES = "\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff";
+export const LOOKALIKE_SPACES = "\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff";
 
 const WITHIN_CALL = String.raw`^[\s(]*(path|host)Within\s*\(`;
 const PLAIN = String.raw`'[^']*'|"[^"]*"|[^()'"]`;
 const ARGUMENTS = String.raw`(${PLAIN}|\((${PLAIN}|\([^()]*\))*\))*`;
 
 /** The first that fits is reported. A character in brackets passes, so that a glob can name anything. */
-export const TEXT_SLIPS: readonly TextSlip[] = [
+export const TEXT_MISTAKES: readonly TextMistake[] = [
   {
     at: /^rules\[\]\.when$/,
     text: new RegExp(WITHIN_CALL),
@@ -52,7 +52,7 @@ export const TEXT_SLIPS: readonly TextSlip[] = [
   },
   {
     at: anyOf(TOOL_NAMES, OTHER_NAMES, KEYS, CALLERS),
-    text: new RegExp(`^[‘“„${FALSE_SPACES}]|[${FALSE_SPACES}]$`),
+    text: new RegExp(`^[‘“„${LOOKALIKE_SPACES}]|[${LOOKALIKE_SPACES}]$`),
     advice: PASTED,
   },
   { at: TOOL_NAMES, text: /[, \n]([^\]]|$)/, advice: JOINED },
@@ -93,10 +93,10 @@ export function isAllowList(place: string): boolean {
   return place.includes(".allow[]");
 }
 
-export function opensAt({ misleads }: TextSlip, place: string): boolean {
+export function loosensAt({ misleads }: TextMistake, place: string): boolean {
   return misleads === true || !isAllowList(place);
 }
 
-export function textSlipsAt(place: string): TextSlip[] {
-  return TEXT_SLIPS.filter(({ at }) => at.test(place));
+export function textMistakesAt(place: string): TextMistake[] {
+  return TEXT_MISTAKES.filter(({ at }) => at.test(place));
 }

@@ -47,7 +47,7 @@ export const containerFields = {
   ),
   args: optional(list(word, "Arguments after the command.", 256)),
   workingDir: optional(text("The directory in which the server starts.", 4096)),
-  env: optional(keyedList(envVar, "name", "The server's environment. The gateway sees none of it.", 256)),
+  env: optional(keyedList(envVar, "name", "The server's environment. The sidecar sees none of it.", 256)),
   resources: optional(resources),
   ...volumeFields,
   ...securityFields,

@@ -9,16 +9,20 @@ export interface Reserved {
 export const RESERVED = {
   secret: {
     pattern: "^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity)$",
-    message: "the key Secret of a gateway or of the operator, or a proxy credential, is for its owner alone",
+    message:
+      "the key Secret of a sidecar, an MCPGateway or the operator, or a proxy credential, is for its owner alone",
   },
   serviceAccount: {
     pattern: "^hangar-gate$",
     message: "hangar-gate is the operator's service account, which reads every Secret; give the server its own",
   },
-  configMap: { pattern: "^mcp(gw)?-.+-snapshot$", message: "a gateway's snapshot ConfigMap is for that gateway alone" },
+  configMap: {
+    pattern: "^mcp(gw)?-.+-snapshot$",
+    message: "a snapshot ConfigMap is for its sidecar or MCPGateway alone",
+  },
   volume: { pattern: "^(gateway|hangar)-", message: "volumes named gateway-* and hangar-* are the operator's" },
   mountPath: { pattern: "^/+hangar(/|$)", message: "/hangar holds the stdio host; mount the volume elsewhere" },
-  audience: { pattern: "^mcp-hangar[.]io/gateway$", message: "a token of this audience is for the gateway alone" },
+  audience: { pattern: "^mcp-hangar[.]io/gateway$", message: "a token of this audience is for the sidecar alone" },
   label: {
     pattern: "^(mcp-hangar[.]io/|app[.]kubernetes[.]io/managed-by$|pod-template-hash$)",
     message: "pods are found by mcp-hangar.io/*, app.kubernetes.io/managed-by and pod-template-hash; remove that label",
@@ -29,7 +33,7 @@ export const RESERVED = {
   },
 } satisfies Record<string, Reserved>;
 
-export const TLS_SECRET_MESSAGE = "the listener's TLS Secret is for the gateway alone";
+export const TLS_SECRET_MESSAGE = "the listener's TLS Secret is for the sidecar alone";
 
 export function notReserved({ pattern, message }: Reserved): { "x-kubernetes-validations": ValidationRule[] } {
   return { "x-kubernetes-validations": [{ rule: `!self.matches('${pattern}')`, message }] };

@@ -1,6 +1,6 @@
 import { flag, integer, list, object, oneOf, optional, section, text } from "../fields.ts";
 
-/** Those of Pod Security `baseline`. Others, such as NET_RAW, would let the server read the gateway's traffic. */
+/** Those of Pod Security `baseline`. Others, such as NET_RAW, would let the server read the sidecar's traffic. */
 const CAPABILITIES = [
   "AUDIT_WRITE",
   "CHOWN",
@@ -42,7 +42,7 @@ const processFields = {
 const sysctl = object({ name: text("The parameter.", 253), value: text("Its value.", 253) });
 
 export const securityFields = {
-  podSecurityContext: section("As in a pod, but the gateway keeps its own user and profiles.", {
+  podSecurityContext: section("As in a pod, but the sidecar keeps its own user and profiles.", {
     ...processFields,
     fsGroup: optional(integer("The group that owns the volumes.", 0, MAX_ID)),
     fsGroupChangePolicy: optional(oneOf(["OnRootMismatch", "Always"], "When a volume's files are given to it.")),
@@ -57,7 +57,7 @@ export const securityFields = {
     allowPrivilegeEscalation: optional(flag("Whether a process may gain privileges. Unset: false.")),
     privileged: optional(
       flag("Only false is accepted.", {
-        "x-kubernetes-validations": [{ rule: "!self", message: "a privileged server could read the gateway's keys" }],
+        "x-kubernetes-validations": [{ rule: "!self", message: "a privileged server could read the sidecar's keys" }],
       }),
     ),
     procMount: optional(oneOf(["Default"], "How /proc is masked.")),

@@ -65,7 +65,7 @@ const claimSpec = object(
   { description: "As in a PersistentVolumeClaim." },
 );
 
-/** Those that Pod Security `restricted` allows. A path of the node would reach the gateway's files. */
+/** Those that Pod Security `restricted` allows. A path of the node would reach the sidecar's files. */
 const sources = {
   secret: section("A Secret as files.", { secretName, defaultMode: mode, ...keys }),
   configMap: section("A ConfigMap as files.", { name: configMapName, defaultMode: mode, ...keys }),

@@ -8,10 +8,10 @@ const NO_EFFECT = "it never had an effect, so remove it";
 const EARLIER: Record<string, Record<string, string>> = {
   MCPServer: {
     "spec.idleTTL": `${NO_EFFECT}; spec.replicas: 0 stops a server`,
-    "spec.healthCheck": `${NO_EFFECT}; the gateway probes the server itself`,
+    "spec.healthCheck": `${NO_EFFECT}; the sidecar probes the server itself`,
     "spec.tools": "use an MCPEgressPolicy: allowList becomes upstreams[].tools.allow, and denyList tools.deny",
     "spec.circuitBreaker": NO_EFFECT,
-    "spec.observability": `${NO_EFFECT}; the gateway always serves /metrics`,
+    "spec.observability": `${NO_EFFECT}; the sidecar always serves /metrics`,
     "spec.securityContext": "it is split into spec.podSecurityContext and spec.containerSecurityContext",
     "spec.volumes.mountPath": "move it to spec.volumeMounts",
     "spec.volumes.subPath": "move it to spec.volumeMounts",
@@ -37,7 +37,7 @@ const EARLIER: Record<string, Record<string, string>> = {
 
 /** Fields of a Kubernetes pod that are left out on purpose. */
 const UNSAFE: Record<string, string> = {
-  "spec.volumes.hostPath": "a path of the node could reach the gateway's keys; use a persistentVolumeClaim",
+  "spec.volumes.hostPath": "a path of the node could reach the sidecar's keys; use a persistentVolumeClaim",
 };
 
 export function aboutHangarField(kind: string, path: Path): string | undefined {

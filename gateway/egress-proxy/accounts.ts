@@ -2,14 +2,14 @@ import { hash, timingSafeEqual } from "node:crypto";
 import { isRouteRules, type EgressRoute, type RouteRules, type RoutesPush } from "../../lib/channel/routes.ts";
 
 /** A route as the proxy understands it. */
-export interface InForce {
+export interface ParsedRoute {
   snapshotId: string;
   rules: RouteRules;
   ruleSets: Map<string, unknown>;
 }
 
 /** Counts requests in each second. */
-export class Pace {
+export class RateCounter {
   #second = 0;
   #count = 0;
 
@@ -23,77 +23,77 @@ export class Pace {
 }
 
 /** One server, for as long as its credential is the same. */
-export interface Account {
+export interface ServerAccount {
   readonly server: string;
   readonly credentialHash: string;
-  inForce: InForce;
-  readonly open: Set<{ review(): void; abort(errorType: string): void }>;
+  route: ParsedRoute;
+  readonly open: Set<{ rejudge(): void; abort(errorType: string): void }>;
   readonly lookups: Map<string, Promise<string[]>>;
-  readonly pace: Pace;
+  readonly rate: RateCounter;
 }
 
-function closedBy(name: string, reason: string): RouteRules {
+function denyAll(name: string, reason: string): RouteRules {
   return { layers: [], closure: { rule: { source: `default:${name}` }, reason } };
 }
 
-const NOT_UNDERSTOOD = closedBy("not-understood", "this server's rules are not understood; upgrade the proxy");
-const WITHDRAWN = closedBy("not-contained", "this server no longer uses the proxy");
+const NOT_UNDERSTOOD = denyAll("not-understood", "this server's rules are not understood; upgrade the proxy");
+const NOT_CONTAINED = denyAll("not-contained", "this server no longer uses the proxy");
 
-function inForceOf({ snapshotId, rules: offered }: EgressRoute, ruleSets: RoutesPush["ruleSets"]): InForce {
+function parseRoute({ snapshotId, rules: offered }: EgressRoute, ruleSets: RoutesPush["ruleSets"]): ParsedRoute {
   const rules = isRouteRules(offered) ? offered : NOT_UNDERSTOOD;
   const ids = rules.layers.flatMap(({ policyId }) => policyId ?? []);
   return { snapshotId, rules, ruleSets: new Map(ids.map((id) => [id, ruleSets[id]])) };
 }
 
-/** The servers that may use the proxy. A change is put to every open connection at once. */
+/** The servers that may use the proxy. After a change, every open connection is judged again at once. */
 export class Accounts {
   /** False until the operator has once named every server. */
   isLoaded = false;
   isStale = true;
-  readonly #byServer = new Map<string, Account>();
+  readonly #byServer = new Map<string, ServerAccount>();
   /** Held from an earlier connection to the operator, and not yet named on this one. */
   #unconfirmed = new Set<string>();
 
-  all(): Account[] {
+  all(): ServerAccount[] {
     return [...this.#byServer.values()];
   }
 
   /** Takes the value of `Proxy-Authorization`. */
-  authenticate(authorization: string): Account | undefined {
+  authenticate(authorization: string): ServerAccount | undefined {
     const pair = Buffer.from(/^Basic +(\S+)$/i.exec(authorization)?.[1] ?? "", "base64").toString();
     const [, server = "", password = ""] = /^([^:]*):(.*)$/s.exec(pair) ?? [];
     const account = this.#byServer.get(server);
-    const isProved =
+    const isAuthentic =
       account && timingSafeEqual(hash("sha256", password, "buffer"), Buffer.from(account.credentialHash, "hex"));
-    return isProved ? account : undefined;
+    return isAuthentic ? account : undefined;
   }
 
   apply({ routes, ruleSets, removed, isComplete }: RoutesPush): void {
     for (const server of removed) this.#remove(server);
-    for (const route of routes) this.#put(route, inForceOf(route, ruleSets));
+    for (const route of routes) this.#put(route, parseRoute(route, ruleSets));
     if (!isComplete) return;
     for (const server of this.#unconfirmed) this.#remove(server);
     this.isLoaded = true;
     this.isStale = false;
   }
 
-  cutOff(): void {
+  markDisconnected(): void {
     this.isStale = true;
     this.#unconfirmed = new Set(this.#byServer.keys());
   }
 
-  #put({ server, credentialHash }: EgressRoute, inForce: InForce): void {
+  #put({ server, credentialHash }: EgressRoute, route: ParsedRoute): void {
     this.#unconfirmed.delete(server);
     const known = this.#byServer.get(server);
-    if (known?.credentialHash === credentialHash) return this.#change(known, inForce);
+    if (known?.credentialHash === credentialHash) return this.#change(known, route);
     this.#remove(server);
     this.#byServer.set(server, {
       server,
       credentialHash,
-      inForce,
+      route,
       open: new Set(),
       lookups: new Map(),
-      pace: new Pace(),
+      rate: new RateCounter(),
     });
   }
 
@@ -101,11 +101,11 @@ export class Accounts {
     const account = this.#byServer.get(server);
     this.#byServer.delete(server);
     this.#unconfirmed.delete(server);
-    if (account) this.#change(account, { ...account.inForce, rules: WITHDRAWN });
+    if (account) this.#change(account, { ...account.route, rules: NOT_CONTAINED });
   }
 
-  #change(account: Account, inForce: InForce): void {
-    account.inForce = inForce;
-    for (const connection of account.open) connection.review();
+  #change(account: ServerAccount, route: ParsedRoute): void {
+    account.route = route;
+    for (const connection of account.open) connection.rejudge();
   }
 }

@@ -1,7 +1,7 @@
-/** How a tunnel begins. A ClientHello that could be read in two ways is `other`. */
-export type Opening = { kind: "tls"; serverName?: string } | { kind: "http" | "other" };
+/** What a tunnel begins with. A ClientHello that could be read in two ways is `other`. */
+export type FirstBytes = { kind: "tls"; serverName?: string } | { kind: "http" | "other" };
 
-export const MAX_OPENING_BYTES = 32 * 1024;
+export const MAX_FIRST_BYTES = 32 * 1024;
 
 const HANDSHAKE_RECORD = 22;
 const CLIENT_HELLO = 1;
@@ -10,7 +10,7 @@ const HOST_NAME = 0;
 const RECORD_HEAD = 5;
 const MESSAGE_HEAD = 4;
 const VERSION_AND_RANDOM = 34;
-const OTHER: Opening = { kind: "other" };
+const OTHER: FirstBytes = { kind: "other" };
 
 /** Reads RFC 8446's fields in turn, and throws past the end. */
 class Fields {
@@ -46,7 +46,7 @@ class Fields {
   }
 }
 
-function readHello(body: Buffer): Opening {
+function readHello(body: Buffer): FirstBytes {
   const hello = new Fields(body);
   hello.take(VERSION_AND_RANDOM);
   // The session id, the cipher suites and the compression methods.
@@ -63,7 +63,7 @@ function readHello(body: Buffer): Opening {
 }
 
 /** A ClientHello may be spread over many records. */
-function readRecords(bytes: Buffer): Opening | undefined {
+function readRecords(bytes: Buffer): FirstBytes | undefined {
   const fragments: Buffer[] = [];
   for (let at = 0; at + RECORD_HEAD <= bytes.length && bytes[at] === HANDSHAKE_RECORD; ) {
     const end = at + RECORD_HEAD + bytes.readUInt16BE(at + 3);
@@ -80,18 +80,18 @@ function readRecords(bytes: Buffer): Opening | undefined {
   return next === undefined || next === HANDSHAKE_RECORD ? undefined : OTHER;
 }
 
-function readMethod(bytes: Buffer): Opening | undefined {
+function readMethod(bytes: Buffer): FirstBytes | undefined {
   const start = bytes.toString("latin1", 0, 24);
   if (/^[A-Z-]{3,20} [/*]/.test(start)) return { kind: "http" };
   return /^[A-Z-]{0,20} ?$/.test(start) ? undefined : OTHER;
 }
 
 /** What a tunnel's first bytes are, or nothing if more are needed. */
-export function readOpening(bytes: Buffer): Opening | undefined {
+export function classifyFirstBytes(bytes: Buffer): FirstBytes | undefined {
   try {
-    const first = bytes.subarray(0, MAX_OPENING_BYTES);
-    const opening = first[0] === HANDSHAKE_RECORD ? readRecords(first) : readMethod(first);
-    return opening ?? (first.length === MAX_OPENING_BYTES ? OTHER : undefined);
+    const first = bytes.subarray(0, MAX_FIRST_BYTES);
+    const known = first[0] === HANDSHAKE_RECORD ? readRecords(first) : readMethod(first);
+    return known ?? (first.length === MAX_FIRST_BYTES ? OTHER : undefined);
   } catch {
     return OTHER;
   }

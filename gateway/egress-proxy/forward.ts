@@ -1,11 +1,11 @@
 import { type IncomingMessage, request as send, type ServerResponse } from "node:http";
 import { Socket } from "node:net";
-import type { Passage } from "./passage.ts";
-import { type Refusal, refusal, replyTo } from "./refusal.ts";
+import type { Tunnel } from "./tunnel.ts";
+import { type ProxyRefusal, refusal, replyTo } from "./refusal.ts";
 import { authorityOf } from "./target.ts";
 
-/** For one hop alone (RFC 9110, section 7.6.1), or set here. The credential is among them. */
-const NOT_PASSED = new Set([
+/** Hop-by-hop headers (RFC 9110, section 7.6.1), and those that are set here. The credential is among them. */
+const HOP_BY_HOP_HEADERS = new Set([
   "connection",
   "content-length",
   "expect",
@@ -21,24 +21,24 @@ const NOT_PASSED = new Set([
 ]);
 
 /** Names and values in turn, as they were written. The length is put back last, so `Connection` cannot unframe a body. */
-function passedHeaders({ rawHeaders, headers }: IncomingMessage): string[] {
+function forwardedHeaders({ rawHeaders, headers }: IncomingMessage): string[] {
   const named = (headers.connection ?? "").toLowerCase().split(/\s*,\s*/);
   const passed = rawHeaders.filter((_, index) => {
     const name = rawHeaders[index - (index % 2)]?.toLowerCase() ?? "";
-    return !NOT_PASSED.has(name) && !named.includes(name);
+    return !HOP_BY_HOP_HEADERS.has(name) && !named.includes(name);
   });
   const length = headers["content-length"];
   return length === undefined ? passed : [...passed, "Content-Length", length];
 }
 
-export function refuseRequest(response: ServerResponse, refused: Refusal): void {
+export function refuseRequest(response: ServerResponse, refused: ProxyRefusal): void {
   const { headers, body } = replyTo(refused);
   response.writeHead(refused.status, headers).end(body);
 }
 
 /** Serves one plain HTTP request, on a connection of its own. `Host` is always the host that was judged. */
 export async function forward(
-  passage: Passage,
+  tunnel: Tunnel,
   path: string,
   request: IncomingMessage,
   response: ServerResponse,
@@ -46,42 +46,42 @@ export async function forward(
   // A response that waits behind another on its socket is not told when that closes.
   const onClose = (): void => {
     request.socket.off("close", onClose);
-    passage.end(response.writableFinished ? undefined : "client_closed");
+    tunnel.end(response.writableFinished ? undefined : "client_closed");
   };
   request.socket.setMaxListeners(0).on("close", onClose);
   response.on("close", onClose);
-  const upstream = (await passage.prepare()) ?? (await passage.open());
+  const upstream = (await tunnel.prepare()) ?? (await tunnel.open());
   if (!(upstream instanceof Socket)) return refuseRequest(response, upstream);
 
   const coding = request.headers["transfer-encoding"];
   const headers = [
     "Host",
-    authorityOf(passage.target, 80),
+    authorityOf(tunnel.target, 80),
     "Connection",
     "close",
-    ...passedHeaders(request),
+    ...forwardedHeaders(request),
     ...(coding === undefined ? [] : ["Transfer-Encoding", coding]),
   ];
   let answer: IncomingMessage | undefined;
   const onFailure = (): void => {
     if (answer?.complete) return;
-    if (response.headersSent) return passage.abort("host_closed");
-    passage.end("host_closed");
+    if (response.headersSent) return tunnel.abort("host_closed");
+    tunnel.end("host_closed");
     refuseRequest(response, refusal(502, "unreachable", "the host gave no HTTP answer"));
   };
   const outgoing = send({ method: request.method, path, headers, createConnection: () => upstream });
   outgoing.on("error", onFailure).on("close", onFailure);
   outgoing.on("response", (reply) => {
     try {
-      response.writeHead(reply.statusCode ?? 502, passedHeaders(reply)).flushHeaders();
+      response.writeHead(reply.statusCode ?? 502, forwardedHeaders(reply)).flushHeaders();
     } catch {
-      return passage.abort("host_closed");
+      return tunnel.abort("host_closed");
     }
     answer = reply;
     reply.on("error", onFailure).pipe(response);
   });
   upstream.on("close", () => {
-    if (!response.writableFinished) response.setTimeout(upstream.timeout ?? 0, () => passage.abort("idle"));
+    if (!response.writableFinished) response.setTimeout(upstream.timeout ?? 0, () => tunnel.abort("idle"));
   });
   request.pipe(outgoing);
 }

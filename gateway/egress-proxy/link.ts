@@ -13,7 +13,7 @@ export const REPORT_MS = 250;
  * Speaks to the operator until the channel ends, and gives why it did. The proxy keeps its rules after that.
  * With `isOperator` it also answers probes: nothing contains it, so it shows that the canary can be reached.
  */
-export function converse(
+export function runChannel(
   socket: Duplex,
   { accounts, recorder }: EgressProxy,
   chain: ChainKeeper,
@@ -38,7 +38,7 @@ export function converse(
     }, REPORT_MS).unref();
     const wire = openWire<ProxyReport | HeadShown | ProbeOffer | ProbeAnswer>(socket, onMessage, (cause) => {
       clearInterval(reports);
-      accounts.cutOff();
+      accounts.markDisconnected();
       chain.connect(undefined);
       resolve(cause ?? new Error("the operator closed the connection"));
     });

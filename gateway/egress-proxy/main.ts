@@ -12,7 +12,7 @@ import { ChainKeeper } from "../../lib/record/chain-keeper.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { adminApp } from "../transport/admin.ts";
 import { isOperatorAt } from "../../lib/channel/canary-probe.ts";
-import { converse, REPORT_MS } from "./link.ts";
+import { runChannel, REPORT_MS } from "./link.ts";
 import { systemDial } from "./network.ts";
 import { type ProxyOptions, parseProxyOptions, USAGE } from "./options.ts";
 import { EgressProxy } from "./proxy.ts";
@@ -41,17 +41,17 @@ const { registry } = proxy.metrics;
 const exporter = options.export && startExport(options.export, { log, registry, logger, instance });
 const chain = new ChainKeeper(log);
 
-let lastComplaint: string | undefined;
+let lastError: string | undefined;
 void keepTrying(async () => {
   try {
     const authorities = [await readFile(operator.caFile, "utf8")];
     const socket = await dialOperator(operator, authorities);
-    lastComplaint = undefined;
+    lastError = undefined;
     logger.info("connected to the operator");
-    throw await converse(socket, proxy, chain, (address) => isOperatorAt(address, operator.url, authorities));
+    throw await runChannel(socket, proxy, chain, (address) => isOperatorAt(address, operator.url, authorities));
   } catch (error) {
-    if (messageOf(error) !== lastComplaint) logger.warn({ error: messageOf(error) }, "no channel to the operator");
-    lastComplaint = messageOf(error);
+    if (messageOf(error) !== lastError) logger.warn({ error: messageOf(error) }, "no channel to the operator");
+    lastError = messageOf(error);
   }
 });
 

@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import { checkedAddresses, type Resolve } from "../../lib/net/address-guard.ts";
-import type { Account } from "./accounts.ts";
-import { authorityOf, type Target } from "./target.ts";
+import type { ServerAccount } from "./accounts.ts";
+import { authorityOf, type ProxyTarget } from "./target.ts";
 
 /** A lookup holds a thread until the resolver gives up, so one server gets only a few. */
 const LOOKUPS_PER_SERVER = 4;
@@ -34,8 +34,8 @@ async function within<T>(work: Promise<T>, timeoutMs: number, signal: AbortSigna
 
 /** Throws `AddressRefused` unless every address of the host may be reached. */
 export async function addressesOf(
-  target: Target,
-  { lookups }: Account,
+  target: ProxyTarget,
+  { lookups }: ServerAccount,
   { trustedNetworks, resolve }: Network,
   { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
 ): Promise<string[]> {

@@ -3,18 +3,18 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Socket } from "node:net";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
-import { Accounts, Pace } from "./accounts.ts";
+import { Accounts, RateCounter } from "./accounts.ts";
 import { forward, refuseRequest } from "./forward.ts";
 import { ProxyMetrics } from "./metrics.ts";
 import type { Network } from "./network.ts";
 import type { Limits } from "./options.ts";
-import { Passage, type PassageParts } from "./passage.ts";
+import { Tunnel, type TunnelOptions } from "./tunnel.ts";
 import { ConnectionRecorder } from "./recorder.ts";
-import { type Refusal, refusal } from "./refusal.ts";
-import { readTarget, readUrl, type Target } from "./target.ts";
-import { refuseTunnel, tunnel } from "./tunnel.ts";
+import { type ProxyRefusal, refusal } from "./refusal.ts";
+import { readTarget, readUrl, type ProxyTarget } from "./target.ts";
+import { refuseTunnel, serveConnect } from "./connect.ts";
 
-const STRANGERS_RECORDED_PER_SECOND = 10;
+const UNAUTHENTICATED_RECORDS_PER_SECOND = 10;
 const NOT_LOADED = "the proxy has no rules from the operator yet";
 const NO_CREDENTIAL = refusal(407, "credential", "the proxy needs the credential in the server's proxy variables");
 
@@ -24,25 +24,25 @@ export class EgressProxy {
   readonly metrics = new ProxyMetrics(this.accounts);
   readonly recorder: ConnectionRecorder;
   readonly server: Server;
-  readonly #parts: PassageParts;
+  readonly #options: TunnelOptions;
   readonly #logger: Logger;
-  readonly #strangers = new Pace();
+  readonly #unauthenticated = new RateCounter();
   readonly #socketsByPeer = new Map<string | undefined, number>();
   /** Tunnels that hold plain HTTP: their requests have the credential and the target of the CONNECT. */
-  readonly #tunnels = new WeakMap<Socket, { authorization?: string; target: Target }>();
+  readonly #httpTunnels = new WeakMap<Socket, { authorization?: string; target: ProxyTarget }>();
 
   constructor(log: VerdictLog, network: Network, limits: Limits, logger: Logger) {
     this.recorder = new ConnectionRecorder(log, this.metrics, this.accounts);
-    this.#parts = { recorder: this.recorder, network, limits };
+    this.#options = { recorder: this.recorder, network, limits };
     this.#logger = logger;
     this.server = createServer({
       headersTimeout: limits.connectMs,
       requestTimeout: 0,
       connectionsCheckingInterval: 1000,
     })
-      .on("connection", (socket) => this.#count(socket))
-      .on("connect", (request, _, head) => this.#guard(request, this.#onConnect(request, head)))
-      .on("request", (request, response) => this.#guard(request, this.#onRequest(request, response)));
+      .on("connection", (socket) => this.#limitSockets(socket))
+      .on("connect", (request, _, head) => this.#closeOnError(request, this.#onConnect(request, head)))
+      .on("request", (request, response) => this.#closeOnError(request, this.#onRequest(request, response)));
     this.server.maxConnections = limits.total;
   }
 
@@ -58,13 +58,13 @@ export class EgressProxy {
   /** Ends every connection. */
   close(): void {
     this.server.close();
-    for (const { open } of this.accounts.all()) for (const passage of open) passage.abort("shutdown");
+    for (const { open } of this.accounts.all()) for (const tunnel of open) tunnel.abort("shutdown");
     this.server.closeAllConnections();
   }
 
   /** A socket has no server until it has sent a request, so one pod's idle sockets are capped by its address. */
-  #count(socket: Socket): void {
-    if (this.#tunnels.has(socket)) return;
+  #limitSockets(socket: Socket): void {
+    if (this.#httpTunnels.has(socket)) return;
     const peer = socket.remoteAddress;
     const add = (step: number): number => {
       const count = (this.#socketsByPeer.get(peer) ?? 0) + step;
@@ -73,12 +73,12 @@ export class EgressProxy {
       return count;
     };
     socket.on("close", () => add(-1)).on("error", () => socket.destroy());
-    if (add(1) <= 2 * this.#parts.limits.perServer) return;
-    this.recorder.unrecorded("sockets");
+    if (add(1) <= 2 * this.#options.limits.perServer) return;
+    this.recorder.countUnrecorded("sockets");
     socket.destroy();
   }
 
-  #guard({ socket }: IncomingMessage, serving: Promise<void>): void {
+  #closeOnError({ socket }: IncomingMessage, serving: Promise<void>): void {
     serving.catch((error: unknown) => {
       this.#logger.error({ error: messageOf(error) }, "a connection failed unexpectedly");
       socket.destroy();
@@ -87,13 +87,13 @@ export class EgressProxy {
 
   async #onConnect(request: IncomingMessage, head: Buffer): Promise<void> {
     const { socket, url = "", headers } = request;
-    if (this.#tunnels.has(socket)) return void socket.destroy();
+    if (this.#httpTunnels.has(socket)) return void socket.destroy();
     socket.unshift(head);
     const authorization = headers["proxy-authorization"];
-    const passage = this.#admit(request, authorization, readTarget(url));
-    if (!(passage instanceof Passage)) return refuseTunnel(socket, passage);
-    await tunnel(passage, socket, this.#parts.limits.connectMs, () => {
-      this.#tunnels.set(socket, { authorization, target: passage.target });
+    const tunnel = this.#admit(request, authorization, readTarget(url));
+    if (!(tunnel instanceof Tunnel)) return refuseTunnel(socket, tunnel);
+    await serveConnect(tunnel, socket, this.#options.limits.connectMs, () => {
+      this.#httpTunnels.set(socket, { authorization, target: tunnel.target });
       this.server.emit("connection", socket);
       socket.resume();
     });
@@ -101,17 +101,23 @@ export class EgressProxy {
 
   async #onRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { socket, url = "", headers } = request;
-    const outer = this.#tunnels.get(socket);
-    const { target, path } = outer ? { target: /^[/*]/.test(url) ? outer.target : undefined, path: url } : readUrl(url);
-    const passage = this.#admit(request, outer?.authorization ?? headers["proxy-authorization"], target);
-    if (passage instanceof Passage) await forward(passage, path, request, response);
-    else refuseRequest(response, passage);
+    const httpTunnel = this.#httpTunnels.get(socket);
+    const { target, path } = httpTunnel
+      ? { target: /^[/*]/.test(url) ? httpTunnel.target : undefined, path: url }
+      : readUrl(url);
+    const tunnel = this.#admit(request, httpTunnel?.authorization ?? headers["proxy-authorization"], target);
+    if (tunnel instanceof Tunnel) await forward(tunnel, path, request, response);
+    else refuseRequest(response, tunnel);
   }
 
-  #admit({ method = "", socket }: IncomingMessage, authorization?: string, target?: Target): Passage | Refusal {
-    const { recorder, limits } = this.#parts;
-    const unrecorded = (why: Parameters<typeof recorder.unrecorded>[0], refused: Refusal): Refusal => {
-      recorder.unrecorded(why);
+  #admit(
+    { method = "", socket }: IncomingMessage,
+    authorization?: string,
+    target?: ProxyTarget,
+  ): Tunnel | ProxyRefusal {
+    const { recorder, limits } = this.#options;
+    const unrecorded = (why: Parameters<typeof recorder.countUnrecorded>[0], refused: ProxyRefusal): ProxyRefusal => {
+      recorder.countUnrecorded(why);
       return refused;
     };
     if (recorder.fault) return unrecorded("log", refusal(503, "log", "the verdict log cannot be written"));
@@ -121,22 +127,24 @@ export class EgressProxy {
 
     const account = isLoaded ? this.accounts.authenticate(authorization ?? "") : undefined;
     const attempt = { correlationId: randomUUID(), method, account, target };
-    const recorded = (refused: Refusal): Refusal => {
-      void recorder.judged(attempt, { verdict: refused.ruling, findings: [] });
+    const recorded = (refused: ProxyRefusal): ProxyRefusal => {
+      void recorder.recordVerdict(attempt, { verdict: refused.verdict, findings: [] });
       return { ...refused, correlationId: attempt.correlationId };
     };
     if (!account) {
       const refused = isLoaded
         ? refusal(407, "credential", "the credential is not that of a server that uses the proxy")
         : refusal(503, "no-rules", NOT_LOADED);
-      return this.#strangers.next() > STRANGERS_RECORDED_PER_SECOND ? unrecorded("rate", refused) : recorded(refused);
+      return this.#unauthenticated.next() > UNAUTHENTICATED_RECORDS_PER_SECOND
+        ? unrecorded("rate", refused)
+        : recorded(refused);
     }
-    const excess = account.pace.next() - limits.perSecond;
+    const excess = account.rate.next() - limits.perSecond;
     if (excess > 0) {
       const refused = refusal(429, "connection-rate", `the server is over ${limits.perSecond} connections a second`);
       return excess > 1 ? unrecorded("rate", refused) : recorded(refused);
     }
     if (!target) return recorded(refusal(400, "framing", "the request is not CONNECT host:port or for an http:// URL"));
-    return new Passage({ ...attempt, account, target }, socket, this.#parts);
+    return new Tunnel({ ...attempt, account, target }, socket, this.#options);
   }
 }

@@ -2,25 +2,25 @@ import type { CallRecord } from "../../lib/record/records.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import type { Evaluation, Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Account, Accounts } from "./accounts.ts";
+import type { ServerAccount, Accounts } from "./accounts.ts";
 import type { ProxyMetrics } from "./metrics.ts";
 import { RefusalCounts } from "./refusal-counts.ts";
-import { authorityOf, type Target } from "./target.ts";
+import { authorityOf, type ProxyTarget } from "./target.ts";
 
-/** Stands for whoever has proved no server. The name that it claims is not written down. */
+/** Stands for a client with no valid credential. The name that it claims is not written down. */
 const UNKNOWN_SERVER = "(unknown)";
 /** Logs rotate, so a server's rule sets are written again once this much has followed them. */
 const REPEAT_AFTER_CHARACTERS = 2 * 1024 * 1024;
 
 /** What the records of one connection share. */
-export interface Attempt {
+export interface ConnectionAttempt {
   correlationId: string;
   method: string;
-  account?: Account;
-  target?: Target;
+  account?: ServerAccount;
+  target?: ProxyTarget;
 }
 
-export interface Ending {
+export interface ConnectionEnd {
   durationMs: number;
   sent: number;
   received: number;
@@ -28,13 +28,13 @@ export interface Ending {
   cutBy?: Verdict;
 }
 
-/** One judgement feeds the verdict log, the metrics and the tallies behind Kubernetes Events. */
+/** One evaluation feeds the verdict log, the metrics and the counts behind Kubernetes Events. */
 export class ConnectionRecorder {
   readonly counts = new RefusalCounts();
   readonly #log: VerdictLog;
   readonly #metrics: ProxyMetrics;
   readonly #accounts: Accounts;
-  readonly #rulesWritten = new WeakMap<Account, { snapshotId: string; at: number }>();
+  readonly #rulesWritten = new WeakMap<ServerAccount, { snapshotId: string; at: number }>();
 
   constructor(log: VerdictLog, metrics: ProxyMetrics, accounts: Accounts) {
     this.#log = log;
@@ -46,40 +46,43 @@ export class ConnectionRecorder {
     return this.#log.fault;
   }
 
-  unrecorded(reason: "log" | "rate" | "no_credential" | "sockets"): void {
+  countUnrecorded(reason: "log" | "rate" | "no_credential" | "sockets"): void {
     this.#metrics.unrecorded.inc({ reason });
   }
 
   /** Resolves to whether the verdict has been written. */
-  judged(attempt: Attempt, { verdict, findings }: Evaluation): Promise<boolean> {
+  recordVerdict(attempt: ConnectionAttempt, { verdict, findings }: Evaluation): Promise<boolean> {
     const { account, target } = attempt;
     const server = account?.server ?? UNKNOWN_SERVER;
     const labels = { mcp_server: server, host: account && target ? this.#metrics.labelOf(server, target.shown) : "" };
     if (account) this.#writeRules(account);
     for (const finding of findings) {
-      const record = this.#ruled("EgressPolicyViolationObserved", attempt, finding);
+      const record = this.#verdictRecord("EgressPolicyViolationObserved", attempt, finding);
       this.#log.appendCall({ ...record, would_be_action: "deny" });
-      this.#tally(attempt, record, finding);
+      this.#countRefusal(attempt, record, finding);
     }
     if (findings.length > 0) this.#metrics.observed.inc(labels);
     const outcome = verdict.effect === "allow" ? "allow" : "deny";
     const refusalType = verdict.ruleKind === "host" ? "EgressPolicyEnforced" : "EgressConnectionRefused";
-    const record = this.#ruled(outcome === "allow" ? "EgressConnectionAllowed" : refusalType, attempt, verdict);
+    const record = this.#verdictRecord(outcome === "allow" ? "EgressConnectionAllowed" : refusalType, attempt, verdict);
     this.#metrics.connections.inc({ ...labels, outcome });
-    if (outcome === "deny") this.#tally(attempt, record, verdict);
+    if (outcome === "deny") this.#countRefusal(attempt, record, verdict);
     return new Promise((written) => this.#log.appendCall({ ...record, outcome, action: outcome }, written));
   }
 
-  closed(attempt: Attempt & { account: Account }, { durationMs, sent, received, errorType, cutBy }: Ending): void {
+  recordClose(
+    attempt: ConnectionAttempt & { account: ServerAccount },
+    { durationMs, sent, received, errorType, cutBy }: ConnectionEnd,
+  ): void {
     const mcp_server = attempt.account.server;
     this.#metrics.bytes.inc({ mcp_server, direction: "sent" }, sent);
     this.#metrics.bytes.inc({ mcp_server, direction: "received" }, received);
     const type = "EgressConnectionClosed";
-    const record = cutBy ? this.#ruled(type, attempt, cutBy) : this.#about(type, attempt);
+    const record = cutBy ? this.#verdictRecord(type, attempt, cutBy) : this.#baseRecord(type, attempt);
     if (cutBy) {
       this.#writeRules(attempt.account);
       this.#metrics.cut.inc({ mcp_server });
-      this.#tally(attempt, record, cutBy);
+      this.#countRefusal(attempt, record, cutBy);
     }
     this.#log.appendCall({
       ...record,
@@ -90,7 +93,10 @@ export class ConnectionRecorder {
     });
   }
 
-  #about(type: CallRecord["event_type"], { account, correlationId, method, target }: Attempt): CallRecord {
+  #baseRecord(
+    type: CallRecord["event_type"],
+    { account, correlationId, method, target }: ConnectionAttempt,
+  ): CallRecord {
     return {
       event_type: type,
       server: account?.server ?? UNKNOWN_SERVER,
@@ -102,30 +108,38 @@ export class ConnectionRecorder {
     };
   }
 
-  #ruled(type: CallRecord["event_type"], attempt: Attempt, { rule, ruleKind, reasons, policyId }: Verdict): CallRecord {
+  #verdictRecord(
+    type: CallRecord["event_type"],
+    attempt: ConnectionAttempt,
+    { rule, ruleKind, reasons, policyId }: Verdict,
+  ): CallRecord {
     const { host = "", shown = "" } = attempt.target ?? {};
     return {
-      ...this.#about(type, attempt),
+      ...this.#baseRecord(type, attempt),
       rule,
       rule_kind: ruleKind,
       reasons: reasons.map((reason) => reason.replaceAll(quote(host), quote(shown))),
       policy_id: policyId,
-      snapshot_id: attempt.account?.inForce.snapshotId,
+      snapshot_id: attempt.account?.route.snapshotId,
       stale: this.#accounts.isStale || undefined,
       identity_context: null,
     };
   }
 
-  #tally({ account, target, method }: Attempt, { event_type, reasons = [] }: CallRecord, ruling: Verdict): void {
+  #countRefusal(
+    { account, target, method }: ConnectionAttempt,
+    { event_type, reasons = [] }: CallRecord,
+    verdict: Verdict,
+  ): void {
     if (!account) return;
     const subject = target ? authorityOf({ host: target.shown, port: target.port }) : method;
-    const { rule, policyId } = ruling;
+    const { rule, policyId } = verdict;
     this.counts.add(account.server, { eventType: event_type, subject, rule, reason: reasons.join("; "), policyId });
   }
 
   /** Only when a record is about to name them: most servers of a large fleet never connect through one replica. */
-  #writeRules(account: Account): void {
-    const { snapshotId, rules, ruleSets } = account.inForce;
+  #writeRules(account: ServerAccount): void {
+    const { snapshotId, rules, ruleSets } = account.route;
     const last = this.#rulesWritten.get(account);
     const isRepeat = last?.snapshotId === snapshotId;
     if (isRepeat && this.#log.callCharacters - last.at < REPEAT_AFTER_CHARACTERS) return;

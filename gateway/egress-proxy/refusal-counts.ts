@@ -8,18 +8,18 @@ const SERVERS_PER_REPORT = 16;
 
 /** Each server's refusals, until the operator has taken them. One server's flood hides nothing of another's. */
 export class RefusalCounts {
-  readonly #byServer = new Map<string, { stream: string; tallies: VerdictCounts }>();
+  readonly #byServer = new Map<string, { stream: string; verdicts: VerdictCounts }>();
 
   add(server: string, refusal: Omit<VerdictCount, "count">): void {
-    const counts = this.#byServer.get(server) ?? { stream: randomUUID(), tallies: new VerdictCounts() };
+    const counts = this.#byServer.get(server) ?? { stream: randomUUID(), verdicts: new VerdictCounts() };
     this.#byServer.set(server, counts);
-    counts.tallies.add(refusal);
+    counts.verdicts.add(refusal);
   }
 
   /** The next few servers' batches, in turn. */
   due(): ConnectionRefusals[] {
     return [...this.#byServer].slice(0, SERVERS_PER_REPORT).flatMap(([server, counts]) => {
-      const next = counts.tallies.batch();
+      const next = counts.verdicts.batch();
       this.#byServer.delete(server);
       if (!next) return [];
       this.#byServer.set(server, counts);
@@ -32,6 +32,6 @@ export class RefusalCounts {
 
   received(stream: string, batch: number): void {
     const counts = this.#byServer.values().find((each) => each.stream === stream);
-    counts?.tallies.received(batch);
+    counts?.verdicts.received(batch);
   }
 }

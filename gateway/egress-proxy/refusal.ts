@@ -1,10 +1,10 @@
 import { STATUS_CODES } from "node:http";
 import type { Verdict } from "../../policy/call.ts";
 
-/** A ruling against a connection, and what its client is told. */
-export interface Refusal {
+/** A verdict that denies a connection, with the HTTP status that its client gets. */
+export interface ProxyRefusal {
   status: number;
-  ruling: Verdict;
+  verdict: Verdict;
   correlationId?: string;
 }
 
@@ -12,12 +12,15 @@ export function builtInVerdict(name: string, reason: string): Verdict {
   return { effect: "deny", gate: "network", rule: { source: `default:${name}` }, reasons: [reason] };
 }
 
-export function refusal(status: number, name: string, reason: string): Refusal {
-  return { status, ruling: builtInVerdict(name, reason) };
+export function refusal(status: number, name: string, reason: string): ProxyRefusal {
+  return { status, verdict: builtInVerdict(name, reason) };
 }
 
-export function replyTo({ status, ruling, correlationId }: Refusal): { headers: Record<string, string>; body: string } {
-  const body = `Hangar Gate's egress proxy: ${ruling.reasons.join("; ")}\n`;
+export function replyTo({ status, verdict, correlationId }: ProxyRefusal): {
+  headers: Record<string, string>;
+  body: string;
+} {
+  const body = `Hangar Gate's egress proxy: ${verdict.reasons.join("; ")}\n`;
   const headers = {
     "content-type": "text/plain; charset=utf-8",
     "content-length": String(Buffer.byteLength(body)),
@@ -29,7 +32,7 @@ export function replyTo({ status, ruling, correlationId }: Refusal): { headers: 
 }
 
 /** For a socket that the HTTP server has let go of. */
-export function rawReplyTo(refused: Refusal): string {
+export function rawReplyTo(refused: ProxyRefusal): string {
   const { headers, body } = replyTo(refused);
   const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
   return `HTTP/1.1 ${refused.status} ${STATUS_CODES[refused.status]}\r\n${lines.join("")}\r\n${body}`;

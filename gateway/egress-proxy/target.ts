@@ -4,7 +4,7 @@ import type { HostPort } from "../../policy/network/judge.ts";
 import { unlessSecret } from "../../policy/match/secrets.ts";
 
 /** `host` is in lower case, with no final dot. */
-export interface Target extends HostPort {
+export interface ProxyTarget extends HostPort {
   /** The host as it may be written down: a name can carry a secret out as well as an argument can. */
   shown: string;
 }
@@ -12,7 +12,7 @@ export interface Target extends HostPort {
 const AUTHORITY = /^(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i;
 
 /** Reads `host:port`. Nothing unless it has one meaning. */
-export function readTarget(authority: string, usualPort?: number): Target | undefined {
+export function readTarget(authority: string, usualPort?: number): ProxyTarget | undefined {
   const [, address, name, digits] = AUTHORITY.exec(authority) ?? [];
   const written = address ?? name ?? "";
   const port = Number(digits ?? usualPort);
@@ -23,12 +23,12 @@ export function readTarget(authority: string, usualPort?: number): Target | unde
 }
 
 /** Reads a request's `http://host/path`, and leaves the path as it was written. */
-export function readUrl(url: string): { target?: Target; path: string } {
+export function readUrl(url: string): { target?: ProxyTarget; path: string } {
   const [, authority = "", rest = ""] = /^http:\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
   return { target: readTarget(authority, 80), path: rest.startsWith("/") ? rest : `/${rest}` };
 }
 
-export function isAddress({ host }: Target): boolean {
+export function isAddress({ host }: ProxyTarget): boolean {
   return isIP(host) !== 0;
 }
 

@@ -1,78 +1,143 @@
-import { Socket } from "node:net";
-import { normalHost } from "../../policy/network/hosts.ts";
-import { type Opening, readOpening } from "./client-hello.ts";
-import type { Passage } from "./passage.ts";
-import { rawReplyTo, type Refusal } from "./refusal.ts";
-import { isAddress } from "./target.ts";
+import type { Socket } from "node:net";
+import { AddressRefused } from "../../lib/net/address-guard.ts";
+import type { Evaluation, Verdict } from "../../policy/call.ts";
+import { isContained } from "../../policy/network/containment.ts";
+import { judgeConnection } from "../../policy/network/judge.ts";
+import type { ServerAccount } from "./accounts.ts";
+import { addressesOf, dialAny, type Network } from "./network.ts";
+import type { Limits } from "./options.ts";
+import type { ConnectionAttempt, ConnectionRecorder } from "./recorder.ts";
+import { builtInVerdict, type ProxyRefusal, refusal } from "./refusal.ts";
+import type { ProxyTarget } from "./target.ts";
 
-/** In Audit a protocol in which the host speaks first must still work, and it waits this long. */
-const OBSERVING_WAIT_MS = 2000;
-
-export function refuseTunnel(client: Socket, refused: Refusal): void {
-  client.end(rawReplyTo(refused), () => client.destroy());
+export interface TunnelOptions {
+  recorder: ConnectionRecorder;
+  network: Network;
+  limits: Limits;
 }
 
-/** Looks at the client's first bytes, and puts them back. */
-function peek(client: Socket, timeoutMs: number): Promise<Opening> {
-  return new Promise((resolve) => {
-    let bytes = Buffer.alloc(0);
-    const finish = (opening: Opening): void => {
-      clearTimeout(timer);
-      client.pause().off("data", onData).off("end", giveUp).off("close", giveUp);
-      if (!client.readableEnded) client.unshift(bytes);
-      resolve(opening);
-    };
-    const giveUp = (): void => finish({ kind: "other" });
-    const onData = (chunk: Buffer): void => {
-      bytes = Buffer.concat([bytes, chunk]);
-      const opening = readOpening(bytes);
-      if (opening) finish(opening);
-    };
-    const timer = setTimeout(giveUp, timeoutMs);
-    client.on("data", onData).on("end", giveUp).on("close", giveUp).resume();
-  });
+/** A reset drops what is still buffered, and shows the peer that the stream is not whole. */
+function reset(socket: Socket | undefined): void {
+  if (!socket || socket.destroyed) return;
+  // A socket that is shutting down cannot be reset.
+  if (socket.writableEnded) socket.destroy();
+  else socket.resetAndDestroy();
 }
 
-/** Many names share one address, so a tunnel to a name must show that it is for that name. */
-function doubtAbout(opening: Opening, host: string): string | undefined {
-  if (opening.kind !== "tls") return "the tunnel does not begin with a TLS handshake, so its host cannot be checked";
-  if (opening.serverName === undefined) return "the TLS handshake names no server";
-  return normalHost(opening.serverName) === host ? undefined : "the TLS server name is not the host of the tunnel";
-}
+/** One tunnel or plain request of a known server: judged, resolved, recorded, dialled, and judged again on each change. */
+export class Tunnel {
+  readonly target: ProxyTarget;
+  readonly #attempt: ConnectionAttempt & { account: ServerAccount };
+  readonly #client: Socket;
+  readonly #options: TunnelOptions;
+  readonly #startedAt = performance.now();
+  readonly #ended = new AbortController();
+  #addresses: string[] = [];
+  #upstream: Socket | undefined;
+  #isAllowed = false;
+  /** Why the tunnel's bytes cannot be shown to be for its host. Only Audit lets such a one through. */
+  #unverifiedHost: { denial: Verdict; isFinding: boolean } | undefined;
 
-/** Serves a CONNECT. A tunnel that holds plain HTTP goes to `serveRequests`, so that each request is judged. */
-export async function tunnel(
-  passage: Passage,
-  client: Socket,
-  openingMs: number,
-  serveRequests: () => void,
-): Promise<void> {
-  const onClose = (hadError: boolean): void => passage.end(hadError ? "client_closed" : undefined);
-  client.on("close", onClose);
-  const refused = await passage.prepare();
-  if (refused) return refuseTunnel(client, refused);
-  client.write("HTTP/1.1 200 Connection Established\r\n\r\n");
-
-  if (!isAddress(passage.target)) {
-    const opening = await peek(client, passage.isEnforced ? openingMs : Math.min(openingMs, OBSERVING_WAIT_MS));
-    if (opening.kind === "http" && passage.isEnforced && !client.destroyed) {
-      client.off("close", onClose);
-      passage.end();
-      return serveRequests();
-    }
-    const doubt = doubtAbout(opening, passage.target.host);
-    if (doubt) passage.doubt(doubt, { isFinding: opening.kind !== "http" });
+  constructor(attempt: Required<ConnectionAttempt>, client: Socket, options: TunnelOptions) {
+    this.target = attempt.target;
+    this.#attempt = attempt;
+    this.#client = client;
+    this.#options = options;
   }
 
-  const upstream = await passage.open();
-  if (!(upstream instanceof Socket)) return void client.destroy();
-  upstream.on("error", () => passage.abort("host_closed"));
-  // After an orderly close, the client's last bytes may still be on their way out.
-  client.off("close", onClose).on("close", (hadError) => {
-    if (!client.readableEnded || hadError || upstream.destroyed) onClose(hadError);
-    else upstream.on("close", () => passage.end()).resume();
-  });
-  // The host's socket has the idle timer, but it may close before a client that has stopped reading.
-  upstream.on("close", () => client.setTimeout(upstream.timeout ?? openingMs, () => passage.abort("idle")));
-  client.pipe(upstream).pipe(client);
+  get isEnforced(): boolean {
+    return isContained(this.#attempt.account.route.rules);
+  }
+
+  get #connectOptions(): { timeoutMs: number; signal: AbortSignal } {
+    return { timeoutMs: this.#options.limits.connectMs, signal: this.#ended.signal };
+  }
+
+  /** All that can be decided before any byte of a tunnel is read. A refused name is never resolved. */
+  async prepare(): Promise<ProxyRefusal | undefined> {
+    const { account } = this.#attempt;
+    const { limits, network } = this.#options;
+    const { verdict } = this.#judge();
+    if (verdict.effect !== "allow") return this.#refuse({ status: 403, verdict });
+    if (account.open.size >= limits.perServer)
+      return this.#refuse(refusal(429, "connection-limit", `the server has ${limits.perServer} connections open`));
+    account.open.add(this);
+    try {
+      this.#addresses = await addressesOf(this.target, account, network, this.#connectOptions);
+      return undefined;
+    } catch (error) {
+      if (error instanceof AddressRefused) return this.#refuse(refusal(403, "address-guard", error.message));
+      return this.#refuse(refusal(502, "unresolved", "the host's name did not resolve"));
+    }
+  }
+
+  markHostUnverified(reason: string, { isFinding }: { isFinding: boolean }): void {
+    this.#unverifiedHost = { denial: builtInVerdict("server-name", reason), isFinding };
+  }
+
+  /** Writes the verdict, by the rules now in force, and only then dials. */
+  async open(): Promise<Socket | ProxyRefusal> {
+    const { recorder, network, limits } = this.#options;
+    if (this.#ended.signal.aborted) return this.#refuse(refusal(400, "abandoned", "the client went away first"));
+    const evaluation = this.#judge();
+    if (evaluation.verdict.effect !== "allow") return this.#refuse({ status: 403, verdict: evaluation.verdict });
+    this.#isAllowed = true;
+    if (!(await recorder.recordVerdict(this.#attempt, evaluation)))
+      return this.#fail("log", 503, "the verdict log cannot be written");
+    const upstream = await dialAny(this.#addresses, this.target.port, network, this.#connectOptions);
+    if (!upstream || this.#ended.signal.aborted) {
+      upstream?.destroy();
+      return this.#fail("unreachable", 502, "the host did not accept a connection");
+    }
+    this.#upstream = upstream;
+    return upstream.setTimeout(limits.idleMs, () => this.abort("idle"));
+  }
+
+  rejudge(): void {
+    // Until it has a verdict, `open` is still to judge it.
+    if (!this.#isAllowed) return;
+    const { verdict } = this.#judge();
+    if (verdict.effect !== "allow") this.abort("cut", verdict);
+  }
+
+  abort(errorType: string, cutBy?: Verdict): void {
+    if (this.#ended.signal.aborted) return;
+    reset(this.#client);
+    reset(this.#upstream);
+    this.end(errorType, cutBy);
+  }
+
+  /** Only the first call counts. */
+  end(errorType?: string, cutBy?: Verdict): void {
+    if (this.#ended.signal.aborted) return;
+    this.#ended.abort();
+    this.#attempt.account.open.delete(this);
+    const { bytesWritten: sent = 0, bytesRead: received = 0 } = this.#upstream ?? {};
+    this.#upstream?.destroy();
+    const durationMs = performance.now() - this.#startedAt;
+    if (this.#isAllowed)
+      this.#options.recorder.recordClose(this.#attempt, { durationMs, sent, received, errorType, cutBy });
+  }
+
+  #judge(): Evaluation {
+    const { verdict, findings } = judgeConnection(this.#attempt.account.route.rules, this.target);
+    if (!this.#unverifiedHost || verdict.effect !== "allow") return { verdict, findings };
+    const { denial, isFinding } = this.#unverifiedHost;
+    if (this.isEnforced) return { verdict: denial, findings };
+    return { verdict, findings: isFinding ? [...findings, denial] : findings };
+  }
+
+  async #refuse(refused: ProxyRefusal): Promise<ProxyRefusal> {
+    this.end();
+    await this.#options.recorder.recordVerdict(this.#attempt, {
+      verdict: refused.verdict,
+      findings: this.#judge().findings,
+    });
+    return { ...refused, correlationId: this.#attempt.correlationId };
+  }
+
+  #fail(errorType: string, status: number, reason: string): ProxyRefusal {
+    this.end(errorType);
+    return { ...refusal(status, errorType, reason), correlationId: this.#attempt.correlationId };
+  }
 }

@@ -15,7 +15,7 @@ function parentEnvironment(): Record<string, string> {
 function runFor(socket: Socket, spec: ProcessSpec, logger: Logger): void {
   const child = spawnServer(spec, logger);
   let isWanted = true;
-  // The socket is never paused, since a paused one does not show that the gateway has hung up.
+  // The socket is never paused, since a paused one does not show that the sidecar has hung up.
   socket.on("data", (chunk: Buffer) => {
     child.input.write(chunk);
     if (child.input.writableLength > MAX_UNREAD_BYTES) socket.destroy(new Error("the server does not read its input"));
@@ -45,7 +45,7 @@ export async function serve(path: string, command: string[], logger: Logger): Pr
     server.close();
     for (const socket of sockets) socket.destroy();
   });
-  // The volume outlives a container that crashed, and the gateway may run as another user.
+  // The volume outlives a container that crashed, and the sidecar may run as another user.
   rmSync(path, { force: true });
   await once(server.listen({ path, readableAll: true, writableAll: true }), "listening");
   logger.info({ path }, "listening");

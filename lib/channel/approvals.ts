@@ -37,7 +37,7 @@ export const heldCall = Type.Object({
 export type HeldCall = Static<typeof heldCall>;
 
 /**
- * A gateway's question about one held call, which it repeats while the call waits. `open` finds the live approval
+ * A sidecar's query about one held call, which it repeats while the call waits. `open` finds the live approval
  * of this key or makes one; `check` looks again; `claim` uses it up if it is approved.
  */
 export const approvalQuery = Type.Object({
@@ -50,7 +50,7 @@ export const approvalQuery = Type.Object({
 });
 export type ApprovalQuery = Static<typeof approvalQuery>;
 
-const standing = Type.Object({
+const heldCallStatus = Type.Object({
   /** `claimed` is given once for an approval, after that has been stored; every other asker gets `used`. */
   state: Type.Enum(["pending", "approved", "claimed", "used", "denied", "expired", "refused"]),
   /** Absent with `refused`, which means that no approval could be made or read; `reason` then says why. */
@@ -60,6 +60,10 @@ const standing = Type.Object({
   decidedBy: Type.Optional(short),
   reason: Type.Optional(short),
 });
-export type HeldCallStatus = Static<typeof standing>;
+export type HeldCallStatus = Static<typeof heldCallStatus>;
 
-export const approvalAnswer = Type.Object({ type: Type.Literal("approvalAnswer"), queryId: Type.Integer(), standing });
+export const approvalAnswer = Type.Object({
+  type: Type.Literal("approvalAnswer"),
+  queryId: Type.Integer(),
+  standing: heldCallStatus,
+});

@@ -6,7 +6,7 @@ import { type ApprovalQuery, approvalAnswer, approvalQuery } from "./approvals.t
 import { validator } from "../validator.ts";
 
 // Envelopes are open, and a message of an unknown type is skipped, so that the two ends can be a version apart.
-// Only the snapshot is closed: a gateway must understand all of it.
+// Only the snapshot is closed: a sidecar must understand all of it.
 
 /** A snapshot as it is stored and pushed. */
 export interface VersionedSnapshot extends HashedSnapshot {
@@ -16,7 +16,7 @@ export interface VersionedSnapshot extends HashedSnapshot {
 const revision = Type.Integer({ minimum: 0, maximum: 2 ** 48 });
 const short = Type.String({ maxLength: 2048 });
 
-export const tally = Type.Object({
+export const verdictCount = Type.Object({
   eventType: short,
   /** The tool, or the method if the call had no tool. */
   subject: short,
@@ -28,10 +28,10 @@ export const tally = Type.Object({
   count: Type.Integer({ minimum: 1 }),
 });
 /** A number of like refusals, or of would-be refusals. */
-export type VerdictCount = Static<typeof tally>;
+export type VerdictCount = Static<typeof verdictCount>;
 
 const MAX_REPORTED_TOOLS = 4096;
-/** A report must fit in one message of the channel, with its tallies. */
+/** A report must fit in one message of the channel, with its verdict counts. */
 const MAX_REPORTED_TOOL_BYTES = 512 * 1024;
 
 /** As many of the first names as a report has room for. */
@@ -48,14 +48,14 @@ const upstreamHealth = Type.Object({
   toolsCount: Type.Optional(Type.Integer({ minimum: 0 })),
   tools: Type.Optional(Type.Array(short, { maxItems: MAX_REPORTED_TOOLS })),
 });
-/** What the gateway's own listing of the server's tools last found. */
+/** What the sidecar's own listing of the server's tools last found. */
 export type UpstreamHealth = Static<typeof upstreamHealth>;
 
 const report = Type.Object({
   type: Type.Literal("report"),
   bootId: short,
   applied: Type.Optional(Type.Object({ revision, snapshotId: short, policyIds: Type.Array(short) })),
-  /** The newest snapshot, if the gateway could not take it. It then denies everything. */
+  /** The newest snapshot, if the sidecar could not take it. It then denies everything. */
   rejected: Type.Optional(Type.Object({ revision, reason: short })),
   upstream: upstreamHealth,
   /** From an MCPGateway: the servers that it has tried and could not reach. */
@@ -67,9 +67,9 @@ const report = Type.Object({
   /** Rises when a token names a key that the snapshot lacks, so that the issuers' keys are fetched again. */
   unknownKeys: Type.Optional(Type.Integer()),
   /** Repeated in every report until a `received` message names its number. */
-  refusals: Type.Optional(Type.Object({ batch: Type.Integer(), tallies: Type.Array(tally, { maxItems: 256 }) })),
+  refusals: Type.Optional(Type.Object({ batch: Type.Integer(), tallies: Type.Array(verdictCount, { maxItems: 256 }) })),
 });
-/** A gateway's whole state. It is sent on connecting and on every change. */
+/** A sidecar's whole state. It is sent on connecting and on every change. */
 export type Report = Static<typeof report>;
 
 const headShown = Type.Object({ type: Type.Literal("chainHead"), head: chainHead });
@@ -96,7 +96,7 @@ export function readSnapshot(offered: { snapshotId: string; snapshot: unknown },
   if (!isSnapshot(snapshot)) {
     const [error] = isSnapshot.errors ?? [];
     const fault = `${error?.instancePath} ${error?.message} ${JSON.stringify(error?.params)}`.slice(0, 512);
-    return `the snapshot is not understood (${fault}); upgrade the gateway`;
+    return `the snapshot is not understood (${fault}); upgrade the sidecar or MCPGateway`;
   }
   if (snapshot.server.uid !== serverUid) return "the snapshot is for another server";
   return contentId(snapshot) === offered.snapshotId ? snapshot : "the snapshot does not match its id";

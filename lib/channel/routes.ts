@@ -2,10 +2,10 @@ import Type, { type Static } from "typebox";
 import type { Containment } from "../../policy/network/containment.ts";
 import { snapshotSchema } from "../../policy/snapshot.ts";
 import { checkpointSchema } from "../record/checkpoint.ts";
-import { tally } from "./messages.ts";
+import { verdictCount } from "./messages.ts";
 import { validator } from "../validator.ts";
 
-// What the operator and an egress proxy say to each other. As with gateways, envelopes are open and rules are closed.
+// What the operator and an egress proxy say to each other. As with sidecars, envelopes are open and rules are closed.
 
 /** The name of the proxy's Deployment, Service and ServiceAccount. */
 export const PROXY_NAME = "hangar-gate-proxy";
@@ -24,6 +24,7 @@ const layer = Type.Object(
   closed,
 );
 const rules = Type.Object(
+  // `closure` is the deny-all reason.
   { layers: Type.Array(layer), closure: Type.Optional(snapshotSchema.properties.closures.items) },
   closed,
 );
@@ -64,7 +65,7 @@ const refusals = Type.Object({
   /** Batches are numbered within a stream, and repeated until `received`. */
   stream: short,
   batch: Type.Integer(),
-  tallies: Type.Array(tally, { maxItems: 256 }),
+  tallies: Type.Array(verdictCount, { maxItems: 256 }),
 });
 export type ConnectionRefusals = Static<typeof refusals>;
 

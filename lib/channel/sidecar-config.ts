@@ -1,21 +1,21 @@
 import type { ExportConfig } from "../export/config.ts";
 
-/** The environment variable in which the operator hands a gateway its `SidecarConfig`, as JSON. */
+/** The environment variable in which the operator hands a sidecar its `SidecarConfig`, as JSON. */
 export const SIDECAR_CONFIG_VARIABLE = "HANGAR_GATEWAY_CONFIG";
 /** Set from the downward API. */
 export const POD_NAME_VARIABLE = "HANGAR_POD_NAME";
 export const POD_IP_VARIABLE = "HANGAR_POD_IP";
-/** The audience of the projected token with which a gateway proves its pod. */
+/** The audience of the projected token with which a sidecar proves its pod. */
 export const GATEWAY_TOKEN_AUDIENCE = "mcp-hangar.io/gateway";
 
-/** Left alone, V8 takes half as much memory again under load. The gateway sets the flags that can wait. */
+/** Left alone, V8 takes half as much memory again under load. The sidecar sets the flags that can wait. */
 export const SIDECAR_NODE_FLAGS = ["--max-semi-space-size=2", "--v8-pool-size=1"];
 
-/** Starts a drain. Only a process in the gateway's own container can send it. */
+/** Starts a drain. Only a process in the sidecar's own container can send it. */
 export const DRAIN_SIGNAL = "USR2";
 /** On the admin port: answers once a drain has finished, and never starts one. */
 export const DRAINED_PATH = "/drained";
-/** On the admin port: 200 while the gateway's last listing of the server's tools worked. */
+/** On the admin port: 200 while the sidecar's last listing of the server's tools worked. */
 export const UPSTREAM_HEALTH_PATH = "/health/upstream";
 
 /** Keys of the ConfigMap that the operator keeps for each server. Both are signed (see `signed.ts`). */
@@ -31,7 +31,7 @@ export interface Trust {
 /** Text, or the file that holds it. */
 export type Content = { value: string } | { file: string };
 
-/** How the gateway gets its own token for the server. */
+/** How the sidecar gets its own token for the server. */
 export interface ClientCredentials {
   tokenURL: string;
   trustedNetworks: string[];
@@ -42,7 +42,7 @@ export interface ClientCredentials {
   resource?: string;
 }
 
-/** What the gateway adds to its requests to an HTTP server. */
+/** What the sidecar adds to its requests to an HTTP server. */
 export interface HttpExtras {
   /** A `file` holds the value. White space around it, such as a final newline, is dropped. */
   headers?: ({ name: string; value: string } | { name: string; file: string })[];
@@ -51,9 +51,9 @@ export interface HttpExtras {
   clientCredentials?: ClientCredentials;
 }
 
-/** How a gateway reaches its server. */
+/** How a sidecar reaches its server. */
 export type UpstreamConfig =
-  /** A server beside the gateway, on loopback. */
+  /** A server beside the sidecar, on loopback. */
   | ({ type: "local"; url: string } & HttpExtras)
   /** An address that a user supplied. It goes through the checked dialer. */
   | ({ type: "remote"; url: string; trustedNetworks: string[] } & HttpExtras)
@@ -64,7 +64,10 @@ export type UpstreamConfig =
   /** A child process for each session. `env` is its whole environment. */
   | { type: "process"; command: string[]; env: Record<string, string>; cwd?: string };
 
-/** What is fixed for a pod's life. Rules are never here: a rule change must not restart a pod. */
+/**
+ * What is fixed for the life of a server's pod, or of an MCPGateway's, which runs the same program. Rules are never
+ * here: a rule change must not restart a pod.
+ */
 export interface SidecarConfig {
   server: { id: string; uid: string };
   upstream: UpstreamConfig;
@@ -74,7 +77,7 @@ export interface SidecarConfig {
   peers: { port: number; keyFile: string };
   /** How long a drain may take. */
   graceSeconds: number;
-  /** DNS names by which clients may address the gateway. `localhost` and IP addresses always pass. */
+  /** DNS names by which clients may address the sidecar. `localhost` and IP addresses always pass. */
   hostNames: string[];
   operator: {
     /** `https://host:port` */

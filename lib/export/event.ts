@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { isObject, type JsonObject, stringOrEmpty } from "../mcp/json.ts";
 
 /** How a SIEM classes an event. Ids below 400 are Hangar's, and so are their names. */
-export interface Kind {
+export interface EventClass {
   id: number;
   name: string;
   /** From 0 to 10. */
@@ -16,7 +16,7 @@ const WARNING = { severity: 5, syslogSeverity: 4 };
 const ERROR = { severity: 7, syslogSeverity: 3 };
 const DENIED = { id: 103, name: "ToolInvocationDenied", ...WARNING };
 
-export const KINDS: ReadonlyMap<string, Omit<Kind, "name"> & { name?: string }> = new Map(
+export const KINDS: ReadonlyMap<string, Omit<EventClass, "name"> & { name?: string }> = new Map(
   Object.entries({
     ToolCallAllowed: { id: 100, name: "ToolInvocationRequested", ...INFO },
     ToolInvocationCompleted: { id: 101, ...INFO },
@@ -74,13 +74,13 @@ export const FIELDS = {
   checkpoint: { cef: "hangarCheckpoint", leef: "checkpoint", syslog: "checkpoint" },
   reason: { cef: "reason", leef: "reason", syslog: "error" },
 };
-export type Field = keyof typeof FIELDS;
+export type SiemField = keyof typeof FIELDS;
 
 /** What leaves of a record. Fields are chosen by name, so arguments, redacted or not, are never among them. */
 export interface SiemEvent {
-  kind: Kind;
+  kind: EventClass;
   time?: Date;
-  fields: Record<Field, string | undefined>;
+  fields: Record<SiemField, string | undefined>;
 }
 
 const MAX_OPEN_CALLS = 10_000;

@@ -1,6 +1,6 @@
 import project from "../../package.json" with { type: "json" };
 import type { SiemFormat } from "./config.ts";
-import { FIELDS, type Field, type SiemEvent } from "./event.ts";
+import { FIELDS, type SiemField, type SiemEvent } from "./event.ts";
 
 // With these no message reaches 8,096 bytes, past which rsyslog would read the rest as a message of its own.
 const MAX_VALUE_BYTES = 255;
@@ -9,7 +9,7 @@ const CUT = "...";
 
 const DEVICE = `MCP Hangar|MCP Hangar|${project.version}`;
 const LOCAL0 = 16;
-const FIELD_NAMES = Object.keys(FIELDS) as Field[];
+const FIELD_NAMES = Object.keys(FIELDS) as SiemField[];
 const UNPRINTABLE = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]/u;
 const PLAIN = /^[\w .,:;/@*'()-]*$/;
 

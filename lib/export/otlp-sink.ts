@@ -8,7 +8,7 @@ import { attributesOf } from "./spans.ts";
 const SEND_MS = 10_000;
 const MAX_REPLY_BYTES = 64 * 1024;
 /** The statuses after which OTLP lets a client try again. */
-const PASSING = new Set([429, 502, 503, 504]);
+const RETRYABLE_STATUSES = new Set([429, 502, 503, 504]);
 
 /** Posts spans, which are JSON already, in OTLP's JSON encoding. */
 export function otlpSink({ url, ca }: OtlpConfig, instance: string, logger: Logger): Sink {
@@ -32,7 +32,7 @@ export function otlpSink({ url, ca }: OtlpConfig, instance: string, logger: Logg
         signal: AbortSignal.timeout(SEND_MS),
       });
       const reply = (await body.json().catch(() => null)) as { partialSuccess?: { rejectedSpans?: unknown } } | null;
-      if (PASSING.has(status)) throw new Error(`the receiver answered ${status}`);
+      if (RETRYABLE_STATUSES.has(status)) throw new Error(`the receiver answered ${status}`);
       if (status >= 300 && status !== lastStatus) logger.warn({ status }, "the receiver refuses spans");
       lastStatus = status;
       if (status >= 300) return spans.length;

@@ -3,7 +3,7 @@ import type { Call } from "../../policy/call.ts";
 import { RESPONSE_METHOD } from "../mcp/call.ts";
 import type { CallRecord } from "../record/records.ts";
 
-/** One call at one gateway. */
+/** One call at one sidecar or MCPGateway. */
 export interface Traced {
   call?: Pick<Call, "method" | "traceparent">;
   /** By `performance.now()`. */

@@ -4,13 +4,13 @@ import type { JsonObject } from "../mcp/json.ts";
 import type { ExportConfig } from "./config.ts";
 import { eventReader } from "./event.ts";
 import { lineOf, syslogMessageOf } from "./formats.ts";
-import { exportMetrics, type Tally } from "./metrics.ts";
+import { exportMetrics, type SinkCounters } from "./metrics.ts";
 import { otlpSink } from "./otlp-sink.ts";
 import { Outbox } from "./outbox.ts";
 import { fileSink, receiverSink } from "./siem-sinks.ts";
 import { Spans } from "./spans.ts";
 
-export interface ExportParts {
+export interface ExportOptions {
   log: { tap(listener: (line: string) => void): void };
   registry: Registry;
   logger: Logger;
@@ -24,19 +24,23 @@ export interface Exporter {
   close(): Promise<void>;
 }
 
-function siemOutbox({ format, to }: NonNullable<ExportConfig["siem"]>, tally: Tally, logger: Logger): Outbox {
+function siemOutbox({ format, to }: NonNullable<ExportConfig["siem"]>, counters: SinkCounters, logger: Logger): Outbox {
   const read = eventReader();
   const [sink, write] =
-    "file" in to ? [fileSink(to.file), lineOf] : [receiverSink(to, () => tally.failed()), syslogMessageOf];
-  return new Outbox({ sink, tally, logger, prepare: (line) => write(read(JSON.parse(line) as JsonObject), format) });
+    "file" in to ? [fileSink(to.file), lineOf] : [receiverSink(to, () => counters.failed()), syslogMessageOf];
+  return new Outbox({ sink, counters, logger, prepare: (line) => write(read(JSON.parse(line) as JsonObject), format) });
 }
 
-export function startExport({ siem, otlp }: ExportConfig, { log, registry, logger, instance }: ExportParts): Exporter {
-  const tallyOf = exportMetrics(registry);
-  const events = siem && siemOutbox(siem, tallyOf("siem"), logger.child({ sink: "siem" }));
+export function startExport(
+  { siem, otlp }: ExportConfig,
+  { log, registry, logger, instance }: ExportOptions,
+): Exporter {
+  const countersOf = exportMetrics(registry);
+  const events = siem && siemOutbox(siem, countersOf("siem"), logger.child({ sink: "siem" }));
   if (events) log.tap((line) => events.add(line));
   const named = logger.child({ sink: "otlp" });
-  const spans = otlp && new Outbox({ sink: otlpSink(otlp, instance, named), tally: tallyOf("otlp"), logger: named });
+  const spans =
+    otlp && new Outbox({ sink: otlpSink(otlp, instance, named), counters: countersOf("otlp"), logger: named });
   return {
     spans: spans && new Spans((span) => spans.add(span)),
     async close() {

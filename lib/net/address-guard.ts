@@ -9,7 +9,7 @@ export type Resolve = (hostname: string) => Promise<string[]>;
 export const systemResolve: Resolve = async (hostname) =>
   (await lookup(hostname, { all: true })).map(({ address }) => address);
 
-/** An address that the gateway will not connect to. */
+/** An address that the sidecar will not connect to. */
 export class AddressRefused extends Error {}
 
 const SETTING = "--trust-network (the chart's trustedNetworks)";

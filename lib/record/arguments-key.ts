@@ -1,7 +1,7 @@
 import { createHmac, createSecretKey, hash, hkdfSync, type KeyObject } from "node:crypto";
 import type { Caller } from "../../policy/call.ts";
 
-/** The key's name in a gateway's Secret, and in the state folder of `hangar run`. */
+/** The key's name in a sidecar's Secret, and in the state folder of `hangar run`. */
 export const ARGUMENTS_KEY_FILE = "arguments.key";
 
 export type HashedCaller = Pick<Caller, "id" | "issuer" | "tenant">;
@@ -12,7 +12,7 @@ export class ArgumentsKey {
   readonly id: string;
   readonly #key: KeyObject;
 
-  /** One way, so that an auditor who is given this key cannot pose as the gateway. */
+  /** One way, so that an auditor who is given this key cannot pose as the sidecar. */
   static derivedFrom(gatewayKey: Buffer): ArgumentsKey {
     return new ArgumentsKey(Buffer.from(hkdfSync("sha256", gatewayKey, "", "arguments hashes", 32)));
   }

@@ -23,7 +23,7 @@ export const checkpointSchema = Type.Object({
   /** Ed25519, in base64, over `CONTEXT` and the RFC 8785 form of the other fields. */
   signature: short,
 });
-/** The control plane's word that a chain had this head at this time. */
+/** The control plane's signed statement that a chain had this head at this time. */
 export type Checkpoint = Static<typeof checkpointSchema>;
 
 const CONTEXT = "mcp-hangar.io/checkpoint\n";

@@ -57,7 +57,7 @@ export interface CallRecord {
   reasons?: string[];
   policy_id?: string;
   snapshot_id?: string;
-  /** The gateway was cut off from the control plane, so a newer snapshot may have existed. */
+  /** The sidecar was cut off from the control plane, so a newer snapshot may have existed. */
   stale?: true;
   identity_context?: IdentityContext | null;
   arguments_hash?: string;

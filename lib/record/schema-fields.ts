@@ -63,7 +63,7 @@ const CALL_FIELDS = {
   tool: text("The tool's name, or (withheld) if it looks like a secret."),
   prompt: text("The prompt's name, or (withheld) if it looks like a secret."),
   outcome: about("Only a verdict has one.", { anyOf: [{ const: "allow" }, { const: "deny" }] }),
-  gate: oneOf("The check that ruled.", GATES),
+  gate: oneOf("The gate that decided.", GATES),
   action: oneOf("What the rule called for.", ACTIONS),
   would_be_action: oneOf("What a policy in Audit would have called for.", ACTIONS),
   rule_kind: oneOf("The kind of a policy's rule.", ["tool", "header", "host", "arguments"]),
@@ -73,8 +73,10 @@ const CALL_FIELDS = {
   ),
   reasons: texts("Sentences for people."),
   policy_id: text("The SHA-256 of a rule set's RFC 8785 form.", "^sha256:[0-9a-f]{64}$"),
-  snapshot_id: text("The content hash of all that the gateway judges by; in SnapshotRejected, whatever was offered."),
-  stale: about("The gateway was cut off, so a newer snapshot may have existed.", { const: true }),
+  snapshot_id: text(
+    "The content hash of all that the sidecar or MCPGateway judges by; in SnapshotRejected, whatever was offered.",
+  ),
+  stale: about("The replica was cut off from the operator, so a newer snapshot may have existed.", { const: true }),
   identity_context: about("The caller; null if anonymous.", {
     type: ["object", "null"],
     required: ["user_id", "issuer"],
@@ -137,8 +139,8 @@ export const FIELDS = {
   severity: oneOf("How grave the difference is.", ["high", "medium"]),
   product_version: text("The version of Hangar Gate that writes the chain."),
   checkpoint: about(
-    "The control plane's signed word that record seq of chain has this hash.",
+    "The control plane's signed statement that record seq of chain has this hash.",
     Type.Object(checkpointSchema.properties, closed),
   ),
 };
-export type Field = keyof typeof FIELDS;
+export type RecordField = keyof typeof FIELDS;

@@ -1,23 +1,23 @@
 import type { CallRecord, ChainRecord, StateRecord } from "./records.ts";
-import { FIELDS, type Field, STAMP_FIELDS } from "./schema-fields.ts";
+import { FIELDS, type RecordField, STAMP_FIELDS } from "./schema-fields.ts";
 
 type EventType = (CallRecord | StateRecord | ChainRecord)["event_type"];
 
 interface Shape {
   description: string;
-  always: Field[];
-  sometimes: Field[];
+  always: RecordField[];
+  sometimes: RecordField[];
   outcome?: "allow" | "deny";
 }
 
-function shape(description: string, always: Field[] = [], sometimes: Field[] = []): Shape {
+function shape(description: string, always: RecordField[] = [], sometimes: RecordField[] = []): Shape {
   return { description, always, sometimes };
 }
 
-function ruling(description: string, always: Field[], sometimes: Field[] = []): Shape {
-  const call: Field[] = ["gateway", "method", "tool", "prompt", "host", "port"];
-  const payload: Field[] = ["arguments_hash", "arguments_key_id", "arguments_empty", "arguments_bytes"];
-  const grounds: Field[] = ["rule_kind", "policy_id", "snapshot_id", "stale", "approval_id", "decided_by"];
+function judged(description: string, always: RecordField[], sometimes: RecordField[] = []): Shape {
+  const call: RecordField[] = ["gateway", "method", "tool", "prompt", "host", "port"];
+  const payload: RecordField[] = ["arguments_hash", "arguments_key_id", "arguments_empty", "arguments_bytes"];
+  const grounds: RecordField[] = ["rule_kind", "policy_id", "snapshot_id", "stale", "approval_id", "decided_by"];
   return shape(
     description,
     ["server", "correlation_id", "gate", "rule", "reasons", "identity_context", ...always],
@@ -26,14 +26,14 @@ function ruling(description: string, always: Field[], sometimes: Field[] = []): 
 }
 
 function verdict(description: string, outcome: Shape["outcome"]): Shape {
-  return { ...ruling(description, ["outcome", "action"], ["arguments_redacted", "arguments_concealed"]), outcome };
+  return { ...judged(description, ["outcome", "action"], ["arguments_redacted", "arguments_concealed"]), outcome };
 }
 
-function ending(description: string, always: Field[] = []): Shape {
+function ending(description: string, always: RecordField[] = []): Shape {
   return shape(description, ["server", "correlation_id", "tool", "duration_ms", ...always], ["result_size_bytes"]);
 }
 
-function approval(description: string, always: Field[], sometimes: Field[] = []): Shape {
+function approval(description: string, always: RecordField[], sometimes: RecordField[] = []): Shape {
   return shape(
     description,
     ["server", "approval_id", "correlation_id", "tool", "arguments_hash", "rule", ...always],
@@ -45,16 +45,16 @@ const EVENTS: Record<EventType, Shape> = {
   ToolCallAllowed: verdict("A verdict: the call is about to be dispatched.", "allow"),
   EgressPolicyEnforced: verdict("A verdict: a policy in Enforce mode refused the call.", "deny"),
   ToolCallRefused: verdict("A verdict: another gate refused the call.", "deny"),
-  EgressPolicyViolationObserved: ruling("A policy in Audit would have refused the call.", ["would_be_action"]),
-  DigestMismatchEvent: ruling("The tool is not as pinned.", ["expected", "observed", "enforcement", "tenant_id"]),
-  SchemaViolationObserved: ruling("The arguments or the result break the tool's schema.", [], ["enforcement"]),
-  ToolResultFiltered: ruling("A result held a secret, or answered no known request.", [
+  EgressPolicyViolationObserved: judged("A policy in Audit would have refused the call.", ["would_be_action"]),
+  DigestMismatchEvent: judged("The tool is not as pinned.", ["expected", "observed", "enforcement", "tenant_id"]),
+  SchemaViolationObserved: judged("The arguments or the result break the tool's schema.", [], ["enforcement"]),
+  ToolResultFiltered: judged("A result held a secret, or answered no known request.", [
     "result_action",
     "secret_groups",
     "result_fields",
     "matches",
   ]),
-  ToolApprovalRequested: ruling("The call waits for an approval.", ["approval_id"], ["expires_at"]),
+  ToolApprovalRequested: judged("The call waits for an approval.", ["approval_id"], ["expires_at"]),
   ToolApprovalGranted: approval("Somebody approved.", ["decided_by", "decided_at"], ["reason"]),
   ToolApprovalDenied: approval("Somebody denied.", ["decided_by", "decided_at"], ["reason"]),
   ToolApprovalExpired: approval("Nobody decided in time.", ["expired_at"]),
@@ -68,12 +68,12 @@ const EVENTS: Record<EventType, Shape> = {
     ["error_type", "rule", "rule_kind", "reasons", "policy_id", "snapshot_id", "stale", "identity_context"],
   ),
   EgressPolicySet: shape(
-    "The gateway judges by this policy.",
+    "The replica judges by this policy.",
     ["server", "source", "policy_id", "snapshot_id", "mode", "rule_set"],
     ["repeated"],
   ),
   EgressPolicyCleared: shape("The policy no longer applies.", ["server", "source", "policy_id", "snapshot_id"]),
-  SnapshotApplied: shape("The gateway judges by it.", ["server", "snapshot_id", "revision", "snapshot"], ["repeated"]),
+  SnapshotApplied: shape("The replica judges by it.", ["server", "snapshot_id", "revision", "snapshot"], ["repeated"]),
   SnapshotRejected: shape("Every call is refused from here on.", ["server", "snapshot_id", "revision", "reasons"]),
   CapabilityViolationDetected: shape("The server's tools differ from those declared.", [
     "server",

@@ -10,7 +10,7 @@ import { type CallNode, childrenOf, type Expr, INDEX, literalOf, lookupOf, menti
 const MAX_DEPTH = 100;
 const MAX_PATTERN_STEPS = 1000;
 
-/** MCP's defaults, for a tool that leaves a hint out. */
+/** The defaults for a tool that leaves a hint out (MCP 2025-11-25, Schema Reference, `ToolAnnotations`). */
 export const DEFAULT_HINTS = { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true };
 
 const FIELDS: ReadonlyMap<string, string[]> = new Map([

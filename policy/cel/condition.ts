@@ -51,7 +51,7 @@ function build(source: string): CelCondition {
   const misspeltAtTop = misspellingFinder(named.top);
   const misspeltAnywhere = misspellingFinder(named.anywhere);
 
-  const obstacleIn = (call: Call): string | undefined => {
+  const problemIn = (call: Call): string | undefined => {
     const args = argumentsOf(call);
     if (!args) return "the arguments could not be inspected";
     if (call.isRounded) return "a number has more digits than can be compared exactly";
@@ -74,8 +74,8 @@ function build(source: string): CelCondition {
     needsDefinition,
     evaluate(call, definition) {
       if (needsDefinition && !definition) return "the tool's definition could not be learned";
-      const obstacle = readsArguments ? obstacleIn(call) : undefined;
-      if (obstacle !== undefined) return obstacle;
+      const problem = readsArguments ? problemIn(call) : undefined;
+      if (problem !== undefined) return problem;
       const variables = {
         args: (readsArguments && argumentsOf(call)?.value) || null,
         tool: toolValue(call.tool, needsDefinition ? definition : undefined),

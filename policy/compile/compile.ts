@@ -100,9 +100,9 @@ export function compile(
     snapshots.set(uid, compiled.hashed);
     collisions.set(uid, compiled.collisions);
   }
-  for (const [uid, closure] of resources.closures ?? []) {
+  for (const [uid, denyAllReason] of resources.closures ?? []) {
     const open = snapshots.get(uid)?.snapshot;
-    const snapshot = open && { ...open, closures: [...open.closures, closure] };
+    const snapshot = open && { ...open, closures: [...open.closures, denyAllReason] };
     if (snapshot) snapshots.set(uid, { snapshotId: contentId(snapshot), snapshot });
   }
   return { policies, snapshots, collisions };

@@ -16,7 +16,7 @@ export interface Collision {
   losers: string[];
 }
 
-type Front = GatewaySnapshot["front"];
+type AggregatorConfig = GatewaySnapshot["front"];
 
 interface Claim {
   name: string;
@@ -30,7 +30,7 @@ function claimOf({ id, prefix }: Member, tool: string): Claim {
 }
 
 /** The earlier owners that are still members, and would still get the same name. A recreated server is a newcomer. */
-function heldClaims(members: readonly Member[], previous: Front | undefined): Claim[] {
+function heldClaims(members: readonly Member[], previous: AggregatorConfig | undefined): Claim[] {
   const earlierUids = new Set(previous?.members.map(({ uid }) => uid));
   const stayed = new Map(members.filter(({ uid }) => earlierUids.has(uid)).map((member) => [member.id, member]));
   return (previous?.flatOwners ?? []).flatMap(([name, target = ""]) => {
@@ -43,9 +43,9 @@ function heldClaims(members: readonly Member[], previous: Front | undefined): Cl
 
 /** Gives each flat name to the first claim on it: those held already, then the members' tools, the oldest's first. */
 export function assignFlatNames(
-  { members, flat }: Pick<Front, "members" | "flat">,
+  { members, flat }: Pick<AggregatorConfig, "members" | "flat">,
   reportedTools: ReadonlyMap<string, readonly string[]> | undefined,
-  previous: Front | undefined,
+  previous: AggregatorConfig | undefined,
   room: number,
 ): { flatOwners: string[][]; collisions: Collision[] } {
   const reported = members.flatMap((member) =>

@@ -7,12 +7,12 @@ import { joinedServers } from "./joining.ts";
 import type { Resources } from "./resources.ts";
 import { baseOf, namespaceDenyAllReasons } from "./server.ts";
 import { bytesOf, hashedIfItFits, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
-import { slipDenyAllReasons } from "./mistakes.ts";
+import { mistakeDenyAllReasons } from "./mistakes.ts";
 import { tokenKeysOf } from "./token-keys.ts";
 
 type Scope = { allow?: string[]; deny?: string[] };
 
-/** A bare server name means a server of the gateway's namespace. */
+/** A bare server name means a server of the MCPGateway's namespace. */
 export function qualifiedTarget(pattern: string, namespace: string): string {
   const { server, tool } = parseTarget(pattern);
   return /[.*?[]/.test(server) ? pattern : targetOf(`${server}.${namespace}`, tool);
@@ -44,7 +44,7 @@ export function compileGateway(
 ): { hashed: HashedSnapshot; collisions: Collision[] } {
   const { metadata, spec } = gateway;
   const base = baseOf(gateway, tokenKeysOf(gateway, resources.tokenKeys, previous?.tokenKeys));
-  const front = {
+  const aggregator = {
     mode: spec.toolAccess.mode,
     members: joinedServers(gateway, resources, previous?.front?.members),
     flat: qualified(spec.toolProjection?.flat ?? [], metadata.namespace),
@@ -55,21 +55,21 @@ export function compileGateway(
     policies: [],
     closures: [
       ...namespaceDenyAllReasons(resources.namespaces.find(({ name }) => name === metadata.namespace)),
-      ...slipDenyAllReasons(gateway),
+      ...mistakeDenyAllReasons(gateway),
     ],
     guards: { toolAccess: toolAccessOf(gateway) },
-    front,
+    front: aggregator,
   };
   const room = MAX_SNAPSHOT_BYTES - bytesOf(unnamed);
-  const { flatOwners, collisions } = assignFlatNames(front, resources.reportedTools, previous?.front, room);
-  const hashed = hashedIfItFits({ ...unnamed, front: { ...front, flatOwners } });
+  const { flatOwners, collisions } = assignFlatNames(aggregator, resources.reportedTools, previous?.front, room);
+  const hashed = hashedIfItFits({ ...unnamed, front: { ...aggregator, flatOwners } });
   if (hashed) return { hashed, collisions };
 
-  // The last members and owners that fitted stay, so that no name changes hands while the gateway is closed.
+  // The last members and owners that fitted stay, so that no name changes hands while the MCPGateway is closed.
   const { members = [], flatOwners: lastOwners = [] } = previous?.front ?? {};
   const reason = `this gateway's rules and servers are over the limit of ${MAX_SNAPSHOT_BYTES} bytes`;
   return {
-    hashed: tooLarge(unnamed, reason, { mode: front.mode, members, flat: [], flatOwners: lastOwners }),
+    hashed: tooLarge(unnamed, reason, { mode: aggregator.mode, members, flat: [], flatOwners: lastOwners }),
     collisions: [],
   };
 }

@@ -9,7 +9,7 @@ import type { Namespace, Resources, Workload } from "./resources.ts";
 
 type GatewayRef = NonNullable<MCPServer["spec"]["gatewayRefs"]>[number];
 
-/** The entry of the server's `gatewayRefs` that names the gateway. */
+/** The entry of the server's `gatewayRefs` that names the MCPGateway. */
 export function refTo({ metadata, spec }: MCPServer, gateway: MCPGateway): GatewayRef | undefined {
   return spec.gatewayRefs?.find(
     ({ name, namespace = metadata.namespace }) =>
@@ -17,7 +17,7 @@ export function refTo({ metadata, spec }: MCPServer, gateway: MCPGateway): Gatew
   );
 }
 
-/** A join needs both sides: the server names the gateway, and the gateway admits the server's namespace. */
+/** A join needs both sides: the server names the MCPGateway, and the MCPGateway admits the server's namespace. */
 export function mayJoin(server: MCPServer, gateway: MCPGateway, serverNamespace: Namespace | undefined): boolean {
   if (!refTo(server, gateway)) return false;
   const { namespace } = server.metadata;
@@ -29,7 +29,7 @@ export function mayJoin(server: MCPServer, gateway: MCPGateway, serverNamespace:
 
 export interface Joins {
   joined: MCPGateway[];
-  /** Why not, for each gateway that admits the server and has an issuer whose names are not kept apart there. */
+  /** Why not, for each MCPGateway that admits the server and has an issuer whose names are not kept apart there. */
   refused: Map<MCPGateway, string>;
 }
 
@@ -55,7 +55,7 @@ function oldestFirst<T extends Workload>(workloads: readonly T[]): T[] {
   return workloads.toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1));
 }
 
-/** The gateways that a server has joined. Absent only if it asks to join none. */
+/** The MCPGateways that a server has joined. Absent only if it asks to join none. */
 export function gatewaysOf(
   server: MCPServer,
   namespace: Namespace | undefined,
@@ -71,7 +71,7 @@ export function gatewaysOf(
   }));
 }
 
-/** The servers that have joined a gateway, the oldest first. `previous` gives an address that is unknown just now. */
+/** An MCPGateway's members, the oldest first. `previous` gives an address that is unknown just now. */
 export function joinedServers(gateway: MCPGateway, { joining }: Resources, previous: readonly Member[] = []): Member[] {
   if (!joining) return [];
   const namespaces = new Map(joining.namespaces.map((namespace) => [namespace.name, namespace]));

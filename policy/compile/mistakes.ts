@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { KINDS, type KindName } from "../../crds/kinds.ts";
 import { CONTAINS_NOTHING } from "../../crds/network.ts";
-import { NO_VALUE, opensIfNull } from "../../crds/mistakes/nulls.ts";
+import { NO_VALUE, loosensIfNull } from "../../crds/mistakes/nulls.ts";
 import { placeOf } from "../../crds/mistakes/places.ts";
-import { GLOB_PLACES, isAllowList, opensAt, textSlipsAt } from "../../crds/mistakes/texts.ts";
+import { GLOB_PLACES, isAllowList, loosensAt, textMistakesAt } from "../../crds/mistakes/texts.ts";
 import { brokenRules } from "../../crds/validate/rules.ts";
 import {
   type SchemaField,
@@ -22,18 +22,18 @@ import type { DenyAllReason } from "../snapshot.ts";
 import type { Workload } from "./resources.ts";
 import { formatPath } from "./rule-set.ts";
 
-// A slip is valid in form, and does less than it seems to. One that opens something is never served.
+// A mistake passes the schema, but does less than it seems to. One that loosens a rule is never served.
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const MAX_SHOWN = 120;
 
-export interface Slip extends FieldProblem {
-  opens: boolean;
+export interface Mistake extends FieldProblem {
+  loosens: boolean;
   /** A stored resource with it is still served. */
   isKept?: boolean;
 }
 
-interface Written {
+interface AppliedResource {
   kind: KindName;
   metadata: { name: string; namespace: string; annotations?: Record<string, string> };
   spec: unknown;
@@ -54,34 +54,34 @@ function isPolicy(kind: KindName): boolean {
   return kind === "MCPEgressPolicy" || kind === "MCPClusterEgressPolicy";
 }
 
-function* slipsAt(kind: KindName, { value, path }: SchemaField): Generator<Slip> {
+function* mistakesAt(kind: KindName, { value, path }: SchemaField): Generator<Mistake> {
   const place = placeOf(schemaOf(kind), path);
   const at = ["spec", ...path];
   if (value === null) {
-    const opens = opensIfNull(kind, place);
-    yield { path: at, message: opens ? NO_VALUE : LEFT_OUT, opens };
+    const loosens = loosensIfNull(kind, place);
+    yield { path: at, message: loosens ? NO_VALUE : LEFT_OUT, loosens };
   }
   const texts = [place.endsWith("*") && path.at(-1), value].filter((text) => typeof text === "string");
   for (const written of texts) {
-    const slips = textSlipsAt(place).filter(({ text, unless }) => text.test(written) && !unless?.test(written));
-    const slip = slips.find((each) => opensAt(each, place)) ?? slips[0];
+    const mistakes = textMistakesAt(place).filter(({ text, unless }) => text.test(written) && !unless?.test(written));
+    const mistake = mistakes.find((each) => loosensAt(each, place)) ?? mistakes[0];
     const shown = (): string => quote(shortened(written));
-    if (slip)
+    if (mistake)
       yield {
         path: at,
-        message: `${shown()} ${slip.advice}`,
-        opens: opensAt(slip, place),
-        isKept: slip.keptAt?.test(place),
+        message: `${shown()} ${mistake.advice}`,
+        loosens: loosensAt(mistake, place),
+        isKept: mistake.keptAt?.test(place),
       };
     // In a policy, such a glob does not compile.
     else if (!isPolicy(kind) && GLOB_PLACES.test(place) && matchesNothing(written))
-      yield { path: at, message: `the glob ${shown()} ${EMPTY_GLOB}`, opens: !isAllowList(place) };
+      yield { path: at, message: `the glob ${shown()} ${EMPTY_GLOB}`, loosens: !isAllowList(place) };
   }
 }
 
 /** Takes the spec as it was written, nulls and all. */
-export function slipsIn(kind: KindName, spec: unknown): Slip[] {
-  return [...fieldsOf(schemaOf(kind), spec)].flatMap((field) => [...slipsAt(kind, field)]);
+export function mistakesIn(kind: KindName, spec: unknown): Mistake[] {
+  return [...fieldsOf(schemaOf(kind), spec)].flatMap((field) => [...mistakesAt(kind, field)]);
 }
 
 function valueAt(root: unknown, path: Path): unknown {
@@ -90,7 +90,7 @@ function valueAt(root: unknown, path: Path): unknown {
   return path.reduce(step, root);
 }
 
-function lastAppliedSpec({ metadata }: Written): unknown {
+function lastAppliedSpec({ metadata }: AppliedResource): unknown {
   try {
     return valueAt(JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? "{}"), ["spec"]);
   } catch {
@@ -99,42 +99,42 @@ function lastAppliedSpec({ metadata }: Written): unknown {
 }
 
 /** `kubectl apply` drops a null before the API server sees it, and keeps it only in its annotation. */
-export function appliedNulls(resource: Written): FieldProblem[] {
+export function appliedNulls(resource: AppliedResource): FieldProblem[] {
   const { kind, spec } = resource;
   const isStillLeftOut = ({ schema, path }: SchemaField): boolean =>
     isRecord(valueAt(spec, path.slice(0, -1))) &&
     isDeepStrictEqual(valueAt(spec, path), withDefaults(schema, schema.default));
   return [...fieldsOf(schemaOf(kind), lastAppliedSpec(resource))]
-    .filter(({ value, path }) => value === null && opensIfNull(kind, placeOf(schemaOf(kind), path)))
+    .filter(({ value, path }) => value === null && loosensIfNull(kind, placeOf(schemaOf(kind), path)))
     .filter(isStillLeftOut)
     .map(({ path }) => ({ path: ["spec", ...path], message: `as last applied by kubectl, it ${NO_VALUE}` }));
 }
 
-/** The slips that open something, in a resource that an API server has admitted under any version of its CRD. */
-export const openingSlipsOf = memo((resource: Written): Omit<Slip, "opens">[] => {
+/** The mistakes that loosen a rule, in a resource that an API server has admitted under any version of its CRD. */
+export const looseningMistakesOf = memo((resource: AppliedResource): Omit<Mistake, "loosens">[] => {
   const { kind, spec } = resource;
   const network = isPolicy(kind)
     ? brokenRules({ schema: schemaOf(kind), value: spec, path: ["spec"] }, CONTAINS_NOTHING)
     : [];
-  return [...appliedNulls(resource), ...slipsIn(kind, spec).filter(({ opens }) => opens), ...network];
+  return [...appliedNulls(resource), ...mistakesIn(kind, spec).filter(({ loosens }) => loosens), ...network];
 });
 
-/** Where the first slip is, and what to write. */
-export function describeMistake(resource: Written): string | undefined {
-  const [slip] = openingSlipsOf(resource);
-  return slip && `${shortened(formatPath(slip.path))}: ${slip.message}`;
+/** Where the first mistake is, and what to write. */
+export function describeMistake(resource: AppliedResource): string | undefined {
+  const [mistake] = looseningMistakesOf(resource);
+  return mistake && `${shortened(formatPath(mistake.path))}: ${mistake.message}`;
 }
 
 /** Nobody can tell what the author meant, so every call is denied until the resource is corrected. */
-export function slipDenyAllReason(resource: Written, { path, message }: FieldProblem): DenyAllReason {
+export function denyAllReasonFor(resource: AppliedResource, { path, message }: FieldProblem): DenyAllReason {
   const source = sourceOf(resource);
   const field = shortened(formatPath(path.slice(1)));
   return { rule: { source, field }, reason: `${source} must be corrected: spec.${field}: ${message}` };
 }
 
-export function slipDenyAllReasons(workload: Workload): DenyAllReason[] {
-  return openingSlipsOf(workload)
+export function mistakeDenyAllReasons(workload: Workload): DenyAllReason[] {
+  return looseningMistakesOf(workload)
     .filter(({ isKept }) => !isKept)
     .slice(0, 1)
-    .map((slip) => slipDenyAllReason(workload, slip));
+    .map((mistake) => denyAllReasonFor(workload, mistake));
 }

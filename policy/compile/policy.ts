@@ -9,7 +9,7 @@ import { sourceOf } from "../names.ts";
 import type { BoundPolicy, Snapshot } from "../snapshot.ts";
 import type { Namespace } from "./resources.ts";
 import { compileRuleSet } from "./rule-set.ts";
-import { describeMistake, openingSlipsOf, type Slip } from "./mistakes.ts";
+import { describeMistake, looseningMistakesOf, type Mistake } from "./mistakes.ts";
 
 export type AnyPolicy = MCPEgressPolicy | MCPClusterEgressPolicy;
 
@@ -18,15 +18,15 @@ export interface CompiledPolicy {
   /** The rule set of this generation or, if that has problems, the last good one. */
   inForce?: BoundPolicy;
   problems: FieldProblem[];
-  /** One of the problems that opens something. The rule set is then not to be served, nor kept as a last good one. */
-  slip?: FieldProblem;
+  /** One of the problems that loosen a rule. The rule set is then not to be served, nor kept as a last good one. */
+  mistake?: FieldProblem;
   /** The servers that it applies to; absent when its target does not exist. */
   targets?: readonly MCPServer[];
 }
 
-function groupSlips(group: MCPServerGroup | undefined): FieldProblem[] {
-  const slip = group && describeMistake(group);
-  return slip ? [{ path: ["spec", "targetRef"], message: `the group must be corrected: ${slip}` }] : [];
+function groupMistakes(group: MCPServerGroup | undefined): FieldProblem[] {
+  const mistake = group && describeMistake(group);
+  return mistake ? [{ path: ["spec", "targetRef"], message: `the group must be corrected: ${mistake}` }] : [];
 }
 
 /** `group` is the one that it targets. */
@@ -36,32 +36,32 @@ export function compilePolicy(
   group?: MCPServerGroup,
 ): Omit<CompiledPolicy, "targets"> {
   const { uid, generation } = resource.metadata;
-  const slips: Omit<Slip, "opens">[] = [...openingSlipsOf(resource), ...groupSlips(group)];
-  const slip = slips.find(({ isKept }) => !isKept);
-  const known = { resource, ...(slip && { slip }) };
+  const mistakes: Omit<Mistake, "loosens">[] = [...looseningMistakesOf(resource), ...groupMistakes(group)];
+  const mistake = mistakes.find(({ isKept }) => !isKept);
+  const known = { resource, ...(mistake && { mistake }) };
   const result = compileRuleSet(resource.spec);
-  if ("problems" in result) return { ...known, inForce: lastGood, problems: [...slips, ...result.problems] };
+  if ("problems" in result) return { ...known, inForce: lastGood, problems: [...mistakes, ...result.problems] };
   const { ruleSet } = result;
   return {
     ...known,
     inForce: { source: sourceOf(resource), uid, generation, policyId: contentId(ruleSet), ruleSet },
-    problems: slips,
+    problems: mistakes,
   };
 }
 
 /** What to keep in force if the next edit does not compile. */
-export function goodRuleSetOf({ inForce, slip }: CompiledPolicy): BoundPolicy | undefined {
-  return slip ? undefined : inForce;
+export function goodRuleSetOf({ inForce, mistake }: CompiledPolicy): BoundPolicy | undefined {
+  return mistake ? undefined : inForce;
 }
 
-/** The same, from a stored snapshot. A closure that names a field of a policy is for a slip. */
+/** The same, from a stored snapshot. A deny-all reason that names a field of a policy is for a mistake. */
 export function goodRuleSetsIn({ policies, closures }: Snapshot): BoundPolicy[] {
   return policies.filter(({ source }) => !closures.some(({ rule }) => rule.source === source && rule.field));
 }
 
 /** It should enforce, and has no enforced rule set that can be trusted. Its targets then deny every call. */
-export function cannotEnforce({ resource, inForce, slip }: CompiledPolicy): boolean {
-  return inForce?.ruleSet.mode === "Enforce" ? slip !== undefined : resource.spec.mode !== "Audit";
+export function cannotEnforce({ resource, inForce, mistake }: CompiledPolicy): boolean {
+  return inForce?.ruleSet.mode === "Enforce" ? mistake !== undefined : resource.spec.mode !== "Audit";
 }
 
 export function membersOf(group: MCPServerGroup, servers: readonly MCPServer[]): MCPServer[] {

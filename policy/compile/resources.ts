@@ -12,19 +12,19 @@ export interface Namespace {
   terminating: boolean;
 }
 
-/** What has gateway pods and a snapshot. */
+/** A resource that has pods and a snapshot. */
 export type Workload = MCPServer | MCPGateway;
 
 /** The other side of each join that touches the namespace being compiled. Both lists may hold its own resources. */
 export interface Joining {
-  /** The gateways that the namespace's servers name, or that `servers` do. */
+  /** The MCPGateways that the namespace's servers name, or that `servers` do. */
   gateways: readonly MCPGateway[];
-  /** The servers, of any namespace, that name the namespace's gateways. */
+  /** The servers, of any namespace, that name the namespace's MCPGateways. */
   servers: readonly MCPServer[];
   /** The groups and the namespaces of those servers. */
   groups: readonly MCPServerGroup[];
   namespaces: readonly Namespace[];
-  /** Where a server's own gateway listens. A server with no address is not a member yet. */
+  /** Where a server's sidecar listens. A server with no address is not a member yet. */
   addressOf(server: MCPServer): { url: string; certificate?: string } | undefined;
   publicKeyOf(gateway: MCPGateway): string;
 }
@@ -35,7 +35,7 @@ export interface Resources {
   gateways?: readonly MCPGateway[];
   /** Without it, nothing joins. */
   joining?: Joining;
-  /** By uid, the tool names that the gateways of `joining.servers` now report. The control plane fills it. */
+  /** By uid, the tool names that the sidecars of `joining.servers` now report. The control plane fills it. */
   reportedTools?: ReadonlyMap<string, readonly string[]>;
   policies: readonly MCPEgressPolicy[];
   groups: readonly MCPServerGroup[];
@@ -45,7 +45,7 @@ export interface Resources {
   lastGood?: readonly BoundPolicy[];
   /** Those of the servers' namespaces, and those of `fleetNamespace`. */
   blocks?: readonly MCPBlock[];
-  /** By uid, the store's own cause for a server or gateway to deny every call. */
+  /** By uid, the store's own cause for a server or MCPGateway to deny every call. */
   closures?: ReadonlyMap<string, DenyAllReason>;
   /** The operator's namespace, whose blocks reach every other. */
   fleetNamespace?: string;

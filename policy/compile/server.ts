@@ -9,7 +9,7 @@ import { durationMs } from "./duration.ts";
 import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
 import { hashedIfItFits, MAX_POLICIES_PER_SERVER, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
-import { slipDenyAllReason, slipDenyAllReasons } from "./mistakes.ts";
+import { denyAllReasonFor, mistakeDenyAllReasons } from "./mistakes.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
 
@@ -25,11 +25,11 @@ function* denyAllReasonsOf(
   namespace?: Namespace,
 ): Generator<DenyAllReason> {
   yield* namespaceDenyAllReasons(namespace);
-  yield* slipDenyAllReasons(server);
-  for (const { resource, inForce, slip } of policies.filter(cannotEnforce)) {
+  yield* mistakeDenyAllReasons(server);
+  for (const { resource, inForce, mistake } of policies.filter(cannotEnforce)) {
     const earlier = inForce ? "its earlier rule set is in Audit mode" : "has no earlier rule set";
     const reason = `policy ${quote(resource.metadata.name)} does not compile and ${earlier}`;
-    yield slip ? slipDenyAllReason(resource, slip) : { rule: { source: sourceOf(resource) }, reason };
+    yield mistake ? denyAllReasonFor(resource, mistake) : { rule: { source: sourceOf(resource) }, reason };
   }
   // A guardrail is a floor under a team's own policy, never a stand-in for it.
   const own = policies.filter(({ resource }) => resource.kind === "MCPEgressPolicy");
@@ -85,7 +85,7 @@ function isUnpinned({ spec: { image } }: MCPServer): boolean {
 }
 
 /** What bears on one server, besides its own spec. */
-export interface Surroundings {
+export interface ServerInputs {
   policies: readonly CompiledPolicy[];
   namespace?: Namespace;
   blocks: Block[];
@@ -95,7 +95,7 @@ export interface Surroundings {
 
 export function compileServer(
   server: MCPServer,
-  { policies, namespace, blocks, tokenKeys, gateways }: Surroundings,
+  { policies, namespace, blocks, tokenKeys, gateways }: ServerInputs,
   earlier?: HashedSnapshot,
 ): HashedSnapshot {
   const bound = policies.flatMap(({ inForce }) => inForce ?? []);

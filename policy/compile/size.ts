@@ -1,7 +1,7 @@
 import { canonicalJson, contentId, sha256 } from "../hash.ts";
 import type { BoundPolicy, HashedSnapshot, Snapshot } from "../snapshot.ts";
 
-/** Signed, a snapshot must fit in a ConfigMap. That leaves room for a closure more. */
+/** Signed, a snapshot must fit in a ConfigMap. That leaves room for one more deny-all reason. */
 export const MAX_SNAPSHOT_BYTES = 640 * 1024;
 export const MAX_POLICIES_PER_SERVER = 256;
 export const TOO_LARGE = "default:snapshot-too-large";
@@ -26,9 +26,9 @@ function limitsAuth({ ruleSet: { mode, require, approvals } }: BoundPolicy): boo
 
 /**
  * What stands in for a snapshot that does not fit. It denies every call, and keeps of the parts that can be large
- * only those that it has room for. `front` must come from a snapshot that did fit.
+ * only those that it has room for. `aggregator` must come from a snapshot that did fit.
  */
-export function tooLarge(whole: Snapshot, reason: string, front?: Snapshot["front"]): HashedSnapshot {
+export function tooLarge(whole: Snapshot, reason: string, aggregator?: Snapshot["front"]): HashedSnapshot {
   const { format, server, settings, gateways, auth, tokenKeys } = whole;
   const isAuthLimited = whole.policies.some(limitsAuth);
   const snapshot: Snapshot = {
@@ -39,7 +39,7 @@ export function tooLarge(whole: Snapshot, reason: string, front?: Snapshot["fron
     closures: [{ rule: { source: TOO_LARGE }, reason }],
     ...((auth ?? isAuthLimited) && { auth: ADMITS_NOBODY }),
     ...(gateways && { gateways }),
-    ...(front && { front }),
+    ...(aggregator && { front: aggregator }),
   };
   let room = MAX_SNAPSHOT_BYTES - bytesOf(snapshot);
   const takeRoom = (part: object): boolean => {

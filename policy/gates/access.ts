@@ -8,7 +8,7 @@ import { forTenant, type CallSubject, subjectsOf } from "./subjects.ts";
 
 const FIELDS = { tool: "toolAccess", prompt: "promptAccess", resource: "resourceAccess" } as const;
 
-interface Objection {
+interface Restriction {
   effect: Exclude<Effect, "allow">;
   field: string;
   pattern?: string;
@@ -26,12 +26,12 @@ function admitsAll(patterns: readonly string[], names: string[]): boolean {
   return names.every((name) => firstMatch(patterns, name) !== undefined);
 }
 
-function ruleOnScope(
+function judgeScope(
   scope: Pick<AccessRules, "allow" | "deny" | "requireApproval"> | undefined,
   at: string,
   subject: CallSubject,
   admits: Admits,
-): Objection | undefined {
+): Restriction | undefined {
   if (!scope) return undefined;
   const denied =
     anyMatch(scope.deny, subject.aliases) ??
@@ -51,13 +51,13 @@ export function isMeant(subject: string, caller: Caller): boolean {
     : subject === `user:${caller.id}`;
 }
 
-function ruleOnGrants(
+function judgeGrants(
   grants: AccessRules["grants"],
   at: string,
   subject: CallSubject,
   admits: Admits,
   caller?: Caller,
-): Objection | undefined {
+): Restriction | undefined {
   const isGranted =
     !grants ||
     (caller &&
@@ -68,7 +68,7 @@ function ruleOnGrants(
 }
 
 /** Each scope is asked alone and each must allow. Merging their lists first could widen what one of them allows. */
-export function ruleOnAccess(
+export function judgeAccess(
   { guards, server }: Pick<Snapshot, "guards" | "server">,
   call: Call,
   admits: Admits,
@@ -78,12 +78,12 @@ export function ruleOnAccess(
   for (const subject of subjectsOf(call)) {
     const at = FIELDS[subject.kind];
     const rules: AccessRules | undefined = guards[at];
-    const objections = [
-      ruleOnScope(rules, at, subject, admits),
-      ruleOnScope(forTenant(rules?.tenants, caller), `${at}.tenants.${caller?.tenant}`, subject, admits),
-      ruleOnGrants(rules?.grants, at, subject, admits, caller),
-    ].filter((objection) => objection !== undefined);
-    const strictest = objections.find(({ effect }) => effect === "deny") ?? objections[0];
+    const restrictions = [
+      judgeScope(rules, at, subject, admits),
+      judgeScope(forTenant(rules?.tenants, caller), `${at}.tenants.${caller?.tenant}`, subject, admits),
+      judgeGrants(rules?.grants, at, subject, admits, caller),
+    ].filter((restriction) => restriction !== undefined);
+    const strictest = restrictions.find(({ effect }) => effect === "deny") ?? restrictions[0];
     if (!strictest) continue;
     const { effect, why, ...where } = strictest;
     return {
@@ -96,4 +96,4 @@ export function ruleOnAccess(
   return undefined;
 }
 
-export const accessGate: Check = (snapshot, call) => ruleOnAccess(snapshot, call, admitsAll);
+export const accessGate: Check = (snapshot, call) => judgeAccess(snapshot, call, admitsAll);

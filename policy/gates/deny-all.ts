@@ -1,7 +1,7 @@
 import type { Verdict } from "../call.ts";
 import type { Snapshot } from "../snapshot.ts";
 
-/** Denies everything while the snapshot says that the server is closed. */
+/** Denies everything while the snapshot has a deny-all reason. */
 export function denyAllGate(snapshot: Snapshot): Verdict | undefined {
   const first = snapshot.closures[0];
   if (!first) return undefined;

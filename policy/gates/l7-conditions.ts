@@ -14,7 +14,7 @@ export function conditionMatches(rules: ConditionRule[], call: Call, definition:
   return rules.flatMap(({ name, when, action, message }): Match | [] => {
     const condition = conditionOf(when);
     const outcome =
-      typeof condition === "string" ? "this gateway cannot compile it" : condition.evaluate(call, definition);
+      typeof condition === "string" ? "this sidecar cannot compile it" : condition.evaluate(call, definition);
     if (outcome === false) return [];
     const where = { ruleKind: "arguments", field: "rules", pattern: name } as const;
     if (outcome !== true) {

@@ -46,7 +46,7 @@ function defaultMatch({ defaultAction }: RuleSet, tool: string): Match {
   return { effect: defaultAction === "Allow" ? "allow" : "deny", ruleKind: "tool", field: "defaultAction", reason };
 }
 
-function rulingOf({ source, policyId }: BoundPolicy, match: Match, reasons = [match.reason]): Verdict {
+function verdictOf({ source, policyId }: BoundPolicy, match: Match, reasons = [match.reason]): Verdict {
   const { effect, ruleKind, field, pattern } = match;
   return {
     effect,
@@ -62,10 +62,10 @@ function reasonsOf(matches: Match[]): string[] {
   return matches.map(({ reason }) => reason);
 }
 
-function ruleOnTool(policy: BoundPolicy, tool: string, call: Call, { tool: definition }: Facts): Verdict {
+function judgeTool(policy: BoundPolicy, tool: string, call: Call, { tool: definition }: Facts): Verdict {
   const { ruleSet } = policy;
   const byName = nameMatch(ruleSet, tool);
-  if (byName?.effect === "deny") return rulingOf(policy, byName);
+  if (byName?.effect === "deny") return verdictOf(policy, byName);
 
   const matches = [
     ...(byName ? [byName] : []),
@@ -80,28 +80,28 @@ function ruleOnTool(policy: BoundPolicy, tool: string, call: Call, { tool: defin
     admission.reason,
     ...(admission.field === "defaultAction" ? unconsultedReasons(ruleSet, call, definition) : []),
   ];
-  if (admission.effect === "deny") return rulingOf(policy, admission, reasons);
+  if (admission.effect === "deny") return verdictOf(policy, admission, reasons);
 
   const denials = [...matches.filter(({ effect }) => effect === "deny"), ...payloadMatches(ruleSet, call.payload)];
-  if (!denials[0]) return rulingOf(policy, admission, reasons);
+  if (!denials[0]) return verdictOf(policy, admission, reasons);
   const refusalReasons = reasonsOf(denials);
-  return { ...rulingOf(policy, denials[0], [...reasons, ...refusalReasons]), refusalReasons };
+  return { ...verdictOf(policy, denials[0], [...reasons, ...refusalReasons]), refusalReasons };
 }
 
 /**
- * The ruling of one policy, alone and whatever its mode. Any deny wins, then require-approval, then allow, then
+ * The verdict of one policy, alone and whatever its mode. Any deny wins, then require-approval, then allow, then
  * the default. Rules on tools, headers and conditions say nothing about other methods.
  */
-export function ruleOnCall(policy: BoundPolicy, call: Call, facts: Facts, snapshot: Snapshot): Verdict {
-  if (isUnpinned(policy.ruleSet, snapshot)) return rulingOf(policy, UNPINNED);
-  if (policy.ruleSet.require?.gatewayOnly && call.gateway === undefined) return rulingOf(policy, DIRECT);
-  if (call.tool !== undefined) return ruleOnTool(policy, call.tool, call, facts);
+export function judgePolicy(policy: BoundPolicy, call: Call, facts: Facts, snapshot: Snapshot): Verdict {
+  if (isUnpinned(policy.ruleSet, snapshot)) return verdictOf(policy, UNPINNED);
+  if (policy.ruleSet.require?.gatewayOnly && call.gateway === undefined) return verdictOf(policy, DIRECT);
+  if (call.tool !== undefined) return judgeTool(policy, call.tool, call, facts);
   const denials = payloadMatches(policy.ruleSet, call.payload);
-  if (denials[0]) return rulingOf(policy, denials[0], reasonsOf(denials));
+  if (denials[0]) return verdictOf(policy, denials[0], reasonsOf(denials));
   const byDefault = contentMatch(policy.ruleSet, call, snapshot);
-  if (byDefault) return rulingOf(policy, byDefault);
+  if (byDefault) return verdictOf(policy, byDefault);
   const reason = `method ${quote(call.method)} broke no argument rule`;
-  return rulingOf(policy, { effect: "allow", ruleKind: "arguments", field: "arguments.deny", reason });
+  return verdictOf(policy, { effect: "allow", ruleKind: "arguments", field: "arguments.deny", reason });
 }
 
 /** Whether the policy denies the tool, prompt or resource whatever the arguments. */

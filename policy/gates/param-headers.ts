@@ -47,12 +47,15 @@ function compare({ token, header, path }: Mirror, call: Call): Verdict | undefin
   );
 }
 
-/** A header that is sent is compared in either era. MCP 2026-07-28 also requires it. */
+/**
+ * A header that is sent is compared in every protocol revision. MCP 2026-07-28 also requires it (Streamable HTTP,
+ * "Custom Headers from Tool Parameters").
+ */
 export const paramHeadersGate: Check = (snapshot, call, facts) => {
   if (call.tool === undefined) return undefined;
   for (const mirror of facts.tool ? mirrorsOf(facts.tool).mirrors : []) {
-    const ruling = compare(mirror, call);
-    if (ruling) return ruling;
+    const verdict = compare(mirror, call);
+    if (verdict) return verdict;
   }
   if (!snapshot.guards?.headers?.paramValidation?.required || (facts.tool && !skippedValidation(call, facts)))
     return undefined;

@@ -28,7 +28,7 @@ export const pinGate: Check = (snapshot, call, { tool }, findings) => {
 
   const label = `tool ${quote(call.tool)}`;
   const fault = observed ? "does not match its pinned digest" : "is pinned, but its definition could not be verified";
-  const ruling: Verdict = pin
+  const verdict: Verdict = pin
     ? deniedBySpec(snapshot, "pin", pin.field, `${label} ${fault}`, call.tool)
     : deniedBySpec(snapshot, "pin", "toolProjection.unpinned", `${label} has no pinned digest`);
   const details = {
@@ -37,6 +37,6 @@ export const pinGate: Check = (snapshot, call, { tool }, findings) => {
     enforcement: enforcement.toLowerCase(),
     tenant_id: call.caller?.tenant ?? null,
   };
-  findings.push({ ...ruling, eventType: "DigestMismatchEvent", details });
-  return enforcement === "Block" ? ruling : undefined;
+  findings.push({ ...verdict, eventType: "DigestMismatchEvent", details });
+  return enforcement === "Block" ? verdict : undefined;
 };

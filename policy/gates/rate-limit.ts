@@ -2,6 +2,7 @@ import type { Call, Caller, Check } from "../call.ts";
 import { sha256 } from "../hash.ts";
 import { firstMatch } from "../match/cached-globs.ts";
 import { serverSource } from "../names.ts";
+import { principalKey } from "../principal.ts";
 import { quote } from "../quote.ts";
 import type { Snapshot } from "../snapshot.ts";
 
@@ -18,7 +19,7 @@ export interface Budget {
 }
 
 function holderOf({ per }: RateLimit, caller: Caller | undefined): unknown {
-  if (per === "Caller") return [caller?.issuer, caller?.id, caller?.tenant];
+  if (per === "Caller") return principalKey(caller);
   return per === "Tenant" ? [caller?.tenant] : [];
 }
 

@@ -10,13 +10,13 @@ export const schemaGate: Check = (snapshot, call, { tool }, findings) => {
     ? argumentsFault(tool.inputSchema, call.arguments ?? {})
     : "the tool's definition could not be learned";
   if (fault === undefined) return undefined;
-  const ruling = deniedBySpec(
+  const verdict = deniedBySpec(
     snapshot,
     "schema",
     "schemaValidation.arguments",
     `the arguments do not pass the tool's inputSchema: ${fault}`,
   );
-  if (mode === "Block") return ruling;
-  findings.push({ ...ruling, eventType: "SchemaViolationObserved" });
+  if (mode === "Block") return verdict;
+  findings.push({ ...verdict, eventType: "SchemaViolationObserved" });
   return undefined;
 };

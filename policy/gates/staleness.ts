@@ -1,7 +1,7 @@
 import type { Check } from "../call.ts";
 import { serverSource } from "../names.ts";
 
-/** Denies everything once the gateway has gone too long without knowing whether its snapshot is the newest. */
+/** Denies everything once this replica has gone too long without knowing whether its snapshot is the newest. */
 export const stalenessGate: Check = ({ server, settings }, _call, { now, cutOffSince }) => {
   const limit = settings.maxStalenessMs;
   if (limit === undefined || cutOffSince === undefined || now - cutOffSince <= limit) return undefined;
@@ -13,7 +13,7 @@ export const stalenessGate: Check = ({ server, settings }, _call, { now, cutOffS
       field: "gateway.maxStaleness",
     },
     reasons: [
-      `the gateway has not heard from the operator in the last ${limit / 1000} s, so its policy may be out of date`,
+      `this replica has not heard from the operator in the last ${limit / 1000} s, so its policy may be out of date`,
     ],
   };
 };

@@ -2,7 +2,8 @@ import type { Tool } from "../call.ts";
 import { memo } from "./memo.ts";
 import { foldCase, isObject } from "./values.ts";
 
-// MCP 2026-07-28: a property marked `x-mcp-header` is repeated in an `Mcp-Param-*` header.
+// MCP 2026-07-28, Streamable HTTP, "Custom Headers from Tool Parameters": a property marked `x-mcp-header` is
+// repeated in an `Mcp-Param-*` header.
 
 const ANNOTATION = "x-mcp-header";
 const TOKEN = /^[\w!#$%&'*+.^`|~-]{1,256}$/;
@@ -59,20 +60,20 @@ function collect(schema: unknown, path: string[] | undefined, found: Annotated[]
 export const mirrorsOf = memo((tool: Tool): { mirrors: Mirror[]; fault?: string } => {
   const found: Annotated[] = [];
   collect(tool.inputSchema, [], found);
-  const spoilt = (why: string): { mirrors: Mirror[]; fault: string } => ({
+  const invalid = (why: string): { mirrors: Mirror[]; fault: string } => ({
     mirrors: [],
     fault: `an ${ANNOTATION} ${why}`,
   });
-  if (found.length > MAX_MIRRORS) return spoilt(`is over the limit of ${MAX_MIRRORS} in one tool`);
+  if (found.length > MAX_MIRRORS) return invalid(`is over the limit of ${MAX_MIRRORS} in one tool`);
   const mirrors: Mirror[] = [];
   for (const { token, type, path } of found) {
-    if (typeof token !== "string" || !TOKEN.test(token)) return spoilt("is not an HTTP token of up to 256 characters");
-    if (!path?.length) return spoilt("is not on a property that is reached through properties alone");
+    if (typeof token !== "string" || !TOKEN.test(token)) return invalid("is not an HTTP token of up to 256 characters");
+    if (!path?.length) return invalid("is not on a property that is reached through properties alone");
     const types = [type].flat().filter((name) => name !== "null");
     if (types.length !== 1 || !MIRRORED_TYPES.includes(types[0]))
-      return spoilt("is on a property that is not a string, boolean or integer");
+      return invalid("is on a property that is not a string, boolean or integer");
     const header = `mcp-param-${token.toLowerCase()}`;
-    if (mirrors.some((other) => other.header === header)) return spoilt("is used twice");
+    if (mirrors.some((other) => other.header === header)) return invalid("is used twice");
     mirrors.push({ token, header, path });
   }
   return { mirrors };

@@ -110,12 +110,12 @@ function caseCheck(properties: object, meter: Meter): (data: object) => void {
 }
 
 /** Gives what makes the code of a keyword pay before it runs. */
-function tollEmitter(meter: Meter): (context: KeywordCxt) => void {
+function chargeEmitter(meter: Meter): (context: KeywordCxt) => void {
   // Ajv takes quadratic time over the values that its code refers to, so all keywords share one function.
-  const tolls: { steps: number; checkCase?: (data: object) => void }[] = [];
+  const charges: { steps: number; checkCase?: (data: object) => void }[] = [];
   const pay = (index: number, value: object): void => {
-    meter.spend((tolls[index]?.steps ?? 0) + widthOf(value));
-    tolls[index]?.checkCase?.(value);
+    meter.spend((charges[index]?.steps ?? 0) + widthOf(value));
+    charges[index]?.checkCase?.(value);
   };
   return (context) => {
     const { gen, keyword, data } = context;
@@ -125,19 +125,19 @@ function tollEmitter(meter: Meter): (context: KeywordCxt) => void {
     const entries = (keyword.startsWith("dependen") ? members.flat() : members).length;
     meter.spend(STEPS_TO_COMPILE_KEYWORD + entries * STEPS_TO_COMPILE_ENTRY);
     const checkCase = keyword === "properties" && isObject(schema) ? caseCheck(schema, meter) : undefined;
-    const index = tolls.push({ steps: 1 + STEPS_PER_KEY * entries, checkCase }) - 1;
+    const index = charges.push({ steps: 1 + STEPS_PER_KEY * entries, checkCase }) - 1;
     gen.code(_`${gen.scopeValue("func", { ref: pay })}(${index}, ${data})`);
   };
 }
 
 export function installMeter(ajv: Ajv, meter: Meter): void {
   replaceComparisons(ajv, meter);
-  const emitToll = tollEmitter(meter);
+  const emitCharge = chargeEmitter(meter);
   for (const rule of Object.values(ajv.RULES.all)) {
     if (typeof rule !== "object" || !("code" in rule.definition)) continue;
     const { definition } = rule;
     const code = (context: KeywordCxt, ruleType?: string): void => {
-      emitToll(context);
+      emitCharge(context);
       definition.code(context, ruleType);
     };
     rule.definition = { ...definition, code };

@@ -13,6 +13,7 @@ const REMEMBERED_SCHEMAS = 256;
 const MAX_FAULT_LENGTH = 300;
 const UNUSABLE = "the schema cannot be used";
 
+/** MCP 2025-11-25, Base Protocol, "JSON Schema Usage". */
 const DEFAULT_DIALECT = "json-schema.org/draft/2020-12/schema";
 const DIALECTS = new Map<string, typeof Ajv>([
   [DEFAULT_DIALECT, Ajv2020],

@@ -15,7 +15,7 @@ export interface Layer {
 /** All that bears on one server's own traffic. */
 export interface Containment {
   layers: Layer[];
-  /** A policy is missing, and with it perhaps a layer, so nothing is allowed. */
+  /** Why nothing is allowed: a policy is missing, and with it perhaps a layer. The key is a wire name. */
   closure?: DenyAllReason;
   flavor: Flavor;
   isDnsAllowed: boolean;

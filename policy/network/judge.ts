@@ -10,17 +10,21 @@ export interface HostPort {
   port: number;
 }
 
-function ruling(effect: "allow" | "deny", rule: Origin, reason: string): Verdict {
+function networkVerdict(effect: "allow" | "deny", rule: Origin, reason: string): Verdict {
   return { effect, gate: "network", rule, reasons: [reason] };
 }
 
-function ruleOn({ source, field, policyId, destinations }: Layer, normal: string, { host, port }: HostPort): Verdict {
+function judgeLayer(
+  { source, field, policyId, destinations }: Layer,
+  normal: string,
+  { host, port }: HostPort,
+): Verdict {
   const named = destinations.filter((each) => each.host !== undefined && coversHost(each.host, normal));
   const match = named.find(({ ports }) => !ports || ports.includes(port));
   const miss = named.length > 0 ? `is not allowed on port ${port}` : "is not among the allowed hosts";
   const decided = match
-    ? ruling("allow", { source, field, pattern: match.host }, `host ${quote(host)} matched an allow rule`)
-    : ruling("deny", { source, field }, `host ${quote(host)} ${miss}`);
+    ? networkVerdict("allow", { source, field, pattern: match.host }, `host ${quote(host)} matched an allow rule`)
+    : networkVerdict("deny", { source, field }, `host ${quote(host)} ${miss}`);
   return { ...decided, ruleKind: "host", policyId };
 }
 
@@ -30,20 +34,20 @@ export function judgeConnection(
   connection: HostPort,
 ): Evaluation {
   const byDefault = (effect: "allow" | "deny", name: string, reason: string): Verdict =>
-    ruling(effect, { source: `default:${name}` }, reason);
+    networkVerdict(effect, { source: `default:${name}` }, reason);
   const normal = /[*/]/.test(connection.host) ? undefined : normalHost(connection.host);
   if (!normal) return { verdict: byDefault("deny", "framing", "the host is not a name or an address"), findings: [] };
-  if (closure) return { verdict: ruling("deny", closure.rule, closure.reason), findings: [] };
+  if (closure) return { verdict: networkVerdict("deny", closure.rule, closure.reason), findings: [] };
   if (layers.length === 0)
     return { verdict: byDefault("deny", "not-contained", "this server does not use the proxy"), findings: [] };
-  const rulingsIn = (mode: Layer["mode"]): Verdict[] =>
-    layers.filter((layer) => layer.mode === mode).map((layer) => ruleOn(layer, normal, connection));
-  const enforced = rulingsIn("Enforce");
+  const verdictsIn = (mode: Layer["mode"]): Verdict[] =>
+    layers.filter((layer) => layer.mode === mode).map((layer) => judgeLayer(layer, normal, connection));
+  const enforced = verdictsIn("Enforce");
   return {
     verdict:
       enforced.find(({ effect }) => effect === "deny") ??
       enforced[0] ??
       byDefault("allow", "audit-only", "every policy that names hosts is in Audit mode"),
-    findings: rulingsIn("Audit").filter(({ effect }) => effect === "deny"),
+    findings: verdictsIn("Audit").filter(({ effect }) => effect === "deny"),
   };
 }

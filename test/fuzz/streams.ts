@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { isUtf8 } from "node:buffer";
 import { Duplex } from "node:stream";
 import { connect, createSecureContext, TLSSocket } from "node:tls";
-import { readOpening } from "../../gateway/egress-proxy/client-hello.ts";
+import { classifyFirstBytes } from "../../gateway/egress-proxy/client-hello.ts";
 import { openWire } from "../../lib/channel/wire.ts";
 import { type SseFrame, SseReader } from "../../lib/mcp/sse.ts";
 import { chunksOf, type Target, unless } from "./mutate.ts";
@@ -93,7 +93,7 @@ const clientHellos: Target = {
   words: ["\0\0", "\x16\x03\x01", "\0\0\0\x06\0\x04\0\0\x01b", "."],
   quickRounds: 600,
   async check(input) {
-    const opening = readOpening(input);
+    const opening = classifyFirstBytes(input);
     if (opening?.kind !== "tls") return false;
     const name = await nameForServer(input);
     if (name !== undefined) assert.equal(opening.serverName ?? "", name);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { parse } from "yaml";
-import { ADMITTED, CLOSING, gateway, group, guardrail, policy, REFUSED, server } from "../support/cli/slips.ts";
+import { ADMITTED, CLOSING, gateway, group, guardrail, policy, REFUSED, server } from "../support/cli/mistakes.ts";
 import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
 import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 

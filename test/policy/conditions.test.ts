@@ -6,7 +6,7 @@ import { payloadOf } from "../../lib/mcp/payload.ts";
 import { hostWithin } from "../../policy/cel/hosts.ts";
 import { pathWithin } from "../../policy/cel/paths.ts";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
-import { isDeniedByName, ruleOnCall } from "../../policy/gates/l7.ts";
+import { isDeniedByName, judgePolicy } from "../../policy/gates/l7.ts";
 import { policy, snapshotOf } from "../support/manifests.ts";
 import { holds, stringOf } from "../support/property.ts";
 
@@ -15,7 +15,7 @@ const withRule = (when, rest = {}) => policy("p", { defaultAction: "Allow", rule
 function ruling(resource, args, { definition, ...call }: any = {}) {
   const snapshot = snapshotOf({ policies: [resource] });
   const whole = { method: "tools/call", tool: "t", arguments: args, payload: payloadOf(JSON.stringify(args)), ...call };
-  return ruleOnCall(snapshot.policies[0], whole, { now: 0, tool: definition }, snapshot);
+  return judgePolicy(snapshot.policies[0], whole, { now: 0, tool: definition }, snapshot);
 }
 const effect = (when, args, call?) => ruling(withRule(when), args, call).effect;
 
@@ -170,8 +170,8 @@ test("require.pinnedImage denies every call to a server whose image has no diges
   };
   const unpinned = { ...snapshot, server: { ...snapshot.server, hasUnpinnedImage: true as const } };
   for (const call of [{ method: "tools/call", tool: "t" }, { method: "resources/read" }]) {
-    assert.equal(ruleOnCall(bound, call, { now: 0 }, snapshot).effect, "allow");
-    const { effect, rule } = ruleOnCall(bound, call, { now: 0 }, unpinned);
+    assert.equal(judgePolicy(bound, call, { now: 0 }, snapshot).effect, "allow");
+    const { effect, rule } = judgePolicy(bound, call, { now: 0 }, unpinned);
     assert.deepEqual([effect, rule.field], ["deny", "require.pinnedImage"]);
   }
   assert.deepEqual(

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
 import { payloadOf } from "../../lib/mcp/payload.ts";
-import { ruleOnCall } from "../../policy/gates/l7.ts";
+import { judgePolicy } from "../../policy/gates/l7.ts";
 import { guardedMock } from "../support/gateway.ts";
 import { policy, snapshotOf } from "../support/manifests.ts";
 import { holds } from "../support/property.ts";
@@ -50,7 +50,7 @@ const KINDS = [
 function effect(rule: object, args: object): string {
   const snapshot = snapshotOf({ policies: [policy("p", { defaultAction: "Allow", rules: [{ name: "r", ...rule }] })] });
   const call = { method: "tools/call", tool: "t", arguments: args as any, payload: payloadOf(JSON.stringify(args)) };
-  return ruleOnCall(snapshot.policies[0], call, { now: 0 }, snapshot).effect;
+  return judgePolicy(snapshot.policies[0], call, { now: 0 }, snapshot).effect;
 }
 
 /** Ways to put a condition inside a larger one. `other` is a second call, on a value that can be read. */

@@ -11,7 +11,7 @@ import { pino } from "pino";
 import { controlPlaneOver } from "./control-plane.ts";
 import { Proxies } from "../../control/egress/proxies.ts";
 import { CheckpointSigner } from "../../control/checkpoint-signer.ts";
-import { converse } from "../../gateway/egress-proxy/link.ts";
+import { runChannel } from "../../gateway/egress-proxy/link.ts";
 import { systemDial } from "../../gateway/egress-proxy/network.ts";
 import type { Limits } from "../../gateway/egress-proxy/options.ts";
 import { EgressProxy } from "../../gateway/egress-proxy/proxy.ts";
@@ -143,7 +143,7 @@ export async function scene(t: TestContext, policies: any[], given: any = {}) {
 
   const link = async () => {
     const socket = await dialOperator(operator, [authority.cert]);
-    const ended = converse(socket, proxy, chain);
+    const ended = runChannel(socket, proxy, chain);
     await until(() => !proxy.accounts.isStale);
     return () => socket.destroy() && ended;
   };

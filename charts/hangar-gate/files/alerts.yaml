@@ -7,7 +7,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No operator pod answers
-          description: Gateways keep their last policy, and edits do not reach them. Look at the pods of the Deployment hangar-gate.
+          description: Sidecars and MCPGateways keep their last policy, and edits do not reach them. Look at the pods of the Deployment hangar-gate.
       - alert: HangarReconcileFailing
         expr: sum by (controller) (rate(mcp_operator_reconcile_total{result="error"}[10m])) > 0
         for: 15m
@@ -20,7 +20,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The rollout of a new gateway has stopped
+          summary: The rollout of a new sidecar has stopped
           description: A batch did not become ready. Find it with kubectl get mcpservers --all-namespaces, then fix it or roll back.
       - alert: HangarServerNotReady
         expr: max by (namespace, name) (mcp_operator_provider_state{state=~"Initializing|Degraded|Dead"}) > 0
@@ -34,7 +34,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: A gateway of {{ $labels.mcp_server }} is cut off from the operator
+          summary: A replica of {{ $labels.mcp_server }} is cut off from the operator
           description: Policy edits do not reach it. Check that the operator has a leader, and that the pod can reach its port 9443.
       - alert: HangarGatewayRefusingAll
         expr: sum by (mcp_server, gate) (rate(mcp_hangar_tool_calls_refused_total{gate=~"log|snapshot"}[5m])) > 0
@@ -42,7 +42,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.mcp_server }} refuses calls at the {{ $labels.gate }} gate"
-          description: For snapshot, kubectl describe mcpserver gives the cause. For log, the gateway cannot write its verdicts.
+          description: For snapshot, kubectl describe mcpserver gives the cause. For log, the replica cannot write its verdicts.
       - alert: HangarToolCallsFailing
         expr: |-
           sum by (mcp_server) (rate(mcp_hangar_tool_calls_total{status="error"}[5m]))
@@ -78,5 +78,5 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: MCPServer {{ $labels.namespace }}/{{ $labels.name }} can be called around its gateway
+          summary: MCPServer {{ $labels.namespace }}/{{ $labels.name }} can be called around its sidecar
           description: Bind the server to 127.0.0.1, use the Stdio transport, or have NetworkPolicy enforced.

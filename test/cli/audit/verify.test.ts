@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import { readKeys } from "../../../cli/audit/keys.ts";
-import { storyLines } from "../../../cli/audit/story-text.ts";
+import { explanationLines } from "../../../cli/audit/explanation-text.ts";
 import { MAX_LINE_LENGTH } from "../../../cli/logs/lines.ts";
 import { publicKeyPem, signCheckpoint } from "../../../lib/record/checkpoint.ts";
 import { canonicalJson, contentId, sha256 } from "../../../policy/hash.ts";
@@ -119,7 +119,7 @@ test("explain does not vouch for a changed verdict, and claims an end only if it
   for (const forged of [whitewashed, rechained(whitewashed)]) {
     const story = await explain(denial.correlation_id, [logOf(forged)]);
     assert.equal(story.verdict?.vouched, false);
-    assert.match(storyLines(story).join("\n"), /NOT vouched for[^]*If the records are genuine[^]*is damaged/);
+    assert.match(explanationLines(story).join("\n"), /NOT vouched for[^]*If the records are genuine[^]*is damaged/);
   }
   const allowed = records.find(({ outcome }) => outcome === "allow");
   assert.ok((await explain(allowed.correlation_id, allBut())).establishes.includes("The server answered."));

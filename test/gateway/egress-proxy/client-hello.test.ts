@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { connect } from "node:tls";
 import * as fc from "fast-check";
 import { cutAt, holds } from "../../support/property.ts";
-import { MAX_OPENING_BYTES, readOpening } from "../../../gateway/egress-proxy/client-hello.ts";
+import { MAX_FIRST_BYTES, classifyFirstBytes } from "../../../gateway/egress-proxy/client-hello.ts";
 
 function realHello(servername: string | undefined, maxVersion: "TLSv1.2" | "TLSv1.3" = "TLSv1.3"): Promise<Buffer> {
   return new Promise((resolve) => {
@@ -39,9 +39,12 @@ test("a real ClientHello gives its name once it is whole, however it is cut into
     async (serverName, max, cuts, at) => {
       const fragments = cutAt((await realHello(serverName, max)).subarray(5), cuts).filter(({ length }) => length > 0);
       const bytes = Buffer.concat(fragments.map(record));
-      assert.equal(readOpening(bytes.subarray(0, at % bytes.length)), undefined);
-      assert.deepEqual(readOpening(bytes), { kind: "tls", serverName });
-      assert.deepEqual(readOpening(Buffer.concat([bytes, Buffer.of(20, 3, 3, 0, 1, 1)])), { kind: "tls", serverName });
+      assert.equal(classifyFirstBytes(bytes.subarray(0, at % bytes.length)), undefined);
+      assert.deepEqual(classifyFirstBytes(bytes), { kind: "tls", serverName });
+      assert.deepEqual(classifyFirstBytes(Buffer.concat([bytes, Buffer.of(20, 3, 3, 0, 1, 1)])), {
+        kind: "tls",
+        serverName,
+      });
     },
   );
   await holds(property, 100);
@@ -53,21 +56,21 @@ test("whatever the damage, an answer does not depend on where the bytes paused",
   const property = fc.property(damage, fc.uint8Array(), fc.nat(whole.length + 9), (changes, tail, at) => {
     const bytes = Buffer.concat([whole, tail]);
     for (const [index, value] of changes) bytes[index] = value;
-    const early = readOpening(bytes.subarray(0, at));
-    if (early) assert.deepEqual(readOpening(bytes), early);
+    const early = classifyFirstBytes(bytes.subarray(0, at));
+    if (early) assert.deepEqual(classifyFirstBytes(bytes), early);
   });
   await holds(property, 3000);
 });
 
 test("two names, an endless hello and other protocols are not TLS", () => {
-  assert.deepEqual(readOpening(helloWith(names("a.example"))), { kind: "tls", serverName: "a.example" });
+  assert.deepEqual(classifyFirstBytes(helloWith(names("a.example"))), { kind: "tls", serverName: "a.example" });
   for (const bytes of [
     helloWith(names("a.example", "b.example")),
     helloWith(names("a.example"), names("b.example")),
-    helloWith(names("a.example"), Buffer.of(0, 21), vector(2, Buffer.alloc(MAX_OPENING_BYTES))),
+    helloWith(names("a.example"), Buffer.of(0, 21), vector(2, Buffer.alloc(MAX_FIRST_BYTES))),
     record(Buffer.alloc(0)),
     Buffer.from("SSH-2.0-client\r\n"),
   ])
-    assert.deepEqual(readOpening(bytes), { kind: "other" });
-  assert.deepEqual(readOpening(Buffer.from("GET / HTTP/1.1")), { kind: "http" });
+    assert.deepEqual(classifyFirstBytes(bytes), { kind: "other" });
+  assert.deepEqual(classifyFirstBytes(Buffer.from("GET / HTTP/1.1")), { kind: "http" });
 });

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
-import { ruleOnCall } from "../../../policy/gates/l7.ts";
+import { judgePolicy } from "../../../policy/gates/l7.ts";
 import { guardedMock, startGateway } from "../../support/gateway.ts";
 import { policy, snapshotOf } from "../../support/manifests.ts";
 import { OFFICIAL_CLIENTS } from "../../support/official-clients.ts";
@@ -122,7 +122,7 @@ test("a header deny denies when the tool's definition cannot be had", () => {
   const snapshot = snapshotOf({ policies: selecting({ deny: region("us-*") }, { defaultAction: "Allow" }) });
   const call = { method: "tools/call", tool: "query", arguments: { region: "eu-1" } };
   const effects = [undefined, tools[0]].map(
-    (tool) => ruleOnCall(snapshot.policies[0], call, { now: 0, tool }, snapshot).effect,
+    (tool) => judgePolicy(snapshot.policies[0], call, { now: 0, tool }, snapshot).effect,
   );
   assert.deepEqual(effects, ["deny", "allow"]);
 });

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readKeys } from "../../../cli/audit/keys.ts";
-import { storyOf } from "../../../cli/audit/story.ts";
-import { Verifier } from "../../../cli/audit/verifier.ts";
+import { explainCall } from "../../../cli/audit/explanation.ts";
+import { ChainVerifier } from "../../../cli/audit/verifier.ts";
 import { readLogs } from "../../../cli/logs/read.ts";
 import { canonicalJson, sha256 } from "../../../policy/hash.ts";
 import { folderOf } from "../cli/hangar.ts";
@@ -28,12 +28,12 @@ function read(contents: (string | Buffer)[]) {
 }
 
 export async function verify(contents: (string | Buffer)[], trusted = keys, servers: string[] = []) {
-  const verifier = new Verifier(trusted);
+  const verifier = new ChainVerifier(trusted);
   for await (const entries of read(contents)) verifier.addAll(entries);
   return verifier.finish(servers);
 }
 
-export const explain = (id: string, contents: string[], trusted = keys) => storyOf(id, read(contents), trusted);
+export const explain = (id: string, contents: string[], trusted = keys) => explainCall(id, read(contents), trusted);
 
 /** What a forger with no key can do: number the records again, and make every link hold. */
 export function rechained(records: any[]): any[] {

@@ -179,6 +179,6 @@ export const MISTAKEN: [object, RegExp][] = [
   [remote({ upstream: { headers: [{ name: "A", value: "x\r\nB: y" }] } }), /headers\[0\].value/],
   [remote({ upstream: { headers: ["X-Key", "x-key"].map((name) => ({ name, value: "x" })) } }), /same name/],
   ...["HOST", "Content-Length", "mcp-session-id", "Accept-Encoding", "Transfer-Encoding"].map(
-    (name): [object, RegExp] => [header(name), /the gateway sets Host/],
+    (name): [object, RegExp] => [header(name), /the sidecar sets Host/],
   ),
 ];

@@ -3,10 +3,10 @@ import type { Effect } from "../../policy/call.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { Origin } from "../../policy/snapshot.ts";
 import type { LoggedCall } from "../logs/calls.ts";
-import { type Answer, mayDeny } from "./answer.ts";
-import { BUDGET } from "./blind-gates.ts";
+import { type Prediction, mayDeny } from "./prediction.ts";
+import { BUDGET } from "./unlogged-inputs.ts";
 import { effectOf } from "./evidence.ts";
-import type { Result } from "./rejudge.ts";
+import type { ReplayResult } from "./rejudge.ts";
 
 const MAX_GROUPS = 10_000;
 const ACTIONS: Record<Effect, Action> = { allow: "allow", hold: "require_approval", deny: "deny" };
@@ -28,7 +28,7 @@ export interface Group {
   example: { correlationId: string; file: string; line: number };
 }
 
-export interface Report {
+export interface ReplayReport {
   calls: number;
   unchanged: number;
   changed: number;
@@ -46,9 +46,14 @@ class Dependents {
   isDisturbed = false;
 }
 
-function addTo(groups: Map<string, Group>, { verdict, place }: LoggedCall, answer: Answer, calls: number): void {
+function addTo(
+  groups: Map<string, Group>,
+  { verdict, place }: LoggedCall,
+  prediction: Prediction,
+  calls: number,
+): void {
   const { server, method, tool, prompt, host, port, identity_context: who } = verdict;
-  const { effects, rule, lacks } = answer;
+  const { effects, rule, lacks } = prediction;
   const kind = {
     server,
     method,
@@ -69,13 +74,13 @@ function addTo(groups: Map<string, Group>, { verdict, place }: LoggedCall, answe
     groups.set(key, { ...kind, calls, example: { correlationId: verdict.correlation_id, ...place } });
 }
 
-export class Tally {
+export class ReplaySummary {
   readonly #counts = { calls: 0, unchanged: 0, changed: 0, undetermined: 0 };
   readonly #groups = { changed: new Map<string, Group>(), undetermined: new Map<string, Group>() };
   readonly #skipped = new Map<string, number>();
   readonly #dependents = new Map<string, Dependents>();
 
-  add(logged: LoggedCall, result: Result, calls: number): void {
+  add(logged: LoggedCall, result: ReplayResult, calls: number): void {
     this.#counts.calls += calls;
     if ("skipped" in result) {
       const why = this.#skipped.size < MAX_GROUPS ? result.skipped : "of other causes";
@@ -83,17 +88,21 @@ export class Tally {
       return;
     }
     const { verdict } = logged;
-    const { answer, isRateLimited } = result;
+    const { prediction, isRateLimited } = result;
     const was = effectOf(verdict);
     // A held call that was never approved did not go out, so a denial leaves its outcome as it is.
     const isSame = (effect: Effect): boolean => effect === was || (effect === "deny" && verdict.outcome === "deny");
-    const fate = answer.effects.every(isSame) ? "unchanged" : answer.effects.length > 1 ? "undetermined" : "changed";
-    this.#counts[fate] += calls;
-    if (fate !== "unchanged") addTo(this.#groups[fate], logged, answer, calls);
-    if (isRateLimited) this.#followBudget(logged, answer, fate === "unchanged", calls);
+    const change = prediction.effects.every(isSame)
+      ? "unchanged"
+      : prediction.effects.length > 1
+        ? "undetermined"
+        : "changed";
+    this.#counts[change] += calls;
+    if (change !== "unchanged") addTo(this.#groups[change], logged, prediction, calls);
+    if (isRateLimited) this.#followBudget(logged, prediction, change === "unchanged", calls);
   }
 
-  #followBudget(logged: LoggedCall, { effects, rule }: Answer, isUnchanged: boolean, calls: number): void {
+  #followBudget(logged: LoggedCall, { effects, rule }: Prediction, isUnchanged: boolean, calls: number): void {
     const { server, gate } = logged.verdict;
     const wasCharged = effectOf(logged.verdict) !== "deny";
     const of = (side: "admitted" | "limited"): Dependents => {
@@ -110,7 +119,7 @@ export class Tally {
     }
   }
 
-  report(): Report {
+  report(): ReplayReport {
     const disturbed = [...this.#dependents.values()].filter(({ isDisturbed }) => isDisturbed);
     const moved = disturbed.reduce((sum, { calls }) => sum + calls, 0);
     const { calls, changed } = this.#counts;

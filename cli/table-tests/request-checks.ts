@@ -8,8 +8,8 @@ function refusal(gate: Gate, rule: string, reason: string): Verdict {
   return { effect: "deny", gate, rule: { source: `default:${rule}` }, reasons: [reason] };
 }
 
-/** What a gateway refuses before it judges: a closed road, and a request that it will not read. */
-export function refusalOnArrival(spec: TestSpec["call"], call: Call, snapshot: Snapshot): Verdict | undefined {
+/** What a sidecar or MCPGateway refuses before it judges: a closed route, and a request that it will not read. */
+export function refusalBeforeJudging(spec: TestSpec["call"], call: Call, snapshot: Snapshot): Verdict | undefined {
   // The judge also denies what a guardrail's `require.gatewayOnly` does, and names the guardrail.
   const closed = call.gateway === undefined && directRouteRefusal({ ...snapshot, policies: [] });
   if (closed) return refusal("auth", closed.rule, closed.reason);

@@ -7,12 +7,12 @@ import { forTenant } from "../../policy/gates/subjects.ts";
 import { firstMatch } from "../../policy/match/cached-globs.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { type Answer, mayDeny, PASSES } from "./answer.ts";
+import { type Prediction, mayDeny, ALLOWED } from "./prediction.ts";
 import { type Evidence, gotPast } from "./evidence.ts";
 import { LACKS } from "./reads.ts";
 
 /** A gate that needs what no log holds. It answers as it did then, if the part of the spec that it obeys is the same. */
-interface BlindGate {
+interface UnloggedInputGate {
   gate: Gate;
   field: string;
   lacks: string;
@@ -28,7 +28,7 @@ export function limitsOn(guards: Guards | undefined, tool: string | undefined): 
 
 export const BUDGET = "how much room the rate limit would have had";
 
-const TOOL_GATES: BlindGate[] = [
+const TOOL_GATES: UnloggedInputGate[] = [
   {
     gate: "drift",
     field: "capabilities",
@@ -71,7 +71,7 @@ const TOOL_GATES: BlindGate[] = [
 ];
 
 const URI = "the resource's URI";
-const RESOURCE_GATES: BlindGate[] = [
+const RESOURCE_GATES: UnloggedInputGate[] = [
   {
     gate: "access",
     field: "resourceAccess",
@@ -92,21 +92,25 @@ const RESOURCE_GATES: BlindGate[] = [
 ];
 const NAMES_RESOURCES = /^(?:resources\/|subscriptions\/|completion\/)/;
 
-function blindAnswer({ gate, field, lacks, setting }: BlindGate, snapshot: Snapshot, evidence: Evidence): Answer {
+function predictGate(
+  { gate, field, lacks, setting }: UnloggedInputGate,
+  snapshot: Snapshot,
+  evidence: Evidence,
+): Prediction {
   const { call, callThen = call, before, verdict } = evidence;
   const wanted = snapshot.guards && setting(snapshot.guards, call, snapshot);
-  if (!wanted) return PASSES;
+  if (!wanted) return ALLOWED;
   if (before?.guards && isDeepStrictEqual(wanted, setting(before.guards, callThen, before))) {
-    if (gotPast(verdict, gate)) return PASSES;
+    if (gotPast(verdict, gate)) return ALLOWED;
     if (verdict.gate === gate) return { effects: ["deny"], rule: verdict.rule };
   }
   return mayDeny({ source: serverSource(snapshot.server.id), field }, lacks);
 }
 
 /** What the gates say that need a tool's definition, a resource's URI, headers or a budget. */
-export function blindAnswers(snapshot: Snapshot, evidence: Evidence): Answer[] {
+export function predictUnloggedInputGates(snapshot: Snapshot, evidence: Evidence): Prediction[] {
   const { tool, prompt, method } = evidence.call;
   const isResource = prompt === undefined && NAMES_RESOURCES.test(method);
   const gates = tool === undefined ? (isResource ? RESOURCE_GATES : []) : TOOL_GATES;
-  return gates.map((gate) => blindAnswer(gate, snapshot, evidence));
+  return gates.map((gate) => predictGate(gate, snapshot, evidence));
 }

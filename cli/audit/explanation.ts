@@ -1,33 +1,33 @@
 import { CommandError } from "../command.ts";
 import { isObject } from "../../lib/mcp/json.ts";
-import type { Entry, LogRecord, Place } from "../logs/entry.ts";
+import type { LogEntry, LogRecord, Place } from "../logs/entry.ts";
 import { LoggedRules } from "../logs/logged-rules.ts";
 import type { TrustedKeys } from "./keys.ts";
 import { type Meaning, meaningOf } from "./meanings.ts";
-import type { Remark } from "./report.ts";
-import { Verifier } from "./verifier.ts";
+import type { AuditFinding } from "./report.ts";
+import { ChainVerifier } from "./verifier.ts";
 
 const MAX_RECORDS = 10_000;
 const DECISIONS = new Set(["ToolApprovalGranted", "ToolApprovalDenied", "ToolApprovalExpired"]);
 
-export interface Told {
+export interface CallRecordEntry {
   record: LogRecord;
   place: Place;
   vouched: boolean;
 }
 
-export interface Story extends Meaning {
+export interface Explanation extends Meaning {
   correlationId: string;
-  verdict: Told | null;
+  verdict: CallRecordEntry | null;
   /** All of the call's records, by time, with the decision on its approval. */
-  records: Told[];
+  records: CallRecordEntry[];
   /** Those that its records name. `ruleSet` is null if no text in the logs hashes to the id. */
   policies: { policyId: string; source: unknown; ruleSet: unknown }[];
   snapshot: Record<string, unknown> | null;
   trustedKeys: string[];
   /** Damage to the chains that hold the call's records. */
-  findings: Remark[];
-  /** Why the story is not whole, or not to be believed. */
+  findings: AuditFinding[];
+  /** Why the explanation is not whole, or not to be believed. */
   problems: string[];
 }
 
@@ -37,7 +37,7 @@ function inOrder({ record: a }: Found, { record: b }: Found): number {
   return String(a.occurred_at).localeCompare(String(b.occurred_at)) || Number(a.seq) - Number(b.seq);
 }
 
-function policiesOf(records: LogRecord[], rules: LoggedRules): Story["policies"] {
+function policiesOf(records: LogRecord[], rules: LoggedRules): Explanation["policies"] {
   const sources = new Map<string, unknown>();
   for (const { policy_id: id, rule } of records) {
     if (typeof id === "string" && !sources.get(id)) sources.set(id, isObject(rule) ? rule.source : null);
@@ -46,8 +46,12 @@ function policiesOf(records: LogRecord[], rules: LoggedRules): Story["policies"]
 }
 
 /** Reads the logs once, since rules may come before or after the call, and a pipe cannot be read again. */
-export async function storyOf(correlationId: string, logs: AsyncIterable<Entry[]>, keys: TrustedKeys): Promise<Story> {
-  const verifier = new Verifier(keys);
+export async function explainCall(
+  correlationId: string,
+  logs: AsyncIterable<LogEntry[]>,
+  keys: TrustedKeys,
+): Promise<Explanation> {
+  const verifier = new ChainVerifier(keys);
   const rules = new LoggedRules();
   const own = new Map<unknown, Found>();
   // A decision has the correlation id of the first call that asked, and a repeat of that call has another.
@@ -57,7 +61,7 @@ export async function storyOf(correlationId: string, logs: AsyncIterable<Entry[]
       const hash = verifier.add(entry);
       if ("fault" in entry) continue;
       const { record, place } = entry;
-      if (hash) rules.take(record);
+      if (hash) rules.addRecord(record);
       if (record.correlation_id === correlationId) {
         if (!own.has(hash)) own.set(hash ?? place, { record, place, hash });
         if (own.size > MAX_RECORDS)
@@ -77,11 +81,11 @@ export async function storyOf(correlationId: string, logs: AsyncIterable<Entry[]
     ...own.values(),
     ...[...decisions.values()].filter(({ record }) => approvals.has(record.approval_id ?? 0)),
   ];
-  const told = found
+  const checked = found
     .sort(inOrder)
     .map(({ record, place, hash }) => ({ record, place, vouched: verifier.vouchesFor(record, hash) }));
-  const records = told.map(({ record }) => record);
-  const verdicts = told.filter(({ record }) => record.outcome !== undefined);
+  const records = checked.map(({ record }) => record);
+  const verdicts = checked.filter(({ record }) => record.outcome !== undefined);
   const verdict = verdicts.find(({ vouched }) => vouched) ?? verdicts[0] ?? null;
   const policies = policiesOf(records, rules);
   const snapshotId = verdict?.record.snapshot_id;
@@ -97,14 +101,14 @@ export async function storyOf(correlationId: string, logs: AsyncIterable<Entry[]
   // The proxy is sent only the host rules of a snapshot.
   if (snapshotId !== undefined && !snapshot && verdict?.record.gate !== "network")
     problems.push("No text in these logs hashes to the verdict's snapshot_id.");
-  if (found.some(({ hash }) => !hash)) problems.push("A record of this call is not as a gateway writes it.");
+  if (found.some(({ hash }) => !hash)) problems.push("A record of this call is not as a sidecar writes it.");
   if (findings.length > 0) problems.push("A chain that holds this call's records is damaged.");
   else if (report.findingCount > report.findings.length) problems.push("These logs have too much damage to list.");
   const { trustedKeys } = report;
   return {
     correlationId,
     verdict,
-    records: told,
+    records: checked,
     policies,
     snapshot,
     ...meaningOf(records),

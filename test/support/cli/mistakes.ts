@@ -18,10 +18,10 @@ const NULL = /has no value.*give it one, or delete the line/;
 const ISSUER = "issuer: https://id.example, audiences: [a]";
 
 /** A manifest, the field at fault, and the advice. */
-export type Slip = [text: string, field: string, advice: RegExp];
+export type Mistake = [text: string, field: string, advice: RegExp];
 
 /** The API server refuses these, if it is sent them as they are written. */
-export const REFUSED: Slip[] = [
+export const REFUSED: Mistake[] = [
   [rule("when: pathWithin(args.path, '/data')"), "rules[0].when", BARE],
   [rule("when: hostWithin(args.url, ['a.test']) && args.n == 1"), "rules[0].when", BARE],
   [rule("when: (pathWithin(args.a, '/a) ==') || pathWithin(args.a, '/b') == true)"), "rules[0].when", BARE],
@@ -29,7 +29,7 @@ export const REFUSED: Slip[] = [
   [rule("require: 'true'\n    when: 'true'"), "rules[0]", /exactly one of require, when/],
   [rule("action: Deny"), "rules[0]", /exactly one of require, when/],
   ...["^read_.*", "read_.*", ".*delete.*", "drop$", "drop|delete", "(a)", "a\\d", "[^r]*", "read_[a-z]+"].map(
-    (glob): Slip => [denying(glob), "upstreams[0].tools.deny[0]", REGEX],
+    (glob): Mistake => [denying(glob), "upstreams[0].tools.deny[0]", REGEX],
   ),
   [denying("write_file, delete_all"), "upstreams[0].tools.deny[0]", /is one item/],
   [denying("“drop”"), "upstreams[0].tools.deny[0]", /curly quote/],
@@ -77,7 +77,7 @@ export const REFUSED: Slip[] = [
 ];
 
 /** The API server cannot afford to look for these, so the operator denies every call. */
-export const CLOSING: Slip[] = [
+export const CLOSING: Mistake[] = [
   [server("toolAccess: {tenants: {'*': {deny: [a]}}}"), "toolAccess.tenants.*", /is an exact name/],
   [server("toolAccess: {tenants: {a: {deny: ['^a']}}}"), "toolAccess.tenants.a.deny[0]", REGEX],
   [server("toolAccess: {deny: ['[z-a]']}"), "toolAccess.deny[0]", /can match no name/],
@@ -94,7 +94,7 @@ export const CLOSING: Slip[] = [
   ],
 ];
 
-/** These look like slips, and are none or open nothing. */
+/** These look like mistakes, and are none or open nothing. */
 export const ADMITTED = [
   rule("require: pathWithin(args.path, '/data')"),
   rule("when: pathWithin(args.path, '/etc') == true"),

@@ -3,11 +3,11 @@ import { test } from "node:test";
 import { formatFinding, isError } from "../../../cli/manifests/finding.ts";
 import { loadManifests } from "../../../cli/manifests/load.ts";
 import { folderOf, hangar } from "../../support/cli/hangar.ts";
-import { ADMITTED, CLOSING, policy, REFUSED, server } from "../../support/cli/slips.ts";
+import { ADMITTED, CLOSING, policy, REFUSED, server } from "../../support/cli/mistakes.ts";
 
 const findingsOf = (text: string) => loadManifests({ texts: new Map([["m.yaml", text]]), findings: [] }).findings;
 
-test("each slip that would open something is one error, which names its field and what to write", () => {
+test("each mistake that would open something is one error, which names its field and what to write", () => {
   for (const [text, field, advice] of [...REFUSED, ...CLOSING]) {
     const findings = findingsOf(text);
     assert.deepEqual(findings.map(isError), [true], `${text}${findings.map(formatFinding).join("\n")}`);
@@ -17,7 +17,7 @@ test("each slip that would open something is one error, which names its field an
   }
 });
 
-test("what only looks like a slip, or only closes something, is no error", () => {
+test("what only looks like a mistake, or only closes something, is no error", () => {
   for (const text of ADMITTED) assert.deepEqual(findingsOf(text).filter(isError), [], text);
 });
 

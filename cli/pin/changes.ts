@@ -5,7 +5,7 @@ import { quote } from "../../policy/quote.ts";
 import { FULL_PREFIX } from "../../policy/match/digest.ts";
 import { pinOf, pinsOf } from "./pins.ts";
 
-export interface Move {
+export interface PinChange {
   server: string;
   tool: string;
   /** Set for a pin of `tenantOverrides`. */
@@ -56,7 +56,11 @@ export function pinCount(projection: Guards["toolProjection"]): number {
   ).length;
 }
 
-export function* movesOf(server: string, projection: Guards["toolProjection"], tools: Tool[]): Generator<Move> {
+export function* pinChangesOf(
+  server: string,
+  projection: Guards["toolProjection"],
+  tools: Tool[],
+): Generator<PinChange> {
   if (!projection) return;
   const byName = Map.groupBy(tools, ({ name }) => name);
   const scopes = [[undefined, projection] as const, ...Object.entries(projection.tenantOverrides ?? {})];
@@ -80,7 +84,7 @@ export function* movesOf(server: string, projection: Guards["toolProjection"], t
   }
 }
 
-export function describeMove({ server, tool, tenant, change, expected, observed, onlyIn }: Move): string[] {
+export function describePinChange({ server, tool, tenant, change, expected, observed, onlyIn }: PinChange): string[] {
   const what = { changed: "has changed", gone: "is gone", new: "is new, and has no pin" }[change];
   const lines = [
     `${server}: ${quote(tool)} ${what}${tenant === undefined ? "" : ` (the pin of tenant ${quote(tenant)})`}`,

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { parse } from "yaml";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { contentId } from "../../policy/hash.ts";
-import { CLOSING } from "../support/cli/slips.ts";
+import { CLOSING } from "../support/cli/mistakes.ts";
 import { compiled, group, mcpGateway, policy, server, snapshotOf } from "../support/manifests.ts";
 
 const bare = (mode: string) => policy("p", { mode, rules: [{ name: "r", when: "pathWithin(args.path, '/data')" }] });
@@ -11,7 +11,7 @@ const appliedAs = (spec: object) => ({
   annotations: { "kubectl.kubernetes.io/last-applied-configuration": JSON.stringify({ spec }) },
 });
 
-test("a slip that the API server admits closes the server", () => {
+test("a mistake that the API server admits closes the server", () => {
   for (const [text] of CLOSING) {
     const { kind, spec } = parse(text);
     const resources = kind === "MCPServer" ? { servers: [server("files", spec)] } : { policies: [policy("p", spec)] };
@@ -19,7 +19,7 @@ test("a slip that the API server admits closes the server", () => {
   }
 });
 
-test("the rule set that an earlier release made of a slip keeps its id, and is not served", () => {
+test("the rule set that an earlier release made of a mistake keeps its id, and is not served", () => {
   const resource = bare("Enforce");
   const { ruleSet }: any = compileRuleSet(resource.spec);
   const { uid, generation } = resource.metadata;
@@ -30,9 +30,9 @@ test("the rule set that an earlier release made of a slip keeps its id, and is n
 });
 
 test("a policy whose rules were null never becomes the last good one, even after a restart", () => {
-  const slipped = compiled({ policies: [policy("p", {}, appliedAs({ rules: null }))] });
+  const mistaken = compiled({ policies: [policy("p", {}, appliedAs({ rules: null }))] });
   const broken = policy("p", { rules: [{ name: "r", when: "args.a ==" }] }, { generation: 2 });
-  for (const previous of [slipped, { ...slipped, policies: new Map() }])
+  for (const previous of [mistaken, { ...mistaken, policies: new Map() }])
     assert.match(snapshotOf({ policies: [broken] }, previous).closures[0].reason, /has no earlier rule set/);
 });
 

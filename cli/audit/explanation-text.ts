@@ -1,8 +1,8 @@
 import { stringify } from "yaml";
 import { isObject } from "../../lib/mcp/json.ts";
 import { type LogRecord, shownPlace } from "../logs/entry.ts";
-import { keyLine, remarkLine } from "./report-text.ts";
-import type { Story, Told } from "./story.ts";
+import { keyLine, findingLine } from "./report-text.ts";
+import type { Explanation, CallRecordEntry } from "./explanation.ts";
 
 /** The parts of a snapshot that can decide a call. */
 const DECIDING_PARTS = ["policies", "closures", "guards", "blocks", "front"];
@@ -43,7 +43,7 @@ function callerOf({ identity_context: who }: LogRecord): string {
   );
 }
 
-function verdictLines({ record, vouched }: Told): string[] {
+function verdictLines({ record, vouched }: CallRecordEntry): string[] {
   const { arguments_bytes: bytes, arguments_hash: hash, arguments_key_id: keyId } = record;
   const digest = keyId ? `HMAC ${shown(hash)} under key ${shown(keyId)}` : `SHA-256 ${shown(hash)}`;
   const rows: [string, unknown][] = [
@@ -61,7 +61,7 @@ function verdictLines({ record, vouched }: Told): string[] {
   return rows.flatMap(([label, value]) => (value ? `${label.padEnd(11)}${shown(value)}` : []));
 }
 
-function recordLines({ record, place, vouched }: Told): string[] {
+function recordLines({ record, place, vouched }: CallRecordEntry): string[] {
   const details = DETAILS.flatMap((field) => (record[field] === undefined ? [] : `${field} ${shown(record[field])}`));
   const grounds = record.outcome === undefined ? [ruleOf(record), joined([record.reasons].flat(), "; ")] : [];
   return [
@@ -78,15 +78,15 @@ function yamlLines(value: unknown): string[] {
   return value ? stringify(value, { lineWidth: 0 }).trimEnd().split("\n") : [];
 }
 
-export function storyLines(story: Story): string[] {
-  const { verdict, snapshot, policies } = story;
+export function explanationLines(explanation: Explanation): string[] {
+  const { verdict, snapshot, policies } = explanation;
   const parts = Object.entries(snapshot ?? {}).filter(
     ([name, part]) => DECIDING_PARTS.includes(name) && shown(part) !== "[]",
   );
-  const isVouched = story.records.every(({ vouched }) => vouched);
+  const isVouched = explanation.records.every(({ vouched }) => vouched);
   return [
     ...(verdict ? verdictLines(verdict) : ["No verdict"]),
-    ...section("Records", story.records.flatMap(recordLines)),
+    ...section("Records", explanation.records.flatMap(recordLines)),
     ...policies.flatMap(({ source, policyId, ruleSet }) =>
       section(joined(["Policy", source, policyId], " "), yamlLines(ruleSet)),
     ),
@@ -94,10 +94,13 @@ export function storyLines(story: Story): string[] {
       `Snapshot ${shown(verdict?.record.snapshot_id)}`,
       yamlLines(parts.length > 0 && Object.fromEntries(parts)),
     ),
-    ...section(isVouched ? "This establishes" : "If the records are genuine, this establishes", story.establishes),
-    ...section("It does not establish", story.doesNotEstablish),
-    ...section("Problems", [...story.problems, ...story.findings.map(remarkLine)]),
+    ...section(
+      isVouched ? "This establishes" : "If the records are genuine, this establishes",
+      explanation.establishes,
+    ),
+    ...section("It does not establish", explanation.doesNotEstablish),
+    ...section("Problems", [...explanation.problems, ...explanation.findings.map(findingLine)]),
     "",
-    keyLine(story),
+    keyLine(explanation),
   ];
 }
