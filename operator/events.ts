@@ -65,8 +65,8 @@ function blockChange(reason: string, verb: string, block: Block, { metadata }: M
   return (server) => change(reason, `Block ${quote(`${name}.${namespace}`)} ${verb}`, server, why);
 }
 
-function refusal(place: string, tally: VerdictCount, isConnection = false): Occurrence | undefined {
-  const { eventType, subject, rule, reason, policyId, count } = tally;
+function refusal(place: string, verdicts: VerdictCount, isConnection = false): Occurrence | undefined {
+  const { eventType, subject, rule, reason, policyId, count } = verdicts;
   const wording = REFUSALS.get(eventType);
   if (!wording) return undefined;
   const id = policyId ? `; policy_id=${policyId}` : "";
@@ -84,9 +84,9 @@ function refusal(place: string, tally: VerdictCount, isConnection = false): Occu
   };
 }
 
-export function announceHalts(upgrade: Upgrade, recorder: EventRecorder): void {
+export function recordUpgradeEvents(upgrade: Upgrade, recorder: EventRecorder): void {
   upgrade.on("halted", ({ kind, metadata }, cause) => {
-    const summary = `The upgrade of gateways is halted at this ${NAMING[kind].noun}`;
+    const summary = `The upgrade of sidecars is halted at this ${NAMING[kind].noun}`;
     recorder.record(regarding(kind, metadata), {
       type: "Warning",
       reason: "UpgradeHalted",
@@ -98,8 +98,8 @@ export function announceHalts(upgrade: Upgrade, recorder: EventRecorder): void {
   });
 }
 
-/** Makes Events of what the control plane publishes and of what gateways refuse, on the server and on the rule's source. */
-export function announce(
+/** Makes Events of what the control plane publishes and of what sidecars refuse, on the server and on the rule's source. */
+export function recordControlEvents(
   { compiler, sidecars, proxies }: Pick<ControlPlane, "compiler" | "sidecars" | "proxies">,
   recorder: EventRecorder,
 ): void {
@@ -126,20 +126,20 @@ export function announce(
       record(server, blockChange("BlockSet", "set for", block, server), block);
   });
 
-  const recordRefusals = (server: MCPServer, tallies: VerdictCount[], isConnection = false): void => {
-    // Only what applies to this server, whatever its gateway says.
+  const recordRefusals = (server: MCPServer, counts: VerdictCount[], isConnection = false): void => {
+    // Only what applies to this server, whatever its sidecar says.
     const snapshot = compiler.server(server.metadata.namespace, server.metadata.uid)?.wanted.snapshot;
     const applying = [...(snapshot?.policies ?? []), ...(snapshot?.blocks ?? [])];
-    for (const tally of tallies) {
-      const bound = applying.find(({ source }) => source === tally.rule.source);
-      record(server, (name) => refusal(`server ${quote(name)}`, tally, isConnection), bound);
+    for (const verdicts of counts) {
+      const bound = applying.find(({ source }) => source === verdicts.rule.source);
+      record(server, (name) => refusal(`server ${quote(name)}`, verdicts, isConnection), bound);
     }
   };
   sidecars.on("refusals", recordRefusals);
-  proxies?.on("refusals", (server, tallies) => recordRefusals(server, tallies, true));
+  proxies?.on("refusals", (server, counts) => recordRefusals(server, counts, true));
 
-  sidecars.on("gatewayRefusals", ({ kind, metadata }, tallies) => {
-    for (const occurrence of tallies.flatMap((tally) => refusal(`${kind} ${quote(metadata.name)}`, tally) ?? []))
+  sidecars.on("gatewayRefusals", ({ kind, metadata }, counts) => {
+    for (const occurrence of counts.flatMap((verdicts) => refusal(`${kind} ${quote(metadata.name)}`, verdicts) ?? []))
       recorder.record(regarding(kind, metadata), occurrence);
   });
 }

@@ -9,7 +9,7 @@ import { giveWay } from "../control/give-way.ts";
 import { GATEWAY_TOKEN_AUDIENCE } from "../lib/channel/sidecar-config.ts";
 import { startExport } from "../lib/export/start.ts";
 import type { Logger } from "../lib/logger.ts";
-import { announce, announceHalts } from "./events.ts";
+import { recordControlEvents, recordUpgradeEvents } from "./events.ts";
 import { KubeApprovals } from "./approvals/store.ts";
 import { KubeBlocks } from "./store/blocks.ts";
 import { Caches } from "./caches/caches.ts";
@@ -32,7 +32,7 @@ import { EventRecorder } from "./kube/event-recorder.ts";
 import type { Metrics } from "./metrics.ts";
 import type { Options } from "./options.ts";
 import { OwnedBlocks } from "./store/owned-blocks.ts";
-import { followProbes } from "./probes/metrics.ts";
+import { registerProbeMetrics } from "./probes/metrics.ts";
 import { startProbes } from "./probes/probes.ts";
 import { Backstops } from "./containment/backstops.ts";
 import { createControllers } from "./controllers/create.ts";
@@ -51,7 +51,7 @@ export interface Leader {
   stop(): Promise<void>;
 }
 
-function gatewayIdentifier(client: KubeClient, caches: Caches, namespace: string, proxies?: Proxies): Identify {
+function podIdentifier(client: KubeClient, caches: Caches, namespace: string, proxies?: Proxies): Identify {
   const reviewer = new TokenReviewer(client, GATEWAY_TOKEN_AUDIENCE);
   return async (token) => {
     const user = await reviewer.userOf(token);
@@ -136,16 +136,16 @@ export async function lead(
     options,
   );
   const runner = runControllers(controllers, control.compiler, metrics, logger);
-  announceHalts(upgrade, recorder);
+  recordUpgradeEvents(upgrade, recorder);
   metrics.followUpgrade(upgrade);
-  announce(control, recorder);
+  recordControlEvents(control, recorder);
   metrics.follow(caches);
-  followProbes(metrics.registry, caches, probes.prober);
+  registerProbeMetrics(metrics.registry, caches, probes.prober);
   await control.start();
 
   const host = new URL(installation.channelUrl).hostname.replace(/^\[|\]$/g, "");
   const certificate = await keyring.serverCertificate(host, Date.now());
-  const identify = gatewayIdentifier(client, caches, options.namespace, proxies);
+  const identify = podIdentifier(client, caches, options.namespace, proxies);
   const channel = new ChannelServer(certificate, control.sidecars, identify, logger, probes.prober);
   running.defer(() => channel.close());
   // The channel stays open for the last answers about held calls.

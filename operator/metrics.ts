@@ -88,7 +88,7 @@ export class Metrics {
 
   followUpgrade(upgrade: Upgrade): void {
     const halted: Gauge = new Gauge({
-      ...this.#named("upgrade_halted", "1 while a failed batch holds up the upgrade of gateways."),
+      ...this.#named("upgrade_halted", "1 while a failed batch holds up the upgrade of sidecars."),
       collect: () => halted.set(Number(upgrade.isHalted)),
     });
   }

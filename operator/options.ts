@@ -9,15 +9,15 @@ import type { Installation } from "./manifests/deployment.ts";
 export const USAGE = `Usage: operator --namespace NAME --gateway-image IMAGE --channel-url URL [options]
 
   --namespace NAME              where the operator keeps its Lease and its keys
-  --gateway-image IMAGE         the image of the sidecar gateway
+  --gateway-image IMAGE         the image of the sidecar
   --gateway-pull-policy POLICY  Always, IfNotPresent or Never
   --gateway-pull-secret NAME    a pull Secret in each server's namespace; repeatable
-  --gateway-resources JSON      the gateway's requests and limits
-  --probe-timeout-seconds N     how long a probe of a gateway may take (3)
-  --startup-probe-seconds N     how long a gateway may take to start (60)
+  --gateway-resources JSON      the sidecar's requests and limits
+  --probe-timeout-seconds N     how long a probe of a sidecar may take (3)
+  --startup-probe-seconds N     how long a sidecar may take to start (60)
   --containment-probe-seconds N how often each pod's containment is probed (60)
   --upgrade-batch-size N        how many servers an upgrade rolls at once (5)
-  --channel-url URL             https://host:port at which gateways reach the channel
+  --channel-url URL             https://host:port at which sidecars reach the channel
   --channel-port N              the channel's port (9443)
   --admin-port N                the port of /health, /metrics, /api and the console (8080)
   --bind-address ADDRESS        the address of both (all)
@@ -32,7 +32,7 @@ export const USAGE = `Usage: operator --namespace NAME --gateway-image IMAGE --c
   --console-url URL             where people reach the console, for links in messages
   --siem URL                    a syslog receiver for all records: tcp://, tls:// or udp://HOST:PORT
   --siem-format FORMAT          cef, leef or syslog (syslog)
-  --otlp-endpoint URL           where gateways send spans, over OTLP/HTTP
+  --otlp-endpoint URL           where sidecars send spans, over OTLP/HTTP
   --siem-ca PEM, --otlp-ca PEM  certificates to trust for that receiver
 `;
 

@@ -25,25 +25,25 @@ export function withStatus(keys: Keys, object: MCPApproval, status: Unsealed): S
   return { ...object, status: { ...stored, seal: sealOf(keys, object, stored, object.metadata.generation + 1) } };
 }
 
-function holds(keys: Keys, object: MCPApproval, generation: number): boolean {
+function isSealValid(keys: Keys, object: MCPApproval, generation: number): boolean {
   if (!object.status) return false;
   const { seal, ...status } = object.status;
   const [given, due] = [Buffer.from(seal), Buffer.from(sealOf(keys, object, status, generation))];
   return given.length === due.length && timingSafeEqual(given, due);
 }
 
-export interface Believed {
+export interface Verified {
   object: Sealed;
   /** The one edit since the operator's last has set `spec.decision`. */
   hasNewDecision: boolean;
 }
 
 /** Nothing, unless the object is as the operator left it, or so but for a decision. */
-export function believed(keys: Keys, object: MCPApproval): Believed | undefined {
+export function verifySeal(keys: Keys, object: MCPApproval): Verified | undefined {
   const { generation } = object.metadata;
   const { decision, ...undecided } = object.spec;
-  if (holds(keys, object, generation)) return { object: object as Sealed, hasNewDecision: false };
-  if (decision && holds(keys, { ...object, spec: undecided }, generation - 1))
+  if (isSealValid(keys, object, generation)) return { object: object as Sealed, hasNewDecision: false };
+  if (decision && isSealValid(keys, { ...object, spec: undecided }, generation - 1))
     return { object: object as Sealed, hasNewDecision: true };
   return undefined;
 }

@@ -9,7 +9,7 @@ import { hasCode, type KubeClient } from "../kube/client.ts";
 import type { Informer } from "../kube/informer.ts";
 import { keyOf, TYPES } from "../kube/objects.ts";
 import { isGuarded } from "./admission.ts";
-import { type Believed, believed, type Sealed, type Unsealed, withStatus } from "./seal.ts";
+import { type Verified, verifySeal, type Sealed, type Unsealed, withStatus } from "./seal.ts";
 import { approvalOf, newObject, statusOf } from "./wire.ts";
 
 const SWEEP_MS = 60_000;
@@ -18,7 +18,7 @@ const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 interface Entry {
   object: MCPApproval;
-  belief: Believed | undefined;
+  verified: Verified | undefined;
 }
 
 interface Parts {
@@ -44,11 +44,11 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
     this.#parts = parts;
     this.#queue = new WorkQueue({
       concurrency: 4,
-      run: (key) => this.#tend(key),
+      run: (key) => this.#reconcile(key),
       onError: (approval, error) => parts.logger.warn({ approval, error: messageOf(error) }, "approval not updated"),
     });
     const follow = (object: MCPApproval): void => {
-      if (this.#keep(object).belief?.hasNewDecision) this.#queue.add(keyOf(object.metadata));
+      if (this.#keep(object).verified?.hasNewDecision) this.#queue.add(keyOf(object.metadata));
     };
     for (const object of parts.informer.all()) follow(object);
     parts.informer.on("change", ({ metadata }, _, after) => {
@@ -62,7 +62,7 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
   }
 
   list(): Approval[] {
-    return [...this.#entries.values()].flatMap(({ belief }) => (belief ? [approvalOf(belief.object)] : []));
+    return [...this.#entries.values()].flatMap(({ verified }) => (verified ? [approvalOf(verified.object)] : []));
   }
 
   async read(namespace: string, id: string): Promise<Approval | undefined> {
@@ -70,9 +70,9 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
     for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
       const found = await this.#parts.client.get<MCPApproval>(TYPES.approval, { namespace, name: id });
       if (!found) this.#entries.delete(keyOf({ namespace, name: id }));
-      const belief = found && this.#keep(found).belief;
-      if (!belief) return undefined;
-      const settled = belief.hasNewDecision ? await this.#takeDecision(belief.object) : approvalOf(belief.object);
+      const verified = found && this.#keep(found).verified;
+      if (!verified) return undefined;
+      const settled = verified.hasNewDecision ? await this.#takeDecision(verified.object) : approvalOf(verified.object);
       if (settled !== "conflict") return settled;
     }
     throw new Error(`MCPApproval ${namespace}/${id} keeps changing`);
@@ -94,10 +94,10 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
   }
 
   async replace(approval: Approval): Promise<Approval | "conflict"> {
-    const belief = this.#entries.get(keyOf({ namespace: approval.namespace, name: approval.id }))?.belief;
+    const verified = this.#entries.get(keyOf({ namespace: approval.namespace, name: approval.id }))?.verified;
     // A decision made with kubectl came first, though the writer has not seen it.
-    if (belief?.object.metadata.resourceVersion !== approval.version || belief.hasNewDecision) return "conflict";
-    return this.#write(belief.object, statusOf(approval, belief.object.status.takesKubectlDecision));
+    if (verified?.object.metadata.resourceVersion !== approval.version || verified.hasNewDecision) return "conflict";
+    return this.#write(verified.object, statusOf(approval, verified.object.status.takesKubectlDecision));
   }
 
   async remove({ namespace, id }: Approval): Promise<void> {
@@ -121,7 +121,7 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
     const { uid, generation } = object.metadata;
     const known = this.#entries.get(keyOf(object.metadata));
     if (known?.object.metadata.uid === uid && known.object.metadata.generation > generation) return known;
-    const entry = { object, belief: believed(this.#parts.keyring, object) };
+    const entry = { object, verified: verifySeal(this.#parts.keyring, object) };
     this.#entries.set(keyOf(object.metadata), entry);
     return entry;
   }
@@ -144,7 +144,8 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
     try {
       const saved = await client.save(TYPES.approval, withStatus(keyring, object, status));
       this.#keep(saved);
-      if (!believed(keyring, saved)) throw new Error(`MCPApproval ${keyOf(saved.metadata)} was not stored as written`);
+      if (!verifySeal(keyring, saved))
+        throw new Error(`MCPApproval ${keyOf(saved.metadata)} was not stored as written`);
       return approvalOf(saved);
     } catch (error) {
       if (hasCode(error, 404, 409)) return "conflict";
@@ -157,7 +158,7 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
     this.#entries.delete(keyOf(object.metadata));
   }
 
-  async #tend(key: string): Promise<void> {
+  async #reconcile(key: string): Promise<void> {
     const entry = this.#entries.get(key);
     if (!entry) return;
     if (isStray(entry)) {
@@ -171,13 +172,13 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
 }
 
 /** A younger one may be between its two writes. */
-function isStray({ object, belief }: Entry): boolean {
-  return !belief && Date.now() - Date.parse(object.metadata.creationTimestamp ?? "") > SWEEP_MS;
+function isStray({ object, verified }: Entry): boolean {
+  return !verified && Date.now() - Date.parse(object.metadata.creationTimestamp ?? "") > SWEEP_MS;
 }
 
 /** It has expired, and its status does not say so yet. */
 function isOverdue(entry: Entry | undefined): boolean {
-  const object = entry?.belief?.object;
+  const object = entry?.verified?.object;
   return (
     object !== undefined && object.status.state !== "Expired" && stateOf(approvalOf(object), Date.now()) === "expired"
   );

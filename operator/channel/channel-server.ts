@@ -15,18 +15,20 @@ import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { Prober } from "../probes/prober.ts";
 import type { KeyPair } from "../identity/authority.ts";
 
-const MAX_STRANGERS = 512;
-const MAX_STRANGERS_PER_ADDRESS = 32;
-const TIME_TO_PROVE_MS = 15_000;
+const MAX_UNAUTHENTICATED = 512;
+const MAX_UNAUTHENTICATED_PER_ADDRESS = 32;
+const AUTHENTICATION_TIMEOUT_MS = 15_000;
 
-/** A pod that is not a gateway, and speaks its own messages. `replica` is its uid. */
-export interface Guest {
+/** A pod of the egress proxy, which speaks its own messages. `replica` is its uid. */
+export interface ProxyIdentity {
   replica: string;
   attach(send: (push: object) => void): Link;
 }
 
 /** Gives the pod that a token proves, or why it proves none. 403 disowns the pod, so it throws if unsure. */
-export type Identify = (token: string) => Promise<ReplicaIdentity | Guest | { code: 401 | 403; reason: string }>;
+export type Identify = (
+  token: string,
+) => Promise<ReplicaIdentity | ProxyIdentity | { code: 401 | 403; reason: string }>;
 
 /** The same for a TCP socket and for the TLS socket over it. */
 function peerOf(socket: Socket): string {
@@ -38,7 +40,7 @@ function refuse(socket: Socket, code: number): void {
   socket.end(`HTTP/1.1 ${code} ${STATUS_CODES[code]}\r\n${headers.join("\r\n")}\r\n\r\n`, () => socket.destroy());
 }
 
-/** Where gateways dial in. A connection is a stranger, and short-lived, until its token has proved a pod. */
+/** Where sidecars dial in. A connection is short-lived until its token has proved a pod. */
 export class ChannelServer {
   readonly #listener = createListener({ noDelay: true }, (socket) => this.#admit(socket));
   readonly #server: Server;
@@ -46,7 +48,7 @@ export class ChannelServer {
   readonly #identify: Identify;
   readonly #logger: Logger;
   readonly #prober: Prober | undefined;
-  readonly #strangers = new Map<string, { address?: string; timer: NodeJS.Timeout }>();
+  readonly #unauthenticated = new Map<string, { address?: string; timer: NodeJS.Timeout }>();
   readonly #wires = new Map<string, ChannelConnection<object>>();
 
   constructor(certificate: KeyPair, sidecars: SidecarChannel, identify: Identify, logger: Logger, prober?: Prober) {
@@ -80,19 +82,23 @@ export class ChannelServer {
 
   #admit(socket: Socket): void {
     const [peer, address] = [peerOf(socket), socket.remoteAddress];
-    const fromThere = [...this.#strangers.values()].filter((stranger) => stranger.address === address).length;
-    if (this.#strangers.size >= MAX_STRANGERS || fromThere >= MAX_STRANGERS_PER_ADDRESS) return void socket.destroy();
-    this.#strangers.set(peer, { address, timer: setTimeout(() => socket.destroy(), TIME_TO_PROVE_MS).unref() });
-    socket.on("close", () => this.#forgetStranger(peer)).on("error", () => socket.destroy());
+    const fromThere = [...this.#unauthenticated.values()].filter((other) => other.address === address).length;
+    if (this.#unauthenticated.size >= MAX_UNAUTHENTICATED || fromThere >= MAX_UNAUTHENTICATED_PER_ADDRESS)
+      return void socket.destroy();
+    this.#unauthenticated.set(peer, {
+      address,
+      timer: setTimeout(() => socket.destroy(), AUTHENTICATION_TIMEOUT_MS).unref(),
+    });
+    socket.on("close", () => this.#forgetUnauthenticated(peer)).on("error", () => socket.destroy());
     // Node sizes a TLS connection's read buffer by the bytes that are waiting when it starts, and takes 64 KB if none are.
     socket.once("readable", () =>
       socket.readableLength > 0 ? this.#server.emit("connection", socket) : socket.destroy(),
     );
   }
 
-  #forgetStranger(peer: string): void {
-    clearTimeout(this.#strangers.get(peer)?.timer);
-    this.#strangers.delete(peer);
+  #forgetUnauthenticated(peer: string): void {
+    clearTimeout(this.#unauthenticated.get(peer)?.timer);
+    this.#unauthenticated.delete(peer);
   }
 
   async #upgrade({ url, headers }: IncomingMessage, socket: Socket, head: Buffer): Promise<void> {
@@ -104,23 +110,23 @@ export class ChannelServer {
     const peer = peerOf(socket);
     const identity = await this.#identify(token).catch((error: unknown) => ({ code: 503, reason: messageOf(error) }));
     if ("code" in identity) {
-      this.#logger.warn({ peer, reason: identity.reason }, "gateway refused");
+      this.#logger.warn({ peer, reason: identity.reason }, "sidecar refused");
       return refuse(socket, identity.code);
     }
     if (socket.destroyed) return;
-    this.#forgetStranger(peer);
+    this.#forgetUnauthenticated(peer);
     socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${CHANNEL_PROTOCOL}\r\n\r\n`);
     socket.unshift(head);
     this.#join(identity, socket);
   }
 
-  #join(identity: ReplicaIdentity | Guest, socket: Socket): void {
+  #join(identity: ReplicaIdentity | ProxyIdentity, socket: Socket): void {
     this.drop(identity.replica);
     const send = (push: object): void => wire.send(push);
     const link = "attach" in identity ? identity.attach(send) : this.#sidecars.attach(identity, send);
     const connection = { localAddress: socket.localAddress, send };
     const probing =
-      "attach" in identity ? this.#prober?.attachWitness(connection) : this.#prober?.attach(identity, connection);
+      "attach" in identity ? this.#prober?.attachProxy(connection) : this.#prober?.attach(identity, connection);
     const wire = openWire<object>(
       socket,
       (message) => {
@@ -131,7 +137,7 @@ export class ChannelServer {
         if (this.#wires.get(identity.replica) === wire) this.#wires.delete(identity.replica);
         link.detach();
         probing?.detach();
-        this.#logger.debug({ ...identity, cause: cause?.message }, "gateway disconnected");
+        this.#logger.debug({ ...identity, cause: cause?.message }, "sidecar disconnected");
       },
     );
     this.#wires.set(identity.replica, wire);

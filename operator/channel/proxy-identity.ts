@@ -3,11 +3,11 @@ import type { Proxies } from "../../control/egress/proxies.ts";
 import { PROXY_NAME } from "../../lib/channel/routes.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { publishText } from "../identity/audit-key.ts";
-import type { Guest } from "./channel-server.ts";
+import type { ProxyIdentity } from "./channel-server.ts";
 import type { Keyring } from "../identity/keyring.ts";
 
 /** The egress proxy that a reviewed token proves, if it proves one. */
-export function proxyOf(user: V1UserInfo, namespace: string, proxies: Proxies): Guest | undefined {
+export function proxyOf(user: V1UserInfo, namespace: string, proxies: Proxies): ProxyIdentity | undefined {
   const name = user.extra?.["authentication.kubernetes.io/pod-name"]?.[0];
   const uid = user.extra?.["authentication.kubernetes.io/pod-uid"]?.[0];
   if (user.username !== `system:serviceaccount:${namespace}:${PROXY_NAME}`) return undefined;

@@ -46,7 +46,7 @@ function chosen(wanted: Flavor, hasCilium: boolean): ChosenFlavor {
   return wanted === "Cilium" && !hasCilium ? "Vanilla" : wanted;
 }
 
-/** What the gateway in the pod needs. */
+/** What the sidecar in the pod needs. */
 function baseRules({ workload, settings }: BackstopInputs, pod: PodEgress | undefined): EgressRule[] {
   return [
     ...(pod?.hostAliases ? [] : [dnsRule(settings.dnsAddresses)]),
@@ -136,11 +136,11 @@ export function planBackstop(inputs: BackstopInputs): BackstopPlan {
   const { workload, containment, hasCilium, isDefaultDeny, inPlace } = inputs;
   const hasLayers = containment.layers.length > 0;
   if (workload.kind === "MCPGateway" || workload.spec.mode === "remote") {
-    // Such a pod runs the gateway alone, which checks each address that it dials.
+    // Such a pod runs the sidecar alone, which checks each address that it dials.
     const policy = isDefaultDeny ? egressPolicyFor(workload, [{}]) : undefined;
     return { state: hasLayers ? "remote" : "none", policy, gaps: [] };
   }
-  // A closure may stand for a lost layer, so the layers that are left cannot end or reshape containment.
+  // A snapshot may deny every call because it lost a layer, so the layers that are left cannot end or reshape containment.
   const held = containment.closure && inPlace;
   if (held?.flavor) return contained(inputs, workload, held.flavor, held);
   if (isContained(containment)) return contained(inputs, workload, chosen(containment.flavor, hasCilium));

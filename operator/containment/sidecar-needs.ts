@@ -40,7 +40,7 @@ function mayOpen({ ports }: EgressRule, need: Need): boolean {
   return ports?.some(fits) ?? true;
 }
 
-/** The gateway shares the server's policy and does not use the proxy. `direct` is what the pod reaches without it. */
+/** The sidecar shares the server's policy and does not use the proxy. `direct` is what the pod reaches without it. */
 export function closedNeeds(
   server: MCPServer,
   sinks: ExportConfig | undefined,
@@ -56,7 +56,7 @@ export function closedNeeds(
     .filter((need) => !direct.some((each) => opens(each, need)) && !extraEgress.some((rule) => mayOpen(rule, need)))
     .map(
       ({ what, host, port }) =>
-        `${what} at ${quote(host)} port ${port} may be closed to the gateway; list its address or Service, or add it to the chart's containment.extraEgress`,
+        `${what} at ${quote(host)} port ${port} may be closed to the sidecar; list its address or Service, or add it to the chart's containment.extraEgress`,
     );
 }
 

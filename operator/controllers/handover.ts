@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import type { LiveGateway } from "../../control/summarize/gateways.ts";
 
-/** Twice the longest that a gateway waits between dials. */
-const LULL_MS = 10_000;
+/** Twice the longest that a sidecar waits between dials. */
+const QUIET_MS = 10_000;
 const LONGEST_MS = 60_000;
 
-/** The parts of a status that count gateways. */
+/** The parts of a status that count sidecars. */
 interface Counts {
   observedGeneration?: number;
   snapshotId?: string;
@@ -19,28 +19,28 @@ function isTroubled({ ready, report }: LiveGateway): boolean {
 }
 
 /**
- * The time in which gateways dial a new leader. Without it, every status in the fleet would be written twice: once to
- * say that its gateways are not connected, and again a moment later.
+ * The time in which sidecars dial a new leader. Without it, every status in the fleet would be written twice: once to
+ * say that its sidecars are not connected, and again a moment later.
  */
 export class Handover extends EventEmitter<{ over: [] }> {
   /** By uid: the resources whose status this leader has written or found right. */
   readonly #taken = new Set<string>();
-  #lull: NodeJS.Timeout | undefined;
+  #quietTimer: NodeJS.Timeout | undefined;
   #hasKept = false;
   #isOver = false;
 
-  /** Call once gateways can connect. */
+  /** Call once sidecars can connect. */
   start(): void {
-    this.#lull = setTimeout(() => this.#end(), LULL_MS).unref();
+    this.#quietTimer = setTimeout(() => this.#end(), QUIET_MS).unref();
     setTimeout(() => this.#end(), LONGEST_MS).unref();
   }
 
   noteArrival(): void {
-    if (!this.#isOver) this.#lull?.refresh();
+    if (!this.#isOver) this.#quietTimer?.refresh();
   }
 
   /** True while the last leader's status may stand: the same pods are to hold the same rules, and some have yet to say so. */
-  keeps(uid: string, stored: Counts | undefined, next: Counts, gateways: readonly LiveGateway[] = []): boolean {
+  keeps(uid: string, stored: Counts | undefined, next: Counts, sidecars: readonly LiveGateway[] = []): boolean {
     if (this.#isOver || this.#taken.has(uid)) return false;
     const isKept =
       stored !== undefined &&
@@ -48,7 +48,7 @@ export class Handover extends EventEmitter<{ over: [] }> {
       stored.snapshotId === next.snapshotId &&
       stored.replicas === next.replicas &&
       (next.backstopEnforcement !== "Unenforced" || stored.backstopEnforcement === "Unenforced") &&
-      !gateways.some(isTroubled) &&
+      !sidecars.some(isTroubled) &&
       (stored.acknowledgedReplicas ?? 0) > (next.acknowledgedReplicas ?? 0);
     if (isKept) this.#hasKept = true;
     else this.#taken.add(uid);

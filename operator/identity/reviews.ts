@@ -7,7 +7,7 @@ import { TYPES } from "../kube/objects.ts";
 const CONCURRENT_REVIEWS = 8;
 const WAITING_REVIEWS = 512;
 
-/** Checks tokens with the API server, a few at a time, so that strangers cannot swamp it through us. */
+/** Checks tokens with the API server, a few at a time, so that unauthenticated callers cannot swamp it through us. */
 export class TokenReviewer {
   readonly #client: KubeClient;
   readonly #audience: string | undefined;
@@ -68,9 +68,9 @@ export function kubernetesUsers(client: KubeClient): Authenticate {
       id: username,
       groups: groups ?? [],
       may: (permission, namespace) => {
-        const question = JSON.stringify([permission, namespace]);
-        const answer = answers.get(question) ?? ask(permission, namespace);
-        answers.set(question, answer);
+        const key = JSON.stringify([permission, namespace]);
+        const answer = answers.get(key) ?? ask(permission, namespace);
+        answers.set(key, answer);
         return answer;
       },
     };

@@ -59,10 +59,10 @@ export function adminProbe(
   };
 }
 
-/** For the gateway's container, in which it is process 1. The kubelet runs a sidecar's hook as soon as the pod stops. */
+/** For the sidecar's container, in which it is process 1. The kubelet runs a sidecar's hook as soon as the pod stops. */
 export const START_DRAIN: V1Lifecycle = {
   preStop: { exec: { command: ["/bin/dash", "-c", `kill -${DRAIN_SIGNAL} 1`] } },
 };
 
-/** Holds back the server's SIGTERM until the gateway's calls in flight have ended. Its image may have no shell. */
+/** Holds back the server's SIGTERM until the sidecar's calls in flight have ended. Its image may have no shell. */
 export const AWAIT_DRAIN: V1Lifecycle = { preStop: { httpGet: { path: DRAINED_PATH, port: GATEWAY_PORTS.admin } } };

@@ -20,7 +20,7 @@ export interface PodInputs {
   egress?: PodEgress;
 }
 
-/** Rises when pods come to need something of the gateway that earlier images lack. */
+/** Rises when pods come to need something of the sidecar that earlier images lack. */
 export const TEMPLATE_VERSION = 2;
 
 export const REFERENCES_ANNOTATION = "mcp-hangar.io/references-digest";

@@ -4,7 +4,7 @@ import type { ExportConfig } from "../../lib/export/config.ts";
 /** What every pod takes from the installation. It enters a pod in no other way, so an upgrade can go in batches. */
 export interface Installation {
   gatewayImage: string;
-  /** Of the gateway's image. */
+  /** Of the sidecar's image. */
   imagePullPolicy?: string;
   imagePullSecrets: string[];
   gatewayResources?: ResourceRequirements;

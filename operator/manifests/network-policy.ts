@@ -36,7 +36,7 @@ function callerRules({ direct, gateways }: Callers): object[] {
   return from.length > 0 ? [{ from, ports }] : [];
 }
 
-/** Admits only the gateway's ports, so that no caller can go round it to the server's own. */
+/** Admits only the sidecar's ports, so that no caller can go round it to the server's own. */
 export function ingressPolicyFor(workload: Workload, callers: Callers): Child {
   return {
     metadata: childMetadata(workload, ingressPolicyName(workload)),

@@ -26,7 +26,7 @@ function* refusals(workload: Workload): Generator<string> {
     const audiences = volume.projected?.sources.flatMap((source) => source.serviceAccountToken?.audience ?? []) ?? [];
     yield* reserved(RESERVED.volume, field, volume.name);
     yield* reserved(RESERVED.audience, field, ...audiences);
-    if ("hostPath" in volume) yield `${field}: a path of the node could reach the gateway's keys`;
+    if ("hostPath" in volume) yield `${field}: a path of the node could reach the sidecar's keys`;
   }
   for (const [index, { name, mountPath }] of volumeMounts.entries()) {
     yield* reserved(RESERVED.volume, `spec.volumeMounts[${index}]`, name);
@@ -36,12 +36,12 @@ function* refusals(workload: Workload): Generator<string> {
   yield* reserved(RESERVED.label, "spec.podMetadata.labels", ...Object.keys(podMetadata?.labels ?? {}));
   yield* reserved(RESERVED.annotation, "spec.podMetadata.annotations", ...Object.keys(podMetadata?.annotations ?? {}));
   if (containerSecurityContext?.privileged) {
-    yield "spec.containerSecurityContext.privileged: a privileged server could read the gateway's keys";
+    yield "spec.containerSecurityContext.privileged: a privileged server could read the sidecar's keys";
   }
 }
 
 /**
- * Why the spec would give the server something of the gateway's or the operator's, if it would.
+ * Why the spec would give the server something of the sidecar's or the operator's, if it would.
  * The CRD refuses the same, but an object may have been stored under another version of it.
  */
 export function specRefusal(workload: Workload): string | undefined {

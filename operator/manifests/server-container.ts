@@ -12,7 +12,7 @@ import { HOST_VOLUME, SOCKET_PATH, SOCKET_VOLUME } from "./stdio.ts";
 
 const TMP: Mounted = { name: "hangar-tmp", mountPath: "/tmp", source: { emptyDir: {} }, isWritable: true };
 
-/** What Kubernetes would mount, had it a way to leave the gateway's container out. */
+/** What Kubernetes would mount, had it a way to leave the sidecar's container out. */
 const API_ACCESS: Mounted = {
   name: "hangar-api-access",
   mountPath: "/var/run/secrets/kubernetes.io/serviceaccount",
@@ -59,7 +59,7 @@ export function serverContainer(server: MCPServer, installation: Installation, p
     ],
     resources: requirements(resources),
     volumeMounts: [...serverVolumes(server).map(mountOf), ...volumeMounts],
-    // The gateway answers for the server, which may listen on loopback alone or not at all.
+    // The sidecar answers for the server, which may listen on loopback alone or not at all.
     readinessProbe: adminProbe(installation, UPSTREAM_HEALTH_PATH, 2, 3),
     securityContext: securityContextsOf(server.spec).server,
   };

@@ -12,7 +12,7 @@ export function sidecarKeyName(workload: Workload): string {
 
 /**
  * The key with which replicas seal session ids and know each other, and from which an MCPGateway signs assertions.
- * Gateways derive the key of `arguments_hash` from it. That one is here too, to be handed to an auditor.
+ * Sidecars derive the key of `arguments_hash` from it. That one is here too, to be handed to an auditor.
  */
 export function sidecarKeyFor(workload: Workload, key: Buffer): Wire<V1Secret> {
   return {

@@ -45,7 +45,7 @@ function upstreamFiles(workload: Workload): V1VolumeProjection[] {
   });
 }
 
-/** What the gateway alone mounts. The files keep the default mode, 0644, since its UID is not known here. */
+/** What the sidecar alone mounts. The files keep the default mode, 0644, since its UID is not known here. */
 export function sidecarVolumes(workload: Workload): Mounted[] {
   const serviceAccountToken = { audience: GATEWAY_TOKEN_AUDIENCE, expirationSeconds: 3600, path: TOKEN_FILE };
   const tls = workload.spec.listener?.tls;

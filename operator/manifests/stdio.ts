@@ -1,6 +1,6 @@
 import type { Mounted } from "./container-parts.ts";
 
-/** The stdio host with its own Node, copied from the gateway's image for the server's container to run. */
+/** The stdio host with its own Node, copied from the sidecar's image for the server's container to run. */
 export const HOST_VOLUME: Mounted = {
   name: "hangar-host",
   mountPath: "/hangar/host",

@@ -2,21 +2,21 @@ import type { Canary } from "./canary.ts";
 import type { Peer } from "./peer.ts";
 import type { Reading } from "./readings.ts";
 
-const WITNESSES_AT_ONCE = 3;
-const WITNESS_VALID_MS = 5000;
+const UNCONTAINED_PODS_AT_ONCE = 3;
+const REACHABILITY_VALID_MS = 5000;
 
 /** Asks contained pods to dial the canary. That one cannot counts only while another pod can. */
 export class BackstopProbe {
   readonly #canary: Canary;
-  readonly #witnesses: () => Peer[];
+  readonly #uncontainedPods: () => Peer[];
   readonly #now: () => number;
-  readonly #provenWitnesses = new WeakSet<Peer>();
-  #testimony: { isReachable: Promise<boolean>; validUntil: number } | undefined;
+  readonly #reachedCanary = new WeakSet<Peer>();
+  #reachability: { isReachable: Promise<boolean>; validUntil: number } | undefined;
 
-  /** `witnesses` gives the connected pods that nothing of ours contains. */
-  constructor(canary: Canary, witnesses: () => Peer[], now: () => number) {
+  /** `uncontainedPods` gives the connected pods that nothing of ours contains. */
+  constructor(canary: Canary, uncontainedPods: () => Peer[], now: () => number) {
     this.#canary = canary;
-    this.#witnesses = witnesses;
+    this.#uncontainedPods = uncontainedPods;
     this.#now = now;
   }
 
@@ -32,27 +32,27 @@ export class BackstopProbe {
     return (await this.#isReachable()) ? "EnforcerObserved" : "NoWitness";
   }
 
-  /** One testimony serves all the probes of a few seconds. */
+  /** One check serves all the probes of a few seconds. */
   #isReachable(): Promise<boolean> {
-    if (!this.#testimony || this.#testimony.validUntil <= this.#now()) {
-      const testimony = { isReachable: this.#askWitnesses(), validUntil: Infinity };
-      void testimony.isReachable.then(() => (testimony.validUntil = this.#now() + WITNESS_VALID_MS));
-      this.#testimony = testimony;
+    if (!this.#reachability || this.#reachability.validUntil <= this.#now()) {
+      const reachability = { isReachable: this.#dialFromUncontained(), validUntil: Infinity };
+      void reachability.isReachable.then(() => (reachability.validUntil = this.#now() + REACHABILITY_VALID_MS));
+      this.#reachability = reachability;
     }
-    return this.#testimony.isReachable;
+    return this.#reachability.isReachable;
   }
 
-  /** Those that got through last time come first, and the others by lot, since foreign policies may hold some back. */
-  async #askWitnesses(): Promise<boolean> {
-    const chosen = this.#witnesses()
-      .map((peer) => ({ peer, place: this.#provenWitnesses.has(peer) ? -1 : Math.random() }))
+  /** Those that got through last time come first, and the others at random, since foreign policies may hold some back. */
+  async #dialFromUncontained(): Promise<boolean> {
+    const chosen = this.#uncontainedPods()
+      .map((peer) => ({ peer, place: this.#reachedCanary.has(peer) ? -1 : Math.random() }))
       .toSorted((a, b) => a.place - b.place)
-      .slice(0, WITNESSES_AT_ONCE);
+      .slice(0, UNCONTAINED_PODS_AT_ONCE);
     const attempts = chosen.map(async ({ peer }) => {
       const { hasArrived } = await this.#canary.watch((nonce) => peer.ask(nonce));
-      if (hasArrived) return void this.#provenWitnesses.add(peer);
-      this.#provenWitnesses.delete(peer);
-      throw new Error("the witness did not reach the canary");
+      if (hasArrived) return void this.#reachedCanary.add(peer);
+      this.#reachedCanary.delete(peer);
+      throw new Error("the uncontained pod did not reach the canary");
     });
     return Promise.any(attempts).then(
       () => true,

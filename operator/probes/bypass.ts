@@ -10,7 +10,7 @@ function ownAddressOf({ status }: Pod): string | undefined {
   return status?.hostIP && !nodeAddresses.some((other) => podAddress(other) === address) ? address : undefined;
 }
 
-/** Tries a server's own port from outside its pod. The gateway's admin port, open to all namespaces, is the control. */
+/** Tries a server's own port from outside its pod. The sidecar's admin port, open to all namespaces, is the control. */
 export async function probeBypass(
   pod: Pod,
   port: number,

@@ -8,7 +8,7 @@ import { hasServerPort, shownReading } from "./status.ts";
 const PORT_STATES = { held: "Closed", open: "Reachable", unknown: "Unverified" };
 
 /** Read at each scrape, so that no series outlives its server. */
-export function followProbes(registry: Registry, caches: Caches, prober: Prober): void {
+export function registerProbeMetrics(registry: Registry, caches: Caches, prober: Prober): void {
   const gauge = (name: string, help: string, label: string, of: (server: MCPServer) => [string, number][]): void => {
     const made: Gauge = new Gauge({
       name: `mcp_operator_${name}`,

@@ -16,13 +16,13 @@ export interface Connection {
   send(request: ProbeRequest): void;
 }
 
-type Outcome = ProbeAnswer["outcome"] | "silent" | "gone";
+type DialResult = ProbeAnswer["outcome"] | "silent" | "gone";
 
 /** A connected pod, which can be asked to dial the canary. */
 export class Peer {
   offer: ProbeOffer | undefined;
   readonly #connection: Connection;
-  readonly #waiting = new Map<string, (outcome: Outcome) => void>();
+  readonly #waiting = new Map<string, (outcome: DialResult) => void>();
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -37,11 +37,11 @@ export class Peer {
     else if (isProbeAnswer(message)) this.#waiting.get(message.nonce)?.(message.outcome);
   }
 
-  ask(nonce: string): Promise<Outcome> {
+  ask(nonce: string): Promise<DialResult> {
     const address = this.leaderAddress;
     if (!address) return Promise.resolve("failed");
     return new Promise((resolve) => {
-      const finish = (outcome: Outcome): void => {
+      const finish = (outcome: DialResult): void => {
         clearTimeout(timer);
         this.#waiting.delete(nonce);
         resolve(outcome);

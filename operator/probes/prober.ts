@@ -20,7 +20,7 @@ const PERIODS_UNTIL_STALE = 3;
 const LEAST_STALE_MS = 60_000;
 
 /** What the cluster says of a connected pod now. */
-export interface Subject {
+export interface PodFacts {
   pod: Pod;
   isContained: boolean;
   hasServerPort: boolean;
@@ -32,12 +32,12 @@ export interface ProberOptions {
   canary: Canary;
   tryConnect: TryConnect;
   /** Gives nothing once the pod has ended. */
-  subjectOf(identity: ReplicaIdentity): Subject | undefined;
+  factsOf(identity: ReplicaIdentity): PodFacts | undefined;
   now(): number;
   logger: Logger;
 }
 
-export interface Result {
+export interface ProbeResult {
   reading: Reading;
   at: number;
 }
@@ -45,17 +45,17 @@ export interface Result {
 interface Tracked {
   identity: ReplicaIdentity;
   peer?: Peer;
-  results: Partial<Record<Probe, Result>>;
+  results: Partial<Record<Probe, ProbeResult>>;
   isContained?: boolean;
   /** Rounds in a row that proved less than all. */
-  setbacks: number;
+  unprovedRounds: number;
 }
 
 /** Probes each pod that has proved on the channel to be ours, and holds the results while they are recent. */
 export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] }> {
   readonly #options: ProberOptions;
   readonly #pods = new Map<string, Tracked>();
-  readonly #otherWitnesses = new Set<Peer>();
+  readonly #proxies = new Set<Peer>();
   readonly #backstop: BackstopProbe;
   readonly #queue: WorkQueue;
 
@@ -64,7 +64,7 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     this.#options = options;
     this.#backstop = new BackstopProbe(
       options.canary,
-      () => this.#witnesses(),
+      () => this.#uncontainedPods(),
       () => options.now(),
     );
     this.#queue = new WorkQueue({
@@ -74,12 +74,12 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     });
   }
 
-  /** Joins a gateway whose identity the caller has verified. */
+  /** Joins a sidecar whose identity the caller has verified. */
   attach(identity: ReplicaIdentity, connection: Connection): Link {
     const peer = new Peer(connection);
-    const tracked = this.#pods.get(identity.replica) ?? { identity, results: {}, setbacks: 0 };
+    const tracked = this.#pods.get(identity.replica) ?? { identity, results: {}, unprovedRounds: 0 };
     tracked.peer = peer;
-    tracked.isContained = this.#options.subjectOf(identity)?.isContained;
+    tracked.isContained = this.#options.factsOf(identity)?.isContained;
     this.#pods.set(identity.replica, tracked);
     this.probeSoon(identity.replica);
     return {
@@ -91,14 +91,14 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     };
   }
 
-  /** Joins a verified pod that is never contained or probed, and only shows that the canary can be reached. */
-  attachWitness(connection: Connection): Link {
+  /** Joins a verified pod of the egress proxy. It is never contained or probed, and only shows that the canary can be reached. */
+  attachProxy(connection: Connection): Link {
     const peer = new Peer(connection);
-    this.#otherWitnesses.add(peer);
+    this.#proxies.add(peer);
     return {
       receive: (message) => peer.receive(message),
       detach: () => {
-        this.#otherWitnesses.delete(peer);
+        this.#proxies.delete(peer);
         peer.close();
       },
     };
@@ -108,7 +108,7 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     if (this.#pods.get(podUid)?.peer) this.#queue.addAfter(podUid, Math.min(SOON_MS, this.#options.periodMs));
   }
 
-  resultOf(podUid: string, probe: Probe): Result | undefined {
+  resultOf(podUid: string, probe: Probe): ProbeResult | undefined {
     const result = this.#pods.get(podUid)?.results[probe];
     const staleMs = Math.max(PERIODS_UNTIL_STALE * this.#options.periodMs, LEAST_STALE_MS);
     return result && this.#options.now() - result.at < staleMs ? result : undefined;
@@ -119,21 +119,21 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     for (const { peer } of this.#pods.values()) peer?.close();
   }
 
-  #witnesses(): Peer[] {
+  #uncontainedPods(): Peer[] {
     const free = [...this.#pods.values()].flatMap(({ peer, isContained }) => (isContained === false && peer) || []);
-    return [...this.#otherWitnesses, ...free].filter(({ offer }) => offer);
+    return [...this.#proxies, ...free].filter(({ offer }) => offer);
   }
 
   async #round(podUid: string): Promise<void> {
     const tracked = this.#pods.get(podUid);
-    const subject = tracked && this.#options.subjectOf(tracked.identity);
-    if (!tracked || (!subject && !tracked.peer)) return void this.#pods.delete(podUid);
-    tracked.isContained = subject?.isContained;
-    const isDue = { backstop: subject?.isContained, bypass: subject?.hasServerPort };
+    const facts = tracked && this.#options.factsOf(tracked.identity);
+    if (!tracked || (!facts && !tracked.peer)) return void this.#pods.delete(podUid);
+    tracked.isContained = facts?.isContained;
+    const isDue = { backstop: facts?.isContained, bypass: facts?.hasServerPort };
     await Promise.all(
       PROBES.map(async (probe) => {
         const { peer, results } = tracked;
-        const reading = subject && peer && isDue[probe] ? await this.#read(probe, peer, subject) : undefined;
+        const reading = facts && peer && isDue[probe] ? await this.#read(probe, peer, facts) : undefined;
         const earlier = results[probe]?.reading;
         if (reading) results[probe] = { reading, at: this.#options.now() };
         else if (!isDue[probe] || !this.resultOf(podUid, probe)) delete results[probe];
@@ -143,19 +143,21 @@ export class Prober extends EventEmitter<{ changed: [identity: ReplicaIdentity] 
     this.#queue.addAfter(podUid, this.#pause(tracked));
   }
 
-  async #read(probe: Probe, peer: Peer, { pod, isServerUp }: Subject): Promise<Reading | undefined> {
+  async #read(probe: Probe, peer: Peer, { pod, isServerUp }: PodFacts): Promise<Reading | undefined> {
     if (!peer.offer) return "GatewayTooOld";
     if (probe === "backstop") return this.#backstop.run(peer);
     const { serverPort } = peer.offer;
     return serverPort ? probeBypass(pod, serverPort, isServerUp, this.#options.tryConnect) : "Inconclusive";
   }
 
-  /** A network plugin may be late with a new pod's rules, so bad news is checked again soon. Chance spreads the rest. */
+  /** A network plugin may be late with a new pod's rules, so bad news is checked again soon. Jitter spreads the rest. */
   #pause(tracked: Tracked): number {
     const isProved = Object.values(tracked.results).every(({ reading }) => gradeOf(reading) === "held");
     const { periodMs } = this.#options;
-    const pauseMs = isProved ? periodMs : backoffMs(tracked.setbacks, { firstMs: FIRST_RETRY_MS, longestMs: periodMs });
-    tracked.setbacks = isProved ? 0 : tracked.setbacks + 1;
+    const pauseMs = isProved
+      ? periodMs
+      : backoffMs(tracked.unprovedRounds, { firstMs: FIRST_RETRY_MS, longestMs: periodMs });
+    tracked.unprovedRounds = isProved ? 0 : tracked.unprovedRounds + 1;
     return pauseMs * (0.75 + Math.random() / 4);
   }
 }

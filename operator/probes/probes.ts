@@ -7,7 +7,7 @@ import { type Caches, isLive } from "../caches/caches.ts";
 import type { Backstops } from "../containment/backstops.ts";
 import type { Options } from "../options.ts";
 import { Canary } from "./canary.ts";
-import { Prober, type Subject } from "./prober.ts";
+import { Prober, type PodFacts } from "./prober.ts";
 import { hasServerPort } from "./status.ts";
 
 export interface Probes {
@@ -22,7 +22,7 @@ interface Dependencies {
   backstops: Backstops;
 }
 
-function subjectOf({ caches, control, backstops }: Dependencies, identity: ReplicaIdentity): Subject | undefined {
+function factsOf({ caches, control, backstops }: Dependencies, identity: ReplicaIdentity): PodFacts | undefined {
   const { namespace, name, replica, serverUid } = identity;
   const pod = caches.pods.get({ namespace, name });
   if (pod?.metadata.uid !== replica || !isLive(pod)) return undefined;
@@ -49,7 +49,7 @@ export async function startProbes(dependencies: Dependencies, options: Options, 
     periodMs: options.containmentProbeSeconds * 1000,
     canary,
     tryConnect,
-    subjectOf: (identity) => subjectOf(dependencies, identity),
+    factsOf: (identity) => factsOf(dependencies, identity),
     now: Date.now,
     logger,
   });

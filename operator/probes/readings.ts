@@ -13,7 +13,7 @@ export const READINGS = {
     "open",
     "a replica reached the operator's canary port: the network plugin does not enforce the backstop, or a policy opens that port",
   ],
-  PortClosed: ["held", "the operator reaches each replica's gateway, and not the server's own port"],
+  PortClosed: ["held", "the operator reaches each replica's sidecar, and not the server's own port"],
   PortReached: [
     "open",
     "the operator reached the server's own port, where calls get no verdict; bind the server to 127.0.0.1, use Stdio, or have NetworkPolicy enforced",
@@ -22,8 +22,8 @@ export const READINGS = {
     "unknown",
     "the backstop is not in place (see BackstopApplied), or a replica from before it still runs (see the rollout)",
   ],
-  NotProbed: ["unknown", "a replica has no recent probe: it is starting, or its gateway is not connected"],
-  GatewayTooOld: ["unknown", "a replica's gateway does not take part in probes; upgrade it"],
+  NotProbed: ["unknown", "a replica has no recent probe: it is starting, or its sidecar is not connected"],
+  GatewayTooOld: ["unknown", "a replica's sidecar does not take part in probes; upgrade it"],
   NoPodAddress: ["unknown", "a replica or the operator has no pod address of its own, so nothing is dialled"],
   ControlFailed: ["unknown", "a connection that must work did not, so a closed port would prove nothing"],
   CanaryDown: ["unknown", "the operator's canary port is not listening; see the operator's log"],
@@ -31,7 +31,7 @@ export const READINGS = {
     "unknown",
     "no uncontained pod has reached the operator's canary port, so it may be closed to all; admit port 9444 to the operator, and run the egress proxy or an uncontained server",
   ],
-  ServerDown: ["unknown", "a replica's server does not answer its gateway, so a closed port would prove nothing"],
+  ServerDown: ["unknown", "a replica's server does not answer its sidecar, so a closed port would prove nothing"],
   Inconclusive: ["unknown", "a probe got no clear answer: it failed in the pod, or something else took the connection"],
 } as const;
 export type Reading = keyof typeof READINGS;

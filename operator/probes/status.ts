@@ -5,7 +5,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import type { Pod } from "../caches/caches.ts";
 import { CONDITION_OF, isReading, type Probe, READINGS, type Reading, gradeOf, worstOf } from "./readings.ts";
 
-/** How long a new leader lets its predecessor's word stand for a pod that it has not yet probed. */
+/** How long a new leader keeps its predecessor's reading for a pod that it has not yet probed. */
 export const HANDOVER_MS = 90_000;
 const ENFORCEMENT_OF = { held: "Enforcing", open: "Unenforced", unknown: "Unverified" } as const;
 const STATUS_OF = {
@@ -81,7 +81,7 @@ export function serverProof(facts: ProbeFacts, now: Date): Proof {
   return proof(server, reading ? ENFORCEMENT_OF[gradeOf(reading)] : "Pending", [["backstop", reading], bypass], now);
 }
 
-/** A policy or guardrail says the worst that its servers say. Those with no pod, and remote ones, have no voice. */
+/** A policy or guardrail says the worst that its servers say. Those with no pod, and remote ones, do not count. */
 export function policyProof(policy: Holder, isContaining: boolean, servers: readonly MCPServer[], now: Date): Proof {
   if (!isContaining) return proof(policy, "Disabled", [], now);
   const local = servers.filter(({ spec }) => spec.mode !== "remote");

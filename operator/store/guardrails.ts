@@ -37,7 +37,7 @@ export class Guardrails {
   #compile(guardrail: MCPClusterEgressPolicy): void {
     const { uid, generation } = guardrail.metadata;
     const known = this.#compiled.get(uid);
-    // A slip may come and go with an annotation, which leaves the generation as it was.
+    // A mistake may come and go with an annotation, which leaves the generation as it was.
     if (
       known?.resource.metadata.generation !== generation ||
       describeMistake(known.resource) !== describeMistake(guardrail)

@@ -46,9 +46,9 @@ export class KubeStore implements Store {
   readonly #keyring: Keyring;
   readonly #ownedBlocks: OwnedBlocks;
   /** Servers whose last write failed, so that the cache may not show what is stored. */
-  readonly #unsure = new Set<string>();
+  readonly #lastWriteFailed = new Set<string>();
   /** By uid, the snapshot last signed or verified here, so that replacing it takes no second check of the same text. */
-  readonly #authentic = new Map<string, { signed: string; delivery: VersionedSnapshot }>();
+  readonly #verified = new Map<string, { signed: string; versioned: VersionedSnapshot }>();
   /** The texts that the present key has signed. */
   #signed = new WeakMap<object, Promise<string>>();
 
@@ -70,8 +70,8 @@ export class KubeStore implements Store {
     this.#ownedBlocks = ownedBlocks;
     caches.onWorkloadChange((_, before, after) => {
       if (before && before.metadata.uid !== after?.metadata.uid) {
-        this.#unsure.delete(before.metadata.uid);
-        this.#authentic.delete(before.metadata.uid);
+        this.#lastWriteFailed.delete(before.metadata.uid);
+        this.#verified.delete(before.metadata.uid);
       }
     });
   }
@@ -88,7 +88,7 @@ export class KubeStore implements Store {
   resources(namespace: string): Resources {
     const servers = this.#caches.serversIn(namespace);
     const gateways = this.#caches.gatewaysIn(namespace);
-    // Only those admitted: a stranger's edits must not hold up this namespace's snapshots in `isCurrent`.
+    // Only those admitted: another team's edits must not hold up this namespace's snapshots in `isCurrent`.
     const members = serversNaming(this.#caches, gateways).filter((server) =>
       gateways.some((gateway) => mayJoin(server, gateway, this.namespace(server.metadata.namespace))),
     );
@@ -131,7 +131,7 @@ export class KubeStore implements Store {
         namespace: workload.metadata.namespace,
         name: snapshotMapName(workload),
       });
-      const stored = await this.#deliveryIn(cached, workload);
+      const stored = await this.#snapshotIn(cached, workload);
       for (const policy of stored ? goodRuleSetsIn(stored.snapshot) : []) this.guardrails.recall(policy);
     }
   }
@@ -181,25 +181,25 @@ export class KubeStore implements Store {
   }
 
   async published(workload: Workload): Promise<VersionedSnapshot | undefined> {
-    return this.#deliveryIn(await this.#read(workload), workload);
+    return this.#snapshotIn(await this.#read(workload), workload);
   }
 
-  async publish(workload: Workload, delivery: VersionedSnapshot): Promise<void> {
+  async publish(workload: Workload, versioned: VersionedSnapshot): Promise<void> {
     const { uid } = workload.metadata;
     try {
-      await this.#write(workload, delivery, await this.#read(workload));
-      this.#unsure.delete(uid);
+      await this.#write(workload, versioned, await this.#read(workload));
+      this.#lastWriteFailed.delete(uid);
     } catch (error) {
-      this.#unsure.add(uid);
+      this.#lastWriteFailed.add(uid);
       // No pod can start in such a namespace, so none can miss this, and those that still run must be closed.
       const isTerminating = hasCode(error, 403) && error.causes.includes("NamespaceTerminating");
-      if (!isTerminating || delivery.snapshot.closures.length === 0) throw error;
+      if (!isTerminating || versioned.snapshot.closures.length === 0) throw error;
     }
   }
 
   /** Puts back a ConfigMap that was deleted or edited, and renews the trust in it. */
-  async repair(workload: Workload, delivery: VersionedSnapshot): Promise<void> {
-    const wanted = await this.#manifest(workload, delivery);
+  async repair(workload: Workload, versioned: VersionedSnapshot): Promise<void> {
+    const wanted = await this.#manifest(workload, versioned);
     const isIntact = (found?: ConfigMap): boolean =>
       isDeepStrictEqual(found?.data, wanted.data) &&
       !found?.immutable &&
@@ -207,8 +207,8 @@ export class KubeStore implements Store {
       Object.entries(wanted.metadata.labels ?? {}).every(([key, value]) => found?.metadata.labels?.[key] === value);
     if (isIntact(this.#caches.configMaps.get(wanted.metadata))) return;
     const live = await this.#client.get<ConfigMap>(TYPES.configMap, wanted.metadata);
-    const isOvertaken = ((await this.#deliveryIn(live, workload))?.revision ?? 0) > delivery.revision;
-    if (!isIntact(live) && !isOvertaken) await this.#write(workload, delivery, live);
+    const isOvertaken = ((await this.#snapshotIn(live, workload))?.revision ?? 0) > versioned.revision;
+    if (!isIntact(live) && !isOvertaken) await this.#write(workload, versioned, live);
   }
 
   /** Throws `NameTaken` if the server's ConfigMap cannot be made. */
@@ -222,7 +222,7 @@ export class KubeStore implements Store {
 
   /** A ConfigMap is the server's if it was made for the server or its snapshot is in it. Gives that snapshot. */
   async #claim(workload: Workload, found: ConfigMap | undefined): Promise<VersionedSnapshot | undefined> {
-    const stored = await this.#deliveryIn(found, workload);
+    const stored = await this.#snapshotIn(found, workload);
     const wanted = { metadata: childMetadata(workload, snapshotMapName(workload)) };
     if (!found || stored || isOwnOrOrphan(found, wanted)) return stored;
     throw new NameTaken(TYPES.configMap, wanted, found);
@@ -230,14 +230,14 @@ export class KubeStore implements Store {
 
   async #read(workload: Workload): Promise<ConfigMap | undefined> {
     const address = { namespace: workload.metadata.namespace, name: snapshotMapName(workload) };
-    const cached = this.#unsure.has(workload.metadata.uid) ? undefined : this.#caches.configMaps.get(address);
+    const cached = this.#lastWriteFailed.has(workload.metadata.uid) ? undefined : this.#caches.configMaps.get(address);
     return cached ?? this.#client.get<ConfigMap>(TYPES.configMap, address);
   }
 
-  async #write(workload: Workload, delivery: VersionedSnapshot, found: ConfigMap | undefined): Promise<void> {
-    const wanted = await this.#manifest(workload, delivery);
+  async #write(workload: Workload, versioned: VersionedSnapshot, found: ConfigMap | undefined): Promise<void> {
+    const wanted = await this.#manifest(workload, versioned);
     const stored = await this.#claim(workload, found);
-    if (stored && stored.revision >= delivery.revision && !isDeepStrictEqual(stored, delivery)) {
+    if (stored && stored.revision >= versioned.revision && !isDeepStrictEqual(stored, versioned)) {
       throw new Error(`revision ${stored.revision} has already been stored`);
     }
     if (found?.immutable) await this.#remove(found);
@@ -247,7 +247,7 @@ export class KubeStore implements Store {
       ...wanted,
       metadata: { ...kept, ...wanted.metadata, labels },
     });
-    this.#authentic.set(workload.metadata.uid, { signed: wanted.data?.[SNAPSHOT_FILE] ?? "", delivery });
+    this.#verified.set(workload.metadata.uid, { signed: wanted.data?.[SNAPSHOT_FILE] ?? "", versioned });
   }
 
   /** Nothing can make it mutable again, and until it is replaced no block or guardrail would reach the server. */
@@ -257,7 +257,7 @@ export class KubeStore implements Store {
     await this.#client.delete(TYPES.configMap, immutable);
   }
 
-  async #manifest(workload: Workload, delivery: VersionedSnapshot): Promise<ConfigMap> {
+  async #manifest(workload: Workload, versioned: VersionedSnapshot): Promise<ConfigMap> {
     const signOnce = (kind: "snapshot" | "trust", content: object): Promise<string> => {
       const signed = this.#signed.get(content) ?? sign(kind, content, this.#keyring.signingKey);
       this.#signed.set(content, signed);
@@ -266,26 +266,26 @@ export class KubeStore implements Store {
     return {
       metadata: childMetadata(workload, snapshotMapName(workload)),
       data: {
-        [SNAPSHOT_FILE]: await signOnce("snapshot", delivery),
+        [SNAPSHOT_FILE]: await signOnce("snapshot", versioned),
         [TRUST_FILE]: await signOnce("trust", this.#keyring.trust),
       },
     };
   }
 
   /** Anyone who can edit the ConfigMap can put anything in it, another server's signed snapshot included. */
-  async #deliveryIn(found: ConfigMap | undefined, workload: Workload): Promise<VersionedSnapshot | undefined> {
+  async #snapshotIn(found: ConfigMap | undefined, workload: Workload): Promise<VersionedSnapshot | undefined> {
     const signed = found?.data?.[SNAPSHOT_FILE];
     if (!signed) return undefined;
     const { uid } = workload.metadata;
-    const known = this.#authentic.get(uid);
-    if (known?.signed === signed) return known.delivery;
+    const known = this.#verified.get(uid);
+    if (known?.signed === signed) return known.versioned;
     const signedByThisKey = this.#signed;
-    const delivery = (await verify("snapshot", signed, this.#keyring.publicKey).catch(() => undefined)) as
+    const versioned = (await verify("snapshot", signed, this.#keyring.publicKey).catch(() => undefined)) as
       | VersionedSnapshot
       | undefined;
-    if (!delivery || typeof readSnapshot(delivery, uid) === "string") return undefined;
-    this.#authentic.set(uid, { signed, delivery });
-    signedByThisKey.set(delivery, Promise.resolve(signed));
-    return delivery;
+    if (!versioned || typeof readSnapshot(versioned, uid) === "string") return undefined;
+    this.#verified.set(uid, { signed, versioned });
+    signedByThisKey.set(versioned, Promise.resolve(signed));
+    return versioned;
   }
 }

@@ -1,4 +1,4 @@
-/** How far a server has come: its pods all run, and then its gateways have all acknowledged. */
+/** How far a server has come: its pods all run, and then its sidecars have all acknowledged. */
 export const LEVELS = ["Nothing", "Running", "Acknowledged"] as const;
 export type Level = (typeof LEVELS)[number];
 

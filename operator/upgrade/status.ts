@@ -3,7 +3,7 @@ import { progressOf, type WorkloadFacts } from "../../control/summarize/workload
 import type { UpgradeStatus } from "./batch.ts";
 import type { Applied } from "./plan.ts";
 
-/** Every gateway is cut off while the operator restarts. Only a lapse well before that is the server's own. */
+/** Every sidecar is cut off while the operator restarts. Only a lapse well before that is the server's own. */
 const RESTART_ALLOWANCE_MS = 5 * 60_000;
 
 function isRefusal(problem: Problem | undefined): boolean {

@@ -97,7 +97,7 @@ export class Upgrade extends EventEmitter<{
     if (cause)
       return say(
         "UpgradeFailed",
-        `the upgrade of gateways is halted at this ${noun}: ${cause}. Roll the operator back, mend the ${noun}, or scale it to 0`,
+        `the upgrade of sidecars is halted at this ${noun}: ${cause}. Roll the operator back, mend the ${noun}, or scale it to 0`,
       );
     if (this.hasTurn(workload)) return say("Upgrading", `the ${noun} is in the batch that is rolling`);
     const status = this.#statuses.get(workload.metadata.uid);
@@ -105,9 +105,9 @@ export class Upgrade extends EventEmitter<{
     return this.isHalted
       ? say(
           "UpgradeHalted",
-          `a batch has failed, so this ${noun} keeps its earlier gateway; the operator's log names the cause`,
+          `a batch has failed, so this ${noun} keeps its earlier sidecar; the operator's log names the cause`,
         )
-      : say("AwaitingTurn", `the ${noun} keeps its earlier gateway until its batch`);
+      : say("AwaitingTurn", `the ${noun} keeps its earlier sidecar until its batch`);
   }
 
   stop(): Promise<void> {
@@ -139,7 +139,7 @@ export class Upgrade extends EventEmitter<{
     await this.#store({ members, startedAt: Date.now() });
     this.#logger.info(
       { batch: members.map(keyOf), waiting: candidates.length - members.length },
-      members.length > 0 ? "upgrading a batch of gateways" : "the upgrade of gateways is over",
+      members.length > 0 ? "upgrading a batch of sidecars" : "the upgrade of sidecars is over",
     );
     for (const workload of [...finished, ...members].flatMap((member) => this.#workloadOf(member) ?? []))
       this.emit("changed", workload);
@@ -157,7 +157,7 @@ export class Upgrade extends EventEmitter<{
       if (!workload || !cause) continue;
       this.#failures.set(member.uid, cause);
       if (earlier.has(member.uid)) continue;
-      this.#logger.error({ server: keyOf(member), cause }, "the upgrade of gateways is halted");
+      this.#logger.error({ server: keyOf(member), cause }, "the upgrade of sidecars is halted");
       this.emit("halted", workload, cause);
     }
     if (isDeepStrictEqual(earlier, this.#failures)) return;

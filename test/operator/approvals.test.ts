@@ -28,8 +28,8 @@ test("approvals on a cluster", { skip: !stage && "no Kubernetes" }, async (t) =>
   await cluster.apply(...(await chartObjects("hangar-gate-approver")));
   const s = await approvalScene(t, cluster, 2);
   const isRefused = async (path: string) => {
-    for (const gateway of s.gateways) {
-      const { result, error } = await s.write(path, gateway);
+    for (const sidecar of s.sidecars) {
+      const { result, error } = await s.write(path, sidecar);
       assert.ok(result?.isError ?? error);
     }
     assert.equal(s.seen(path), 0);
@@ -170,8 +170,8 @@ test("approvals on a cluster", { skip: !stage && "no Kubernetes" }, async (t) =>
     await until(() => message.includes(`https://gate.example/#/inbox/${id}`));
   });
 
-  await t.test("two gateways, 20 racing repeats and operator restarts give one call", async () => {
-    const race = () => Promise.all(Array.from({ length: 20 }, (_, i) => s.write("/raced", s.gateways[i % 2])));
+  await t.test("two sidecars, 20 racing repeats and operator restarts give one call", async () => {
+    const race = () => Promise.all(Array.from({ length: 20 }, (_, i) => s.write("/raced", s.sidecars[i % 2])));
     const restart = async () => {
       stage.operator = await stage.launch();
       await until(async () => {

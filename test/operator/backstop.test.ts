@@ -205,7 +205,7 @@ test("the ingress policy narrows although the egress policy cannot be made", opt
     s.server({ auth }),
     s.object("networking.k8s.io/v1", "NetworkPolicy", "mcp-files-egress", foreign),
   );
-  await s.gateways();
+  await s.sidecars();
   await until(isOpenToAll);
   await stage.cluster.apply(s.reaching([{ host: "api.example.com" }]));
   await s.reaches("server", "Stalled=True/NameTaken");
@@ -216,18 +216,18 @@ test("the ingress policy narrows although the egress policy cannot be made", opt
 test("a snapshot's ConfigMap that is made immutable does not keep a block out", options, async (t) => {
   const s = await contained(t);
   await stage.cluster.apply(s.server());
-  const [gateway] = await s.gateways();
+  const [sidecar] = await s.sidecars();
   const frozen = JSON.stringify({ immutable: true, metadata: { finalizers: ["example.com/keep"] } });
   await s.kubectl("patch", "configmap", "mcp-files-snapshot", "--type=merge", "-p", frozen);
   await stage.cluster.apply(s.resource("MCPBlock", { tools: ["echo"], reason: "a drill" }));
-  await until(async () => (await call(gateway.url, "echo")).message.error?.code === -32601);
+  await until(async () => (await call(sidecar.url, "echo")).message.error?.code === -32601);
   const calls = s.mock.toolCalls.length;
-  await call(gateway.url, "echo");
+  await call(sidecar.url, "echo");
   assert.equal(s.mock.toolCalls.length, calls);
   assert.equal((await s.get("configMap", "mcp-files-snapshot")).immutable, undefined);
 });
 
-test("deleted fences come back while a quota refuses the snapshot's ConfigMap", options, async (t) => {
+test("deleted NetworkPolicies come back while a quota refuses the snapshot's ConfigMap", options, async (t) => {
   const s = await contained(t);
   await stage.cluster.apply(s.server(), s.reaching([{ host: "192.0.2.1" }]));
   await s.reaches("server", "BackstopApplied=True/BackstopApplied");
@@ -237,11 +237,11 @@ test("deleted fences come back while a quota refuses the snapshot's ConfigMap", 
   await s.kubectl("patch", "quota", "full", "--subresource=status", "--type=merge", "-p", full);
   await s.kubectl("delete", "configmap", "mcp-files-snapshot", "--wait=false");
   await s.reaches("server", "Ready=False/ApplyFailed");
-  const fences = ["mcp-files-egress", "mcp-files-ingress"];
-  const specs = () => Promise.all(fences.map(async (name) => (await s.get("networkPolicy", name))?.spec));
+  const policies = ["mcp-files-egress", "mcp-files-ingress"];
+  const specs = () => Promise.all(policies.map(async (name) => (await s.get("networkPolicy", name))?.spec));
   const before = await specs();
   const comeBack = async () => {
-    await s.kubectl("delete", "networkpolicy", ...fences, "--wait=false");
+    await s.kubectl("delete", "networkpolicy", ...policies, "--wait=false");
     await eventually(async () => assert.deepEqual(await specs(), before));
     assert.equal(await s.get("configMap", "mcp-files-snapshot"), undefined);
   };

@@ -13,14 +13,14 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
   async function running(t, spec: object = { auth: KEYED_AUTH }) {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.server(spec));
-    const [gateway] = await s.gateways();
+    const [sidecar] = await s.sidecars();
     await s.reaches("server", "Ready=True/ProviderReady");
     /** Those of the callers whose call the server saw. */
     const served = async () => {
       const seen: string[] = [];
       for (const caller of ["ci", "dba", "guest"] as const) {
         const before = s.mock.toolCalls.length;
-        await call(gateway.url, "echo", keyOf(caller));
+        await call(sidecar.url, "echo", keyOf(caller));
         if (s.mock.toolCalls.length > before) seen.push(caller);
       }
       return seen;
@@ -29,7 +29,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
       ...s.resource("MCPBlock", blockSpec),
       metadata: { name, namespace },
     });
-    return { ...s, gateway, served, block };
+    return { ...s, sidecar, served, block };
   }
 
   test("a fleet-wide block's reason reaches no team", async (t) => {
@@ -40,7 +40,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
       s.block({ principals: ["ci"], reason: "our own drill" }),
     );
     await eventually(async () => assert.deepEqual(await s.served(), ["guest"]));
-    const reply = await call(s.gateway.url, "echo", keyOf("dba"));
+    const reply = await call(s.sidecar.url, "echo", keyOf("dba"));
     await eventually(async () => assert.match(JSON.stringify(await s.events("MCPServer", "ToolCallRefused")), /leave/));
     const signed: string = (await s.get("configMap", "mcp-files-snapshot")).data["snapshot.jws"];
     await stage.cluster.kubectl(["delete", "mcpblock", "leave", "-n", FLEET]);
@@ -48,7 +48,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
 
     const events = (await stage.cluster.admin.list(TYPES.event, { namespace: s.namespace })).items;
     const snapshot = Buffer.from(signed.split(".")[1], "base64url").toString();
-    for (const text of [JSON.stringify(events), snapshot, s.gateway.stdout]) {
+    for (const text of [JSON.stringify(events), snapshot, s.sidecar.stdout]) {
       assert.match(text, /our own drill/);
       assert.doesNotMatch(text, /4411/);
     }
@@ -97,7 +97,7 @@ describe("blocks in a cluster", { skip: !stage && "no test cluster" }, () => {
     await stage.operator.stop("SIGTERM");
     await stage.cluster.apply(s.block({ principals: ["ci"] }, "second"));
     stage.operator = await stage.launch();
-    await reconnected(s.gateway);
+    await reconnected(s.sidecar);
     await s.reaches("block", "Blocking=True/Blocking", "second");
     assert.deepEqual(await s.served(), ["guest"]);
 

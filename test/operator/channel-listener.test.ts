@@ -7,7 +7,7 @@ import { dialOperator } from "../../lib/channel/dial.ts";
 import { startOperator } from "../support/egress-proxy.ts";
 import { freePort, until } from "../support/wait.ts";
 
-const STRANGERS_PER_ADDRESS = 32;
+const UNAUTHENTICATED_PER_ADDRESS = 32;
 
 async function startChannel(t: TestContext) {
   const { url, tokenFile, caFile } = await startOperator(t, []);
@@ -31,7 +31,7 @@ async function startChannel(t: TestContext) {
 test("connections that say nothing fill their address's places, and free them however they end", async (t) => {
   const { open, firstPush } = await startChannel(t);
   for (const end of ["end", "resetAndDestroy"] as const) {
-    const silent = Array.from({ length: STRANGERS_PER_ADDRESS }, open);
+    const silent = Array.from({ length: UNAUTHENTICATED_PER_ADDRESS }, open);
     await Promise.all(silent.map((socket) => once(socket, "connect")));
     await assert.rejects(firstPush(), { code: /ECONNRESET|EPIPE/ });
     await Promise.all(silent.map((socket) => once(socket[end]().resume(), "close")));

@@ -32,7 +32,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     assert.equal(await s.get("deployment", "mcp-files"), undefined);
   });
 
-  test("a remote server in a trusted network gets a pod with the gateway alone", async (t) => {
+  test("a remote server in a trusted network gets a pod with the sidecar alone", async (t) => {
     const s = await scene(t, cluster);
     await cluster.apply(s.resource("MCPServer", { mode: "remote", endpoint: "http://127.0.0.2/mcp" }));
     const [{ spec }] = await podsOf(cluster, s.namespace, "files");
@@ -92,7 +92,7 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     );
     const replaced = await s.nextPod(first);
     assert.equal(replaced.metadata.annotations.theirs, "kept");
-    await s.gatewayIn(replaced);
+    await s.sidecarIn(replaced);
     await s.reaches("policy", "Ready=True/Enforcing");
     await until(async () => (await s.reaches("server", "Ready=True/ProviderReady")).availableReplicas === 1);
     await until(async () => (await s.events("MCPEgressPolicy", "EgressPolicySet")).length === 1);
@@ -104,12 +104,12 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     const s = await scene(t, cluster);
     s.mock.options.tools = Array.from({ length: 1000 }, (_, number) => `delete_${number}`);
     await cluster.apply(s.policy(), s.server());
-    const [gateway] = await s.gateways();
+    const [sidecar] = await s.sidecars();
     const { policyId } = await s.reaches("policy", "Ready=True/Enforcing");
     const startedAt = performance.now();
     const numbers = Array(10_000).keys();
     const caller = async () => {
-      for (const number of numbers) await call(gateway.url, `delete_${number % 1000}`);
+      for (const number of numbers) await call(sidecar.url, `delete_${number % 1000}`);
     };
     await Promise.all(Array.from({ length: 16 }, caller));
     // Each of the 12 series is written five times in its first minute, and then once a minute while the calls go on.

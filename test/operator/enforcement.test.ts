@@ -10,11 +10,11 @@ import { call, eventually, reconnected, scene, startStage, until } from "../supp
 const stage = (await startStage())!;
 
 describe("no failure lets a denied call through", { skip: !stage && "no Kubernetes" }, () => {
-  test("a bad edit, an operator restart, and a gateway restart with the operator down", async (t) => {
+  test("a bad edit, an operator restart, and a sidecar restart with the operator down", async (t) => {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.policy(), s.server());
-    const [gateway] = await s.gateways();
-    const holds = s.hammer(gateway.url);
+    const [sidecar] = await s.sidecars();
+    const holds = s.hammer(sidecar.url);
     const { policyId } = await s.reaches("policy", "Ready=True/Enforcing");
 
     await stage.cluster.apply(s.policy(["[z-a]"]));
@@ -22,11 +22,11 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     await holds();
     await stage.operator.stop("SIGTERM");
     await holds();
-    await gateway.stop();
-    const restarted = await startGateway(stage.cluster, gateway.pod, s.mock.port, gateway.port);
+    await sidecar.stop();
+    const restarted = await startGateway(stage.cluster, sidecar.pod, s.mock.port, sidecar.port);
     t.after(() => restarted.stop());
     await holds();
-    assert.equal((await call(gateway.url, "echo")).message.result.isError, undefined);
+    assert.equal((await call(sidecar.url, "echo")).message.result.isError, undefined);
 
     stage.operator = await stage.launch();
     await stage.cluster.apply(s.policy(["[y-a]"]));
@@ -57,7 +57,7 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     };
     await stage.cluster.apply(draft(["delete_*", "write_*"]), guardrail, s.server({ replicas: 2 }));
     t.after(() => s.kubectl("delete", "mcpclusteregresspolicy", s.namespace));
-    const [first, second] = await s.gateways(2);
+    const [first, second] = await s.sidecars(2);
     const { since } = (await s.reaches("policy", "Ready=True/Auditing")).audit;
     await s.reaches("guardrail", "Ready=True/Auditing", s.namespace);
     const shows = (deletes: number) =>
@@ -100,8 +100,8 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
       release();
       assert.deepEqual(made, [undefined, undefined]);
     });
-    const [gateway] = await s.gateways();
-    const holds = s.hammer(gateway.url);
+    const [sidecar] = await s.sidecars();
+    const holds = s.hammer(sidecar.url);
     await holds();
 
     // The server moves from its own policy to a group's, of which the operator has not yet heard.
@@ -121,8 +121,8 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
   test("a move to Audit waits for a delayed label that demands Enforce", async (t) => {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.policy(), s.server());
-    const [gateway] = await s.gateways();
-    const holds = s.hammer(gateway.url);
+    const [sidecar] = await s.sidecars();
+    const holds = s.hammer(sidecar.url);
     const release = stage.proxy.hold("namespaces");
     await s.kubectl("label", "namespace", s.namespace, "mcp-hangar.io/enforce-egress=true");
     await stage.cluster.apply(s.policy(undefined, { mode: "Audit" }));
@@ -140,8 +140,8 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
           await s.reaches("policy", "Ready=False/TargetNotFound");
         }
         await stage.cluster.apply(s.server({ requiredPolicies: ["files"] }));
-        const [gateway] = await s.gateways();
-        const holds = s.hammer(gateway.url);
+        const [sidecar] = await s.sidecars();
+        const holds = s.hammer(sidecar.url);
         await holds();
         if (appliedFirst === "server") await s.reaches("server", "Closed=True/Closed");
         await stage.cluster.apply(s.policy());
@@ -162,21 +162,21 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     }
   }
 
-  test("a namespace that is being deleted closes the gateways that still run", async (t) => {
+  test("a namespace that is being deleted closes the sidecars that still run", async (t) => {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.policy(), s.server());
-    const [gateway] = await s.gateways();
+    const [sidecar] = await s.sidecars();
     await s.kubectl(
       "patch",
       "pod",
-      gateway.pod.metadata.name,
+      sidecar.pod.metadata.name,
       "-p",
       '{"metadata":{"finalizers":["example.com/slow"]}}',
     );
     await s.reaches("policy", "Ready=True/Enforcing");
-    const holds = s.hammer(gateway.url);
+    const holds = s.hammer(sidecar.url);
     await s.kubectl("delete", "namespace", s.namespace, "--wait=false");
-    await until(() => gateway.stdout.includes("default:namespace-terminating"));
+    await until(() => sidecar.stdout.includes("default:namespace-terminating"));
     await holds();
   });
 
@@ -192,14 +192,14 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
     await eventually(async () => assert.deepEqual((await s.get("configMap", "mcp-files-snapshot")).data, ours));
   });
 
-  test("with one of three gateways held back, status does not claim the new rule set", async (t) => {
+  test("with one of three sidecars held back, status does not claim the new rule set", async (t) => {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.policy(), s.server({ replicas: 3 }));
     await s.reaches("policy", "L7Delivered=False/AwaitingAcknowledgement");
-    const gateways = await s.gateways(3);
+    const sidecars = await s.sidecars(3);
     await s.reaches("policy", "Ready=True/Enforcing");
 
-    gateways[0].child.kill("SIGSTOP");
+    sidecars[0].child.kill("SIGSTOP");
     await stage.cluster.apply(s.policy(["delete_*", "write_*"]));
     for (const kind of ["policy", "server"] as const) {
       await until(
@@ -207,9 +207,9 @@ describe("no failure lets a denied call through", { skip: !stage && "no Kubernet
       );
       await s.reaches(kind, "L7Delivered=False/AwaitingAcknowledgement");
     }
-    gateways[0].child.kill("SIGCONT");
+    sidecars[0].child.kill("SIGCONT");
     assert.equal((await s.reaches("policy", "Ready=True/Enforcing")).acknowledgedReplicas, 3);
-    for (const { url } of gateways) assert.equal((await call(url, "write_file")).message.result.isError, true);
+    for (const { url } of sidecars) assert.equal((await call(url, "write_file")).message.result.isError, true);
     assert.deepEqual(s.mock.toolCalls, []);
   });
 });
@@ -218,16 +218,16 @@ describe("the log is evidence", { skip: !stage && "no Kubernetes" }, () => {
   test("after SIGKILL under load, every call that the server saw has its verdict", async (t) => {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.policy(), s.server());
-    const [gateway] = await s.gateways();
+    const [sidecar] = await s.sidecars();
     let sent = 0;
     const callers = Array.from({ length: 16 }, async () => {
-      for (;;) await new RawClient(gateway.url).send(...stateless(toolCall("echo", { n: ++sent })));
+      for (;;) await new RawClient(sidecar.url).send(...stateless(toolCall("echo", { n: ++sent })));
     });
     const ended = Promise.allSettled(callers);
     await until(() => s.mock.toolCalls.length > 300);
-    await gateway.stop("SIGKILL");
+    await sidecar.stop("SIGKILL");
     await ended;
-    const records = jsonLinesIn(gateway.stdout);
+    const records = jsonLinesIn(sidecar.stdout);
     const allowed = new Set(records.filter(({ outcome }) => outcome === "allow").map((each) => each.arguments_hash));
     const key = atob((await s.get("secret", "mcp-files-gateway-key")).data["arguments.key"]);
     assert.deepEqual(
@@ -239,11 +239,11 @@ describe("the log is evidence", { skip: !stage && "no Kubernetes" }, () => {
   test("the operator's checkpoints show a cut tail and a missing replica", async (t) => {
     const s = await scene(t, stage.cluster);
     await stage.cluster.apply(s.policy(), s.server({ replicas: 2 }));
-    const [first, second] = await s.gateways(2);
+    const [first, second] = await s.sidecars(2);
     await s.reaches("server", "Ready=True/ProviderReady");
     await call(first.url, "delete_file");
     await Promise.all([first.stop("SIGTERM"), second.stop("SIGTERM")]);
-    // A gateway waits only so long for its last checkpoint, and the operator answers before it has written its own copy.
+    // A sidecar waits only so long for its last checkpoint, and the operator answers before it has written its own copy.
     for (const { stdout } of [first, second]) {
       const { produced_by: chain, seq } = jsonLinesIn(stdout).find(({ event_type: type }) => type === "ChainClosed");
       await until(() =>

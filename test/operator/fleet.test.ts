@@ -39,9 +39,9 @@ async function api(token: string, method: string, path: string, body?: object) {
 async function running(t: TestContext, spec = {}, replicas = 1) {
   const s = await scene(t, stage.cluster);
   await stage.cluster.apply(s.server({ ...spec, replicas }));
-  const gateways = await s.gateways(replicas);
+  const sidecars = await s.sidecars(replicas);
   await s.reaches("server", "Ready=True/ProviderReady");
-  return { ...s, all: gateways, url: gateways[0].url };
+  return { ...s, all: sidecars, url: sidecars[0].url };
 }
 
 describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
@@ -59,7 +59,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     assert.equal(await passes(s.url, "echo", await bearer(`-n default ${own}`)), true);
   });
 
-  test("the NetworkPolicy opens only when every live gateway has acknowledged auth", async (t) => {
+  test("the NetworkPolicy opens only when every live sidecar has acknowledged auth", async (t) => {
     const s = await scene(t, stage.cluster);
     const isOpen = async () => !(await s.get("networkPolicy", "mcp-files-ingress")).spec.ingress[0].from;
     await stage.cluster.apply(s.server());
@@ -73,7 +73,7 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     await until(isOpen);
   });
 
-  test("a guardrail and a block reach every matching gateway and show in kubectl describe", async (t) => {
+  test("a guardrail and a block reach every matching sidecar and show in kubectl describe", async (t) => {
     const guardrail = (deny: string) =>
       manifest("MCPClusterEgressPolicy", "floor", {
         mode: "Enforce",
@@ -250,11 +250,11 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
     assert.equal((await s.get("block", "quarantine-files")).metadata.ownerReferences, undefined);
     s.mock.options.tools = ["echo"];
     await Promise.all([stage.operator.stop("SIGTERM"), s.all[0].stop()]);
-    const gateways = [await s.gatewayIn(s.all[0].pod), s.all[1]];
-    const urls = gateways.map(({ url }) => url);
+    const sidecars = [await s.sidecarIn(s.all[0].pod), s.all[1]];
+    const urls = sidecars.map(({ url }) => url);
     for (const url of urls) assert.equal(await passes(url, "echo"), false);
     stage.operator = await stage.launch();
-    await Promise.all(gateways.map(reconnected));
+    await Promise.all(sidecars.map(reconnected));
     await s.reaches("server", "Ready=True/ProviderReady");
     for (const url of urls) assert.equal(await passes(url, "echo"), false);
     assert.deepEqual(s.mock.toolCalls, []);

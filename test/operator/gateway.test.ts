@@ -30,7 +30,7 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
 
   // Its pod runs while no server has joined: there is no cluster DNS here for it to find one by.
   await cluster.apply(gateway());
-  const running = await home.gatewayIn(await home.nextPod());
+  const running = await home.sidecarIn(await home.nextPod());
   assert.equal((await home.reaches("gateway", "Ready=True/GatewayReady")).acknowledgedReplicas, 1);
   assert.deepEqual(await callersOf(home, "mcpgw-files"), [{ podSelector: {} }]);
   await cluster.apply(gateway({ auth: { apiKeys: [{ principal: "ci", sha256: "0".repeat(64) }] } }));
@@ -71,7 +71,7 @@ test("an MCPGateway gets its children, servers join and leave it, and it is upgr
   );
   await home.reaches("gateway", "ServersReady=False/ServersNotReady");
 
-  await Promise.all([home.gateways(), team.gateways()]);
+  await Promise.all([home.sidecars(), team.sidecars()]);
   await team.reaches("server", "CallersAuthenticated=True/GatewaysOnly");
   const { collisions } = await home.reaches("gateway", "NamesCollide=True/FlatNameTaken");
   assert.equal(collisions[0].losers.length, 1);

@@ -33,7 +33,7 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     await cluster.apply(server(2));
     await s.looks("server", "InProgress", "Unschedulable");
     await s.looks("policy", "InProgress", "AwaitingAcknowledgement");
-    await s.gateways(2);
+    await s.sidecars(2);
     await s.looks("server", "Current", "ProviderReady");
     await s.looks("policy", "Current", "Enforcing");
     await s.looks("group", "Current", "HealthyThresholdMet");
@@ -74,7 +74,7 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     assert.equal(await rollouts(), 0);
     await secret({ key: "one" });
     const first = await s.nextPod();
-    await s.gatewayIn(first);
+    await s.sidecarIn(first);
     await s.looks("server", "Current", "ProviderReady");
     const { generation } = (await s.get("deployment", "mcp-files")).metadata;
 
@@ -93,7 +93,7 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     await secret({ key: "two" });
     const second = await s.nextPod(first);
     await s.looks("server", "InProgress", "Unschedulable");
-    await s.gatewayIn(second);
+    await s.sidecarIn(second);
     await s.looks("server", "Current", "ProviderReady");
     assert.equal(await rollouts(), 2);
   });
@@ -149,8 +149,8 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     await cluster.apply(s.server());
     const pod = await s.nextPod();
     await s.looks("server", "InProgress", "Unschedulable");
-    const gateway = await startGateway(cluster, pod, web.port, undefined, { isReady: false });
-    t.after(() => gateway.stop());
+    const sidecar = await startGateway(cluster, pod, web.port, undefined, { isReady: false });
+    t.after(() => sidecar.stop());
     assert.match(await s.looks("server", "InProgress", "ToolsFetchFailed"), /speaks MCP/);
     await cluster.apply(s.server({ startupTimeout: "1s" }));
     await s.looks("server", "Failed", "ToolsFetchFailed");

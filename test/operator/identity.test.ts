@@ -21,7 +21,7 @@ test("issuers on a cluster", { skip: !stage && "no Kubernetes" }, async (t) => {
   });
   const stored = { auth: authWith([], [kept.entry, revoked.entry]) };
   await stage.applyAsReleased(s.server(stored), s.resource("MCPGateway", stored));
-  const [{ url }] = await s.gateways();
+  const [{ url }] = await s.sidecars();
   const callAs = async (token: Promise<string>, tool = "echo") =>
     call(url, tool, { authorization: `Bearer ${await token}` });
 

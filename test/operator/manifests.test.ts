@@ -32,12 +32,12 @@ function built(spec: object, inputs = INPUTS) {
   const pod = template.spec;
   const named = (name: string) =>
     [...(pod.initContainers ?? []), ...pod.containers].find((found) => found.name === name);
-  const gateway = named("gateway");
-  return { deployment, template, pod, gateway, server: named("server"), config: JSON.parse(gateway.env[0].value) };
+  const sidecar = named("gateway");
+  return { deployment, template, pod, sidecar, server: named("server"), config: JSON.parse(sidecar.env[0].value) };
 }
 const names = (items: { name: string }[]) => items.map(({ name }) => name);
 
-test("the operator refuses a spec that reaches for the gateway's things, and no other", () => {
+test("the operator refuses a spec that reaches for the sidecar's things, and no other", () => {
   const base = serverOf(container());
   for (const [spec, why] of UNTRUSTED)
     assert.match(specRefusal({ ...base, spec: { ...base.spec, ...spec } }) ?? "", why);
@@ -59,8 +59,8 @@ test("the reserved names cover what the manifests really use", () => {
 });
 
 test("the containers share the socket alone, and only the server gets an API token", () => {
-  const { pod, gateway, server, config } = built(VALID.everything);
-  const shared = gateway.volumeMounts.filter(({ name }) => names(server.volumeMounts).includes(name));
+  const { pod, sidecar, server, config } = built(VALID.everything);
+  const shared = sidecar.volumeMounts.filter(({ name }) => names(server.volumeMounts).includes(name));
   assert.deepEqual(shared, [{ name: "hangar-socket", mountPath: "/hangar/socket", readOnly: true }]);
   assert.equal(pod.automountServiceAccountToken, false);
   assert.ok(names(server.volumeMounts).includes("hangar-api-access"));
@@ -72,7 +72,7 @@ test("the containers share the socket alone, and only the server gets an API tok
   assert.equal(server.volumeMounts.find(({ name }) => name === "hangar-host").readOnly, true);
 });
 
-test("one security field keeps the other defaults, and none reaches the gateway", () => {
+test("one security field keeps the other defaults, and none reaches the sidecar", () => {
   const plain = built(stdio());
   for (const field of ["podSecurityContext", "containerSecurityContext"]) {
     assert.deepEqual(built(stdio({ [field]: { runAsUser: 7 } })).server.securityContext, {
@@ -115,11 +115,11 @@ test("the spec's /tmp and variables win over the operator's", () => {
   assert.deepEqual(names(pod.imagePullSecrets), ["installation", "own"]);
 });
 
-test("the gateway's own hook drains it and the server's waits, within the pod's grace period", () => {
-  const { pod, gateway, server, config, deployment } = built(VALID.everything);
+test("the sidecar's own hook drains it and the server's waits, within the pod's grace period", () => {
+  const { pod, sidecar, server, config, deployment } = built(VALID.everything);
   const hook = { preStop: { exec: { command: [SYSTEM_PROGRAMS.shell, "-c", "kill -USR2 1"] } } };
-  assert.deepEqual([gateway.lifecycle, built(remote()).gateway.lifecycle], [hook, hook]);
-  assert.deepEqual([gateway.command[0], pod.shareProcessNamespace], ["node", undefined]);
+  assert.deepEqual([sidecar.lifecycle, built(remote()).sidecar.lifecycle], [hook, hook]);
+  assert.deepEqual([sidecar.command[0], pod.shareProcessNamespace], ["node", undefined]);
   assert.deepEqual(server.lifecycle, { preStop: { httpGet: { path: "/drained", port: 8932 } } });
   assert.deepEqual(
     [config.graceSeconds, pod.terminationGracePeriodSeconds, deployment.spec.progressDeadlineSeconds],
@@ -140,10 +140,10 @@ test("a new digest changes the pod; scale, rules and limits do not", () => {
   assert.deepEqual(built(container(tuned)).template, template);
 });
 
-test("each file that the gateway is told of is mounted from the right key", () => {
-  const { pod, gateway, config } = built(VALID.remote);
+test("each file that the sidecar is told of is mounted from the right key", () => {
+  const { pod, sidecar, config } = built(VALID.remote);
   const files = Object.fromEntries(
-    gateway.volumeMounts.flatMap(({ name, mountPath }) => {
+    sidecar.volumeMounts.flatMap(({ name, mountPath }) => {
       const { secret, projected } = pod.volumes.find((volume) => volume.name === name);
       if (secret)
         return ["key", "tls.crt", "tls.key"].map((key) => [`${mountPath}/${key}`, `${secret.secretName}:${key}`]);
@@ -159,7 +159,7 @@ test("each file that the gateway is told of is mounted from the right key", () =
     ["vendor:key", "corp-ca:ca.crt", "tls:tls.crt", "tls:tls.key", "mcp-files-gateway-key:key"],
   );
   assert.deepEqual(upstream.headers[0], { name: "X-Price", value: "$(five)" });
-  assert.doesNotMatch(gateway.env[0].value, /\$/);
+  assert.doesNotMatch(sidecar.env[0].value, /\$/);
   assert.equal(config.hostNames.at(-1), "files.example");
 });
 

@@ -16,7 +16,7 @@ describe("what kubectl shows of a mode is what holds", { skip: !stage && "no Kub
         ),
       );
     await stage.cluster.apply(s.server());
-    const [gateway] = await s.gateways();
+    const [sidecar] = await s.sidecars();
     await shows("None");
     await stage.cluster.apply(s.policy(["delete_*"], { mode: "Audit" }));
     await s.reaches("policy", "Ready=True/Auditing");
@@ -25,20 +25,20 @@ describe("what kubectl shows of a mode is what holds", { skip: !stage && "no Kub
     await stage.cluster.apply(s.policy(["delete_*", "[z-a]"]));
     assert.match(await s.looks("policy", "Failed", "InvalidRule"), /Until then its target denies every call/);
     await shows("Closed");
-    const holds = s.hammer(gateway.url);
+    const holds = s.hammer(sidecar.url);
     await stage.operator.stop("SIGTERM");
     stage.operator = await stage.launch();
     await stage.cluster.apply(s.policy(["delete_*", "[y-a]"]));
     await s.reaches("policy", "Stalled=True/InvalidRule");
-    await reconnected(gateway);
+    await reconnected(sidecar);
     await holds();
-    assert.match((await call(gateway.url, "echo")).message.result.content[0].text, /does not compile/);
+    assert.match((await call(sidecar.url, "echo")).message.result.content[0].text, /does not compile/);
 
     await stage.cluster.apply(s.policy());
     await shows("Enforced");
     await holds();
     const read = async () =>
-      (await new RawClient(gateway.url).send(...stateless(rpc("resources/read", { uri: "test://a" })))).message;
+      (await new RawClient(sidecar.url).send(...stateless(rpc("resources/read", { uri: "test://a" })))).message;
     assert.match((await read()).error.message, /resourceAccess/);
     assert.deepEqual(s.mock.relayed, []);
     await stage.cluster.apply(s.server({ resourceAccess: { allow: ["test://*"] } }));

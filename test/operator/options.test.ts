@@ -4,7 +4,7 @@ import { parseOptions } from "../../operator/options.ts";
 
 const parse = (flag: string) => parseOptions(["--namespace=a", "--channel-url=https://a:1", "--gateway-image=a", flag]);
 
-test("a bare number among the gateway's resources is a quantity", () => {
+test("a bare number among the sidecar's resources is a quantity", () => {
   assert.deepEqual(parse('--gateway-resources={"limits":{"cpu":1}}').installation.gatewayResources, {
     limits: { cpu: "1" },
   });

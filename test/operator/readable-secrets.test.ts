@@ -23,17 +23,17 @@ test("what a namespace's viewers can read", { skip: !stage && "no Kubernetes" },
       body: JSON.stringify({ decision: "approve" }),
     });
     assert.equal(resolved.status, 200);
-    await s.write("1234", s.gateways[1]);
+    await s.write("1234", s.sidecars[1]);
     assert.equal(s.seen("1234"), 1);
 
     const recordIn = (program, type: string) =>
       until(() => jsonLinesIn(program.stdout).find(({ event_type }) => event_type === type));
-    const asked = await recordIn(s.gateways[0], "ToolApprovalRequested");
-    const allowed = await recordIn(s.gateways[1], "ToolCallAllowed");
+    const asked = await recordIn(s.sidecars[0], "ToolApprovalRequested");
+    const allowed = await recordIn(s.sidecars[1], "ToolCallAllowed");
     const granted = await recordIn(stage.operator, "ToolApprovalGranted");
     const readable = [
       await s.kubectl("get", "mcpapprovals,mcpservers,configmaps,deployments,pods,events", "-o", "json"),
-      ...[stage.operator, ...s.gateways].map(({ stdout }) => stdout),
+      ...[stage.operator, ...s.sidecars].map(({ stdout }) => stdout),
     ].join("\n");
     assert.ok(readable.includes(id));
     assert.ok(!readable.includes(sha256(ARGUMENTS)), "the plain hash can be read");
@@ -47,7 +47,7 @@ test("what a namespace's viewers can read", { skip: !stage && "no Kubernetes" },
     };
     const own = await keyIn(s);
     assert.ok(!readable.includes(own.trim()));
-    const folder = folderOf({ own, foreign: await keyIn(other), arguments: ARGUMENTS, log: s.gateways[1].stdout });
+    const folder = folderOf({ own, foreign: await keyIn(other), arguments: ARGUMENTS, log: s.sidecars[1].stdout });
     const confirm = (key: string) =>
       hangar(
         ["audit", "confirm", allowed.correlation_id, "log", "--arguments=arguments", "--arguments-key", key],
@@ -58,7 +58,7 @@ test("what a namespace's viewers can read", { skip: !stage && "no Kubernetes" },
   });
 
   await t.test("drains no sidecar, and the sidecar's own preStop hook does", async () => {
-    const [{ pod, adminUrl, url, child }] = s.gateways;
+    const [{ pod, adminUrl, url, child }] = s.sidecars;
     const { path, httpHeaders = [] } = pod.spec.containers[0].lifecycle.preStop.httpGet;
     const headers = Object.fromEntries(httpHeaders.map(({ name, value }) => [name, value]));
     const hook = fetch(adminUrl + path, { headers });

@@ -43,7 +43,7 @@ function restore(s: Scene, items: any[]) {
   return cluster.kubectl(["-n", s.namespace, "create", "-f", "-"], list);
 }
 
-/** A pod's gateway, which keeps its volumes when it is started again, as a container does. */
+/** A pod's sidecar, which keeps its volumes when it is started again, as a container does. */
 async function containerOf(t: TestContext, s: Scene, pod: any) {
   const { config, env } = await preparePod(cluster, pod, s.mock.port);
   const adminUrl = `http://127.0.0.1:${config.listen.adminPort}`;
@@ -95,7 +95,7 @@ test("a restored namespace: its old pods deny everything and go, and its objects
     });
   const pod = await onlyNewPod();
   assert.ok(!backedUp.includes(pod.metadata.uid));
-  const gateway = await s.gatewayIn(pod);
+  const sidecar = await s.sidecarIn(pod);
   await s.reaches("server", "Ready=True/ProviderReady");
   for (const { metadata } of await exported(s, "secrets,deployments,networkpolicies,services")) {
     const owner = metadata.name === defaultDeny.metadata.name ? undefined : uid;
@@ -120,7 +120,7 @@ test("a restored namespace: its old pods deny everything and go, and its objects
 
   await cluster.apply(block(s.namespace, "everything", {}));
   await s.reaches("block", "Blocking=True/Blocking", "everything");
-  for (const { url } of [old, gateway]) assert.equal(await passes(url), false);
+  for (const { url } of [old, sidecar]) assert.equal(await passes(url), false);
   assert.deepEqual(s.mock.toolCalls, []);
 });
 
@@ -154,22 +154,22 @@ test("a pod is disowned by a definite answer alone, stays so over a restart, and
   const release = stage!.proxy.hold("replicasets");
   await cluster.apply(s.server());
   const pod = await s.nextPod();
-  const gateway = await containerOf(t, s, pod);
-  let program = await gateway.start();
+  const sidecar = await containerOf(t, s, pod);
+  let program = await sidecar.start();
   await until(() => program.stderr.includes("the operator answered HTTP")).finally(release);
-  assert.equal(await passes(gateway.url), true);
-  await reconnected(gateway);
+  assert.equal(await passes(sidecar.url), true);
+  await reconnected(sidecar);
 
   const { ownerReferences } = pod.metadata;
   const edit = (metadata: object) => cluster.admin.patch(TYPES.pod, pod.metadata, { metadata });
   // With another hash, its ReplicaSet does not take it back.
   await edit({ labels: { "pod-template-hash": "none" }, ownerReferences: null });
-  await until(async () => !(await gateway.isReady()));
-  assert.equal(await passes(gateway.url), false);
+  await until(async () => !(await sidecar.isReady()));
+  assert.equal(await passes(sidecar.url), false);
 
   await Promise.all([stage!.operator.stop("SIGTERM"), program.stop()]);
-  program = await gateway.start();
-  assert.deepEqual([await gateway.isReady(), await passes(gateway.url)], [false, false]);
+  program = await sidecar.start();
+  assert.deepEqual([await sidecar.isReady(), await passes(sidecar.url)], [false, false]);
   assert.equal(s.mock.toolCalls.length, 1);
 
   stage!.operator = await stage!.launch();
@@ -181,16 +181,16 @@ test("a pod is disowned by a definite answer alone, stays so over a restart, and
     { force: true, status: true },
   );
   await edit({ labels: pod.metadata.labels, ownerReferences });
-  await until(async () => (await gateway.isReady()) && passes(gateway.url));
+  await until(async () => (await sidecar.isReady()) && passes(sidecar.url));
 
   const deployment = await s.get("deployment", "mcp-files");
   await cluster.admin.patch(TYPES.deployment, deployment.metadata, { metadata: { ownerReferences: null } });
   await until(async () => (await s.get("deployment", "mcp-files")).metadata.ownerReferences);
   assert.equal((await s.get("deployment", "mcp-files")).metadata.uid, deployment.metadata.uid);
-  await until(() => passes(gateway.url));
+  await until(() => passes(sidecar.url));
 
   await s.kubectl("delete", "mcpserver", "files", "--cascade=orphan");
-  await until(async () => !(await gateway.isReady()) && !(await passes(gateway.url)));
+  await until(async () => !(await sidecar.isReady()) && !(await passes(sidecar.url)));
 });
 
 test("a quarantine and a withdrawal outlast their server, and an export", options, async (t) => {
@@ -198,7 +198,7 @@ test("a quarantine and a withdrawal outlast their server, and an export", option
   const server = s.server(QUARANTINING);
   s.mock.options.tools = ["echo", "shell"];
   await cluster.apply(server);
-  const [first] = await s.gateways();
+  const [first] = await s.sidecars();
   await new RawClient(first.url).send(...stateless(rpc("tools/list")));
   await s.reaches("block", "Ready=True/Blocking", "quarantine-files");
   await s.kubectl("create", "role", "blocks", "--verb=create", "--resource=mcpblocks");
@@ -229,7 +229,7 @@ test("a quarantine and a withdrawal outlast their server, and an export", option
   s.mock.options.tools = ["echo"];
   await s.kubectl("delete", "mcpserver", "files", "--cascade=foreground");
   await cluster.apply(server);
-  const second = await s.gatewayIn(await s.nextPod(first.pod));
+  const second = await s.sidecarIn(await s.nextPod(first.pod));
   await s.reaches("server", "ViolationDetected=True/Quarantined");
   assert.equal(await passes(second.url), false);
   assert.deepEqual(s.mock.toolCalls, []);
@@ -262,24 +262,24 @@ test("a quarantine and a withdrawal outlast their server, and an export", option
   await areUnowned(target);
 });
 
-test("a quarantine that no block holds yet outlasts a restart of its gateway", options, async (t) => {
+test("a quarantine that no block holds yet outlasts a restart of its sidecar", options, async (t) => {
   const s = await scene(t, cluster);
   s.mock.options.tools = ["echo"];
   await cluster.apply(s.server(QUARANTINING));
-  const gateway = await containerOf(t, s, await s.nextPod());
+  const sidecar = await containerOf(t, s, await s.nextPod());
   await stage!.operator.stop("SIGTERM");
-  const program = await gateway.start();
+  const program = await sidecar.start();
   s.mock.options.tools = ["echo", "shell"];
-  assert.equal(await passes(gateway.url), false);
+  assert.equal(await passes(sidecar.url), false);
   await program.stop();
   s.mock.options.tools = ["echo"];
-  await gateway.start();
-  const passed = await passes(gateway.url);
+  await sidecar.start();
+  const passed = await passes(sidecar.url);
   stage!.operator = await stage!.launch();
   assert.deepEqual([passed, s.mock.toolCalls], [false, []]);
   await s.reaches("block", "Ready=True/Blocking", "quarantine-files");
   await s.kubectl("delete", "mcpblock", "quarantine-files");
-  await until(() => passes(gateway.url));
+  await until(() => passes(sidecar.url));
 });
 
 test("an operator in another namespace does not start until the fleet-wide blocks have moved", options, async (t) => {
@@ -301,7 +301,7 @@ test("an operator in another namespace does not start until the fleet-wide block
   // What a team can make in its own namespace to look like the operator's.
   await cluster.apply(block(s.namespace, "team", { servers: ["files", "files.elsewhere"], tools: ["read_*"] }));
   await s.kubectl("create", "secret", "generic", IDENTITY.name);
-  const [gateway] = await s.gateways();
+  const [sidecar] = await s.sidecars();
   await s.reaches("block", "Stalled=True/ServerOutOfReach", "team");
   await s.reaches("server", "Ready=True/ProviderReady");
   for (const name of [...Object.keys(fleetWide), "expired"]) await statusOf(name);
@@ -327,12 +327,12 @@ test("an operator in another namespace does not start until the fleet-wide block
     Object.keys(fleetWide).map((name) => `${HOME}/${name}`),
   );
   assert.ok(why.includes(home.namespace));
-  assert.equal(await passes(gateway.url), false);
+  assert.equal(await passes(sidecar.url), false);
 
   await cluster.apply(...Object.entries(fleetWide).map(([name, spec]) => block(home.namespace, name, spec)));
   await cluster.kubectl(["-n", HOME, "delete", "mcpblock", ...Object.keys(fleetWide)]);
   await moved.ready();
-  const replaced = await s.gatewayIn(await s.nextPod(gateway.pod));
+  const replaced = await s.sidecarIn(await s.nextPod(sidecar.pod));
   assert.equal(await passes(replaced.url), false);
   assert.deepEqual(s.mock.toolCalls, []);
 });
@@ -350,8 +350,8 @@ test("a backed-up identity is taken up by the running operator, and nothing is l
 
   const s = await scene(t, cluster);
   await cluster.apply(s.policy(), s.server());
-  const [gateway] = await s.gateways();
-  const holds = s.hammer(gateway.url);
+  const [sidecar] = await s.sidecars();
+  const holds = s.hammer(sidecar.url);
   const { policyId } = await s.reaches("policy", "Ready=True/Enforcing");
   await cluster.apply(s.policy(["[z-a]"]));
   await s.reaches("policy", "Stalled=True/InvalidRule");
@@ -363,7 +363,7 @@ test("a backed-up identity is taken up by the running operator, and nothing is l
   assert.deepEqual(await identity(), damaged);
 
   await setIdentity(backup);
-  const replaced = await s.gatewayIn(await s.nextPod(gateway.pod));
+  const replaced = await s.sidecarIn(await s.nextPod(sidecar.pod));
   await reconnected(replaced);
   await holds();
   assert.deepEqual([await passes(replaced.url), await passes(replaced.url, "delete_file")], [true, false]);

@@ -43,14 +43,14 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
     stage.operator = await stage.launch({ "gateway-image": image, "upgrade-batch-size": 1 });
   };
   await cluster.apply(sick.server(), cold.server({ replicas: 0 }), first.server(), second.server(), old.server());
-  const [[firstGateway], [secondGateway]] = await Promise.all([first.gateways(), second.gateways()]);
+  const [[firstSidecar], [secondSidecar]] = await Promise.all([first.sidecars(), second.sidecars()]);
   for (const s of [first, second])
     await until(async () => (await s.reaches("server", "Ready=True/ProviderReady")).availableReplicas === 1);
   for (const s of [sick, cold, old]) await until(() => imageOf(s));
   const original = await imageOf(first);
 
   await install("localhost/broken:2");
-  const broken = await first.nextPod(firstGateway.pod);
+  const broken = await first.nextPod(firstSidecar.pod);
   await second.reaches("server", "GatewayUpgraded=False/AwaitingTurn");
   await first.looks("server", "InProgress", "Unschedulable");
   await setPodStatus(cluster, broken, {
@@ -88,7 +88,7 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
   assert.equal(await imageOf(second), original);
 
   await install("localhost/mended:3");
-  const mended = await first.nextPod(firstGateway.pod, broken);
+  const mended = await first.nextPod(firstSidecar.pod, broken);
   await setPodStatus(cluster, mended, {
     phase: "Running",
     conditions: [{ type: "Ready", status: "True" }],
@@ -98,8 +98,8 @@ test("an upgrade rolls in batches, halts at a failed one, and goes on after a re
   assert.equal(await imageOf(second), original);
   await rejectIn(t, mended);
   await first.reaches("server", "GatewayUpgraded=False/UpgradeFailed");
-  await first.gatewayIn(mended);
-  await second.gatewayIn(await second.nextPod(secondGateway.pod));
+  await first.sidecarIn(mended);
+  await second.sidecarIn(await second.nextPod(secondSidecar.pod));
   for (const s of [first, second, sick, cold, late]) {
     await eventually(async () => {
       assert.equal(await imageOf(s), "localhost/mended:3");

@@ -18,7 +18,7 @@ import { EgressProxy } from "../../gateway/egress-proxy/proxy.ts";
 import { dialOperator } from "../../lib/channel/dial.ts";
 import { ChainKeeper } from "../../lib/record/chain-keeper.ts";
 import { VerdictLog } from "../../lib/record/verdict-log.ts";
-import { announce } from "../../operator/events.ts";
+import { recordControlEvents } from "../../operator/events.ts";
 import { issueServerCertificate, rotated } from "../../operator/identity/authority.ts";
 import { ChannelServer } from "../../operator/channel/channel-server.ts";
 import { proxyOf } from "../../operator/channel/proxy-identity.ts";
@@ -70,7 +70,7 @@ export async function startOperator(t: TestContext, policies: any[], servers = [
   const signer = new CheckpointSigner(generateKeyPairSync("ed25519").privateKey, log);
   const proxies = new Proxies(control.compiler, signer, (uid) => state.passwordOf(uid));
   const events: any[] = [];
-  announce({ ...control, proxies }, {
+  recordControlEvents({ ...control, proxies }, {
     record: (regarding: any, event: any) => events.push({ ...event, on: regarding.kind }),
   } as any);
   await control.compiler.refresh();

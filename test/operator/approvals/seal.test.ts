@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
 import { test } from "node:test";
-import { believed, withStatus } from "../../../operator/approvals/seal.ts";
+import { verifySeal, withStatus } from "../../../operator/approvals/seal.ts";
 
 const keysOf = (secret: string) => ({
   mac: (purpose: string, uid: string, text: string) =>
@@ -23,8 +23,8 @@ const at = (generation: number, changes = {}, metadata = {}) => ({
 const decision = { verdict: "approve", by: "manager" };
 
 test("a seal holds for the generation that it was written as, and for one decision after it", () => {
-  assert.equal(believed(keys, at(2, {}, { labels: { any: "label" } }))?.hasNewDecision, false);
-  assert.equal(believed(keys, at(3, { spec: { ...made.spec, decision } }))?.hasNewDecision, true);
+  assert.equal(verifySeal(keys, at(2, {}, { labels: { any: "label" } }))?.hasNewDecision, false);
+  assert.equal(verifySeal(keys, at(3, { spec: { ...made.spec, decision } }))?.hasNewDecision, true);
 });
 
 for (const [what, object] of Object.entries({
@@ -39,7 +39,7 @@ for (const [what, object] of Object.entries({
   "another uid": at(2, {}, { uid: "e" }),
   "a seal of another length": at(2, { status: { ...sealed.status, seal: "0" } }),
 })) {
-  test(`an approval with ${what} is not believed`, () => assert.equal(believed(keys, object), undefined));
+  test(`an approval with ${what} is ignored`, () => assert.equal(verifySeal(keys, object), undefined));
 }
 
-test("another operator's approval is not believed", () => assert.equal(believed(keysOf("theirs"), at(2)), undefined));
+test("another operator's approval is ignored", () => assert.equal(verifySeal(keysOf("theirs"), at(2)), undefined));

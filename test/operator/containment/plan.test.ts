@@ -93,7 +93,7 @@ test("a pod without DNS is told where the operator and the proxy are", () => {
   assert.deepEqual(reasons(planned([], { spec, services, hasCilium: true })), ["FQDNUpstreamsUnenforceable"]);
 });
 
-test("a closure neither ends nor widens the containment in place", () => {
+test("a snapshot that denies every call neither ends nor widens the containment in place", () => {
   const spec = { requiredPolicies: ["gone"] };
   for (const policies of [[], [reaching("left", [RANGE], "Proxy")]]) {
     const plan = planned(policies, { spec, inPlace: { flavor: "Vanilla", hostAliases: [] } });
@@ -102,7 +102,7 @@ test("a closure neither ends nor widens the containment in place", () => {
   assert.equal(planned([], { inPlace: { flavor: "Vanilla" } }).policy, undefined);
 });
 
-test("what the gateway needs and may not reach is named, until a rule opens it", () => {
+test("what the sidecar needs and may not reach is named, until a rule opens it", () => {
   const clientCredentials = { tokenURL: "https://api.example.com/token", secretRef: { name: "vendor" } };
   const siem = { format: "cef", to: { protocol: "tls", host: "siem.example", port: 6514 } };
   const more = { spec: { upstream: { clientCredentials } }, installation: { channelUrl: "", export: { siem } } };

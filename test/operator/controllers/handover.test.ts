@@ -12,13 +12,13 @@ test("the last leader's status stands only while the same pods are to hold the s
     assert.equal(new Handover().keeps("uid", stored, { ...waiting, ...change }), false);
 });
 
-test("a gateway that leaves this leader shows at once", () => {
+test("a sidecar that leaves this leader shows at once", () => {
   const handover = new Handover();
   handover.keeps("uid", stored, stored);
   assert.equal(handover.keeps("uid", stored, waiting), false);
 });
 
-test("what was kept is looked at again once gateways stop arriving", (t) => {
+test("what was kept is looked at again once sidecars stop arriving", (t) => {
   t.mock.timers.enable({ apis: ["setTimeout"] });
   const over = t.mock.fn();
   const handover = new Handover().on("over", over);
@@ -30,7 +30,7 @@ test("what was kept is looked at again once gateways stop arriving", (t) => {
 });
 
 test("bad news does not wait for the handover", () => {
-  const gateways: any[] = [{ ready: false }, { ready: true, report: { rejected: {}, upstream: {} } }];
-  for (const gateway of gateways) assert.equal(new Handover().keeps("uid", stored, waiting, [gateway]), false);
+  const sidecars: any[] = [{ ready: false }, { ready: true, report: { rejected: {}, upstream: {} } }];
+  for (const sidecar of sidecars) assert.equal(new Handover().keeps("uid", stored, waiting, [sidecar]), false);
   assert.equal(new Handover().keeps("uid", stored, { ...waiting, backstopEnforcement: "Unenforced" }), false);
 });

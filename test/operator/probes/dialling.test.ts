@@ -64,7 +64,7 @@ test("the control passes only on the operator's own certificate", async (t) => {
   assert.equal(await at(createPlainServer((socket) => socket.destroy())), false);
 });
 
-test("a gateway dials the canary port of its operator, and nothing else", async () => {
+test("a sidecar dials the canary port of its operator, and nothing else", async () => {
   const [controls, dials, answers]: [string[], unknown[], ProbeAnswer[]] = [[], [], []];
   const receive = answerProbes(
     async (address) => (controls.push(address), address === "10.0.0.1"),
@@ -101,7 +101,7 @@ test("the bypass probe dials no pod without an address of its own", async () => 
   for (const address of ["10.1.0.5", "100.64.0.5", "240.0.0.5", "fd00::5"]) assert.equal(podAddress(address), address);
 });
 
-test("a closed port counts only if the gateway's is open and the server is up", async () => {
+test("a closed port counts only if the sidecar's is open and the server is up", async () => {
   const pod = { metadata: { name: "a" }, status: { podIP: "10.1.0.5", hostIP: "10.9.0.1" } };
   for (const [admin, own, isUp, wanted] of [
     ["connected", "blocked", true, "PortClosed"],

@@ -8,7 +8,7 @@ import { Prober } from "../../../operator/probes/prober.ts";
 import type { Probe } from "../../../operator/probes/readings.ts";
 import { eventually, until } from "../../support/wait.ts";
 
-/** The real prober, canary and gateway's side. Pod addresses are made up: a dial that gets through goes to loopback. */
+/** The real prober, canary and sidecar's side. Pod addresses are made up: a dial that gets through goes to loopback. */
 async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "connected") as TryConnect } = {}) {
   const canary = new Canary();
   const port = await canary.listen(0, "127.0.0.1");
@@ -18,7 +18,7 @@ async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "conne
     periodMs,
     canary,
     tryConnect: dial,
-    subjectOf: ({ replica }) => pods.get(replica),
+    factsOf: ({ replica }) => pods.get(replica),
     now: () => Date.now() + clock.aheadMs,
     logger: pino({ enabled: false }),
   });
@@ -46,14 +46,14 @@ async function fleet(t: TestContext, { periodMs = 20, dial = (async () => "conne
     );
     const connection = { localAddress: pod.localAddress, send };
     const link = pod.isProxy
-      ? prober.attachWitness(connection)
+      ? prober.attachProxy(connection)
       : prober.attach({ namespace: "a", serverUid: "s", replica: name }, connection);
     if (!pod.isOld) link.receive({ type: "probeOffer", serverPort: 3000 });
     return Object.assign(pod, { link });
   };
   const reads = (name: string, wanted: string | undefined, probe: Probe = "backstop") =>
     eventually(() => {
-      // Each look outdates the witnesses' last word.
+      // Each look outdates the last check of the canary.
       clock.aheadMs += 1000;
       assert.equal(prober.resultOf(name, probe)?.reading, wanted);
     });
@@ -83,17 +83,17 @@ test("a canary that no other pod reaches proves nothing", async (t) => {
   join("held");
   await reads("held", "NoWitness");
   // Its word is not enough: the nonce must arrive.
-  const witness = join("proxy", { isProxy: true, network: "connected" });
-  await until(async () => (await reads("held", "NoWitness"), witness.asked > 1));
-  witness.network = "open";
+  const uncontained = join("proxy", { isProxy: true, network: "connected" });
+  await until(async () => (await reads("held", "NoWitness"), uncontained.asked > 1));
+  uncontained.network = "open";
   await reads("held", "EnforcerObserved");
-  witness.network = "blocked";
+  uncontained.network = "blocked";
   await reads("held", "NoWitness");
   canary.close();
   await reads("held", "CanaryDown");
 });
 
-test("a failed control, an old gateway and an intercepted connection prove nothing", async (t) => {
+test("a failed control, an old sidecar and an intercepted connection prove nothing", async (t) => {
   const { join, reads } = await fleet(t);
   join("free", { isContained: false, network: "open" });
   const cases = {
@@ -132,12 +132,12 @@ test("2,000 new pods are all probed without waiting a period, and a bounded numb
     return port === 8932 ? "connected" : "blocked";
   };
   const { prober, join } = await fleet(t, { periodMs: 3_600_000, dial });
-  const witness = join("free", { isContained: false, network: "open" });
+  const uncontained = join("free", { isContained: false, network: "open" });
   const names = Array.from({ length: 2000 }, (_, index) => `pod-${index}`);
   for (const name of names) join(name, { hasServerPort: true });
   const readings = (name: string) =>
     `${prober.resultOf(name, "backstop")?.reading} ${prober.resultOf(name, "bypass")?.reading}`;
   await until(() => names.every((name) => readings(name) === "EnforcerObserved PortClosed"));
   assert.ok(most <= 512, `${most} dials at once`);
-  assert.ok(witness.asked < 10, `the witness was asked ${witness.asked} times`);
+  assert.ok(uncontained.asked < 10, `the uncontained pod was asked ${uncontained.asked} times`);
 });

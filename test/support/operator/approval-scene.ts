@@ -34,11 +34,11 @@ export async function approvalScene(t: TestContext, cluster: Cluster, replicas =
   const apiKeys = KEYED_AUTH.apiKeys.map((key) => ({ ...key, groups: ["managers"] }));
   await cluster.apply(policy(), s.server({ replicas, auth: { apiKeys, roleAssignments } }));
   await s.kubectl("create", "rolebinding", "approvers", "--clusterrole=hangar-gate-approver", "--group=staff");
-  const gateways = await s.gateways(replicas);
+  const sidecars = await s.sidecars(replicas);
   await s.reaches("policy", "Ready=True/Enforcing");
 
-  const write = async (path: string, gateway = gateways[0]) =>
-    (await new RawClient(gateway.url).send(...stateless(toolCall("write_file", { path }), keyOf("ci")))).message;
+  const write = async (path: string, sidecar = sidecars[0]) =>
+    (await new RawClient(sidecar.url).send(...stateless(toolCall("write_file", { path }), keyOf("ci")))).message;
   const approvalsOf = async (path: string) =>
     (await cluster.admin.list<any>(TYPES.approval, { namespace: s.namespace })).items.filter(
       ({ spec }) => JSON.parse(spec.request.call.copy).path === path,
@@ -55,7 +55,7 @@ export async function approvalScene(t: TestContext, cluster: Cluster, replicas =
     );
   return {
     ...s,
-    gateways,
+    sidecars,
     write,
     approvalsOf,
     patchAs,

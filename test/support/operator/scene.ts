@@ -36,14 +36,14 @@ export const { eventually, until } = waiting({ intervalMs: 100, timeoutMs: 120_0
 export const call = (url: string, tool: string, headers = {}) =>
   new RawClient(url).send(...stateless(toolCall(tool), headers));
 
-/** Waits until a gateway that was cut off has had a push. A status may still be the last leader's, so it cannot tell. */
+/** Waits until a sidecar that was cut off has had a push. A status may still be the last leader's, so it cannot tell. */
 export const reconnected = ({ adminUrl }: { adminUrl: string }) =>
   eventually(async () => assert.match(await (await fetch(`${adminUrl}/metrics`)).text(), /snapshot_stale\{.*\} 0$/m));
 
 const SERVICE_ACCOUNT = { apiVersion: "v1", kind: "ServiceAccount", plural: "serviceaccounts" };
 let scenes = 0;
 
-/** A namespace for one test, with a server and a policy both named `files`, and a mock behind its gateways. */
+/** A namespace for one test, with a server and a policy both named `files`, and a mock behind its sidecars. */
 export async function scene(t: TestContext, cluster: Cluster) {
   const namespace = `scene-${++scenes}`;
   await cluster.createNamespace(namespace);
@@ -97,22 +97,22 @@ export async function scene(t: TestContext, cluster: Cluster) {
         const { items } = await cluster.admin.list<any>(TYPES.pod, { namespace });
         return items.find(({ metadata }) => known.every((pod) => pod.metadata.uid !== metadata.uid));
       }),
-    async gatewayIn(pod: any) {
-      const gateway = await startGateway(cluster, pod, mock.port);
-      t.after(() => gateway.stop());
-      return gateway;
+    async sidecarIn(pod: any) {
+      const sidecar = await startGateway(cluster, pod, mock.port);
+      t.after(() => sidecar.stop());
+      return sidecar;
     },
     events: async (kind: string, reason: string) =>
       (await cluster.admin.list<any>(TYPES.event, { namespace })).items.filter(
         (event) => event.regarding.kind === kind && event.reason === reason,
       ),
-    async gateways(count = 1) {
+    async sidecars(count = 1) {
       const pods = await podsOf(cluster, namespace, "files", count);
-      const gateways = await Promise.all(
+      const sidecars = await Promise.all(
         pods.map(async (pod) => Object.assign(await startGateway(cluster, pod, mock.port), { pod })),
       );
-      t.after(() => Promise.all(gateways.map((gateway) => gateway.stop())));
-      return gateways;
+      t.after(() => Promise.all(sidecars.map((sidecar) => sidecar.stop())));
+      return sidecars;
     },
     /** Calls the denied tool until the test ends. The function waits for more refusals, and checks the mock. */
     hammer(url: string) {

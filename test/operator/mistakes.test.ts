@@ -53,7 +53,7 @@ describe("a slip that would open something", { skip: !stage && "no Kubernetes" }
     const s = await scene(t, cluster);
     const send = (verb: string, text: string) => cluster.kubectl(["-n", s.namespace, verb, "-f", "-"], text);
     await send("apply", server("auth:\n  #  apiKeys: []"));
-    const [{ url }] = await s.gateways();
+    const [{ url }] = await s.sidecars();
     const isClosed = async (cause: RegExp) => {
       await eventually(async () => {
         const { message } = conditionOf(await s.reaches("server", "Closed=True/Closed"), "Closed");
@@ -101,7 +101,7 @@ describe("a slip that would open something", { skip: !stage && "no Kubernetes" }
       stored(server("toolAccess: {deny: ['^read_.*']}"), "other"),
       { ...parse(guardrail(`networkBackstop: {}\n  ${elsewhere}`)), metadata: { name: "idle" } },
     );
-    const [{ url }] = await s.gateways();
+    const [{ url }] = await s.sidecars();
     const read = (path: string) => new RawClient(url).send(...stateless(toolCall("echo", { path })));
     assert.match(await s.looks("policy", "Failed", "InvalidRule"), /spec.rules\[0\].when: .*write require/);
     const other = await s.reaches("server", "Stalled=True/InvalidRule", "other");
