@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
 import { consoleAssets } from "../control/console/app/assets.ts";
-import { builtinsByRequire, onlyWhatIsUsed, precompiledSchemas } from "./bundle-lean.ts";
+import { precompiledSchemas } from "./precompiled-schemas.ts";
 
 export const ROOT = join(import.meta.dirname, "..");
 
@@ -39,12 +39,6 @@ const builtConsole: Plugin = {
     })),
 };
 
-/** For the programs that run in every pod. */
-const LEAN: Partial<Record<Program, Plugin[]>> = {
-  gateway: [builtinsByRequire, onlyWhatIsUsed, precompiledSchemas],
-  "stdio-host": [builtinsByRequire],
-};
-
 // Bundled CommonJS packages still call require for Node's own modules.
 export const REQUIRE =
   'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);';
@@ -61,13 +55,17 @@ export async function bundle(program: Program, directory = "dist"): Promise<void
     minifySyntax: true,
     logLevel: "warning",
     // One letter outside ASCII, as in a licence's author, makes V8 hold the whole source at two bytes a character.
-    legalComments: program === "operator" ? "linked" : "eof",
+    legalComments: program === "operator" || program === "gateway" ? "linked" : "eof",
     ...(program === "hangar"
       ? { target: "node14.18", plugins: [commandApart] }
       : {
           target: "node24",
           banner: { js: REQUIRE },
-          plugins: [builtConsole, ...(program === "operator" ? [] : [withoutKubernetes]), ...(LEAN[program] ?? [])],
+          plugins: [
+            builtConsole,
+            ...(program === "operator" ? [] : [withoutKubernetes]),
+            ...(program === "gateway" ? [precompiledSchemas] : []),
+          ],
         }),
   });
 }

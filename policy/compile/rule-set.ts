@@ -2,7 +2,7 @@ import { type ApprovalTerms, DEFAULT_TERMS } from "../../crds/approval-terms.ts"
 import type { ClusterPolicySpec } from "../../crds/cluster-egress-policy.ts";
 import { SECRET_GROUPS, type SecretGroup } from "../../crds/egress-policy.ts";
 import type { FieldProblem, Path } from "../../crds/schema.ts";
-import { conditionOf } from "../cel/condition.ts";
+import { loadCel } from "../cel/load.cjs";
 import { canonicalJson } from "../hash.ts";
 import { matchesNothing } from "../match/glob.ts";
 import { compileNetwork, hostProblems } from "./network.ts";
@@ -61,6 +61,7 @@ function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Gener
     yield* globProblems(rule.tools, [...path, "tools"]);
     const field = rule.require === undefined ? "when" : "require";
     // The text must compile as it was written too, or `a) || (b` would pass.
+    const { conditionOf } = loadCel();
     const fault = [rule[field] ?? "", whenOf(rule)].map(conditionOf).find((condition) => typeof condition === "string");
     if (fault !== undefined) yield { path: [...path, field], message: `rule ${quote(rule.name)}: ${fault}` };
   }

@@ -1,5 +1,5 @@
 import type { Call, Tool } from "../call.ts";
-import { conditionOf } from "../cel/condition.ts";
+import { loadCel } from "../cel/load.cjs";
 import { firstMatch } from "../match/cached-globs.ts";
 import { quote } from "../quote.ts";
 import type { ConditionRule, RuleSet } from "../snapshot.ts";
@@ -12,7 +12,7 @@ export function rulesFor({ rules = [] }: RuleSet, tool: string): ConditionRule[]
 /** The CEL rules that hold for the call. One that cannot be evaluated denies, whatever its action. */
 export function conditionMatches(rules: ConditionRule[], call: Call, definition: Tool | undefined): Match[] {
   return rules.flatMap(({ name, when, action, message }): Match | [] => {
-    const condition = conditionOf(when);
+    const condition = loadCel().conditionOf(when);
     const outcome =
       typeof condition === "string" ? "this sidecar cannot compile it" : condition.evaluate(call, definition);
     if (outcome === false) return [];

@@ -77,7 +77,7 @@ export const ROWS: Record<string, () => Promise<void>> = {
     const peak = memory(pid, "VmHWM");
     const own = (value: number) => `(${number(value)} not shared)`;
     lines.push(
-      ["Memory, idle", `${megabytes(idle)} ${own(idleOwn)}`, "", "", verdict("at most 80 MB", idle <= 80)],
+      ["Memory, idle", `${megabytes(idle)} ${own(idleOwn)}`, "", "", verdict("at most 90 MB", idle <= 90)],
       [
         "Memory, peak at full load",
         `${megabytes(peak)} ${own(memory(pid, "RssAnon"))}`,

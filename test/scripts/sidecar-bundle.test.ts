@@ -5,7 +5,7 @@ import { toolCall } from "../support/raw-client.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { startSidecar } from "../support/sidecar.ts";
 
-// Under `npm test` the sidecar is its bundle, which loads CEL, ajv and RE2 from files of their own on first use.
+// Under `npm test` the sidecar is its bundle, which has precompiled schemas and loads CEL on first use.
 test("the sidecar judges by a CEL rule and by a schema with a pattern", async (t) => {
   const inputSchema = { type: "object", properties: { path: { type: "string", pattern: "^/" } } };
   const server = await startRecordingServer({ tools: [{ name: "echo", inputSchema }] });
