@@ -5,7 +5,7 @@ import { hashedIfItFits } from "../policy/compile/size.ts";
 import { contentId } from "../policy/hash.ts";
 import type { DenyAllReason, HashedSnapshot } from "../policy/snapshot.ts";
 import type { Fleet } from "./fleet.ts";
-import { blocksOnlyIn, differInBlocksOrClosuresOnly, mayLoosen, withAllBlocks } from "./loosening.ts";
+import { blocksOnlyIn, differInBlocksOrDenyAllOnly, mayLoosen, withAllBlocks } from "./loosening.ts";
 import type { Store } from "./store.ts";
 import { lastPushed, type View } from "./workload-view.ts";
 
@@ -41,7 +41,7 @@ function holdsUnknown({ stored, unstored }: View, report: Report | undefined): b
 
 /**
  * Stores each new snapshot, and only then pushes it. One that may loosen the rules is first confirmed to be current.
- * Blocks and closures alone are pushed even if they cannot be stored: a restart compiles those again from their
+ * Blocks and reasons to deny all are pushed even if they cannot be stored: a restart compiles those again from their
  * resources, but it knows a policy's last good rule set only from the store.
  */
 export class Publisher {
@@ -142,9 +142,9 @@ export class Publisher {
     if (!pushed || (pushed.closures.length > 0 && !this.isSidecarAhead(view))) return;
     const stored = view.stored?.snapshot ?? pushed;
     const lacksBlock = blocksOnlyIn(wanted, this.#isUnknownHeld(view) ? stored : pushed).length > 0;
-    const closure = wanted.closures[0] ?? (lacksBlock ? BLOCK_NOT_DELIVERED : undefined);
-    if (!closure) return;
-    const snapshot = { ...stored, closures: [closure] };
+    const denyAllReason = wanted.closures[0] ?? (lacksBlock ? BLOCK_NOT_DELIVERED : undefined);
+    if (!denyAllReason) return;
+    const snapshot = { ...stored, closures: [denyAllReason] };
     await this.#publish(view, { snapshotId: contentId(snapshot), snapshot });
   }
 
@@ -176,7 +176,7 @@ export class Publisher {
       if (view.unstored?.pushed === versioned) return;
       // With nothing stored, no pod can start from older rules, and no restart can go back to them.
       const isSafe = previous
-        ? differInBlocksOrClosuresOnly(previous.snapshot, next.snapshot)
+        ? differInBlocksOrDenyAllOnly(previous.snapshot, next.snapshot)
         : this.#reports(view).length > 0;
       if (!isSafe) return;
       view.unstored = {
