@@ -5,7 +5,7 @@ export interface Decision {
   /** The authenticated user. */
   by: string;
   reason?: string;
-  /** The desk dates a decision that comes without a time. */
+  /** The service dates a decision that comes without a time. */
   at?: string;
 }
 

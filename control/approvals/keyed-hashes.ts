@@ -3,7 +3,7 @@ import type { Approval, ApprovalStore } from "./approval.ts";
 
 export type ArgumentsKeys = (serverUid: string) => ArgumentsKey;
 
-/** A gateway sends plain hashes of raw arguments. They are keyed before anybody else can read them. */
+/** A sidecar sends plain hashes of raw arguments. They are keyed before anybody else can read them. */
 export function withKeyedHashes<Call extends Approval["call"]>(call: Call, key: ArgumentsKey): Call {
   return {
     ...call,
@@ -15,7 +15,7 @@ export function withKeyedHashes<Call extends Approval["call"]>(call: Call, key: 
 
 /** Reads an approval that was stored with plain hashes as if they had been keyed, so that its repeats still find it. */
 export function keyedOnRead(store: ApprovalStore, keyOf: ArgumentsKeys): ApprovalStore {
-  // The list is read for each question of each waiting call.
+  // The list is read for each query of each waiting call.
   const known = new WeakMap<Approval["call"], Approval["call"]>();
   const keyed = (approval: Approval): Approval => {
     if (approval.call.argumentsKeyId !== undefined) return approval;

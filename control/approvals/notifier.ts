@@ -25,7 +25,7 @@ export interface NotifierOptions extends DialerOptions {
 
 type Webhook = NonNullable<ApprovalTerms["notify"]>[number]["webhook"] & { namespace: string };
 
-interface Failure {
+interface WebhookFailure {
   error: string;
   isFinal?: boolean;
   retryAfterMs?: number;
@@ -49,7 +49,7 @@ export class Notifier {
   readonly #options: NotifierOptions;
   readonly #deliveries: ApprovalMetrics["deliveries"];
   readonly #stopping = new AbortController();
-  /** Each delivery, with its approval's namespace. */
+  /** Each message, with its approval's namespace. */
   readonly #underWay = new Map<Promise<void>, string>();
 
   constructor(options: NotifierOptions, { deliveries }: ApprovalMetrics) {
@@ -64,14 +64,14 @@ export class Notifier {
     for (const webhook of webhooks) {
       const busy = [...this.#underWay.values()].filter((namespace) => namespace === approval.namespace).length;
       if (busy >= MAX_UNDER_WAY_PER_NAMESPACE) {
-        this.#ended(approval, webhook, { error: `${busy} messages of this namespace are already under way` });
+        this.#countResult(approval, webhook, { error: `${busy} messages of this namespace are already under way` });
         continue;
       }
-      const delivery: Promise<void> = this.#deliver(approval, webhook).then((failure) => {
-        this.#underWay.delete(delivery);
-        this.#ended(approval, webhook, failure);
+      const sending: Promise<void> = this.#deliver(approval, webhook).then((failure) => {
+        this.#underWay.delete(sending);
+        this.#countResult(approval, webhook, failure);
       });
-      this.#underWay.set(delivery, approval.namespace);
+      this.#underWay.set(sending, approval.namespace);
     }
   }
 
@@ -80,20 +80,20 @@ export class Notifier {
     await Promise.all(this.#underWay.keys());
   }
 
-  #ended({ id }: Approval, { format, namespace, secretRef }: Webhook, failure: Failure | undefined): void {
+  #countResult({ id }: Approval, { format, namespace, secretRef }: Webhook, failure: WebhookFailure | undefined): void {
     this.#deliveries.inc({ channel: format === "Slack" ? "slack" : "webhook", outcome: failure ? "failed" : "sent" });
     if (!failure) return;
     const secret = `${namespace}/${secretRef.name}`;
     this.#options.logger.warn({ approval: id, secret, error: failure.error }, "an approval was not announced");
   }
 
-  async #deliver(approval: Approval, webhook: Webhook): Promise<Failure | undefined> {
+  async #deliver(approval: Approval, webhook: Webhook): Promise<WebhookFailure | undefined> {
     const { consoleUrl, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
     const { signal } = this.#stopping;
     const message = (webhook.format === "Slack" ? slackMessage : jsonMessage)(approval, linkTo(approval, consoleUrl));
     for (let attempt = 0; ; attempt++) {
       const failure = await this.#post(webhook, JSON.stringify(message)).catch(
-        (error: unknown): Failure => ({ error: messageOf(error), isFinal: error instanceof AddressRefused }),
+        (error: unknown): WebhookFailure => ({ error: messageOf(error), isFinal: error instanceof AddressRefused }),
       );
       const delayMs = retryDelaysMs[attempt];
       if (!failure || failure.isFinal || delayMs === undefined) return failure;
@@ -102,7 +102,7 @@ export class Notifier {
     }
   }
 
-  async #post({ namespace, secretRef: { name, key } }: Webhook, body: string): Promise<Failure | undefined> {
+  async #post({ namespace, secretRef: { name, key } }: Webhook, body: string): Promise<WebhookFailure | undefined> {
     const text = await this.#options.store.secret(namespace, name, key);
     if (text === undefined) return { error: `there is no such Secret, or it has no key ${key}` };
     const url = URL.parse(text.trim());

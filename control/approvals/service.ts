@@ -6,17 +6,17 @@ import { WorkQueue } from "../../lib/work-queue.ts";
 import type { Compiler } from "../compiler.ts";
 import type { ReplicaIdentity } from "../fleet.ts";
 import { type Approval, type ApprovalStore, type Decision, stateOf } from "./approval.ts";
-import { Intake, Refusal } from "./intake.ts";
+import { ApprovalOpener, HeldCallError } from "./opener.ts";
 import { type ArgumentsKeys, keyedOnRead, withKeyedHashes } from "./keyed-hashes.ts";
-import { Ledger } from "./ledger.ts";
+import { ApprovalCache } from "./cache.ts";
 import { approvalMetrics, CHANNEL } from "./metrics.ts";
 import { Notifier, type NotifierOptions } from "./notifier.ts";
-import { dated, Outcomes } from "./outcomes.ts";
+import { dated, ApprovalRecorder } from "./recorder.ts";
 import { isForbiddenSelf } from "./quorum.ts";
 
 const SWEEP_MS = 5000;
 const MAX_QUERIES_PER_SERVER = 2048;
-/** The channel's limit. A longer text would cost the gateway the whole answer. */
+/** The channel's limit. A longer text would cost the sidecar the whole answer. */
 const MAX_TEXT = 2048;
 const GONE = "approval record is gone";
 
@@ -31,20 +31,20 @@ export interface ApprovalServiceOptions extends NotifierOptions {
 
 type Query = ApprovalQuery["query"];
 
-/** Answers gateways about held calls, and takes people's decisions. */
+/** Answers sidecars about held calls, and takes people's decisions. */
 export class ApprovalService {
   readonly #compiler: Compiler;
   readonly now: () => number;
   readonly #logger: Logger;
   readonly #argumentsKeyOf: ArgumentsKeys;
-  readonly #ledger: Ledger;
-  readonly #intake: Intake;
-  readonly #outcomes: Outcomes;
+  readonly #cache: ApprovalCache;
+  readonly #opener: ApprovalOpener;
+  readonly #recorder: ApprovalRecorder;
   readonly #notifier: Notifier;
   readonly #sweeps: WorkQueue;
   readonly #timer: NodeJS.Timeout;
-  /** By server and key: the end of the line of those who may write. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  /** By server and key: the last write that is queued. */
+  readonly #lastWrites = new Map<string, Promise<unknown>>();
   readonly #queriesByServer = new Map<string, number>();
   #isStopped = false;
 
@@ -55,17 +55,17 @@ export class ApprovalService {
     this.now = now;
     this.#logger = logger;
     this.#argumentsKeyOf = argumentsKeyOf;
-    this.#ledger = new Ledger(keyedOnRead(store, argumentsKeyOf));
+    this.#cache = new ApprovalCache(keyedOnRead(store, argumentsKeyOf));
     this.#notifier = new Notifier(options, metrics);
-    this.#outcomes = new Outcomes({ ledger: this.#ledger, log, metrics, logger, now });
-    this.#intake = new Intake(this.#ledger, now, (approval, { stored, wanted }, sources) => {
+    this.#recorder = new ApprovalRecorder({ cache: this.#cache, log, metrics, logger, now });
+    this.#opener = new ApprovalOpener(this.#cache, now, (approval, { stored, wanted }, sources) => {
       metrics.requests.inc({ channel: CHANNEL });
       this.#notifier.announce(approval, (stored ?? wanted).snapshot, sources);
     });
     this.#sweeps = new WorkQueue({
       concurrency: 1,
       longestRetryMs: SWEEP_MS,
-      run: () => this.#outcomes.sweep(),
+      run: () => this.#recorder.sweep(),
       onError: (_key, error) => logger.warn({ error: messageOf(error) }, "approvals could not be listed"),
     });
     this.#timer = setInterval(() => this.sweepSoon(), SWEEP_MS).unref();
@@ -79,27 +79,27 @@ export class ApprovalService {
   async stop(): Promise<void> {
     this.#isStopped = true;
     clearInterval(this.#timer);
-    await Promise.all([...this.#turns.values(), this.#notifier.stop(), this.#sweeps.idle()]);
+    await Promise.all([...this.#lastWrites.values(), this.#notifier.stop(), this.#sweeps.idle()]);
     await this.#sweeps.stop();
   }
 
   list(): Approval[] {
-    return this.#ledger.list();
+    return this.#cache.list();
   }
 
   find(id: string): Approval | undefined {
-    return this.#ledger.find(id);
+    return this.#cache.find(id);
   }
 
   /** Stores the decision if the approval is still pending. The caller has checked who decides. */
-  async decide(approval: Approval, decision: Omit<Decision, "at">): ReturnType<Ledger["update"]> {
-    const result = await this.#inTurn(approval.serverUid, approval.call.key, () =>
-      this.#ledger.update(approval, (current) => {
+  async decide(approval: Approval, decision: Omit<Decision, "at">): ReturnType<ApprovalCache["update"]> {
+    const result = await this.#serialize(approval.serverUid, approval.call.key, () =>
+      this.#cache.update(approval, (current) => {
         const now = this.now();
         return stateOf(current, now) === "pending" ? dated({ ...current, decision }, now) : undefined;
       }),
     );
-    if (result?.isChanged) this.#outcomes.append(result.approval);
+    if (result?.isChanged) this.#recorder.append(result.approval);
     this.sweepSoon();
     return result;
   }
@@ -114,11 +114,12 @@ export class ApprovalService {
       return queries;
     };
     try {
-      if (count(1) > MAX_QUERIES_PER_SERVER) throw new Refusal("too many held calls are waiting; try again later");
-      if (this.#isStopped) throw new Refusal("the control plane is stopping; try again");
-      return await this.#serve(replica, query);
+      if (count(1) > MAX_QUERIES_PER_SERVER)
+        throw new HeldCallError("too many held calls are waiting; try again later");
+      if (this.#isStopped) throw new HeldCallError("the control plane is stopping; try again");
+      return await this.#runQuery(replica, query);
     } catch (error) {
-      if (error instanceof Refusal) return { state: "refused", reason: error.message };
+      if (error instanceof HeldCallError) return { state: "refused", reason: error.message };
       this.#logger.warn({ serverUid, step: query.step, error: messageOf(error) }, "a held call was refused");
       return { state: "refused", reason: "the approval could not be read or stored; try again" };
     } finally {
@@ -126,41 +127,41 @@ export class ApprovalService {
     }
   }
 
-  async #serve({ namespace, serverUid }: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
+  async #runQuery({ namespace, serverUid }: ReplicaIdentity, query: Query): Promise<HeldCallStatus> {
     const view = this.#compiler.server(namespace, serverUid);
-    if (!view) throw new Refusal("the control plane does not know this server");
+    if (!view) throw new HeldCallError("the control plane does not know this server");
     const argumentsKey = this.#argumentsKeyOf(serverUid);
     if (query.step === "open") {
       const call = withKeyedHashes(query.call, argumentsKey);
-      return this.#standingOf(await this.#inTurn(serverUid, call.key, () => this.#intake.open(view, call)));
+      return this.#statusOf(await this.#serialize(serverUid, call.key, () => this.#opener.open(view, call)));
     }
     const key = argumentsKey.approvalKey(query.key);
     // An id reaches the store only once it is known to be one of ours.
     const approval = this.find(query.approvalId);
-    if (approval?.serverUid !== serverUid || approval.call.key !== key) throw new Refusal(GONE);
-    if (query.step === "check") return this.#standingOf(approval);
-    return this.#inTurn(serverUid, key, () => this.#claim(approval, query.correlationId));
+    if (approval?.serverUid !== serverUid || approval.call.key !== key) throw new HeldCallError(GONE);
+    if (query.step === "check") return this.#statusOf(approval);
+    return this.#serialize(serverUid, key, () => this.#claim(approval, query.correlationId));
   }
 
   async #claim(listed: Approval, correlationId: string): Promise<HeldCallStatus> {
-    const result = await this.#ledger.update(listed, (current) => {
+    const result = await this.#cache.update(listed, (current) => {
       const now = this.now();
-      if (current.serverUid !== listed.serverUid || current.call.key !== listed.call.key) throw new Refusal(GONE);
+      if (current.serverUid !== listed.serverUid || current.call.key !== listed.call.key) throw new HeldCallError(GONE);
       if (stateOf(current, now) !== "approved") return undefined;
-      // Every road checks this before it stores a decision. This holds if one was switched off.
+      // The API and the admission policy check this before a decision is stored. This holds if one was switched off.
       // Only the decider's id is stored, so names that hold at one issuer alone are not compared again.
       if (isForbiddenSelf(current, { id: current.decision?.by ?? "", aliases: [] }))
-        throw new Refusal("the call was approved by its own caller, and its rule does not set allowSelf");
+        throw new HeldCallError("the call was approved by its own caller, and its rule does not set allowSelf");
       return { ...dated(current, now), used: { correlationId, at: new Date(now).toISOString() } };
     });
-    if (!result) throw new Refusal(GONE);
-    if (!result.isChanged) return this.#standingOf(result.approval);
-    this.#outcomes.append(result.approval);
+    if (!result) throw new HeldCallError(GONE);
+    if (!result.isChanged) return this.#statusOf(result.approval);
+    this.#recorder.append(result.approval);
     this.sweepSoon();
-    return { ...this.#standingOf(result.approval), state: "claimed" };
+    return { ...this.#statusOf(result.approval), state: "claimed" };
   }
 
-  #standingOf(approval: Approval): HeldCallStatus {
+  #statusOf(approval: Approval): HeldCallStatus {
     const { id, expiresAt, decision } = approval;
     return {
       state: stateOf(approval, this.now()),
@@ -171,13 +172,13 @@ export class ApprovalService {
     };
   }
 
-  #inTurn<T>(serverUid: string, key: string, act: () => Promise<T>): Promise<T> {
+  #serialize<T>(serverUid: string, key: string, act: () => Promise<T>): Promise<T> {
     const slot = `${serverUid}/${key}`;
-    const result = (this.#turns.get(slot) ?? Promise.resolve()).then(act);
-    const turn: Promise<unknown> = result
+    const result = (this.#lastWrites.get(slot) ?? Promise.resolve()).then(act);
+    const write: Promise<unknown> = result
       .catch(() => {})
-      .then(() => this.#turns.get(slot) === turn && this.#turns.delete(slot));
-    this.#turns.set(slot, turn);
+      .then(() => this.#lastWrites.get(slot) === write && this.#lastWrites.delete(slot));
+    this.#lastWrites.set(slot, write);
     return result;
   }
 }

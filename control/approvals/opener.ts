@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { HeldCall } from "../../lib/channel/approvals.ts";
+import { principalKey } from "../../policy/principal.ts";
 import type { ServerView } from "../workload-view.ts";
 import { type Approval, stateOf } from "./approval.ts";
-import type { Ledger } from "./ledger.ts";
+import type { ApprovalCache } from "./cache.ts";
 
 const MAX_PENDING_PER_CALLER = 16;
 const MAX_PENDING_PER_SERVER = 256;
@@ -11,16 +12,12 @@ const LAST_DATE_MS = Date.UTC(9999, 0);
 /** Should a key have several approvals, a denial wins. */
 const PRECEDENCE = ["denied", "approved", "pending"];
 
-/** A refusal whose message is meant for the caller. */
-export class Refusal extends Error {}
+/** A held call is refused, and the message is meant for its caller. */
+export class HeldCallError extends Error {}
 
-function callerOf({ call: { caller } }: Approval): string {
-  return JSON.stringify([caller?.issuer, caller?.tenant, caller?.id]);
-}
-
-/** Finds the approval that a held call joins, or makes one. The desk gives it one call of a key at a time. */
-export class Intake {
-  readonly #ledger: Ledger;
+/** Finds the approval that a held call joins, or makes one. The service gives it one call of a key at a time. */
+export class ApprovalOpener {
+  readonly #cache: ApprovalCache;
   readonly #now: () => number;
   readonly #onCreated: (approval: Approval, view: ServerView, sources: string[]) => void;
   /** They count against the caps from before they are stored. */
@@ -29,11 +26,11 @@ export class Intake {
   readonly #unsure = new Map<string, string>();
 
   constructor(
-    ledger: Ledger,
+    cache: ApprovalCache,
     now: () => number,
     onCreated: (approval: Approval, view: ServerView, sources: string[]) => void,
   ) {
-    this.#ledger = ledger;
+    this.#cache = cache;
     this.#now = now;
     this.#onCreated = onCreated;
   }
@@ -42,11 +39,11 @@ export class Intake {
     const { namespace, name: server, uid: serverUid } = view.resource.metadata;
     const slot = `${serverUid}/${call.key}`;
     const unsureId = this.#unsure.get(slot);
-    const recovered = unsureId && (await this.#ledger.read({ namespace, id: unsureId }));
+    const recovered = unsureId && (await this.#cache.read({ namespace, id: unsureId }));
     this.#unsure.delete(slot);
     if (recovered) this.#onCreated(recovered, view, sources);
-    const standing = await this.#standing(serverUid, call.key);
-    if (standing) return standing;
+    const existing = await this.#findCurrent(serverUid, call.key);
+    if (existing) return existing;
 
     const now = this.#now();
     const requestedAt = new Date(now).toISOString();
@@ -54,7 +51,7 @@ export class Intake {
     const draft = { id: randomUUID(), namespace, server, serverUid, call, requestedAt, expiresAt, version: "" };
     this.#checkCaps(draft);
     this.#creating.add(draft);
-    const created = await this.#ledger
+    const created = await this.#cache
       .create(draft)
       .catch((error: unknown) => {
         if (this.#unsure.size >= MAX_UNSURE) this.#unsure.clear();
@@ -66,26 +63,27 @@ export class Intake {
     return created;
   }
 
-  async #standing(serverUid: string, key: string): Promise<Approval | undefined> {
-    const stands = (approval: Approval): boolean => !approval.used && this.#now() < Date.parse(approval.expiresAt);
-    const listed = this.#ledger.list().filter((one) => one.serverUid === serverUid && one.call.key === key);
-    const current = await Promise.all(listed.filter(stands).map((approval) => this.#ledger.read(approval)));
+  async #findCurrent(serverUid: string, key: string): Promise<Approval | undefined> {
+    const isCurrent = (approval: Approval): boolean => !approval.used && this.#now() < Date.parse(approval.expiresAt);
+    const listed = this.#cache.list().filter((one) => one.serverUid === serverUid && one.call.key === key);
+    const current = await Promise.all(listed.filter(isCurrent).map((approval) => this.#cache.read(approval)));
     const rank = (approval: Approval): number => PRECEDENCE.indexOf(stateOf(approval, this.#now()));
     return current
       .filter((approval) => approval !== undefined)
-      .filter(stands)
+      .filter(isCurrent)
       .sort((a, b) => rank(a) - rank(b))[0];
   }
 
   #checkCaps(draft: Approval): void {
-    const all = new Map([...this.#creating, ...this.#ledger.list()].map((approval) => [approval.id, approval]));
+    const all = new Map([...this.#creating, ...this.#cache.list()].map((approval) => [approval.id, approval]));
     const pending = [...all.values()].filter(
       (approval) => approval.serverUid === draft.serverUid && stateOf(approval, this.#now()) === "pending",
     );
+    const callerKey = principalKey(draft.call.caller);
     const advice = "wait until one is decided or expires";
-    if (pending.filter((approval) => callerOf(approval) === callerOf(draft)).length >= MAX_PENDING_PER_CALLER)
-      throw new Refusal(`this caller already has ${MAX_PENDING_PER_CALLER} pending approvals here; ${advice}`);
+    if (pending.filter(({ call }) => principalKey(call.caller) === callerKey).length >= MAX_PENDING_PER_CALLER)
+      throw new HeldCallError(`this caller already has ${MAX_PENDING_PER_CALLER} pending approvals here; ${advice}`);
     if (pending.length >= MAX_PENDING_PER_SERVER)
-      throw new Refusal(`this server already has ${MAX_PENDING_PER_SERVER} pending approvals; ${advice}`);
+      throw new HeldCallError(`this server already has ${MAX_PENDING_PER_SERVER} pending approvals; ${advice}`);
   }
 }

@@ -10,7 +10,7 @@ function isBehind(one: Approval, other: Approval): boolean {
 }
 
 /** The store, with a list that is never older than what this process has itself read or written. */
-export class Ledger {
+export class ApprovalCache {
   readonly #store: ApprovalStore;
   readonly #ahead = new Map<string, Approval>();
   readonly #gone = new Set<string>();
@@ -41,13 +41,13 @@ export class Ledger {
 
   async read({ namespace, id }: Pick<Approval, "namespace" | "id">): Promise<Approval | undefined> {
     const found = await this.#store.read(namespace, id);
-    if (found) return this.#note(found);
+    if (found) return this.#remember(found);
     this.#forget(id);
     return undefined;
   }
 
   async create(approval: Approval): Promise<Approval> {
-    return this.#note(await this.#store.create(approval));
+    return this.#remember(await this.#store.create(approval));
   }
 
   /**
@@ -64,7 +64,7 @@ export class Ledger {
       const next = change(current);
       if (!next) return { approval: current, isChanged: false };
       const stored = await this.#store.replace(next);
-      if (stored !== "conflict") return { approval: this.#note(stored), isChanged: true };
+      if (stored !== "conflict") return { approval: this.#remember(stored), isChanged: true };
     }
     throw new Error(`approval ${address.id} keeps being changed by another writer`);
   }
@@ -74,7 +74,7 @@ export class Ledger {
     this.#forget(approval.id);
   }
 
-  #note(approval: Approval): Approval {
+  #remember(approval: Approval): Approval {
     const known = this.#ahead.get(approval.id);
     if (!known || !isBehind(approval, known)) this.#ahead.set(approval.id, approval);
     this.#gone.delete(approval.id);

@@ -2,7 +2,7 @@ import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { StateRecord } from "../../lib/record/records.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import { type Approval, stateOf } from "./approval.ts";
-import type { Ledger } from "./ledger.ts";
+import type { ApprovalCache } from "./cache.ts";
 import { type ApprovalMetrics, CHANNEL } from "./metrics.ts";
 
 export const RETENTION_MS = 24 * 3600_000;
@@ -14,9 +14,9 @@ const EVENT_TYPES = {
   denied: "ToolApprovalDenied",
   expired: "ToolApprovalExpired",
 } as const;
-type Outcome = keyof typeof EVENT_TYPES;
+type ApprovalOutcome = keyof typeof EVENT_TYPES;
 
-function outcomeOf(approval: Approval, now: number): Outcome | undefined {
+function outcomeOf(approval: Approval, now: number): ApprovalOutcome | undefined {
   const state = stateOf(approval, now);
   if (state === "pending") return undefined;
   if (state === "denied") return "denied";
@@ -24,7 +24,10 @@ function outcomeOf(approval: Approval, now: number): Outcome | undefined {
   return state === "expired" && !wasInTime ? "expired" : "granted";
 }
 
-function recordOf({ id, server, namespace, call, decision, expiresAt }: Approval, outcome: Outcome): StateRecord {
+function recordOf(
+  { id, server, namespace, call, decision, expiresAt }: Approval,
+  outcome: ApprovalOutcome,
+): StateRecord {
   const { caller } = call;
   return {
     event_type: EVENT_TYPES[outcome],
@@ -55,8 +58,8 @@ function endOf({ used, expiresAt }: Approval): number {
   return Date.parse(used?.at ?? expiresAt);
 }
 
-interface OutcomesOptions {
-  ledger: Ledger;
+interface RecorderOptions {
+  cache: ApprovalCache;
   log: Pick<VerdictLog, "appendState" | "whenWritten">;
   metrics: ApprovalMetrics;
   logger: Logger;
@@ -64,20 +67,20 @@ interface OutcomesOptions {
 }
 
 /** Puts each approval's outcome in the log, and removes old approvals once it is there. */
-export class Outcomes {
-  readonly #options: OutcomesOptions;
+export class ApprovalRecorder {
+  readonly #options: RecorderOptions;
   /** Outcomes given to the log but not yet marked in the store. The log keeps what it cannot write yet. */
   readonly #appended = new Set<string>();
 
-  constructor(options: OutcomesOptions) {
+  constructor(options: RecorderOptions) {
     this.#options = options;
   }
 
   /** Gives the outcome to the log, unless there is none or it has been given. */
   append(approval: Approval): void {
-    const { ledger, log, metrics, now } = this.#options;
+    const { cache, log, metrics, now } = this.#options;
     const outcome = outcomeOf(approval, now());
-    if (!outcome || (ledger.find(approval.id) ?? approval).isRecorded || this.#appended.has(approval.id)) return;
+    if (!outcome || (cache.find(approval.id) ?? approval).isRecorded || this.#appended.has(approval.id)) return;
     log.appendState(recordOf(dated(approval, now()), outcome));
     metrics.decisions.inc({ channel: CHANNEL, decision: outcome });
     this.#appended.add(approval.id);
@@ -85,7 +88,7 @@ export class Outcomes {
 
   /** One approval's failure holds up no other; the next sweep tries it again. */
   async sweep(): Promise<void> {
-    const { ledger, logger, now } = this.#options;
+    const { cache, logger, now } = this.#options;
     const each = async (approvals: Approval[], act: (approval: Approval) => Promise<unknown>): Promise<void> => {
       for (const approval of approvals) {
         await act(approval).catch((error: unknown) =>
@@ -93,18 +96,18 @@ export class Outcomes {
         );
       }
     };
-    const unrecorded = ledger.list().filter((approval) => !approval.isRecorded && outcomeOf(approval, now()));
+    const unrecorded = cache.list().filter((approval) => !approval.isRecorded && outcomeOf(approval, now()));
     const ids = new Set(unrecorded.map(({ id }) => id));
     for (const id of this.#appended) if (!ids.has(id)) this.#appended.delete(id);
     await each(unrecorded, (approval) => this.#record(approval));
-    await each(this.#old(), (approval) => ledger.remove(approval));
-    await each(ledger.ahead(), (approval) => ledger.read(approval));
+    await each(this.#dueForRemoval(), (approval) => cache.remove(approval));
+    await each(cache.ahead(), (approval) => cache.read(approval));
   }
 
   /** The log comes first: a crash between the two repeats a record rather than loses it. */
   async #record(listed: Approval): Promise<void> {
-    const { ledger, log, now } = this.#options;
-    const approval = (await ledger.read(listed)) ?? listed;
+    const { cache, log, now } = this.#options;
+    const approval = (await cache.read(listed)) ?? listed;
     const seenAt = now();
     this.append(approval);
     if (!this.#appended.has(approval.id)) return;
@@ -112,14 +115,14 @@ export class Outcomes {
     const timer = setTimeout(() => reject(new Error("the log is stalled")), LOG_WAIT_MS);
     log.whenWritten(resolve);
     if (!(await written.finally(() => clearTimeout(timer)))) throw new Error("the log cannot be written");
-    await ledger.update(approval, (current) =>
+    await cache.update(approval, (current) =>
       current.isRecorded ? undefined : { ...dated(current, seenAt), isRecorded: true },
     );
   }
 
-  #old(): Approval[] {
+  #dueForRemoval(): Approval[] {
     const now = this.#options.now();
-    const finished = this.#options.ledger.list().filter((approval) => approval.isRecorded && endOf(approval) <= now);
+    const finished = this.#options.cache.list().filter((approval) => approval.isRecorded && endOf(approval) <= now);
     return [...Map.groupBy(finished, ({ serverUid }) => serverUid).values()].flatMap((approvals) =>
       approvals
         .sort((a, b) => endOf(b) - endOf(a))
