@@ -3,12 +3,12 @@ import { advice, shown } from "../../crds/validate/suggest.ts";
 import type { Caller } from "../../policy/call.ts";
 import { stopSignal, STANDARD_INPUT, UsageError } from "../command.ts";
 import { FILE_FLAG, manifestPaths, networksOf, parseFlags, portOf, TRUST_FLAG } from "../flags.ts";
-import { logToDescriptor, logToPath } from "../run/audit-log.ts";
-import { CONSOLE_FLAGS, consoleAccessOf } from "../run/console-flags.ts";
-import { SINK_FLAGS, sinksOf } from "../run/export-flags.ts";
+import { logToDescriptor, logToPath } from "../run/flags/audit-log.ts";
+import { CONSOLE_FLAGS, consoleAccessOf } from "../run/flags/console-flags.ts";
+import { SINK_FLAGS, sinksOf } from "../run/flags/export-flags.ts";
 import { serve } from "../run/serve.ts";
-import { stateFolderOf } from "../run/state-folder.ts";
-import { exitOnSignal } from "../run/stopping.ts";
+import { stateFolderOf } from "../run/state/state-folder.ts";
+import { exitOnSignal } from "../run/fleet/stopping.ts";
 
 export const usage = `Usage: hangar run -f PATH... [OPTIONS]
 

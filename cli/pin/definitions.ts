@@ -5,8 +5,8 @@ import { UpstreamFailure } from "../../gateway/upstream/upstream.ts";
 import { createLogger } from "../../lib/logger.ts";
 import type { Tool } from "../../policy/call.ts";
 import { CommandError } from "../command.ts";
-import type { ServerPlan } from "../run/plan.ts";
-import { supervise } from "../run/supervisor.ts";
+import type { ServerPlan } from "../run/plan/plan.ts";
+import { supervise } from "../run/fleet/supervisor.ts";
 
 const TIME_LIMIT_MS = 60_000;
 const RETRY_MS = 200;

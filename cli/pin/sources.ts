@@ -6,7 +6,7 @@ import { listFiles, readFiles } from "../manifests/files.ts";
 import { type ManifestFinding, formatFinding, isError } from "../manifests/finding.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
-import { planServers } from "../run/plan.ts";
+import { planServers } from "../run/plan/plan.ts";
 import { counted, say } from "../terminal.ts";
 import type { Source } from "./definitions.ts";
 import { pinCount } from "./changes.ts";

@@ -7,15 +7,15 @@ import { enforcementFindings } from "../manifests/enforcement-checks.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { say } from "../terminal.ts";
 import { type Address, nameOf } from "./addresses.ts";
-import { clusterOnlyWarnings } from "./cluster-only.ts";
+import { clusterOnlyWarnings } from "./plan/cluster-only.ts";
 import type { FileStore } from "./file-store.ts";
-import type { DenyAllReasons, Follower } from "./follow.ts";
-import type { LocalFleet } from "./local-fleet.ts";
-import type { LocalGateways } from "./local-gateways.ts";
-import { type Plan, planServers } from "./plan.ts";
-import type { Ports } from "./ports.ts";
-import { admissionErrors, chosenAddress, chosenPart } from "./stdio-choice.ts";
-import type { StdioChoice } from "./stdio.ts";
+import type { DenyAllReasons, Follower } from "./reload/follow.ts";
+import type { LocalFleet } from "./fleet/local-fleet.ts";
+import type { LocalGateways } from "./plan/local-gateways.ts";
+import { type Plan, planServers } from "./plan/plan.ts";
+import type { Ports } from "./listeners/ports.ts";
+import { admissionErrors, chosenAddress, chosenPart } from "./stdio/stdio-choice.ts";
+import type { StdioChoice } from "./stdio/stdio.ts";
 
 /** One server that does not come up must not keep an MCPGateway's others from its clients. */
 const MEMBERS_LIMIT_MS = 10_000;

@@ -9,10 +9,10 @@ import { sourceOf } from "../../policy/names.ts";
 import type { DenyAllReason } from "../../policy/snapshot.ts";
 import { placeOf } from "../manifests/finding.ts";
 import { type ManifestEntry, FLEET_NAMESPACE, ManifestSet } from "../manifests/manifest-set.ts";
-import type { DenyAllReasons } from "./follow.ts";
-import type { LocalGateways } from "./local-gateways.ts";
-import type { StoredBlocks } from "./stored-blocks.ts";
-import { readKey } from "./values.ts";
+import type { DenyAllReasons } from "./reload/follow.ts";
+import type { LocalGateways } from "./plan/local-gateways.ts";
+import type { StoredBlocks } from "./state/stored-blocks.ts";
+import { readKey } from "./plan/values.ts";
 
 const NOT_APPLIED = { source: "default:edit-not-applied" };
 

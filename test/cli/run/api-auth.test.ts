@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { request } from "undici";
 import { execute as approvals } from "../../../cli/commands/approvals.ts";
-import { consoleAccessOf } from "../../../cli/run/console-flags.ts";
+import { consoleAccessOf } from "../../../cli/run/flags/console-flags.ts";
 import { standardError } from "../../../lib/stderr.ts";
 import { connect } from "../../support/cli/gateways.ts";
 import { folderOf, startRun } from "../../support/cli/hangar.ts";

@@ -5,7 +5,7 @@ import express from "express";
 import { pino } from "pino";
 import { loadManifests } from "../../../cli/manifests/load.ts";
 import { FileStore } from "../../../cli/run/file-store.ts";
-import { StoredBlocks } from "../../../cli/run/stored-blocks.ts";
+import { StoredBlocks } from "../../../cli/run/state/stored-blocks.ts";
 import { createApi } from "../../../control/api/api.ts";
 import { controlPlaneOver } from "../../support/control-plane.ts";
 import { listenOnLoopback } from "../../support/listen.ts";

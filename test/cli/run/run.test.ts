@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { losses } from "../../../cli/run/half-written.ts";
+import { losses } from "../../../cli/run/reload/half-written.ts";
 import { loadManifests } from "../../../cli/manifests/load.ts";
 import { finishedJsonLinesIn } from "../../support/json-lines.ts";
 import { packageProgram } from "../../support/programs.ts";

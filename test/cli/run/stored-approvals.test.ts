@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { StoredApprovals } from "../../../cli/run/stored-approvals.ts";
+import { StoredApprovals } from "../../../cli/run/state/stored-approvals.ts";
 import type { Approval } from "../../../control/approvals/approval.ts";
 import { standardError } from "../../../lib/stderr.ts";
 import { scratchDirectory } from "../../support/scratch.ts";

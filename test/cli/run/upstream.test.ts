@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { rootCertificates } from "node:tls";
 import { formatFinding } from "../../../cli/manifests/finding.ts";
 import { loadManifests } from "../../../cli/manifests/load.ts";
-import { planServers } from "../../../cli/run/plan.ts";
+import { planServers } from "../../../cli/run/plan/plan.ts";
 import { startRecordingServer } from "../../support/recording-server.ts";
 import { call, folderOf, serverYaml, startRun } from "../../support/cli/hangar.ts";
 

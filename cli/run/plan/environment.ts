@@ -1,0 +1,54 @@
+import type { Metadata } from "../../../crds/common.ts";
+import { environmentOf } from "../../../crds/server-environment.ts";
+import type { MCPServer } from "../../../crds/server.ts";
+import type { FieldProblem } from "../../../crds/schema.ts";
+import type { ManifestSet } from "../../manifests/manifest-set.ts";
+import { LOOPBACK } from "../listen.ts";
+import { readKey } from "./values.ts";
+
+/** All that a server inherits. The rest of a developer's environment is full of credentials. */
+const INHERITED = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
+
+/** The fields of a pod that have a counterpart on this machine. */
+export const LOCAL_POD_FIELDS = new Map<string, (metadata: Metadata) => string>([
+  ["metadata.name", ({ name }) => name],
+  ["metadata.namespace", ({ namespace }) => namespace],
+  ["status.podIP", () => LOOPBACK],
+]);
+
+export interface Launch {
+  command: string[];
+  env: Record<string, string>;
+  cwd?: string;
+}
+
+/** As in a pod: `$(NAME)` is a variable of the spec, `$$` is `$`, and an unknown name stays as written. */
+function expand(text: string, variables: ReadonlyMap<string, string>): string {
+  return text.replace(/\$\$|\$\(([^()]*)\)/g, (whole, name?: string) =>
+    name === undefined ? "$" : (variables.get(name) ?? whole),
+  );
+}
+
+/** How to start a container server's command as a local process. */
+export function launchOf(server: MCPServer, set: ManifestSet): { launch: Launch; problems: FieldProblem[] } {
+  const { metadata, spec } = server;
+  const variables = new Map<string, string>();
+  const problems: FieldProblem[] = [];
+  for (const variable of environmentOf(server)) {
+    const { name, value: given = "", valueFrom } = variable;
+    const { value, problem } = valueFrom
+      ? readKey(set, metadata.namespace, valueFrom)
+      : { value: expand(given, variables) };
+    const found = value ?? LOCAL_POD_FIELDS.get(valueFrom?.fieldRef?.fieldPath ?? "")?.(metadata);
+    if (found !== undefined) variables.set(name, found);
+    if (problem)
+      problems.push({ path: ["spec", "env", spec.env?.indexOf(variable) ?? 0, "valueFrom"], message: problem });
+  }
+  const command = [...(spec.command ?? []), ...(spec.args ?? [])].map((word) => expand(word, variables));
+  if (command[0] === "" || [...command, ...[...variables].flat()].some((text) => text.includes("\0"))) {
+    const message = "a process cannot start with an empty command, or with a NUL in its words or variables";
+    problems.push({ path: ["spec", "command"], message });
+  }
+  const inherited = Object.entries(process.env).filter(([name]) => INHERITED.includes(name)) as [string, string][];
+  return { launch: { command, env: Object.fromEntries([...inherited, ...variables]), cwd: spec.workingDir }, problems };
+}

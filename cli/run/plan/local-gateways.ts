@@ -1,0 +1,57 @@
+import { randomBytes } from "node:crypto";
+import type { MCPGateway } from "../../../crds/gateway.ts";
+import { publicHostNames } from "../../../crds/listener.ts";
+import type { MCPServer } from "../../../crds/server.ts";
+import { assertionPublicKey } from "../../../lib/auth/assertion.ts";
+import { serverId } from "../../../policy/names.ts";
+import type { ManifestFinding } from "../../manifests/finding.ts";
+import type { ManifestSet } from "../../manifests/manifest-set.ts";
+import { pathOf } from "../addresses.ts";
+import type { Plan } from "./plan.ts";
+import { podOnlyListenerFields, podOnlyMessage } from "./pod-only.ts";
+
+/** What MCPGateways have in this process in place of a cluster's Secrets and Services. */
+export class LocalGateways {
+  readonly #keys = new Map<string, Buffer>();
+  readonly #urls = new Map<string, string>();
+
+  /** Makes these servers, and no others, reachable for gateways. */
+  reach(servers: readonly Plan[], origin: string): void {
+    this.#urls.clear();
+    for (const plan of servers) this.#urls.set(plan.uid, origin + pathOf(plan));
+  }
+
+  addressOf({ metadata }: MCPServer): { url: string } | undefined {
+    const url = this.#urls.get(metadata.uid);
+    return url ? { url } : undefined;
+  }
+
+  publicKeyOf(gateway: MCPGateway): string {
+    return assertionPublicKey(this.#keyOf(gateway));
+  }
+
+  plan(set: ManifestSet): { plans: Plan[]; findings: ManifestFinding[] } {
+    const served = set.all("MCPGateway").filter(({ resource }) => resource.spec.replicas > 0);
+    const plans = served.map(
+      ({ resource }): Plan => ({
+        section: "gateways",
+        id: serverId(resource),
+        uid: resource.metadata.uid,
+        namespace: resource.metadata.namespace,
+        hostNames: publicHostNames(resource.spec.listener?.publicURL),
+        upstream: { type: "aggregate", key: { base64: this.#keyOf(resource).toString("base64") } },
+      }),
+    );
+    const findings = served.flatMap(({ resource, locate }) => {
+      const unused = podOnlyListenerFields(resource.spec);
+      return unused.length > 0 ? [locate({ path: ["spec"], message: podOnlyMessage(unused) }, "warning")] : [];
+    });
+    return { plans, findings };
+  }
+
+  #keyOf({ metadata: { uid } }: MCPGateway): Buffer {
+    const key = this.#keys.get(uid) ?? randomBytes(32);
+    this.#keys.set(uid, key);
+    return key;
+  }
+}

@@ -1,0 +1,101 @@
+import { stat } from "node:fs/promises";
+import { createServer } from "node:net";
+import { refusedAddress } from "../../../control/addresses.ts";
+import { publicHostNames } from "../../../crds/listener.ts";
+import type { UpstreamConfig } from "../../../lib/channel/sidecar-config.ts";
+import { serverId } from "../../../policy/names.ts";
+import type { ManifestFinding } from "../../manifests/finding.ts";
+import type { ManifestEntry, ManifestSet } from "../../manifests/manifest-set.ts";
+import type { Address } from "../addresses.ts";
+import { type Launch, launchOf } from "./environment.ts";
+import { httpExtrasOf } from "./http-extras.ts";
+import { LOOPBACK, tryListen } from "../listen.ts";
+import { podOnlyFields, podOnlyMessage } from "./pod-only.ts";
+
+/** What is fixed for the life of one server's gateway, or of an MCPGateway. Rules are never here: a rule change restarts nothing. */
+export interface Plan extends Address {
+  uid: string;
+  namespace: string;
+  upstream: UpstreamConfig;
+  hostNames: string[];
+  /** A server that listens on a port of its own, and is kept running beside its gateway. */
+  listener?: { port: number; launch: Launch };
+}
+
+export interface ServerPlan extends Plan {
+  upstream: Exclude<UpstreamConfig, { type: "aggregate" }>;
+}
+
+async function isFree(port: number): Promise<boolean> {
+  const probe = createServer((socket) => socket.destroy());
+  const error = await tryListen(probe, port);
+  await new Promise((resolve) => probe.close(resolve));
+  return error?.code !== "EADDRINUSE";
+}
+
+/** Decides how each server is run here. `running` are the plans in force, whose ports are ours to use again. */
+export async function planServers(
+  set: ManifestSet,
+  trustedNetworks: string[],
+  running: readonly Plan[],
+): Promise<{ plans: ServerPlan[]; findings: ManifestFinding[] }> {
+  const findings: ManifestFinding[] = [];
+  const owners = new Map<number, string>();
+
+  const plan = async ({ resource, locate }: ManifestEntry<"MCPServer">): Promise<ServerPlan[]> => {
+    const { spec, metadata } = resource;
+    const base = {
+      section: "servers" as const,
+      id: serverId(resource),
+      uid: metadata.uid,
+      namespace: metadata.namespace,
+      hostNames: publicHostNames(spec.listener?.publicURL),
+    };
+    const report = (severity: ManifestFinding["severity"], field: string, message: string): void =>
+      void findings.push(locate({ path: ["spec", ...field.split(".")], message }, severity));
+
+    if (spec.replicas === 0) return [];
+    const unused = podOnlyFields(spec);
+    if (unused.length > 0) findings.push(locate({ path: ["spec"], message: podOnlyMessage(unused) }, "warning"));
+    const { extras, problems: unresolved } = httpExtrasOf(resource, set, trustedNetworks);
+    if (spec.endpoint ?? spec.command) findings.push(...unresolved.map((problem) => locate(problem)));
+    // Only a warning: names resolve differently over time, and each connection is checked again.
+    const refusal = await refusedAddress(spec, trustedNetworks);
+    if (refusal) findings.push(locate({ path: ["spec"], message: `calls will fail: ${refusal}` }, "warning"));
+    if (spec.endpoint !== undefined) {
+      if (!URL.canParse(spec.endpoint)) {
+        report("error", "endpoint", "is not a valid URL");
+        return [];
+      }
+      return [{ ...base, upstream: { type: "remote", url: spec.endpoint, trustedNetworks, ...extras } }];
+    }
+    if (!spec.command) {
+      report("warning", "command", `${base.id} is not served: hangar run starts a server's command, not its image`);
+      return [];
+    }
+
+    const { launch, problems } = launchOf(resource, set);
+    findings.push(...problems.map((problem) => locate(problem)));
+    if (launch.cwd && !(await stat(launch.cwd).catch(() => undefined))?.isDirectory()) {
+      report("error", "workingDir", "is not a folder on this machine");
+    }
+    if (spec.transport.type === "Stdio") return [{ ...base, upstream: { type: "process", ...launch } }];
+
+    // Whatever else answered on the port would get this server's calls, under this server's policy.
+    const { port, path } = spec.transport;
+    const owner = owners.get(port);
+    owners.set(port, base.id);
+    if (owner) report("error", "transport.port", `${owner} also uses port ${port}; here each server needs its own`);
+    else if (!running.some(({ listener }) => listener?.port === port) && !(await isFree(port))) {
+      report(
+        "error",
+        "transport.port",
+        `port ${port} is in use on this machine; stop what holds it, or choose another`,
+      );
+    }
+    const upstream = { type: "local", url: `http://${LOOPBACK}:${port}${path}`, ...extras } as const;
+    return [{ ...base, upstream, listener: { port, launch } }];
+  };
+
+  return { plans: (await Promise.all(set.all("MCPServer").map(plan))).flat(), findings };
+}

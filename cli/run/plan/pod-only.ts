@@ -1,0 +1,31 @@
+import { containerFields, podFields } from "../../../crds/pod/pod.ts";
+import type { ServerSpec } from "../../../crds/server.ts";
+import type { Path } from "../../../crds/schema.ts";
+import { formatPath } from "../../../policy/compile/rule-set.ts";
+import { LOCAL_POD_FIELDS } from "./environment.ts";
+
+/** That an image is never run goes without saying, since every container server has one. */
+const UNREMARKED = ["image", "command", "args", "workingDir", "env", "shutdownGracePeriod"];
+
+/** The fields that a spec sets and that mean something only in a pod. */
+export function podOnlyFields(spec: ServerSpec): Path[] {
+  const whole = Object.keys({ ...containerFields, ...podFields }).filter(
+    (field) => field in spec && !UNREMARKED.includes(field),
+  );
+  const variables = (spec.env ?? []).flatMap(({ valueFrom: { fieldRef, resourceFieldRef } = {} }, index) =>
+    resourceFieldRef || (fieldRef && !LOCAL_POD_FIELDS.has(fieldRef.fieldPath)) ? [["env", index, "valueFrom"]] : [],
+  );
+  return [...whole.map((field) => [field]), ...variables, ...podOnlyListenerFields(spec)];
+}
+
+/** Those of them that an MCPGateway has too. */
+export function podOnlyListenerFields(spec: Pick<ServerSpec, "gateway" | "listener">): Path[] {
+  return [
+    ...(spec.gateway.resources ? [["gateway", "resources"]] : []),
+    ...(["tls", "service"] as const).filter((field) => spec.listener?.[field]).map((field) => ["listener", field]),
+  ];
+}
+
+export function podOnlyMessage(fields: Path[]): string {
+  return `hangar run makes no pod, so these have no effect here: ${fields.map(formatPath).join(", ")}`;
+}

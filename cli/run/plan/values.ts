@@ -1,0 +1,27 @@
+import type { ManifestSet } from "../../manifests/manifest-set.ts";
+import { shown } from "../../../crds/validate/suggest.ts";
+
+interface KeyRef {
+  name: string;
+  key: string;
+  optional?: boolean;
+}
+
+export interface KeySource {
+  secretKeyRef?: KeyRef;
+  configMapKeyRef?: KeyRef;
+}
+
+/** Reads a key of a Secret or a ConfigMap in the files. An optional key that is missing gives neither field. */
+export function readKey(set: ManifestSet, namespace: string, source: KeySource): { value?: string; problem?: string } {
+  const ref = source.secretKeyRef ?? source.configMapKeyRef;
+  if (!ref) return {};
+  const kind = source.secretKeyRef ? "Secret" : "ConfigMap";
+  const { name, key, optional } = ref;
+  const { data = {}, stringData = {} } = set.find(kind, namespace, name)?.resource ?? {};
+  if (Object.hasOwn(stringData, key)) return { value: stringData[key] };
+  const value = Object.hasOwn(data, key) ? data[key] : undefined;
+  if (value !== undefined) return { value: kind === "Secret" ? Buffer.from(value, "base64").toString() : value };
+  if (optional) return {};
+  return { problem: `these files have no ${kind} "${name}" with the key ${shown(key)} in namespace ${namespace}` };
+}
