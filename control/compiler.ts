@@ -8,7 +8,7 @@ import { type Compiled, compile, NOTHING_COMPILED } from "../policy/compile/comp
 import type { CompiledPolicy } from "../policy/compile/policy.ts";
 import type { Workload } from "../policy/compile/resources.ts";
 import type { Fleet } from "./fleet.ts";
-import type { IssuerKeys } from "./issuer-keys.ts";
+import type { IssuerKeys } from "./issuer-keys/issuer-keys.ts";
 import { Publisher } from "./publisher.ts";
 import type { Store } from "./store.ts";
 import type { GatewayView, ServerView, View } from "./workload-view.ts";

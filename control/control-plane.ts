@@ -16,7 +16,7 @@ import { followDrift } from "./drift.ts";
 import { Proxies } from "./egress/proxies.ts";
 import { Fleet } from "./fleet.ts";
 import { type HistoryStore, PolicyHistory } from "./history/history.ts";
-import { IssuerKeys } from "./issuer-keys.ts";
+import { IssuerKeys } from "./issuer-keys/issuer-keys.ts";
 import { SidecarChannel } from "./sidecar-channel.ts";
 import type { BlockWriter, Store } from "./store.ts";
 

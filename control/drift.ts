@@ -44,7 +44,7 @@ async function impose(blocks: BlockWriter, server: MCPServer, action: Action, dr
 
 /**
  * Turns one replica's report of drift into a block, which every replica obeys and which outlasts them all.
- * `liveReplicas` counts the gateways that may be taking calls, connected or not.
+ * `liveReplicas` counts the sidecars that may be taking calls, connected or not.
  */
 export function followDrift(
   compiler: Compiler,

@@ -1,6 +1,6 @@
 import type { Push, Report } from "../lib/channel/messages.ts";
 
-/** Who a connected gateway has proved to be. */
+/** Who a connected sidecar has proved to be. */
 export interface ReplicaIdentity {
   serverUid: string;
   namespace: string;
@@ -12,11 +12,11 @@ export interface ReplicaIdentity {
 
 export interface Replica extends ReplicaIdentity {
   send(push: Push): void;
-  /** Absent until the gateway has reported on this connection. */
+  /** Absent until the sidecar has reported on this connection. */
   report?: Report;
 }
 
-/** The gateways that are connected now. A new connection of a replica replaces its old one. */
+/** The sidecars that are connected now. A new connection of a replica replaces its old one. */
 export class Fleet {
   readonly #byServer = new Map<string, Map<string, Replica>>();
 

@@ -16,7 +16,7 @@ import type { ApprovalService } from "./approvals/service.ts";
 import type { CheckpointSigner } from "./checkpoint-signer.ts";
 import type { Compiler } from "./compiler.ts";
 import type { Fleet, Replica, ReplicaIdentity } from "./fleet.ts";
-import type { IssuerKeys } from "./issuer-keys.ts";
+import type { IssuerKeys } from "./issuer-keys/issuer-keys.ts";
 import { SeenBatches } from "./seen-batches.ts";
 import { lastPushed, type View } from "./workload-view.ts";
 

@@ -14,7 +14,7 @@ export interface Store {
    * `loosened` are the workloads whose snapshots wait for the answer.
    */
   isCurrent(namespace: string, resources: Resources, loosened: readonly Workload[]): Promise<boolean>;
-  /** What was last published for this server or gateway, by its uid, if that survives and is authentic. */
+  /** What was last published for this server or MCPGateway, by its uid, if that survives and is authentic. */
   published(workload: Workload): Promise<VersionedSnapshot | undefined>;
   /** Makes the snapshot durable. Throws if it could not, or if another writer has published a later revision. */
   publish(workload: Workload, snapshot: VersionedSnapshot): Promise<void>;

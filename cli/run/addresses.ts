@@ -1,6 +1,6 @@
 import { fullServerId } from "../flags.ts";
 
-/** A server and a gateway may share an id, so each is known by its section too. */
+/** A server and an MCPGateway may share an id, so each is known by its section too. */
 export interface Address {
   section: "servers" | "gateways";
   /** `<name>.<namespace>`. */

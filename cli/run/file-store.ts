@@ -16,7 +16,7 @@ import { readKey } from "./plan/values.ts";
 
 const NOT_APPLIED = { source: "default:edit-not-applied" };
 
-/** Resources from files. Its gateways end with the process, so no snapshot needs to outlast the control plane's own. */
+/** Resources from files. Its sidecars end with the process, so no snapshot needs to outlast the control plane's own. */
 export class FileStore implements Store, BlockWriter {
   readonly fleetNamespace = FLEET_NAMESPACE;
   readonly #stored: StoredBlocks;
@@ -25,7 +25,7 @@ export class FileStore implements Store, BlockWriter {
   #set = new ManifestSet();
   /** Blocks from files that have not been taken as a whole, or not yet. */
   readonly #early = new Map<string, ManifestEntry<"MCPBlock">>();
-  #closures = new Map<string, DenyAllReason>();
+  #denyAllReasons = new Map<string, DenyAllReason>();
 
   constructor(stored: StoredBlocks, gateways: LocalGateways) {
     this.#gateways = gateways;
@@ -40,7 +40,7 @@ export class FileStore implements Store, BlockWriter {
   /** Callers are told the rule's reason, so it names no file. */
   denyAll(reasons: DenyAllReasons): void {
     const reason = "an edit of its manifests cannot be applied yet; see the messages of hangar run";
-    this.#closures = new Map(reasons.keys().map((uid) => [uid, { rule: NOT_APPLIED, reason }]));
+    this.#denyAllReasons = new Map(reasons.keys().map((uid) => [uid, { rule: NOT_APPLIED, reason }]));
   }
 
   graceSecondsOf(uid: string): number {
@@ -78,7 +78,7 @@ export class FileStore implements Store, BlockWriter {
       addressOf: (server) => this.#gateways.addressOf(server),
       publicKeyOf: (gateway) => this.#gateways.publicKeyOf(gateway),
     };
-    return { ...this.#set.resources(namespace), blocks, joining, closures: this.#closures };
+    return { ...this.#set.resources(namespace), blocks, joining, closures: this.#denyAllReasons };
   }
 
   secret(namespace: string, name: string, key: string): string | undefined {

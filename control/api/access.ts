@@ -31,7 +31,7 @@ export interface ApiUser {
   /** A user with a tenant acts for that tenant alone. */
   tenant?: string;
   /**
-   * With no namespace, the question is about every namespace at once. With no `server` (a bare name), it is about
+   * With no namespace, the check is about every namespace at once. With no `server` (a bare name), it is about
    * the whole namespace. A failed check throws.
    */
   may(permission: Permission, namespace?: string, server?: string): Promise<boolean>;

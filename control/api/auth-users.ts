@@ -5,8 +5,8 @@ import type { Logger } from "../../lib/logger.ts";
 import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
 import type { Caller } from "../../policy/call.ts";
 import { rolesOf } from "../../policy/roles.ts";
-import { fetchKeys } from "../fetch-keys.ts";
-import { KeySource, type KeyTiming } from "../key-source.ts";
+import { fetchKeys } from "../issuer-keys/fetch-keys.ts";
+import { KeySource, type KeyTiming } from "../issuer-keys/key-source.ts";
 import { type ApiUser, type Authenticate, rolesGive } from "./access.ts";
 
 const TIMING: KeyTiming = { refreshMs: 300_000, minGapMs: 5000 };
@@ -60,12 +60,12 @@ export function authUsers(auth: AuthSpec, options: AuthUsersOptions): { authenti
     authenticate: async (token, onRefusal) => {
       const source = sources.get(claimedIssuer(token));
       await source?.firstFetch;
-      const outcome = await verifier?.verify(source ? { token } : { apiKey: token });
-      if (!outcome) return undefined;
-      if (!isRefused(outcome)) return outcome.caller && userFor(outcome.caller);
-      if (outcome.isKeyUnknown) source?.refreshSoon();
+      const result = await verifier?.verify(source ? { token } : { apiKey: token });
+      if (!result) return undefined;
+      if (!isRefused(result)) return result.caller && userFor(result.caller);
+      if (result.isKeyUnknown) source?.refreshSoon();
       if (source && !source.keySet) throw new Error(`the keys of the token's issuer are missing: ${source.problem}`);
-      if (source) onRefusal?.(outcome.reason);
+      if (source) onRefusal?.(result.reason);
       return undefined;
     },
     stop: () => {

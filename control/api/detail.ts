@@ -31,7 +31,7 @@ function pinsOf({ toolProjection }: Guards): Json[] {
   return [...rows(toolProjection?.pins, null), ...overrides.flatMap(([tenant, { pins }]) => rows(pins, tenant))];
 }
 
-/** The rules are those last published. The rest is what the connected gateways have reported. */
+/** The rules are those last published. The rest is what the connected sidecars have reported. */
 export function serverDetail(view: ServerView, replicas: Replicas, { tenant, mayReadPolicy }: Viewer): Json {
   const { policies = [], closures = [], guards: all = {} } = view.stored?.snapshot ?? {};
   const guards = tenant === undefined ? all : withoutOtherTenants(all, tenant);

@@ -9,7 +9,7 @@ import { accessDenied, demand } from "./guard.ts";
 const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const CONCURRENT_CHECKS = 16;
 
-/** An empty namespace would turn a question about one into a question about all. */
+/** An empty namespace would turn a check of one namespace into a check of all. */
 export function namespaceName(value: unknown): string {
   if (typeof value === "string" && NAMESPACE.test(value)) return value;
   throw new ApiError(422, "ValidationError", "the namespace must be one name of lower-case letters, digits and dashes");

@@ -26,7 +26,7 @@ export interface History {
   hasDropped: boolean;
 }
 
-/** The newest tallies, in memory. When it is full, whoever has the most rows loses one, so a flood hides no other's. */
+/** The newest verdict counts, in memory. When it is full, whoever has the most rows loses one, so a flood hides no other's. */
 export class RecentRefusals {
   readonly startedAt = new Date().toISOString();
   readonly #byUid = new Map<string, History>();
@@ -37,10 +37,10 @@ export class RecentRefusals {
     this.#capacity = capacity;
   }
 
-  add(workload: Workload, tallies: readonly VerdictCount[], now = Date.now()): void {
+  add(workload: Workload, counts: readonly VerdictCount[], now = Date.now()): void {
     const at = new Date(now - (now % (BUCKET_SECONDS * 1000))).toISOString();
     const { uid } = workload.metadata;
-    for (const { eventType, subject, rule, reason, policyId, count } of tallies) {
+    for (const { eventType, subject, rule, reason, policyId, count } of counts) {
       const history: History = this.#byUid.get(uid) ?? { workload, rows: new Map(), hasDropped: false };
       this.#byUid.set(uid, history);
       const { source, field, pattern } = rule;

@@ -23,11 +23,11 @@ function placeOf({ kind, metadata: { namespace, name } }: Workload): [namespace:
 
 export function refusalRoutes(compiler: Compiler, sidecars: SidecarChannel): Router {
   const recent = new RecentRefusals();
-  sidecars.on("refusals", (server, tallies) => recent.add(server, tallies));
-  sidecars.on("gatewayRefusals", (gateway, tallies) => recent.add(gateway, tallies));
+  sidecars.on("refusals", (server, counts) => recent.add(server, counts));
+  sidecars.on("gatewayRefusals", (gateway, counts) => recent.add(gateway, counts));
 
   return Router().get("/refusals", async (request, response) => {
-    // A tally does not say whose calls it counts.
+    // A verdict count does not say whose calls it counts.
     const user = unconfined(request, "audit:read");
     const since = sinceOf(request.query.since);
     const histories = recent.histories();

@@ -10,7 +10,7 @@ import type { Compiler } from "../compiler.ts";
 import type { ServerView } from "../workload-view.ts";
 import { type Authenticate, rolesGive } from "./access.ts";
 
-interface Standing {
+interface ServerIdentity {
   /** The API server sets the time. A file has none. */
   server: Metadata & { creationTimestamp?: string };
   snapshot: Snapshot;
@@ -20,7 +20,7 @@ interface Standing {
 
 const verifiers = new WeakMap<Snapshot, Verifier | undefined>();
 
-async function standingOn({ resource, stored }: ServerView, token: string): Promise<Standing[]> {
+async function identityOn({ resource, stored }: ServerView, token: string): Promise<ServerIdentity[]> {
   const snapshot = stored?.snapshot;
   if (!snapshot?.auth) return [];
   if (!verifiers.has(snapshot)) {
@@ -28,16 +28,16 @@ async function standingOn({ resource, stored }: ServerView, token: string): Prom
     verifiers.set(snapshot, Verifier.of(snapshot, hostNames));
   }
   for (const credential of [{ apiKey: token }, { token }]) {
-    const outcome = await verifiers.get(snapshot)?.verify(credential);
-    const caller = outcome && !isRefused(outcome) && outcome.caller;
+    const result = await verifiers.get(snapshot)?.verify(credential);
+    const caller = result && !isRefused(result) && result.caller;
     if (caller) return [{ server: resource.metadata, snapshot, caller, roles: rolesOf(snapshot.auth, caller) }];
   }
   return [];
 }
 
 /** Those with a role first, and then the oldest, so that a newcomer cannot rename another server's users. */
-function byPrecedence(a: Standing, b: Standing): number {
-  const createdAt = ({ server }: Standing): string => server.creationTimestamp ?? "";
+function byPrecedence(a: ServerIdentity, b: ServerIdentity): number {
+  const createdAt = ({ server }: ServerIdentity): string => server.creationTimestamp ?? "";
   return Math.sign(b.roles.length) - Math.sign(a.roles.length) || createdAt(a).localeCompare(createdAt(b));
 }
 
@@ -58,20 +58,20 @@ function canDecide(groups: readonly string[], here: Caller, { policies }: Snapsh
 /** Users whom a server's own `auth` accepts. Each has the roles that it assigns, on that server alone. */
 export function serverUsers(compiler: Pick<Compiler, "servers">): Authenticate {
   return async (token) => {
-    const all = (await Promise.all(compiler.servers().map((view) => standingOn(view, token))))
+    const all = (await Promise.all(compiler.servers().map((view) => identityOn(view, token))))
       .flat()
       .sort(byPrecedence);
     if (!all[0]) return undefined;
     const { id, groups, tenant, aliases } = all[0].caller;
     // Servers may read one token differently, and the tenant that one gives must not be used on another.
-    const standings = all.filter(({ caller }) => caller.id === id && caller.tenant === tenant);
+    const identities = all.filter(({ caller }) => caller.id === id && caller.tenant === tenant);
     return {
       id,
       groups,
       tenant,
       aliases,
       may: async (permission, namespace, name) =>
-        standings.some(
+        identities.some(
           ({ server, snapshot, caller, roles }) =>
             server.namespace === namespace &&
             server.name === name &&

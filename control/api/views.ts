@@ -19,7 +19,7 @@ function stateOf(view: ServerView, replicas: Replicas): string {
   return troubled || serving.length > 0 ? "degraded" : "initializing";
 }
 
-/** Says only what the connected gateways have reported. */
+/** Says only what the connected sidecars have reported. */
 export function serverSummary(view: ServerView, replicas: Replicas): Json {
   const { metadata, spec } = view.resource;
   const probe = replicas.find(({ report }) => report?.upstream.state === "up")?.report?.upstream;

@@ -15,7 +15,7 @@ interface Routed extends RouteEntry {
 }
 
 /** The control plane's end of the egress proxies' channels. They get only what has been stored. */
-export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, tallies: VerdictCount[]] }> {
+export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, counts: VerdictCount[]] }> {
   readonly #compiler: Compiler;
   readonly #signer: CheckpointSigner;
   readonly #passwordOf: (serverUid: string) => string;

@@ -94,7 +94,7 @@ export class PolicyHistory {
     return uses;
   }
 
-  /** Marks the delivery's policies as in force, and gives their keys. */
+  /** Marks the snapshot's policies as in force, and gives their keys. */
   #note({ kind, metadata: { namespace, name, uid } }: Workload, stored: VersionedSnapshot | undefined): string[] {
     return (stored?.snapshot.policies ?? []).map(({ policyId, source, ruleSet }) => {
       const uses = this.#usesIn(namespace);

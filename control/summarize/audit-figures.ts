@@ -7,25 +7,25 @@ export const SHOW_EVERY_MS = 10_000;
 /** A caller chooses the tool's name, so only so many are told apart. */
 const MAX_TRACKED = 256;
 
-type Refusal = NonNullable<AuditStatus["commonest"]>[number];
+type CommonRefusal = NonNullable<AuditStatus["commonest"]>[number];
 
-interface Count {
+interface Totals {
   policyId: string;
   since: string;
   wouldRefuse: number;
   wouldHold: number;
-  refusals: Map<string, Refusal>;
+  refusals: Map<string, CommonRefusal>;
   shown?: AuditStatus;
   isBehind: boolean;
   nextShowAt: number;
 }
 
-const keyOf = ({ tool, field, pattern }: Refusal): string => JSON.stringify([tool, field, pattern]);
+const keyOf = ({ tool, field, pattern }: CommonRefusal): string => JSON.stringify([tool, field, pattern]);
 const sum = (a: number, b: number): number => Math.min(a + b, Number.MAX_SAFE_INTEGER);
 const tidy = (text: string): string => text.slice(0, MAX_FIGURE_TEXT).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, "?");
 
-function addRefusal(refusals: Count["refusals"], { subject, rule: { field, pattern }, count }: VerdictCount): void {
-  const refusal: Refusal = {
+function addRefusal(refusals: Totals["refusals"], { subject, rule: { field, pattern }, count }: VerdictCount): void {
+  const refusal: CommonRefusal = {
     tool: tidy(subject) || "?",
     ...(field && { field: tidy(field) }),
     ...(pattern && { pattern: tidy(pattern) }),
@@ -37,49 +37,49 @@ function addRefusal(refusals: Count["refusals"], { subject, rule: { field, patte
   refusals.set(key, { ...refusal, count: sum(refusals.get(key)?.count ?? 0, count) });
 }
 
-/** What each policy in Audit would have done, summed from the gateways' tallies. Its status is its only store. */
+/** What each policy in Audit would have done, summed from the sidecars' verdict counts. Its status is its only store. */
 export class AuditFigures {
-  readonly #byUid = new Map<string, Count>();
+  readonly #byUid = new Map<string, Totals>();
 
-  /** Gives whether the tally is of this rule set, and so counts. */
-  add(resource: AnyPolicy, inForce: BoundPolicy, tally: VerdictCount, now: Date): boolean {
-    if (tally.eventType !== "EgressPolicyViolationObserved" || tally.policyId !== inForce.policyId) return false;
-    const count = this.#countOf(resource, inForce, now);
-    if (tally.isHold) count.wouldHold = sum(count.wouldHold, tally.count);
+  /** Gives whether the verdicts are of this rule set, and so count. */
+  add(resource: AnyPolicy, inForce: BoundPolicy, verdicts: VerdictCount, now: Date): boolean {
+    if (verdicts.eventType !== "EgressPolicyViolationObserved" || verdicts.policyId !== inForce.policyId) return false;
+    const totals = this.#totalsOf(resource, inForce, now);
+    if (verdicts.isHold) totals.wouldHold = sum(totals.wouldHold, verdicts.count);
     else {
-      count.wouldRefuse = sum(count.wouldRefuse, tally.count);
-      addRefusal(count.refusals, tally);
+      totals.wouldRefuse = sum(totals.wouldRefuse, verdicts.count);
+      addRefusal(totals.refusals, verdicts);
     }
-    count.isBehind = true;
+    totals.isBehind = true;
     return true;
   }
 
   /** The figures for the status. They move at a low rate, and `recheckMs` says when newer ones are due. */
   show(resource: AnyPolicy, inForce: BoundPolicy | undefined, now: Date): { audit?: AuditStatus; recheckMs?: number } {
     if (!inForce) return {};
-    const count = this.#countOf(resource, inForce, now);
+    const totals = this.#totalsOf(resource, inForce, now);
     if (inForce.ruleSet.mode !== "Audit") return {};
-    const waitMs = count.nextShowAt - now.getTime();
-    if (count.shown && !count.isBehind) return { audit: count.shown };
-    if (count.shown && waitMs > 0) return { audit: count.shown, recheckMs: waitMs };
+    const waitMs = totals.nextShowAt - now.getTime();
+    if (totals.shown && !totals.isBehind) return { audit: totals.shown };
+    if (totals.shown && waitMs > 0) return { audit: totals.shown, recheckMs: waitMs };
 
-    const { since, wouldRefuse, wouldHold, refusals } = count;
+    const { since, wouldRefuse, wouldHold, refusals } = totals;
     const commonest = [...refusals.values()].sort((a, b) => b.count - a.count).slice(0, MAX_COMMONEST);
-    count.shown = { since, wouldRefuse, wouldHold, ...(commonest.length > 0 && { commonest }) };
-    if (count.isBehind) count.nextShowAt = now.getTime() + SHOW_EVERY_MS;
-    count.isBehind = false;
-    return { audit: count.shown };
+    totals.shown = { since, wouldRefuse, wouldHold, ...(commonest.length > 0 && { commonest }) };
+    if (totals.isBehind) totals.nextShowAt = now.getTime() + SHOW_EVERY_MS;
+    totals.isBehind = false;
+    return { audit: totals.shown };
   }
 
   forget(uid: string): void {
     this.#byUid.delete(uid);
   }
 
-  #countOf({ status }: AnyPolicy, { uid, policyId }: BoundPolicy, now: Date): Count {
+  #totalsOf({ status }: AnyPolicy, { uid, policyId }: BoundPolicy, now: Date): Totals {
     const known = this.#byUid.get(uid);
     if (known?.policyId === policyId) return known;
     const stored = !known && status?.policyId === policyId ? status.audit : undefined;
-    const count: Count = {
+    const totals: Totals = {
       policyId,
       since: stored?.since ?? now.toISOString().replace(/\.\d+Z$/, "Z"),
       wouldRefuse: stored?.wouldRefuse ?? 0,
@@ -88,7 +88,7 @@ export class AuditFigures {
       isBehind: false,
       nextShowAt: 0,
     };
-    this.#byUid.set(uid, count);
-    return count;
+    this.#byUid.set(uid, totals);
+    return totals;
   }
 }

@@ -4,10 +4,10 @@ import { missingServers, outOfReach } from "../../policy/compile/blocks.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import { idleValuesIn } from "../block-values.ts";
-import { dated, finding, type Problem, readiness } from "./conditions.ts";
-import { acknowledgement, type LiveGateway, nothingToDeliver } from "./gateways.ts";
+import { dated, condition, type Problem, readiness } from "./conditions.ts";
+import { acknowledgement, type LiveSidecar, nothingToDeliver } from "./sidecars.ts";
 
-const FLEET_WIDE = finding("FleetWide", true, {
+const FLEET_WIDE = condition("FleetWide", true, {
   reason: "OperatorNamespace",
   message: "it is in the operator's namespace, so it can reach servers in every other",
 });
@@ -16,7 +16,7 @@ export interface BlockFacts {
   block: MCPBlock;
   fleetNamespace: string;
   targets: readonly MCPServer[];
-  gateways: readonly LiveGateway[];
+  sidecars: readonly LiveSidecar[];
   /** The targets' snapshots that hold this generation of the block. */
   snapshotIds: ReadonlySet<string>;
   /** The targets to which it has been pushed without being stored. */
@@ -55,36 +55,36 @@ function reachProblem({ block, fleetNamespace, targets }: BlockFacts): Problem |
 }
 
 export function summarizeBlock(facts: BlockFacts, now: Date): BlockStatus {
-  const { block, targets, gateways, snapshotIds } = facts;
+  const { block, targets, sidecars, snapshotIds } = facts;
   const { expiresAt } = block.spec;
-  const acknowledged = acknowledgement(gateways, "the block", ({ snapshotId }) => snapshotIds.has(snapshotId));
+  const acknowledged = acknowledgement(sidecars, "the block", ({ snapshotId }) => snapshotIds.has(snapshotId));
   const expired =
     expiresAt && Date.parse(expiresAt) <= now.getTime()
       ? { reason: "Expired", message: `it expired at ${expiresAt} and stops nothing; it can be deleted` }
       : undefined;
-  const idle = nothingToDeliver(targets, gateways, "the block");
+  const idle = nothingToDeliver(targets, sidecars, "the block");
   const undelivered: Problem | undefined =
     idle || acknowledged.complete ? undefined : { outlook: "Reconciling", ...acknowledged };
   const ineffective = valueProblem(facts);
   const problems = expired
     ? []
     : [ineffective, reachProblem(facts), undelivered, storeProblem(facts)].filter((problem) => problem !== undefined);
-  const standing = expired ?? idle ?? { reason: "Blocking", message: acknowledged.message };
-  const findings = [
-    ...readiness(problems, standing),
-    finding(
+  const whenReady = expired ?? idle ?? { reason: "Blocking", message: acknowledged.message };
+  const conditions = [
+    ...readiness(problems, whenReady),
+    condition(
       "Blocking",
       !expired && !ineffective && acknowledged.complete,
-      expired ?? ineffective ?? undelivered ?? standing,
+      expired ?? ineffective ?? undelivered ?? whenReady,
     ),
   ];
   // An operator that has moved reads this, to know which blocks it would lift by starting.
-  if (block.metadata.namespace === facts.fleetNamespace) findings.push(FLEET_WIDE);
+  if (block.metadata.namespace === facts.fleetNamespace) conditions.push(FLEET_WIDE);
   return {
     observedGeneration: block.metadata.generation,
-    conditions: dated(findings, block, now),
+    conditions: dated(conditions, block, now),
     servers: targets.length,
-    replicas: gateways.length,
+    replicas: sidecars.length,
     acknowledgedReplicas: acknowledged.count,
   };
 }

@@ -3,36 +3,36 @@ import type { Condition } from "../../crds/common.ts";
 const MAX_MESSAGE_LENGTH = 2048;
 
 /** A condition before it is dated. */
-export type Finding = Pick<Condition, "type" | "status" | "reason" | "message">;
+export type UndatedCondition = Pick<Condition, "type" | "status" | "reason" | "message">;
 
-export interface Why {
+export interface Cause {
   reason: string;
   message: string;
 }
 
 /** Why a resource is not Ready, and whether that may pass by itself or needs an edit. */
-export interface Problem extends Why {
+export interface Problem extends Cause {
   outlook: "Reconciling" | "Stalled";
 }
 
-export function finding(type: string, holds: boolean, { reason, message }: Why): Finding {
+export function condition(type: string, holds: boolean, { reason, message }: Cause): UndatedCondition {
   return { type, status: holds ? "True" : "False", reason, message };
 }
 
 /** Ready, and Reconciling or Stalled, as kstatus reads them. The first problem that needs an edit, or the first, wins. */
-export function readiness(problems: readonly Problem[], whenReady: Why): Finding[] {
+export function readiness(problems: readonly Problem[], whenReady: Cause): UndatedCondition[] {
   const worst = problems.find(({ outlook }) => outlook === "Stalled") ?? problems[0];
-  if (!worst) return [finding("Ready", true, whenReady)];
-  return [finding("Ready", false, worst), finding(worst.outlook, true, worst)];
+  if (!worst) return [condition("Ready", true, whenReady)];
+  return [condition("Ready", false, worst), condition(worst.outlook, true, worst)];
 }
 
 /** A condition's time moves only when its status flips. */
 export function dated(
-  findings: readonly Finding[],
+  conditions: readonly UndatedCondition[],
   resource: { metadata: { generation: number }; status?: { conditions?: Condition[] } },
   now: Date,
 ): Condition[] {
-  return findings.map((found) => {
+  return conditions.map((found) => {
     const earlier = resource.status?.conditions?.find(
       ({ type, status }) => type === found.type && status === found.status,
     );

@@ -3,8 +3,8 @@ import type { ServerStatus } from "../../crds/server.ts";
 import { MODES } from "../../policy/modes.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewayView } from "../workload-view.ts";
-import { dated, type Finding, finding, readiness } from "./conditions.ts";
-import type { Acknowledgement } from "./gateways.ts";
+import { dated, type UndatedCondition, condition, readiness } from "./conditions.ts";
+import type { Acknowledgement } from "./sidecars.ts";
 import { callersAuthenticated } from "./server-guards.ts";
 import { progressOf, type WorkloadFacts } from "./workload.ts";
 
@@ -33,7 +33,7 @@ function some(names: string[]): string {
 /** Those in trouble first. */
 function membersOf(facts: GatewayFacts): MemberStatus[] {
   const lapses = new Map(
-    facts.gateways
+    facts.sidecars
       .toSorted((a, b) => (a.name < b.name ? 1 : -1))
       .flatMap(({ name, report, leaving }) =>
         (leaving ? [] : (report?.unreachable ?? [])).map(
@@ -51,9 +51,9 @@ function membersOf(facts: GatewayFacts): MemberStatus[] {
   return members.sort((a, b) => Number(a.state === "Ready") - Number(b.state === "Ready") || (a.id < b.id ? -1 : 1));
 }
 
-function serversReady(members: MemberStatus[]): Finding {
-  const says = (holds: boolean, reason: string, message: string): Finding =>
-    finding("ServersReady", holds, { reason, message });
+function serversReady(members: MemberStatus[]): UndatedCondition {
+  const says = (holds: boolean, reason: string, message: string): UndatedCondition =>
+    condition("ServersReady", holds, { reason, message });
   if (members.length === 0)
     return says(
       false,
@@ -61,19 +61,19 @@ function serversReady(members: MemberStatus[]): Finding {
       "no server has joined: one needs gatewayRefs, and a namespace that allowedServers selects",
     );
   const troubled = members.filter(({ state }) => state !== "Ready").map(({ id, state }) => `${id} (${state})`);
-  const tally = `${members.length - troubled.length} of ${members.length} servers are ready`;
+  const summary = `${members.length - troubled.length} of ${members.length} servers are ready`;
   return troubled.length === 0
-    ? says(true, "AllReady", tally)
-    : says(false, "ServersNotReady", `${tally}; status.servers says why not ${some(troubled)}`);
+    ? says(true, "AllReady", summary)
+    : says(false, "ServersNotReady", `${summary}; status.servers says why not ${some(troubled)}`);
 }
 
-function namesCollide({ collisions }: GatewayView): Finding[] {
+function namesCollide({ collisions }: GatewayView): UndatedCondition[] {
   if (collisions.length === 0) return [];
   const message = `several tools would be listed as ${some(collisions.map(({ name }) => quote(name)))}; status.collisions says which has the name. A prefix in the other server's gatewayRefs resolves it`;
-  return [finding("NamesCollide", true, { reason: "FlatNameTaken", message })];
+  return [condition("NamesCollide", true, { reason: "FlatNameTaken", message })];
 }
 
-function callers(view: GatewayView, acknowledged: Acknowledgement): Finding {
+function callers(view: GatewayView, acknowledged: Acknowledgement): UndatedCondition {
   const found = callersAuthenticated(view, acknowledged);
   const { auth, toolAccess } = view.resource.spec;
   if (auth || MODES[toolAccess.mode].servesTenantless) return found;
@@ -85,13 +85,13 @@ export function summarizeGateway(facts: GatewayFacts, now: Date): GatewayStatus 
   const { view } = facts;
   const { acknowledged, readyReplicas, cold, problems } = progressOf(facts);
   const members = membersOf(facts);
-  const findings = [
+  const conditions = [
     ...readiness(problems, cold ?? { reason: "GatewayReady", message: acknowledged.message }),
-    finding("Available", readyReplicas > 0, {
+    condition("Available", readyReplicas > 0, {
       reason: readyReplicas > 0 ? "Available" : "Unavailable",
       message: `${readyReplicas} pods are ready`,
     }),
-    finding("L7Delivered", acknowledged.complete, acknowledged),
+    condition("L7Delivered", acknowledged.complete, acknowledged),
     callers(view, acknowledged),
     serversReady(members),
     ...namesCollide(view),
@@ -99,9 +99,9 @@ export function summarizeGateway(facts: GatewayFacts, now: Date): GatewayStatus 
   ];
   return {
     observedGeneration: view.resource.metadata.generation,
-    conditions: dated(findings, view.resource, now),
+    conditions: dated(conditions, view.resource, now),
     endpoint: facts.endpoint,
-    replicas: facts.gateways.length,
+    replicas: facts.sidecars.length,
     readyReplicas,
     acknowledgedReplicas: acknowledged.count,
     snapshotId: view.wanted.snapshotId,

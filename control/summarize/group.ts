@@ -1,7 +1,7 @@
 import type { GroupSpec, GroupStatus, MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer, ServerState } from "../../crds/server.ts";
 import { describeMistake } from "../../policy/compile/mistakes.ts";
-import { dated, finding, type Problem, readiness } from "./conditions.ts";
+import { dated, condition, type Problem, readiness } from "./conditions.ts";
 
 const LISTED_MEMBERS = 256;
 
@@ -30,14 +30,14 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
   const slip = describeMistake(group);
   if (slip) problems.unshift({ outlook: "Stalled", reason: "InvalidSelector", message: slip });
 
-  const findings = [
+  const conditions = [
     ...readiness(problems, cold ?? { reason: "HealthyThresholdMet", message }),
-    finding(
+    condition(
       "Available",
       ready > 0,
       empty ?? { reason: ready > 0 ? "ProvidersAvailable" : "NoReadyProviders", message },
     ),
-    finding(
+    condition(
       "Degraded",
       unhealthy > 0,
       empty ?? {
@@ -48,7 +48,7 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
   ];
   return {
     observedGeneration: group.metadata.generation,
-    conditions: dated(findings, group, now),
+    conditions: dated(conditions, group, now),
     providerCount: total,
     readyCount: ready,
     degradedCount: countOf("Degraded"),

@@ -4,7 +4,7 @@ import type { Namespace } from "../../policy/compile/resources.ts";
 import { serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import type { ServerView } from "../workload-view.ts";
-import { type Finding, finding, type Why } from "./conditions.ts";
+import { type UndatedCondition, condition, type Cause } from "./conditions.ts";
 
 export interface JoinFacts {
   /** Those of the server's `gatewayRefs` that exist. */
@@ -15,7 +15,7 @@ export interface JoinFacts {
 }
 
 /** Nothing for a server with no `gatewayRefs`. */
-export function gatewaysJoined({ resource, wanted }: ServerView, facts: JoinFacts): Finding[] {
+export function gatewaysJoined({ resource, wanted }: ServerView, facts: JoinFacts): UndatedCondition[] {
   const { named, hasAddress } = facts;
   const { namespace: own } = resource.metadata;
   const ids = (resource.spec.gatewayRefs ?? []).map(({ name, namespace = own }) =>
@@ -23,7 +23,7 @@ export function gatewaysJoined({ resource, wanted }: ServerView, facts: JoinFact
   );
   if (ids.length === 0) return [];
   const { refused } = joinsOf(resource, named, facts.namespace);
-  const faults = ids.flatMap((id): Why[] => {
+  const faults = ids.flatMap((id): Cause[] => {
     const gateway = named.find((each) => serverId(each) === id);
     if (!gateway) return [{ reason: "GatewayNotFound", message: `there is no MCPGateway ${quote(id)}` }];
     if (wanted.snapshot.gateways?.some((joined) => joined.id === id)) return [];
@@ -41,5 +41,5 @@ export function gatewaysJoined({ resource, wanted }: ServerView, facts: JoinFact
   const why = first
     ? { reason: first.reason, message: faults.map(({ message }) => message).join("; ") }
     : { reason: "Joined", message: `it has joined ${ids.map((id) => quote(id)).join(", ")}` };
-  return [finding("GatewaysJoined", !first, why)];
+  return [condition("GatewaysJoined", !first, why)];
 }

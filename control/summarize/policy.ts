@@ -2,8 +2,8 @@ import type { PolicyStatus } from "../../crds/egress-policy.ts";
 import { cannotEnforce, type CompiledPolicy } from "../../policy/compile/policy.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { quote } from "../../policy/quote.ts";
-import { dated, finding, type Problem, readiness } from "./conditions.ts";
-import { acknowledgement, type LiveGateway, nothingToDeliver } from "./gateways.ts";
+import { dated, condition, type Problem, readiness } from "./conditions.ts";
+import { acknowledgement, type LiveSidecar, nothingToDeliver } from "./sidecars.ts";
 
 function compileProblem(policy: CompiledPolicy): Problem | undefined {
   const { problems, inForce } = policy;
@@ -14,10 +14,10 @@ function compileProblem(policy: CompiledPolicy): Problem | undefined {
   return { outlook: "Stalled", reason: "InvalidRule", message: `${faults.join("; ")}. Until then ${meanwhile}` };
 }
 
-/** `gateways` are those of all the policy's targets, and `snapshotIds` what those targets should judge by. */
+/** `sidecars` are those of all the policy's targets, and `snapshotIds` what those targets should judge by. */
 export function summarizePolicy(
   policy: CompiledPolicy,
-  gateways: readonly LiveGateway[],
+  sidecars: readonly LiveSidecar[],
   snapshotIds: ReadonlySet<string>,
   now: Date,
 ): PolicyStatus {
@@ -32,20 +32,20 @@ export function summarizePolicy(
         message: `there is no ${kind} ${quote(name)} in this namespace`,
       };
   const acknowledged = acknowledgement(
-    gateways,
+    sidecars,
     invalid ? "the last good rule set" : "the rule set",
-    // The id alone is not enough: after an edit and its revert, the edit may still be on its way to a gateway.
+    // The id alone is not enough: after an edit and its revert, the edit may still be on its way to a sidecar.
     ({ policyIds, snapshotId }) =>
       inForce !== undefined && policyIds.includes(inForce.policyId) && snapshotIds.has(snapshotId),
   );
   // A team's policy with no target is a slip. A guardrail is often there before the servers are.
   const mayBeIdle = targets && (targets.length > 0 || resource.kind === "MCPClusterEgressPolicy");
-  const idle = mayBeIdle ? nothingToDeliver(targets, gateways, "the rule set") : undefined;
+  const idle = mayBeIdle ? nothingToDeliver(targets, sidecars, "the rule set") : undefined;
   const undelivered: Problem | undefined =
     idle || acknowledged.complete ? undefined : { outlook: "Reconciling", ...acknowledged };
   const problems = [invalid, missing, undelivered].filter((problem) => problem !== undefined);
 
-  const findings = [
+  const conditions = [
     ...readiness(
       problems,
       idle ?? {
@@ -53,9 +53,9 @@ export function summarizePolicy(
         message: acknowledged.message,
       },
     ),
-    finding("Compiled", !invalid, invalid ?? { reason: "Compiled", message: `policy_id=${inForce?.policyId}` }),
+    condition("Compiled", !invalid, invalid ?? { reason: "Compiled", message: `policy_id=${inForce?.policyId}` }),
     // What this generation says has not been delivered, whatever has become of an earlier one.
-    finding(
+    condition(
       "L7Delivered",
       problems.length === 0 && acknowledged.complete,
       invalid
@@ -65,10 +65,10 @@ export function summarizePolicy(
   ];
   return {
     observedGeneration: resource.metadata.generation,
-    conditions: dated(findings, resource, now),
+    conditions: dated(conditions, resource, now),
     policyId: inForce?.policyId,
     servers: targets?.length ?? 0,
-    replicas: gateways.length,
+    replicas: sidecars.length,
     acknowledgedReplicas: acknowledged.count,
   };
 }

@@ -3,18 +3,18 @@ import type { MCPServer } from "../../crds/server.ts";
 import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { quote } from "../../policy/quote.ts";
 import { driftActionOf } from "../drift.ts";
-import { type Finding, finding } from "./conditions.ts";
-import type { Acknowledgement, LiveGateway } from "./gateways.ts";
+import { type UndatedCondition, condition } from "./conditions.ts";
+import type { Acknowledgement, LiveSidecar } from "./sidecars.ts";
 import type { WorkloadView } from "./workload.ts";
 
 export function callersAuthenticated(
   { resource, wanted, authProblem }: WorkloadView,
   acknowledged: Acknowledgement,
-): Finding {
+): UndatedCondition {
   const { auth } = resource.spec;
   const admitted = `any caller that its NetworkPolicy admits, which is every pod in namespace ${quote(resource.metadata.namespace)}, or any pod at all if the network plugin ignores NetworkPolicy`;
-  const says = (holds: boolean, reason: string, message: string): Finding =>
-    finding("CallersAuthenticated", holds, { reason, message });
+  const says = (holds: boolean, reason: string, message: string): UndatedCondition =>
+    condition("CallersAuthenticated", holds, { reason, message });
   const subject = resource.kind === "MCPServer" ? "the server" : "the MCPGateway";
   const gatewaysOnly = directRouteRefusal(wanted.snapshot);
   if (!gatewaysOnly && !auth) return says(false, "NoAuth", `${subject} has no auth: it takes ${admitted}`);
@@ -28,10 +28,10 @@ export function callersAuthenticated(
 /** Nothing for a server that declares no capabilities and is not held for drift. */
 export function violationDetected(
   server: MCPServer,
-  gateways: readonly LiveGateway[],
+  sidecars: readonly LiveSidecar[],
   blocks: readonly MCPBlock[],
-): Finding[] {
-  const says = (status: Finding["status"], reason: string, message: string): Finding[] => [
+): UndatedCondition[] {
+  const says = (status: UndatedCondition["status"], reason: string, message: string): UndatedCondition[] => [
     { type: "ViolationDetected", status, reason, message },
   ];
   const heldFor = (action: string): MCPBlock | undefined =>
@@ -41,14 +41,14 @@ export function violationDetected(
   if (quarantine) return says("True", "Quarantined", `${by(quarantine)} holds until a person deletes it`);
   if (block) return says("True", "Blocked", `${by(block)} holds until every replica lists only what is declared`);
 
-  const witness = gateways.find(({ report }) => report?.drift);
-  const drift = witness?.report?.drift;
+  const reporter = sidecars.find(({ report }) => report?.drift);
+  const drift = reporter?.report?.drift;
   if (drift) {
     const effect = drift.action === "alert" ? "calls still pass" : "no MCPBlock holds the other replicas yet";
-    return says("True", "CapabilityDrift", `${witness.name} reports ${quote(drift.detail)}; ${effect}`);
+    return says("True", "CapabilityDrift", `${reporter.name} reports ${quote(drift.detail)}; ${effect}`);
   }
   if (!server.spec.capabilities) return [];
-  return gateways.length > 0 && gateways.every(({ report }) => report?.upstream.state === "up")
-    ? says("False", "NoViolations", "no gateway reports drift from spec.capabilities")
-    : says("Unknown", "NotListed", "not every gateway has listed the server's tools");
+  return sidecars.length > 0 && sidecars.every(({ report }) => report?.upstream.state === "up")
+    ? says("False", "NoViolations", "no sidecar reports drift from spec.capabilities")
+    : says("Unknown", "NotListed", "not every sidecar has listed the server's tools");
 }

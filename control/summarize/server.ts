@@ -5,9 +5,9 @@ import { enforcementOf, whyUnenforced } from "../../policy/enforcement.ts";
 import { parseSource } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import type { ServerView } from "../workload-view.ts";
-import { dated, finding, type Problem, readiness, type Why } from "./conditions.ts";
+import { dated, condition, type Problem, readiness, type Cause } from "./conditions.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
-import type { LiveGateway } from "./gateways.ts";
+import type { LiveSidecar } from "./sidecars.ts";
 import { gatewaysJoined, type JoinFacts } from "./joins.ts";
 import { callersAuthenticated, violationDetected } from "./server-guards.ts";
 import { progressOf, type WorkloadFacts } from "./workload.ts";
@@ -21,8 +21,8 @@ export interface ServerFacts extends WorkloadFacts<ServerView> {
   joins?: JoinFacts;
 }
 
-function upstreamDown(gateways: readonly LiveGateway[]): Problem | undefined {
-  const down = gateways.find(({ report, leaving }) => !leaving && report?.upstream.state === "down");
+function upstreamDown(sidecars: readonly LiveSidecar[]): Problem | undefined {
+  const down = sidecars.find(({ report, leaving }) => !leaving && report?.upstream.state === "down");
   if (!down) return undefined;
   const message = `${down.name} cannot list the server's tools: ${quote(down.report?.upstream.detail ?? "no answer")}. Unless the server is still starting, check that it speaks MCP where spec.transport or spec.endpoint says`;
   return { outlook: "Reconciling", reason: "ToolsFetchFailed", message };
@@ -42,7 +42,7 @@ function stateOf(problems: readonly Problem[], isServing: boolean, previous: Ser
   return isServing || previous === "Ready" || previous === "Degraded" ? "Degraded" : "Initializing";
 }
 
-function governance(policies: readonly BoundPolicy[]): Why {
+function governance(policies: readonly BoundPolicy[]): Cause {
   if (policies.length === 0) return { reason: "NoPolicy", message: "no policy applies to this server" };
   return policies.some(({ ruleSet }) => ruleSet.mode === "Enforce")
     ? { reason: "Governed", message: "calls are judged by the policies in status.policies" }
@@ -52,36 +52,36 @@ function governance(policies: readonly BoundPolicy[]): Why {
 export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
   const { resource, wanted, stored } = facts.view;
   const { policies } = wanted.snapshot;
-  const gateways = facts.gateways.toSorted((a, b) => (a.name < b.name ? -1 : 1));
-  const serving = gateways.filter(({ ready, report }) => ready && report?.upstream.state === "up");
-  const { acknowledged, readyReplicas, closed, cold, problems } = progressOf(facts, upstreamDown(gateways));
-  const starting = gateways.find(({ report, leaving }) => !leaving && report?.upstream.state !== "up");
+  const sidecars = facts.sidecars.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const serving = sidecars.filter(({ ready, report }) => ready && report?.upstream.state === "up");
+  const { acknowledged, readyReplicas, closed, cold, problems } = progressOf(facts, upstreamDown(sidecars));
+  const starting = sidecars.find(({ report, leaving }) => !leaving && report?.upstream.state !== "up");
   if (starting) {
     const message = `${starting.name} has not yet listed the server's tools`;
     problems.push({ outlook: "Reconciling", reason: "ServerStarting", message });
   }
 
-  const findings = [
+  const conditions = [
     ...readiness(problems, cold ?? { reason: "ProviderReady", message: acknowledged.message }),
-    finding("Available", serving.length > 0, {
+    condition("Available", serving.length > 0, {
       reason: serving.length > 0 ? "Available" : "Unavailable",
       message: `${serving.length} ready pods have listed the server's tools`,
     }),
-    finding("L7Delivered", acknowledged.complete, acknowledged),
-    finding("Closed", closed !== undefined, closed ?? (acknowledged.complete ? governance(policies) : acknowledged)),
+    condition("L7Delivered", acknowledged.complete, acknowledged),
+    condition("Closed", closed !== undefined, closed ?? (acknowledged.complete ? governance(policies) : acknowledged)),
     callersAuthenticated(facts.view, acknowledged),
     ...(facts.joins ? gatewaysJoined(facts.view, facts.joins) : []),
-    ...violationDetected(resource, gateways, facts.blocks ?? []),
+    ...violationDetected(resource, sidecars, facts.blocks ?? []),
     ...(facts.upgrade ? [facts.upgrade] : []),
   ];
   return {
     observedGeneration: resource.metadata.generation,
-    conditions: dated(findings, resource, now),
+    conditions: dated(conditions, resource, now),
     state: cold && problems.length === 0 ? "Cold" : stateOf(problems, serving.length > 0, resource.status?.state),
-    // That something is enforced needs the gateways' word. That nothing is, does not.
+    // That something is enforced needs the sidecars' word. That nothing is, does not.
     enforcement: acknowledged.complete || whyUnenforced(wanted.snapshot) ? enforcementOf(wanted.snapshot) : "Pending",
     endpoint: facts.endpoint,
-    replicas: gateways.length,
+    replicas: sidecars.length,
     readyReplicas,
     availableReplicas: facts.availableReplicas,
     acknowledgedReplicas: acknowledged.count,
@@ -93,6 +93,6 @@ export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
       mode: ruleSet.mode,
       policyId,
     })),
-    ...toolsOf(gateways.find(({ report }) => report?.upstream.state === "up")?.report?.upstream),
+    ...toolsOf(sidecars.find(({ report }) => report?.upstream.state === "up")?.report?.upstream),
   };
 }

@@ -2,8 +2,8 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import { describeMistake } from "../../policy/compile/mistakes.ts";
 import { namePrefixProblem } from "../../policy/name-prefixes.ts";
 import { lastPushed, type ServerView } from "../workload-view.ts";
-import type { Finding, Problem, Why } from "./conditions.ts";
-import { type Acknowledgement, acknowledgement, type LiveGateway } from "./gateways.ts";
+import type { UndatedCondition, Problem, Cause } from "./conditions.ts";
+import { type Acknowledgement, acknowledgement, type LiveSidecar } from "./sidecars.ts";
 
 /** What the control plane knows of a server and of an MCPGateway alike. */
 export interface WorkloadView
@@ -13,7 +13,7 @@ export interface WorkloadView
 
 export interface WorkloadFacts<View extends WorkloadView = WorkloadView> {
   view: View;
-  gateways: readonly LiveGateway[];
+  sidecars: readonly LiveSidecar[];
   endpoint?: string;
   availableReplicas: number;
   /** What stands in the way of running the pods as specified. */
@@ -22,16 +22,16 @@ export interface WorkloadFacts<View extends WorkloadView = WorkloadView> {
   podProblem?: Problem;
   /** An unfinished rollout. Stalled once it is overdue. */
   rollout?: Problem;
-  upgrade?: Finding;
+  upgrade?: UndatedCondition;
 }
 
 export interface Progress {
   acknowledged: Acknowledgement;
   readyReplicas: number;
   /** Present if every sidecar has acknowledged a snapshot that denies every call. */
-  closed?: Why;
+  closed?: Cause;
   /** Present if it has no pods and wants none. */
-  cold?: Why;
+  cold?: Cause;
   problems: Problem[];
 }
 
@@ -43,20 +43,20 @@ function rolloutProblems(rollout: Problem | undefined, cause: Problem | undefine
 
 /** How far the pods are from running and judging by the wanted snapshot. */
 export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Progress {
-  const { gateways } = facts;
+  const { sidecars } = facts;
   const { resource, wanted, publishError, authProblem } = facts.view;
   const { closures } = wanted.snapshot;
-  const acknowledged = acknowledgement(gateways, "the snapshot", ({ snapshotId }) => snapshotId === wanted.snapshotId);
-  const readyReplicas = gateways.filter(({ ready }) => ready).length;
+  const acknowledged = acknowledgement(sidecars, "the snapshot", ({ snapshotId }) => snapshotId === wanted.snapshotId);
+  const readyReplicas = sidecars.filter(({ ready }) => ready).length;
   // What could be pushed may deny every call too, before the wanted snapshot does or after it has ceased to.
   const closing = [wanted, lastPushed(facts.view) ?? []].flat().filter(({ snapshot }) => snapshot.closures.length > 0);
-  const denying = acknowledgement(gateways, "it", (applied) =>
+  const denying = acknowledgement(sidecars, "it", (applied) =>
     closing.some((it) => it.snapshotId === applied.snapshotId),
   );
   const causes = closing[0]?.snapshot.closures.map(({ reason }) => reason).join("; ");
   const closed = denying.complete ? { reason: "Closed", message: `every call is denied: ${causes}` } : undefined;
   const cold =
-    resource.spec.replicas === 0 && gateways.length === 0
+    resource.spec.replicas === 0 && sidecars.length === 0
       ? { reason: "Cold", message: "replicas is 0, so nothing is served" }
       : undefined;
 

@@ -1,5 +1,5 @@
 import type { ControlState } from "../../control/control-plane.ts";
-import type { Why } from "../../control/summarize/conditions.ts";
+import type { Cause } from "../../control/summarize/conditions.ts";
 import { FLAVORS } from "../../crds/network.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
@@ -25,7 +25,7 @@ export interface Backstop {
   flavor?: ChosenFlavor;
   /** The API server holds the wanted policies. That says nothing of whether they are enforced. */
   isApplied: boolean;
-  gaps: Why[];
+  gaps: Cause[];
   /** Names of NetworkPolicies in the server's namespace. */
   widenedBy: string[];
 }

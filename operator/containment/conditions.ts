@@ -1,4 +1,4 @@
-import { dated, type Finding, finding, type Why } from "../../control/summarize/conditions.ts";
+import { dated, type UndatedCondition, condition, type Cause } from "../../control/summarize/conditions.ts";
 import type { Condition } from "../../crds/common.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
@@ -9,7 +9,7 @@ import type { Backstop, Backstops } from "./backstops.ts";
 const FAULTS_SHOWN = 8;
 const AUDIT_ONLY = { reason: "AuditOnly", message: "in Audit mode connections are observed, not restricted" };
 
-function faultsOf({ gaps, widenedBy }: Backstop): Why[] {
+function faultsOf({ gaps, widenedBy }: Backstop): Cause[] {
   const widened = widenedBy.map((name) => ({
     reason: "WidenedByForeignPolicy",
     message: `NetworkPolicy ${quote(name)} also selects the pods and adds to what they may reach`,
@@ -17,16 +17,16 @@ function faultsOf({ gaps, widenedBy }: Backstop): Why[] {
   return [...widened, ...gaps];
 }
 
-function degraded(faults: readonly Why[]): Finding {
+function degraded(faults: readonly Cause[]): UndatedCondition {
   const [first] = faults;
-  if (!first) return finding("Degraded", false, { reason: "NotDegraded", message: "nothing is left out or added" });
+  if (!first) return condition("Degraded", false, { reason: "NotDegraded", message: "nothing is left out or added" });
   const shown = faults.slice(0, FAULTS_SHOWN).map(({ message }) => message);
   if (faults.length > FAULTS_SHOWN) shown.push(`and ${faults.length - FAULTS_SHOWN} more`);
-  return finding("Degraded", true, { reason: first.reason, message: shown.join(". ") });
+  return condition("Degraded", true, { reason: first.reason, message: shown.join(". ") });
 }
 
-function applied(backstops: readonly Backstop[]): Finding {
-  const no = (why: Why): Finding => finding("BackstopApplied", false, why);
+function applied(backstops: readonly Backstop[]): UndatedCondition {
+  const no = (why: Cause): UndatedCondition => condition("BackstopApplied", false, why);
   if (backstops.length === 0) return no({ reason: "TargetNotFound", message: "it applies to no server" });
   const local = backstops.filter(({ state }) => state !== "remote");
   if (local.length === 0) return no({ reason: "NotApplicable", message: "a remote server has no pod to contain" });
@@ -34,7 +34,7 @@ function applied(backstops: readonly Backstop[]): Finding {
   if (local.some(({ isApplied }) => !isApplied))
     return no({ reason: "Pending", message: "an egress policy is not yet as wanted; the server's Ready says why" });
   const flavors = [...new Set(local.flatMap(({ flavor }) => flavor ?? []))].sort().join(", ");
-  return finding("BackstopApplied", true, {
+  return condition("BackstopApplied", true, {
     reason: "BackstopApplied",
     message: `the egress policy is stored, in flavor ${flavors}; status.backstopEnforcement says whether it holds`,
   });
@@ -62,7 +62,7 @@ export function policyBackstopConditions(
   );
   const first =
     ruleSet.mode === "Audit"
-      ? finding("BackstopApplied", false, AUDIT_ONLY)
+      ? condition("BackstopApplied", false, AUDIT_ONLY)
       : applied(all.map(({ backstop }) => backstop));
   return dated([first, degraded(faults)], resource, new Date());
 }

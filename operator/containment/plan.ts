@@ -1,4 +1,4 @@
-import type { Why } from "../../control/summarize/conditions.ts";
+import type { Cause } from "../../control/summarize/conditions.ts";
 import type { Flavor } from "../../crds/network.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
@@ -35,7 +35,7 @@ export interface BackstopPlan {
   policy?: Child;
   ciliumPolicy?: Child;
   /** What stays closed or unseen against the manifests' wish. */
-  gaps: Why[];
+  gaps: Cause[];
 }
 
 const NOT_OBSERVED = "under default deny a policy in Audit gets no proxy, and opens nothing";
@@ -57,13 +57,13 @@ function baseRules({ workload, settings }: BackstopInputs, pod: PodEgress | unde
   ];
 }
 
-function ownProxyGaps({ spec }: MCPServer, pod: PodEgress | undefined): Why[] {
+function ownProxyGaps({ spec }: MCPServer, pod: PodEgress | undefined): Cause[] {
   const own = pod?.proxy && spec.env?.find(({ name }) => /^https?_proxy$/i.test(name));
   if (!own) return [];
   return [{ reason: "ProxyOverridden", message: `spec.env sets ${own.name}, so that traffic misses the egress proxy` }];
 }
 
-function nameGaps(names: readonly Destination[], flavor: ChosenFlavor): Why[] {
+function nameGaps(names: readonly Destination[], flavor: ChosenFlavor): Cause[] {
   const why = {
     Vanilla: "a NetworkPolicy cannot name hosts; use the flavor Proxy or Cilium",
     Cilium: "Cilium learns addresses from DNS, which is turned off",
@@ -77,7 +77,7 @@ function nameGaps(names: readonly Destination[], flavor: ChosenFlavor): Why[] {
 
 function contained(inputs: BackstopInputs, server: MCPServer, flavor: ChosenFlavor, held?: PodEgress): BackstopPlan {
   const { containment, settings, installation, serviceAt, hasCilium } = inputs;
-  const gaps: Why[] = [];
+  const gaps: Cause[] = [];
   const note = (reason: string, ...messages: string[]): number =>
     gaps.push(...messages.map((message) => ({ reason, message })));
   const proxy = flavor === "Proxy" ? settings.egressProxy : undefined;

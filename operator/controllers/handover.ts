@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import type { LiveGateway } from "../../control/summarize/gateways.ts";
+import type { LiveSidecar } from "../../control/summarize/sidecars.ts";
 
 /** Twice the longest that a sidecar waits between dials. */
 const QUIET_MS = 10_000;
@@ -14,7 +14,7 @@ interface Counts {
   backstopEnforcement?: string;
 }
 
-function isTroubled({ ready, report }: LiveGateway): boolean {
+function isTroubled({ ready, report }: LiveSidecar): boolean {
   return !ready || report?.rejected !== undefined || report?.upstream.state === "down";
 }
 
@@ -40,7 +40,7 @@ export class Handover extends EventEmitter<{ over: [] }> {
   }
 
   /** True while the last leader's status may stand: the same pods are to hold the same rules, and some have yet to say so. */
-  keeps(uid: string, stored: Counts | undefined, next: Counts, sidecars: readonly LiveGateway[] = []): boolean {
+  keeps(uid: string, stored: Counts | undefined, next: Counts, sidecars: readonly LiveSidecar[] = []): boolean {
     if (this.#isOver || this.#taken.has(uid)) return false;
     const isKept =
       stored !== undefined &&

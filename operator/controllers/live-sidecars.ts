@@ -1,10 +1,10 @@
 import type { ControlState } from "../../control/control-plane.ts";
-import type { LiveGateway } from "../../control/summarize/gateways.ts";
+import type { LiveSidecar } from "../../control/summarize/sidecars.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Caches } from "../caches/caches.ts";
 
 /** Each unfinished pod of the workload, with what its sidecar last reported. */
-export function liveSidecars(caches: Caches, control: ControlState, workload: Workload): LiveGateway[] {
+export function liveSidecars(caches: Caches, control: ControlState, workload: Workload): LiveSidecar[] {
   const reports = new Map(
     control.sidecars.replicas(workload.metadata.uid).map(({ replica, report }) => [replica, report]),
   );

@@ -1,4 +1,4 @@
-import type { LiveGateway } from "../../control/summarize/gateways.ts";
+import type { LiveSidecar } from "../../control/summarize/sidecars.ts";
 import { canonicalJson } from "../../policy/hash.ts";
 import { hasCode, type KubeClient } from "../kube/client.ts";
 import type { ApiType } from "../kube/objects.ts";
@@ -10,7 +10,7 @@ export type WriteStatus = (
   type: ApiType,
   resource: AnyResource,
   status: object,
-  sidecars?: readonly LiveGateway[],
+  sidecars?: readonly LiveSidecar[],
 ) => Promise<void>;
 
 /** Writes a status, unless it is unchanged or the last leader's may stay for now. */

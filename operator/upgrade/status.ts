@@ -1,4 +1,4 @@
-import { dated, finding, type Problem } from "../../control/summarize/conditions.ts";
+import { dated, condition, type Problem } from "../../control/summarize/conditions.ts";
 import { progressOf, type WorkloadFacts } from "../../control/summarize/workload.ts";
 import type { UpgradeStatus } from "./batch.ts";
 import type { Applied } from "./plan.ts";
@@ -22,12 +22,12 @@ export function upgradeStatusOf(
   const { acknowledged } = progressOf(facts);
   const isAcknowledged = acknowledged.complete;
   // The stored condition says since when the sidecars have not acknowledged.
-  const [delivered] = dated([finding("L7Delivered", isAcknowledged, acknowledged)], resource, now);
+  const [delivered] = dated([condition("L7Delivered", isAcknowledged, acknowledged)], resource, now);
   const isAvailable =
     replicas > 0 && facts.availableReplicas >= replicas && facts.rollout?.outlook !== "Stalled" && !facts.podProblem;
   const wasCutOff =
     !isAcknowledged && Date.parse(delivered?.lastTransitionTime ?? "") < leadingSince - RESTART_ALLOWANCE_MS;
-  const rejecting = facts.gateways.filter(({ report }) => report?.rejected);
+  const rejecting = facts.sidecars.filter(({ report }) => report?.rejected);
   const failure =
     (isRefusal(problem) ? problem : undefined) ??
     // An autoscaler may be adding a node for the extra pod.

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
-import { type Finding, finding } from "../../control/summarize/conditions.ts";
+import { type UndatedCondition, condition } from "../../control/summarize/conditions.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../lib/work-queue.ts";
@@ -90,8 +90,9 @@ export class Upgrade extends EventEmitter<{
   }
 
   /** Nothing unless an upgrade concerns the server. It names no other server, which may be another tenant's. */
-  conditionOf(workload: Workload): Finding | undefined {
-    const say = (reason: string, message: string): Finding => finding("GatewayUpgraded", false, { reason, message });
+  conditionOf(workload: Workload): UndatedCondition | undefined {
+    const say = (reason: string, message: string): UndatedCondition =>
+      condition("GatewayUpgraded", false, { reason, message });
     const { noun } = NAMING[workload.kind];
     const cause = this.#failures.get(workload.metadata.uid);
     if (cause)

@@ -5,18 +5,18 @@ import { test } from "node:test";
 import { jsonLinesIn } from "../support/json-lines.ts";
 import { startRecordingServer } from "../support/recording-server.ts";
 import { until } from "../support/wait.ts";
-import { connect, ERAS } from "../support/cli/gateways.ts";
+import { connect, PROTOCOLS } from "../support/cli/gateways.ts";
 import { folderOf, hangarAsync, startRun } from "../support/cli/hangar.ts";
-import { assertPending, deskAt, heldServer } from "../support/cli/held.ts";
+import { assertPending, approverAt, heldServer } from "../support/cli/held.ts";
 
 const recordsIn = (file: string) => jsonLinesIn(readFileSync(file, "utf8"));
 
 test("official clients get a held call through once, at a server and through an MCPGateway", async (t) => {
   const { upstream, args } = await heldServer(t);
   const run = await startRun(t, args);
-  const desk = deskAt(run);
+  const approver = approverAt(run);
   for (const path of ["servers/files", "gateways/main"]) {
-    for (const era of ERAS) {
+    for (const era of PROTOCOLS) {
       await t.test(`${path}, ${era} client`, async (t) => {
         const agent = await connect(t, era, `${run.origin}/${path}/mcp`);
         const given = { note: `${path} ${era}` };
@@ -25,15 +25,15 @@ test("official clients get a held call through once, at a server and through an 
 
         let progress = 0;
         const waiting = agent.call("delete_file", given, { onprogress: () => progress++ });
-        const within = await desk.onlyPending();
+        const within = await approver.onlyPending();
         await until(() => progress > 0);
         assert.deepEqual(seen(), []);
-        await desk.approve(within);
+        await approver.approve(within);
         assert.equal((await waiting).content[0].text, JSON.stringify(given));
 
         assertPending(await agent.call("write_file", given));
         assert.deepEqual(seen(), ["delete_file"]);
-        await desk.approve(await desk.onlyPending());
+        await approver.approve(await approver.onlyPending());
         assert.equal((await agent.call("write_file", given)).content[0].text, JSON.stringify(given));
         assert.deepEqual(seen(), ["delete_file", "write_file"]);
       });
@@ -45,7 +45,7 @@ test("official clients get a held call through once, at a server and through an 
     const before = upstream.toolCalls.length;
     assert.match((await agent.invoke("files", "write_file")).error, /Repeat the identical call/);
     assertPending(await agent.call("write_file"));
-    await desk.approve(await desk.onlyPending());
+    await approver.approve(await approver.onlyPending());
     assert.equal((await agent.invoke("files", "write_file")).success, true);
     assert.equal((await agent.call("write_file")).isError, true);
     assert.equal(upstream.toolCalls.length, before + 1);
@@ -58,22 +58,22 @@ test("an approval outlasts restarts, pending or approved, and a used one stays u
   const next = async () => {
     const run = await startRun(t, [...args, "--audit-log", log]);
     const agent = await connect(t, "session", `${run.origin}/servers/files/mcp`);
-    return { ...run, desk: deskAt(run), write: (path: string) => agent.call("write_file", { path }) };
+    return { ...run, approver: approverAt(run), write: (path: string) => agent.call("write_file", { path }) };
   };
 
   const first = await next();
   assertPending(await first.write("early"));
-  await first.desk.approve(await first.desk.onlyPending());
+  await first.approver.approve(await first.approver.onlyPending());
   assertPending(await first.write("late"));
-  const late = await first.desk.onlyPending();
+  const late = await first.approver.onlyPending();
   await first.said(new RegExp(`'write_file' on files.default needs an approval: ${first.admin}/#/inbox/${late}`));
   assert.equal(await first.stop(), 0);
 
   const second = await next();
   assertPending(await second.write("late"));
-  assert.equal(await second.desk.onlyPending(), late);
+  assert.equal(await second.approver.onlyPending(), late);
   assert.deepEqual(upstream.toolCalls, []);
-  await second.desk.approve(late);
+  await second.approver.approve(late);
   for (const path of ["early", "late"]) assert.ok(!(await second.write(path)).isError);
   await second.stop();
 
@@ -91,16 +91,16 @@ test("a call on --stdio is decided in a second run, and repeats that race at bot
   const { upstream, args } = await heldServer(t);
   const onStdio = [...args, "--stdio", "files", "--principal", "dev"];
   const [run, piped] = await Promise.all([startRun(t, args), connect(t, "session", onStdio)]);
-  const desk = deskAt(run);
+  const approver = approverAt(run);
   const waiting = piped.call("delete_file", { path: "a" });
-  await desk.approve(await desk.onlyPending());
+  await approver.approve(await approver.onlyPending());
   assert.ok(!(await waiting).isError);
 
   assertPending(await piped.call("write_file", { path: "b" }));
   // A run reads the approvals as it starts. Later it learns of them by polling, which a test cannot see.
   const other = await connect(t, "stateless", onStdio);
   assertPending(await other.call("write_file", { path: "b" }));
-  await desk.approve(await desk.onlyPending());
+  await approver.approve(await approver.onlyPending());
   const repeats = [piped, other].flatMap((agent) => [1, 2, 3, 4].map(() => agent.call("write_file", { path: "b" })));
   assert.equal((await Promise.all(repeats)).filter(({ isError }) => !isError).length, 1);
   assert.deepEqual(
@@ -115,12 +115,12 @@ test("hangar approvals lists, shows, denies with a reason and approves; a webhoo
   const secret = `{apiVersion: v1, kind: Secret, metadata: {name: chat}, stringData: {url: "${chat.url}"}}\n`;
   const { upstream, args } = await heldServer(t, { notify: [{ webhook: { secretRef: { name: "chat" } } }] }, secret);
   const run = await startRun(t, [...args, "--console-url", "https://hangar.example/"]);
-  const desk = deskAt(run);
-  const approvals = (...words: string[]) => hangarAsync(["approvals", ...words], desk.env);
+  const approver = approverAt(run);
+  const approvals = (...words: string[]) => hangarAsync(["approvals", ...words], approver.env);
   const agent = await connect(t, "session", `${run.origin}/servers/files/mcp`);
   const given = { path: "a\u202eb\u009b2J\nState  approved", nested: { apiKey: "not-for-approvers" } };
   assertPending(await agent.call("write_file", given));
-  const id = await desk.onlyPending();
+  const id = await approver.onlyPending();
   await until(() => chat.requests.some(({ body }) => body.includes(`https://hangar.example/#/inbox/${id}`)));
 
   const [listed, shown] = await Promise.all([approvals("--server", "files"), approvals("show", id)]);
@@ -140,7 +140,7 @@ test("hangar approvals lists, shows, denies with a reason and approves; a webhoo
   assert.deepEqual(upstream.toolCalls, []);
 
   assertPending(await agent.call("write_file", {}));
-  const approved = await approvals("approve", await desk.onlyPending(), "-o", "json");
+  const approved = await approvals("approve", await approver.onlyPending(), "-o", "json");
   assert.equal(JSON.parse(approved.stdout).state, "approved");
   assert.ok(!(await agent.call("write_file", {})).isError);
 });

@@ -8,7 +8,7 @@ import { compiled, policy, server } from "../support/manifests.ts";
 
 const STRICT = policy("a", { tools: { deny: ["x"] } });
 
-function gatewayOn(snapshotId: string, policyIds: string[]): any {
+function sidecarOn(snapshotId: string, policyIds: string[]): any {
   return {
     name: "pod",
     ready: true,
@@ -25,7 +25,7 @@ test("an edit of an enforced policy is not published from a cache that lags", as
     resources: () => ({ servers: [server()], policies, groups: [], namespaces: [] }),
     isCurrent: async () => isCurrent,
     published: async () => published.at(-1),
-    publish: async (_server, delivery) => void published.push(delivery),
+    publish: async (_server, versioned) => void published.push(versioned),
   };
   const control = controlPlaneOver(store as any, pino({ level: "silent" }));
   t.after(() => control.stop());
@@ -67,11 +67,11 @@ test("a failure to publish stands through the next attempt, until one succeeds o
   }
 });
 
-test("a server is called governed only once its gateways have acknowledged an enforced policy", () => {
+test("a server is called governed only once its sidecars have acknowledged an enforced policy", () => {
   const reasonFor = (mode: string, isAcknowledged: boolean) => {
     const [wanted] = compiled({ policies: [policy("a", { mode })] }).snapshots.values();
-    const gateways = [gatewayOn(isAcknowledged ? wanted.snapshotId : "old", [])];
-    const facts = { view: { resource: server(), wanted }, gateways, availableReplicas: 1, workloadProblems: [] };
+    const sidecars = [sidecarOn(isAcknowledged ? wanted.snapshotId : "old", [])];
+    const facts = { view: { resource: server(), wanted }, sidecars, availableReplicas: 1, workloadProblems: [] };
     return summarizeServer(facts, new Date()).conditions?.find(({ type }) => type === "Closed")?.reason;
   };
   assert.equal(reasonFor("Enforce", false), "AwaitingAcknowledgement");
@@ -82,7 +82,7 @@ test("a server is called governed only once its gateways have acknowledged an en
 test("the same rule set in an earlier snapshot is no acknowledgement of a reverted policy", () => {
   const [reverted] = compiled({ policies: [STRICT] }).policies.values();
   const countOn = (snapshotId: string) =>
-    summarizePolicy(reverted, [gatewayOn(snapshotId, [reverted.inForce!.policyId])], new Set(["new"]), new Date())
+    summarizePolicy(reverted, [sidecarOn(snapshotId, [reverted.inForce!.policyId])], new Set(["new"]), new Date())
       .acknowledgedReplicas;
   assert.deepEqual([countOn("old"), countOn("new")], [0, 1]);
 });

@@ -22,14 +22,14 @@ const denying = (deny: string[], generation = 1) => policy("guard", { tools: { a
 /** A sidecar under a control plane whose store has begun to refuse every write. */
 async function failingStore(t: TestContext, spec = {}) {
   const { store, world } = memoryStore({ servers: [server("files", spec)], policies: [denying([])], blocks: [] });
-  const { gateway, server: upstream, client } = await guardedMock(t, { bare: true, mock: { tools: TOOLS } });
+  const { sidecar, server: upstream, client } = await guardedMock(t, { bare: true, mock: { tools: TOOLS } });
   const { publish, published, isCurrent } = store;
   let control: TestControlPlane;
   let report: any;
   /** Waits for a pass, and until the sidecar has reported what it holds. */
   const settle = async () => {
     await control.compiler.refresh();
-    await until(() => report === undefined || report.applied?.snapshotId === contentId(gateway.inner.snapshot!));
+    await until(() => report === undefined || report.applied?.snapshotId === contentId(sidecar.inner.snapshot!));
   };
   /** Starts a control plane that knows only the store. As in a cluster, sidecars connect after its first pass. */
   const lead = async (beforeConnecting = async () => {}) => {
@@ -38,9 +38,9 @@ async function failingStore(t: TestContext, spec = {}) {
     await control.compiler.refresh();
     await beforeConnecting();
     const link = control.sidecars.attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, (push) =>
-      gateway.inner.receive(structuredClone(push)),
+      sidecar.inner.receive(structuredClone(push)),
     );
-    gateway.inner.connect((message) => link.receive((report = structuredClone(message))));
+    sidecar.inner.connect((message) => link.receive((report = structuredClone(message))));
     await settle();
   };
   t.after(() => control.stop());
@@ -58,8 +58,8 @@ async function failingStore(t: TestContext, spec = {}) {
     return upstream.toolCalls.slice(before).map(({ name }) => name);
   };
   const condition = (type: string) => {
-    const gateways = [{ name: "pod", ready: true, report }];
-    const facts = { view: control.compiler.servers()[0], gateways, availableReplicas: 1, workloadProblems: [] };
+    const sidecars = [{ name: "pod", ready: true, report }];
+    const facts = { view: control.compiler.servers()[0], sidecars, availableReplicas: 1, workloadProblems: [] };
     const found = summarizeServer(facts, new Date()).conditions?.find((each) => each.type === type);
     return `${found?.status}/${found?.reason}`;
   };
@@ -71,7 +71,7 @@ async function failingStore(t: TestContext, spec = {}) {
     assert.equal(snapshotId, control.compiler.servers()[0].wanted.snapshotId);
     await eventually(() => assert.partialDeepStrictEqual(report.applied, { snapshotId, revision }));
   };
-  return { store, world, gateway, lead, change, served, condition, recover, publish };
+  return { store, world, sidecar, lead, change, served, condition, recover, publish };
 }
 
 test("a block arrives and is lifted while nothing can be stored", async (t) => {
@@ -146,7 +146,7 @@ test("a new leader denies everything rather than replace unstored rules that it 
   s.world.blocks = [blockOn("read_file")];
   await s.lead(() => s.change({ blocks: [blockOn("read_file"), blockOn("other")] }));
   assert.deepEqual(await s.served(), []);
-  assert.equal(s.gateway.verdicts().at(-1).rule.source, "default:snapshot-not-stored");
+  assert.equal(s.sidecar.verdicts().at(-1).rule.source, "default:snapshot-not-stored");
   await s.recover();
   assert.deepEqual(await s.served(), ["write_file"]);
 });
@@ -162,7 +162,8 @@ test("a block arrives though the stored snapshot is gone and the leader is new",
 
 test("a write that failed but was stored takes no revision twice", async (t) => {
   const s = await failingStore(t);
-  s.store.publish = (workload, delivery) => s.publish(workload, delivery).then(() => Promise.reject(new Error("cut")));
+  s.store.publish = (workload, versioned) =>
+    s.publish(workload, versioned).then(() => Promise.reject(new Error("cut")));
   await s.change({ blocks: [blockOn("echo")], policies: [denying(["write_file"], 2)] });
   await s.change({});
   assert.deepEqual(await s.served(), ["read_file"]);
@@ -183,7 +184,7 @@ test("a server closes while nothing can be stored, and does not reopen on older 
 
 test("a server is not called closed before its sidecars have said so", async (t) => {
   const s = await failingStore(t, { requiredPolicies: ["guard"] });
-  t.mock.method(s.gateway.inner, "receive", () => {});
+  t.mock.method(s.sidecar.inner, "receive", () => {});
   await s.change({ policies: [] });
   assert.equal(s.condition("Closed"), "False/AwaitingAcknowledgement");
 });

@@ -78,8 +78,8 @@ export function heldCall(name = "one", changes = {}): any {
   };
 }
 
-/** A control plane with a desk, asked as a gateway asks it. */
-export async function bench(t, { store = new MemoryStore(), resources = {}, ...options }: any = {}) {
+/** A control plane with its approval service, asked as a sidecar asks it. */
+export async function startApprovalService(t, { store = new MemoryStore(), resources = {}, ...options }: any = {}) {
   const all = { servers: [server("files"), server("mail")], policies: [], groups: [], namespaces: [], ...resources };
   const lines: string[] = [];
   const logger = pino({}, { write: (line) => void lines.push(line) });
@@ -117,9 +117,9 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, ...o
     now: () => clock.now,
     ...options,
   };
-  const desk = new ApprovalService(settings);
-  const sidecars = new SidecarChannel({ ...control, signer: { sign: () => undefined }, approvals: desk });
-  t.after(() => Promise.all([desk.stop(), control.stop()]));
+  const service = new ApprovalService(settings);
+  const sidecars = new SidecarChannel({ ...control, signer: { sign: () => undefined }, approvals: service });
+  t.after(() => Promise.all([service.stop(), control.stop()]));
 
   const ask = async (query, name = "files"): Promise<any> => {
     const { promise, resolve } = Promise.withResolvers<any>();
@@ -135,7 +135,7 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, ...o
       ask({ step: name, approvalId, key, correlationId: "repeat" }, on);
   return {
     control,
-    desk,
+    service,
     store: store as MemoryStore,
     clock,
     records,
@@ -145,7 +145,7 @@ export async function bench(t, { store = new MemoryStore(), resources = {}, ...o
     open: (call = heldCall(), on = "files") => ask({ step: "open", call }, on),
     check: step("check"),
     claim: step("claim"),
-    decide: (id, verdict, reason?) => desk.decide(desk.find(id)!, { verdict, by: "manager", reason }),
+    decide: (id, verdict, reason?) => service.decide(service.find(id)!, { verdict, by: "manager", reason }),
     count: async (name, labels = {}) => {
       const { values } = await registry.getSingleMetric(`mcp_hangar_approval_${name}_total`)!.get();
       return values

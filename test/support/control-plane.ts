@@ -1,7 +1,7 @@
 import { type Logger, pino } from "pino";
 import { Compiler } from "../../control/compiler.ts";
 import { Fleet } from "../../control/fleet.ts";
-import type { IssuerKeys } from "../../control/issuer-keys.ts";
+import type { IssuerKeys } from "../../control/issuer-keys/issuer-keys.ts";
 import { SidecarChannel } from "../../control/sidecar-channel.ts";
 import type { Store } from "../../control/store.ts";
 

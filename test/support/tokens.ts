@@ -4,7 +4,7 @@ import type { TestContext } from "node:test";
 import { SignJWT } from "jose";
 import { pino } from "pino";
 import { controlPlaneOver } from "./control-plane.ts";
-import { IssuerKeys } from "../../control/issuer-keys.ts";
+import { IssuerKeys } from "../../control/issuer-keys/issuer-keys.ts";
 import { guardedMock } from "./gateway.ts";
 import { listenOnLoopback } from "./listen.ts";
 import { compiled, server } from "./manifests.ts";

@@ -15,7 +15,7 @@ export class LocalGateways {
   readonly #keys = new Map<string, Buffer>();
   readonly #urls = new Map<string, string>();
 
-  /** Makes these servers, and no others, reachable for gateways. */
+  /** Makes these servers, and no others, reachable for MCPGateways. */
   reach(servers: readonly Plan[], origin: string): void {
     this.#urls.clear();
     for (const plan of servers) this.#urls.set(plan.uid, origin + pathOf(plan));

@@ -12,13 +12,13 @@ import { httpExtrasOf } from "./http-extras.ts";
 import { LOOPBACK, tryListen } from "../listen.ts";
 import { podOnlyFields, podOnlyMessage } from "./pod-only.ts";
 
-/** What is fixed for the life of one server's gateway, or of an MCPGateway. Rules are never here: a rule change restarts nothing. */
+/** What is fixed for the life of one server's sidecar, or of an MCPGateway. Rules are never here: a rule change restarts nothing. */
 export interface Plan extends Address {
   uid: string;
   namespace: string;
   upstream: UpstreamConfig;
   hostNames: string[];
-  /** A server that listens on a port of its own, and is kept running beside its gateway. */
+  /** A server that listens on a port of its own, and is kept running beside its sidecar. */
   listener?: { port: number; launch: Launch };
 }
 

@@ -7,13 +7,17 @@ interface KeyRef {
   optional?: boolean;
 }
 
-export interface KeySource {
+export interface ValueSource {
   secretKeyRef?: KeyRef;
   configMapKeyRef?: KeyRef;
 }
 
 /** Reads a key of a Secret or a ConfigMap in the files. An optional key that is missing gives neither field. */
-export function readKey(set: ManifestSet, namespace: string, source: KeySource): { value?: string; problem?: string } {
+export function readKey(
+  set: ManifestSet,
+  namespace: string,
+  source: ValueSource,
+): { value?: string; problem?: string } {
   const ref = source.secretKeyRef ?? source.configMapKeyRef;
   if (!ref) return {};
   const kind = source.secretKeyRef ? "Secret" : "ConfigMap";

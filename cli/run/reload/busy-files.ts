@@ -24,7 +24,7 @@ function setOf(entries: [string, ManifestEntry][]): ManifestSet {
 /** What waits for a whole text of one file. */
 interface Waiting {
   since: number;
-  /** By source, why a server or gateway denies every call. */
+  /** By source, why a server or MCPGateway denies every call. */
   reasons: Map<string, string>;
   kept: Map<string, ManifestEntry>;
 }

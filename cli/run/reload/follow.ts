@@ -15,7 +15,7 @@ const QUIET_MS = 400;
 /** How long an edit waits for the other files to hold still. Those that changed with it have settled by then, or are busy. */
 const MAX_WAIT_MS = 2 * SETTLED_MS;
 
-/** By the source of a server or gateway, why it denies every call. */
+/** By the source of a server or MCPGateway, why it denies every call. */
 export type DenyAllReasons = ReadonlyMap<string, string>;
 
 export interface Follower {

@@ -6,9 +6,9 @@ import { compileAll } from "../../manifests/compile-all.ts";
 import type { ManifestSet } from "../../manifests/manifest-set.ts";
 import { contains, fileOf } from "./half-written.ts";
 
-// Which servers and gateways must not go on under their old rules while an edit cannot be applied.
+// Which servers and MCPGateways must not go on under their old rules while an edit cannot be applied.
 
-/** Without who has joined whom, so that one server's edit does not close the gateway of many. */
+/** Without who has joined whom, so that one server's edit does not close the MCPGateway of many. */
 function ownRules(snapshot: Snapshot | undefined): unknown {
   return snapshot && { ...snapshot, gateways: undefined, front: snapshot.front?.mode };
 }

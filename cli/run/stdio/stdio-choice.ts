@@ -29,7 +29,7 @@ export function chosenAddress(set: ManifestSet, word: string): Address {
   throw new UsageError(`these files have no ${what} ${shown(id)}${known.length > 0 ? `; ${advice(id, known)}` : ""}`);
 }
 
-/** The set with no other server or gateway than the chosen one and its members. */
+/** The set with no other server or MCPGateway than the chosen one and its members. */
 export function chosenPart(set: ManifestSet, address: Address): ManifestSet {
   const chosen = entryAt(set, address)?.resource;
   return set.withOnly(chosen?.kind === "MCPGateway" ? [chosen, ...membersOf(set, chosen)] : chosen ? [chosen] : []);

@@ -55,7 +55,7 @@ export function workloadReconciler(dependencies: Dependencies): ReconcileWorkloa
     const sidecars = liveSidecars(caches, control, workload);
     const facts = {
       view: { ...view, resource: workload },
-      gateways: sidecars,
+      sidecars,
       endpoint: deployment && endpointOf(workload, clusterDomain),
       availableReplicas: deployment?.status?.availableReplicas ?? 0,
       workloadProblems: problem ? [problem] : [],

@@ -6,7 +6,7 @@ import { sha256 } from "../../../policy/hash.ts";
 import { jsonLinesIn } from "../../support/json-lines.ts";
 import { connect } from "../../support/cli/gateways.ts";
 import { folderOf, hangar, hangarAsync, ROOT, startRun } from "../../support/cli/hangar.ts";
-import { assertPending, deskAt, heldServer } from "../../support/cli/held.ts";
+import { assertPending, approverAt, heldServer } from "../../support/cli/held.ts";
 
 const PIN = { pin: "1234", card: 7 };
 const CANONICAL = '{"card":7,"pin":"1234"}';
@@ -21,7 +21,7 @@ test("only the state folder's key confirms a call's arguments, across restarts",
     const run = await startRun(t, [...args, "--audit-log", log, "--state-dir", state]);
     const agent = await connect(t, "session", `${run.origin}/servers/files/mcp`);
     assertPending(await agent.call("write_file", PIN));
-    shown.push(...(await deskAt(run).list()));
+    shown.push(...(await approverAt(run).list()));
     await run.stop();
   }
   assert.ok(!(readFileSync(log, "utf8") + JSON.stringify(shown)).includes(sha256(CANONICAL)), "a plain hash is there");

@@ -8,7 +8,7 @@ import { consoleAccessOf } from "../../../cli/run/flags/console-flags.ts";
 import { standardError } from "../../../lib/stderr.ts";
 import { connect } from "../../support/cli/gateways.ts";
 import { folderOf, startRun } from "../../support/cli/hangar.ts";
-import { assertPending, deskAt, heldServer } from "../../support/cli/held.ts";
+import { assertPending, approverAt, heldServer } from "../../support/cli/held.ts";
 
 const fileOf = (text: string) => join(folderOf({ "auth.yaml": text }), "auth.yaml");
 const keyOf = (principal: string) =>
@@ -23,19 +23,19 @@ auth:\r
 test("of --api-auth's users an approver decides; the caller and the printed token do not", async (t) => {
   const { upstream, args } = await heldServer(t, { approvers: ["group:managers"] });
   const run = await startRun(t, [...args, "--api-auth", fileOf(AUTH), "--console-url", "https://hangar.example"]);
-  const desk = deskAt(run);
+  const approver = approverAt(run);
   const agent = await connect(t, "session", `${run.origin}/servers/files/mcp`);
   assertPending(await agent.call("write_file"));
-  const id = await desk.onlyPending();
+  const id = await approver.onlyPending();
   const approveWith = (token: string) => approvals(["approve", id, "--api", run.admin, "--token", token]);
   await assert.rejects(approveWith("wrong"), /401: the token is not valid/);
   for (const token of [run.token, "key-of-ci"]) await assert.rejects(approveWith(token), /HTTP 403/);
   assertPending(await agent.call("write_file"));
   assert.deepEqual(upstream.toolCalls, []);
 
-  await deskAt({ admin: run.admin, token: "key-of-oncall" }).approve(id);
+  await approverAt({ admin: run.admin, token: "key-of-oncall" }).approve(id);
   assert.ok(!(await agent.call("write_file")).isError);
-  assert.equal((await desk.list("approved"))[0].decided_by, "oncall");
+  assert.equal((await approver.list("approved"))[0].decided_by, "oncall");
 
   for (const [host, path, status] of [
     ["hangar.example", "/console/config", 200],

@@ -8,7 +8,7 @@ import { RawClient, toolCall } from "../../support/raw-client.ts";
 import { until } from "../../support/wait.ts";
 import { KEYED } from "../../support/cli/gateways.ts";
 import { folderOf, startRun } from "../../support/cli/hangar.ts";
-import { assertPending, deskAt, heldServer } from "../../support/cli/held.ts";
+import { assertPending, approverAt, heldServer } from "../../support/cli/held.ts";
 
 /** The log starts long, so that a limit on the size of files stops it and spares the state folder. */
 async function scene(t: TestContext, terms = {}) {
@@ -19,7 +19,7 @@ async function scene(t: TestContext, terms = {}) {
   return {
     upstream,
     run,
-    desk: deskAt(run),
+    approver: approverAt(run),
     client: new RawClient(`${run.origin}/servers/files/mcp`, KEYED),
     records: (type: string) =>
       jsonLinesIn(readFileSync(log, "utf8").trimStart()).filter(({ event_type }) => event_type === type),
@@ -32,12 +32,12 @@ async function scene(t: TestContext, terms = {}) {
 }
 
 test("an approval that is given while the log is full is kept for the repeat", async (t) => {
-  const { upstream, desk, client, fill, makeRoom, records } = await scene(t);
+  const { upstream, approver, client, fill, makeRoom, records } = await scene(t);
   const waiting = client.send(toolCall("delete_file"));
-  const id = await desk.onlyPending();
+  const id = await approver.onlyPending();
   await until(() => records("ToolApprovalRequested").length > 0);
   fill();
-  await desk.approve(id);
+  await approver.approve(id);
   await waiting;
   assert.deepEqual(upstream.toolCalls, []);
 
@@ -50,9 +50,9 @@ test("an approval that is given while the log is full is kept for the repeat", a
 // The last block of a file on a full disk can have room for a short record, and none for a verdict.
 for (const room of [0, 500]) {
   test(`an approval outlasts a repeat that finds ${room} bytes of room in the log, and serves one call`, async (t) => {
-    const { upstream, desk, client, fill, makeRoom, records } = await scene(t);
+    const { upstream, approver, client, fill, makeRoom, records } = await scene(t);
     assertPending((await client.send(toolCall("write_file"))).message.result);
-    await desk.approve(await desk.onlyPending());
+    await approver.approve(await approver.onlyPending());
     await until(() => records("ToolApprovalGranted").length > 0);
     fill(room);
     await client.send(toolCall("write_file"));

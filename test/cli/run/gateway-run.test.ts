@@ -13,7 +13,7 @@ import {
   AUTH,
   connect,
   documents,
-  ERAS,
+  PROTOCOLS,
   frontDoorYaml,
   gatewayYaml,
   JOINS,
@@ -96,9 +96,9 @@ test("official clients find and call the real servers' tools through one URL, in
   for (const name of ["main", "door"]) {
     const [, url] = await run.said(new RegExp(`Serving gateway ${name}.default at (\\S+)`));
     assert.equal(url, `${run.origin}/gateways/${name}.default/mcp`);
-    for (const era of ERAS) {
-      await t.test(`${name}, ${era} client`, async (t) => {
-        const agent = await connect(t, era, era === "session" ? url : `${run.origin}/gateways/${name}/mcp`);
+    for (const protocol of PROTOCOLS) {
+      await t.test(`${name}, ${protocol} client`, async (t) => {
+        const agent = await connect(t, protocol, protocol === "session" ? url : `${run.origin}/gateways/${name}/mcp`);
         await findAndCall(agent, name === "door", workspace);
       });
     }
@@ -107,12 +107,16 @@ test("official clients find and call the real servers' tools through one URL, in
   assert.equal(await run.stop(), 0);
 });
 
-for (const era of ERAS) {
+for (const protocol of PROTOCOLS) {
   for (const name of ["main", "door"]) {
-    test(`a ${era} client finds and calls them over --stdio ${name}`, async (t) => {
+    test(`a ${protocol} client finds and calls them over --stdio ${name}`, async (t) => {
       const { workspace, folder } = realServers();
       const caller = ["--principal", "me", ...(name === "door" ? ["--tenant", "acme"] : ["--role", "developer"])];
-      await findAndCall(await connect(t, era, ["-f", folder, "--stdio", name, ...caller]), name === "door", workspace);
+      await findAndCall(
+        await connect(t, protocol, ["-f", folder, "--stdio", name, ...caller]),
+        name === "door",
+        workspace,
+      );
     });
   }
 }
@@ -133,15 +137,15 @@ test("a client on stdio, which has no headers, passes a mirrored argument throug
   const upstream = await recorder(t, { tools: [{ name: "query", inputSchema }] });
   const folder = folderOf({ "m.yaml": documents(memberYaml("db", upstream.url), frontDoorYaml("main", ["*/*"])) });
   const flags = ["-f", folder, ...TRUST, "--stdio", "main", "--principal", "ci", "--tenant", "acme"];
-  for (const era of ERAS) {
-    const { call, toolNames } = await connect(t, era, flags);
+  for (const protocol of PROTOCOLS) {
+    const { call, toolNames } = await connect(t, protocol, flags);
     await until(async () => (await toolNames()).includes("query"));
-    await call("query", { region: era });
+    await call("query", { region: protocol });
   }
   const calls = upstream.relayed.filter(({ message }) => message?.method === "tools/call");
   assert.deepEqual(
     calls.map(({ headers }) => headers["mcp-param-region"]),
-    ERAS,
+    PROTOCOLS,
   );
 });
 

@@ -8,7 +8,7 @@ import { INITIALIZE, RawClient, toolCall } from "../../support/raw-client.ts";
 import { freePort, until } from "../../support/wait.ts";
 import { AUTH, documents, gatewayYaml, JOINS, KEYED } from "../../support/cli/gateways.ts";
 import { auditLogPath, folderOf, HANGAR, ROOT, serverYaml, startRun } from "../../support/cli/hangar.ts";
-import { assertPending, deskAt, heldServer } from "../../support/cli/held.ts";
+import { assertPending, approverAt, heldServer } from "../../support/cli/held.ts";
 
 const SERVER = join(ROOT, "test/support/gated-server.ts");
 const batch = (...targets: string[]) => {
@@ -131,7 +131,7 @@ test("a call that waits for an approval is told to come again, and does not hold
   const run = await startRun(t, args);
   const main = await new RawClient(`${run.origin}/gateways/main/mcp`, KEYED).session();
   const reply = main.send(toolCall("delete_file"));
-  await deskAt(run).onlyPending();
+  await approverAt(run).onlyPending();
   assert.equal(await run.stop(), 0);
   assertPending((await reply).message.result);
   assert.deepEqual(upstream.toolCalls, []);

@@ -21,7 +21,7 @@ const authOf = (roles: Record<string, string>, ...holders: any[]): any => ({
   apiKeys: holders.map(({ entry }) => entry),
   roleAssignments: Object.entries(roles).map(([principal, role]) => ({ principal, role })),
 });
-const tally = (subject: string, count = 1) => ({
+const verdictCount = (subject: string, count = 1) => ({
   eventType: "ToolCallRefused",
   subject,
   rule: { source: "default:test" },
@@ -130,10 +130,10 @@ test("refusals need audit:read on their own server, and are closed to a tenant's
   const [files, other] = [server("files", { auth: authOf({ owner: "auditor" }, keys.owner) }), server("other")];
   const { control, get } = await apiOver(t, { servers: [files, other] });
   const subjects = async (who) => (await get(who, "/refusals")).body.refusals.map(({ subject }) => subject).sort();
-  control.sidecars.emit("refusals", other, [tally("of-other")]);
-  control.sidecars.emit("gatewayRefusals", mcpGateway("files"), [tally("of-gateway")]);
+  control.sidecars.emit("refusals", other, [verdictCount("of-other")]);
+  control.sidecars.emit("gatewayRefusals", mcpGateway("files"), [verdictCount("of-gateway")]);
   assert.deepEqual(await subjects("owner"), []);
-  control.sidecars.emit("refusals", files, [tally("of-files")]);
+  control.sidecars.emit("refusals", files, [verdictCount("of-files")]);
   assert.deepEqual(await subjects("owner"), ["of-files"]);
   assert.deepEqual(await subjects("admin"), ["of-files", "of-gateway", "of-other"]);
   for (const who of ["viewer", "acme"] as const) assert.equal((await get(who, "/refusals")).status, 403);
@@ -142,8 +142,8 @@ test("refusals need audit:read on their own server, and are closed to a tenant's
 test("like refusals share a row, and one server's flood drops only its own oldest", () => {
   const recent = new RecentRefusals(4);
   const [quiet, noisy] = [server("quiet"), server("noisy")];
-  for (const now of [0, 9999, 10_000]) recent.add(quiet, [tally("echo", 2)], now);
-  for (let i = 0; i < 50; i++) recent.add(noisy, [tally(`tool-${i}`)], 20_000);
+  for (const now of [0, 9999, 10_000]) recent.add(quiet, [verdictCount("echo", 2)], now);
+  for (let i = 0; i < 50; i++) recent.add(noisy, [verdictCount(`tool-${i}`)], 20_000);
   const kept = recent
     .histories()
     .map(({ rows, hasDropped }) => [[...rows.values()].map(({ subject, count }) => `${subject} ${count}`), hasDropped]);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { server } from "../../support/manifests.ts";
-import { bench, HOUR, heldCall } from "../../support/approval-service.ts";
+import { startApprovalService, HOUR, heldCall } from "../../support/approval-service.ts";
 
 /** As the first release stored it. */
 function withPlainHashes(name: string, more = {}) {
@@ -18,7 +18,7 @@ function assertNoPlainHash(readable: unknown, { key, argumentsHash }: any) {
 }
 
 test("no hash that a gateway sends is stored or recorded plain, and servers share none", async (t) => {
-  const { open, decide, store, records } = await bench(t);
+  const { open, decide, store, records } = await startApprovalService(t);
   const { approvalId } = await open(heldCall("one", { argumentsKeyId: "claimed by the gateway" }));
   await open(heldCall(), "mail");
   await decide(approvalId, "approve");
@@ -32,7 +32,7 @@ test("no hash that a gateway sends is stored or recorded plain, and servers shar
 });
 
 test("an approval that was stored with plain hashes still releases its call, once, and a denial stands", async (t) => {
-  const { open, claim, decide, store, desk, records } = await bench(t);
+  const { open, claim, decide, store, service, records } = await startApprovalService(t);
   const decided = (verdict: string) => ({ decision: { verdict, by: "manager", at: new Date().toISOString() } });
   const stored = {
     pending: withPlainHashes("pending"),
@@ -41,8 +41,8 @@ test("an approval that was stored with plain hashes still releases its call, onc
   };
   for (const approval of Object.values(stored)) store.truth.set(approval.id, approval);
   for (const [state, { id }] of Object.entries(stored)) {
-    const standing = await open(heldCall(state));
-    assert.deepEqual([standing.approvalId, standing.state], [id, state]);
+    const status = await open(heldCall(state));
+    assert.deepEqual([status.approvalId, status.state], [id, state]);
   }
 
   await decide(stored.pending.id, "approve");
@@ -53,6 +53,6 @@ test("an approval that was stored with plain hashes still releases its call, onc
     assert.deepEqual(answers.map(({ state }) => state).sort(), ["claimed", "used"]);
     assert.notEqual((await open(heldCall(name))).approvalId, id);
     assert.ok(records.some((record) => record.approval_id === id));
-    assertNoPlainHash([desk.list(), records], call);
+    assertNoPlainHash([service.list(), records], call);
   }
 });

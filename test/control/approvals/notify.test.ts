@@ -5,11 +5,11 @@ import { test } from "node:test";
 import { listenOnLoopback } from "../../support/listen.ts";
 import { guardrail, policy, server } from "../../support/manifests.ts";
 import { until } from "../../support/wait.ts";
-import { bench, heldCall } from "../../support/approval-service.ts";
+import { startApprovalService, heldCall } from "../../support/approval-service.ts";
 
 const termsOf = (name, format = "JSON") => ({ notify: [{ webhook: { secretRef: { name }, format } }] });
 
-/** A desk whose policy `money` names a webhook that gives these statuses in turn, then 200. 0 is no answer. */
+/** A service whose policy `money` names a webhook that gives these statuses in turn, then 200. 0 is no answer. */
 async function hooked(t, { format = "JSON", statuses = [], ...options }: any = {}) {
   const posts: { path?: string; body: any }[] = [];
   const hook = await listenOnLoopback(
@@ -22,7 +22,7 @@ async function hooked(t, { format = "JSON", statuses = [], ...options }: any = {
     }),
   );
   t.after(() => hook.close());
-  const it = await bench(t, {
+  const it = await startApprovalService(t, {
     resources: { policies: [policy("money", { approvals: termsOf("chat", format) })] },
     trustedNetworks: ["127.0.0.1/32"],
     consoleUrl: "https://hangar.example/",
@@ -92,12 +92,12 @@ for (const [statuses, outcome, attempts] of [
 }
 
 test("a webhook that never answers holds up neither the call nor a stop", async (t) => {
-  const { open, decide, claim, posts, desk, count } = await hooked(t, { statuses: [0] });
+  const { open, decide, claim, posts, service, count } = await hooked(t, { statuses: [0] });
   const { approvalId } = await open();
   await until(() => posts.length === 1);
   await decide(approvalId, "approve");
   assert.equal((await claim(approvalId)).state, "claimed");
-  await desk.stop();
+  await service.stop();
   assert.deepEqual([posts.length, await count("deliveries", { outcome: "failed" })], [1, 1]);
 });
 

@@ -5,7 +5,7 @@ import { isForbiddenSelf } from "../../../control/approvals/quorum.ts";
 import express from "express";
 import { createApi } from "../../../control/api/api.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
-import { bench, HOUR, heldCall } from "../../support/approval-service.ts";
+import { startApprovalService, HOUR, heldCall } from "../../support/approval-service.ts";
 
 const USERS = {
   manager: { groups: ["managers"] },
@@ -19,9 +19,9 @@ const USERS = {
 };
 
 async function served(t) {
-  const it = await bench(t);
+  const it = await startApprovalService(t);
   const authenticate = async (id) => USERS[id] && { id, groups: [], may: async () => true, ...USERS[id] };
-  const api = createApi({ ...it.control, approvals: it.desk, logger: it.logger, blocks: {} as any, authenticate });
+  const api = createApi({ ...it.control, approvals: it.service, logger: it.logger, blocks: {} as any, authenticate });
   const listening = await listenOnLoopback(createServer(express().use("/api", api)));
   t.after(() => listening.close());
   const ask = async (user, path = "", body?): Promise<[number, any]> => {

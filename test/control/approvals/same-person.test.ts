@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { documents, frontDoorYaml, memberYaml, TRUST } from "../../support/cli/gateways.ts";
 import { folderOf, manifestYaml, startRun } from "../../support/cli/hangar.ts";
-import { assertPending, deskAt } from "../../support/cli/held.ts";
+import { assertPending, approverAt } from "../../support/cli/held.ts";
 import { servedIssuer } from "../../support/tokens.ts";
 import { RawClient, stateless, toolCall } from "../../support/raw-client.ts";
 import { startRecordingServer } from "../../support/recording-server.ts";
@@ -33,10 +33,10 @@ test("a person cannot approve their own call under another id, and another perso
   const email = { email: "Ann@corp.example", email_verified: true };
 
   const scenes = [
-    { road: "servers/files", caller: entra, same: [entra], other: { ...entra, tid: "t2" } },
-    { road: "gateways/main", caller: entra, same: [entra], other: { ...entra, oid: "2c3d" } },
+    { route: "servers/files", caller: entra, same: [entra], other: { ...entra, tid: "t2" } },
+    { route: "gateways/main", caller: entra, same: [entra], other: { ...entra, oid: "2c3d" } },
     {
-      road: "gateways/main",
+      route: "gateways/main",
       caller: email,
       same: [
         { ...email, email: "ann@corp.example" },
@@ -45,25 +45,27 @@ test("a person cannot approve their own call under another id, and another perso
       ],
       other: { ...email, email_verified: false },
     },
-    { road: "servers/files", caller: { sub: email.email }, same: [email], other: {} },
+    { route: "servers/files", caller: { sub: email.email }, same: [email], other: {} },
   ];
-  for (const [at, { road, caller, same, other }] of scenes.entries()) {
+  for (const [at, { route, caller, same, other }] of scenes.entries()) {
     const authorization = `Bearer ${await ofServer.sign({ ...common, sub: "for-the-server", ...caller })}`;
     const write = async () => {
       const sent = stateless(toolCall("write_file", { path: `/${at}` }), { authorization });
-      return (await new RawClient(`${run.origin}/${road}/mcp`).send(...sent)).message.result;
+      return (await new RawClient(`${run.origin}/${route}/mcp`).send(...sent)).message.result;
     };
-    const deskOf = async (claims: object, issuer = ofConsole) =>
-      deskAt({ admin: run.admin, token: await issuer.sign({ ...common, sub: "for-the-console", ...claims }) });
+    const approverOf = async (claims: object, issuer = ofConsole) =>
+      approverAt({ admin: run.admin, token: await issuer.sign({ ...common, sub: "for-the-console", ...claims }) });
     await eventually(async () => assertPending(await write()));
-    const id = await deskAt(run).onlyPending();
+    const id = await approverAt(run).onlyPending();
     // With the server's issuer, the decider is one of the server's own users.
-    for (const desk of await Promise.all(same.flatMap((claims) => [deskOf(claims), deskOf(claims, ofServer)]))) {
-      assert.match((await desk.list())[0].cannot_resolve_reason ?? "", /your own call/);
-      await assert.rejects(desk.approve(id), /your own call/);
+    for (const approver of await Promise.all(
+      same.flatMap((claims) => [approverOf(claims), approverOf(claims, ofServer)]),
+    )) {
+      assert.match((await approver.list())[0].cannot_resolve_reason ?? "", /your own call/);
+      await assert.rejects(approver.approve(id), /your own call/);
     }
     assert.equal(upstream.toolCalls.length, at);
-    await (await deskOf(other)).approve(id);
+    await (await approverOf(other)).approve(id);
     assert.ok(!(await write()).isError);
     assert.equal(upstream.toolCalls.length, at + 1);
   }

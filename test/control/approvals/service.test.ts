@@ -1,26 +1,26 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually, until } from "../../support/wait.ts";
-import { bench, HOUR, heldCall } from "../../support/approval-service.ts";
+import { startApprovalService, HOUR, heldCall } from "../../support/approval-service.ts";
 
 const times = (count, act) => Promise.all<any>(Array.from({ length: count }, (_, index) => act(index)));
-const having = (standings, state) => standings.filter((one) => one.state === state);
-const settled = ({ desk, store }) => {
-  desk.sweepSoon();
+const having = (statuses, state) => statuses.filter((one) => one.state === state);
+const settled = ({ service, store }) => {
+  service.sweepSoon();
   return until(() => [...store.truth.values()].every(({ isRecorded }) => isRecorded));
 };
 
 test("once the service has stopped, or for an unknown server, a held call is refused", async (t) => {
-  const stopped = await bench(t);
-  await stopped.desk.stop();
+  const stopped = await startApprovalService(t);
+  await stopped.service.stop();
   assert.equal((await stopped.open()).state, "refused");
-  const { open, store } = await bench(t);
+  const { open, store } = await startApprovalService(t);
   assert.equal((await open(heldCall(), "unknown")).state, "refused");
   assert.equal(store.truth.size, 0);
 });
 
 test("racing repeats join one approval and one claims it, though the cache shows nothing", async (t) => {
-  const { open, check, claim, decide, store, count } = await bench(t);
+  const { open, check, claim, decide, store, count } = await startApprovalService(t);
   store.freeze();
   const [{ approvalId: id }] = await times(20, () => open());
   assert.equal(store.truth.size, 1);
@@ -36,9 +36,9 @@ test("racing repeats join one approval and one claims it, though the cache shows
   assert.deepEqual([store.truth.size, await count("requests")], [2, 2]);
 });
 
-test("of two desks on one store, only one gives the claim", async (t) => {
-  const first = await bench(t);
-  const second = await bench(t, { store: first.store });
+test("of two services on one store, only one gives the claim", async (t) => {
+  const first = await startApprovalService(t);
+  const second = await startApprovalService(t, { store: first.store });
   const { approvalId: id } = await first.open();
   await first.decide(id, "approve");
   assert.equal((await second.open()).approvalId, id);
@@ -52,7 +52,7 @@ for (const [fault, next] of [
   ["after", "used"],
 ] as const) {
   test(`a claim whose write fails ${fault} it is stored is refused, and the next is ${next}`, async (t) => {
-    const it = await bench(t);
+    const it = await startApprovalService(t);
     const { approvalId: id } = await it.open();
     await it.decide(id, "approve");
     await settled(it);
@@ -62,7 +62,7 @@ for (const [fault, next] of [
   });
 
   test(`a creation that fails ${fault} it is stored leaves one approval after the repeat`, async (t) => {
-    const { open, store, count } = await bench(t);
+    const { open, store, count } = await startApprovalService(t);
     store.freeze();
     store.fault = fault;
     assert.equal((await open()).state, "refused");
@@ -72,7 +72,7 @@ for (const [fault, next] of [
 }
 
 test("another server, or another call, cannot reach an approval", async (t) => {
-  const { open, check, claim, decide, store } = await bench(t);
+  const { open, check, claim, decide, store } = await startApprovalService(t);
   const { approvalId: id } = await open();
   await decide(id, "approve");
   for (const ask of [check, claim]) {
@@ -84,7 +84,7 @@ test("another server, or another call, cannot reach an approval", async (t) => {
 });
 
 test("a denial reaches a later repeat, and stands until the expiry", async (t) => {
-  const { open, claim, store, clock } = await bench(t);
+  const { open, claim, store, clock } = await startApprovalService(t);
   const { approvalId: id } = await open();
   store.freeze();
   store.edit(id, { decision: { verdict: "deny", by: "manager", reason: "x".repeat(5000) } });
@@ -97,7 +97,7 @@ test("a denial reaches a later repeat, and stands until the expiry", async (t) =
 });
 
 test("an approval that has expired, was deleted or was given by its own caller is not claimed", async (t) => {
-  const { open, claim, store, clock } = await bench(t);
+  const { open, claim, store, clock } = await startApprovalService(t);
   const approved = async (name, by) => {
     const { approvalId } = await open(heldCall(name));
     store.edit(approvalId, { decision: { verdict: "approve", by } });
@@ -115,7 +115,7 @@ test("an approval that has expired, was deleted or was given by its own caller i
 });
 
 test("the caps hold for racing calls, and a repeat still joins", async (t) => {
-  const { open, decide, store } = await bench(t);
+  const { open, decide, store } = await startApprovalService(t);
   store.freeze();
   const own = await times(30, (index) => open(heldCall(`own ${index}`)));
   assert.equal(having(own, "pending").length, 16);
@@ -129,11 +129,11 @@ test("the caps hold for racing calls, and a repeat still joins", async (t) => {
 });
 
 test("each outcome is recorded once, through a failed write and a restart", async (t) => {
-  const it = await bench(t);
+  const it = await startApprovalService(t);
   const ids = (await times(4, (index) => it.open(heldCall(`${index}`)))).map(({ approvalId }) => approvalId);
   it.store.edit(ids[0], { decision: { verdict: "approve", by: "manager" } });
   it.store.fault = "before";
-  it.desk.sweepSoon();
+  it.service.sweepSoon();
   await until(() => it.store.fault === undefined);
   await it.claim(ids[0], heldCall("0"));
   await it.decide(ids[1], "deny", "too much");
@@ -153,33 +153,33 @@ test("each outcome is recorded once, through a failed write and a restart", asyn
   assert.doesNotMatch(JSON.stringify(it.records), /9007199254740993/);
   assert.deepEqual([await it.count("decisions"), await it.count("decisions", { decision: "expired" })], [4, 2]);
 
-  const restarted = await bench(t, { store: it.store });
-  restarted.desk.sweepSoon();
-  await restarted.desk.stop();
+  const restarted = await startApprovalService(t, { store: it.store });
+  restarted.service.sweepSoon();
+  await restarted.service.stop();
   assert.deepEqual(restarted.records, []);
 });
 
 test("an old approval is removed, but not before the log has its outcome", async (t) => {
-  const { open, desk, store, clock, log, records, lines } = await bench(t);
+  const { open, service, store, clock, log, records, lines } = await startApprovalService(t);
   await open();
   clock.now += 26 * HOUR;
   log.isBroken = true;
-  desk.sweepSoon();
+  service.sweepSoon();
   await until(() => lines.some((line) => line.includes("the log cannot be written")));
   assert.equal(store.truth.size, 1);
   log.isBroken = false;
-  desk.sweepSoon();
+  service.sweepSoon();
   await until(() => store.truth.size === 0);
   assert.equal(records.length, 1);
 });
 
 test("a server keeps its 200 newest finished approvals, and every denial that stands", async (t) => {
-  const { open, decide, desk, store, clock } = await bench(t);
+  const { open, decide, service, store, clock } = await startApprovalService(t);
   const { approvalId: denied } = await open();
   await decide(denied, "deny");
   const ids: string[] = [];
   for (let index = 0; index < 203; index++, clock.now += 10)
     ids.push((await open(heldCall(`${index}`, { timeoutMs: 5 }))).approvalId);
-  desk.sweepSoon();
+  service.sweepSoon();
   await eventually(() => assert.deepEqual([...store.truth.keys()], [denied, ...ids.slice(3)]));
 });

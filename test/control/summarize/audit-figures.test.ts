@@ -6,7 +6,7 @@ const policy: any = {};
 const inForce = (policyId: string): any => ({ uid: "u", policyId, ruleSet: { mode: "Audit" } });
 const A = inForce("a");
 const at = (ms: number) => new Date(ms);
-const tally = (subject: string, count = 1, policyId = "a") => ({
+const verdictCount = (subject: string, count = 1, policyId = "a") => ({
   eventType: "EgressPolicyViolationObserved",
   subject,
   rule: { source: "s", field: "defaultAction" },
@@ -17,9 +17,9 @@ const tally = (subject: string, count = 1, policyId = "a") => ({
 
 test("figures move once an interval at most, and not at rest", () => {
   const figures = new AuditFigures();
-  figures.add(policy, A, tally("x"), at(0));
+  figures.add(policy, A, verdictCount("x"), at(0));
   const { audit } = figures.show(policy, A, at(0));
-  figures.add(policy, A, tally("x"), at(1));
+  figures.add(policy, A, verdictCount("x"), at(1));
   assert.deepEqual(figures.show(policy, A, at(1)), { audit, recheckMs: SHOW_EVERY_MS - 1 });
   const later = figures.show(policy, A, at(SHOW_EVERY_MS));
   assert.deepEqual([later.audit!.wouldRefuse, later.recheckMs], [2, undefined]);
@@ -31,10 +31,11 @@ test("figures move once an interval at most, and not at rest", () => {
 
 test("invented names are all counted, stay short and plain, and push out no common one", () => {
   const figures = new AuditFigures();
-  figures.add(policy, A, tally("common", 5), at(0));
-  for (let index = 0; index < 1000; index++) figures.add(policy, A, tally(`${index}\n${"x".repeat(500)}`), at(0));
-  figures.add(policy, A, tally("of an earlier rule set", 99, "z"), at(0));
-  figures.add(policy, A, { ...tally("a result", 99), eventType: "ToolResultFiltered" }, at(0));
+  figures.add(policy, A, verdictCount("common", 5), at(0));
+  for (let index = 0; index < 1000; index++)
+    figures.add(policy, A, verdictCount(`${index}\n${"x".repeat(500)}`), at(0));
+  figures.add(policy, A, verdictCount("of an earlier rule set", 99, "z"), at(0));
+  figures.add(policy, A, { ...verdictCount("a result", 99), eventType: "ToolResultFiltered" }, at(0));
   const { wouldRefuse, commonest = [] } = figures.show(policy, A, at(0)).audit!;
   assert.deepEqual([wouldRefuse, commonest.length, commonest[0].tool], [1005, 10, "common"]);
   for (const { tool } of commonest) assert.match(tool, /^.{1,256}$/);

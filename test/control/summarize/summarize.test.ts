@@ -8,38 +8,38 @@ import { summarizeServer } from "../../../control/summarize/server.ts";
 const { policies, snapshots } = compiled({ policies: [policy("files")] });
 const [[files], [wanted]] = [[...policies.values()], [...snapshots.values()]];
 const applied = { revision: 2, snapshotId: wanted.snapshotId, policyIds: [files.inForce!.policyId] };
-const gateway = (report?: object): any => ({
+const sidecar = (report?: object): any => ({
   name: "pod",
   ready: true,
   report: report && { upstream: { state: "up" }, applied, ...report },
 });
-const facts = (gateways, resource = server()) => ({
+const facts = (sidecars, resource = server()) => ({
   view: { resource, wanted },
-  gateways,
+  sidecars,
   availableReplicas: 0,
   workloadProblems: [],
 });
 
-for (const [name, gateways, reason] of [
-  ["no gateway", [], "NoGateways"],
-  ["a gateway that is not connected", [gateway({}), gateway()], "AwaitingAcknowledgement"],
+for (const [name, sidecars, reason] of [
+  ["no sidecar", [], "NoGateways"],
+  ["a sidecar that is not connected", [sidecar({}), sidecar()], "AwaitingAcknowledgement"],
   [
-    "a gateway on another snapshot",
-    [gateway({ applied: { revision: 1, snapshotId: "old", policyIds: [] } })],
+    "a sidecar on another snapshot",
+    [sidecar({ applied: { revision: 1, snapshotId: "old", policyIds: [] } })],
     "AwaitingAcknowledgement",
   ],
   [
-    "a gateway that rejected a later one",
-    [gateway({ rejected: { revision: 3, reason: "too new" } })],
+    "a sidecar that rejected a later one",
+    [sidecar({ rejected: { revision: 3, reason: "too new" } })],
     "SnapshotRejected",
   ],
-  ["every gateway acknowledging", [gateway({}), gateway({})], "Delivered"],
+  ["every sidecar acknowledging", [sidecar({}), sidecar({})], "Delivered"],
 ] as const) {
   test(`${name} gives ${reason}`, () => {
     const holds = reason === "Delivered" ? "True" : "False";
     for (const { conditions } of [
-      summarizePolicy(files, gateways, new Set([wanted.snapshotId]), new Date()),
-      summarizeServer(facts(gateways), new Date()),
+      summarizePolicy(files, sidecars, new Set([wanted.snapshotId]), new Date()),
+      summarizeServer(facts(sidecars), new Date()),
     ]) {
       const { Ready, L7Delivered } = Object.fromEntries(conditions!.map((condition) => [condition.type, condition]));
       assert.deepEqual([Ready.status, L7Delivered.status, L7Delivered.reason], [holds, holds, reason]);
@@ -48,12 +48,12 @@ for (const [name, gateways, reason] of [
 }
 
 test("the same facts give the same status later, and a tool name that the schema refuses is left out", () => {
-  const gateways = [
-    gateway({ upstream: { state: "up", toolsCount: 4, tools: ["echo", "", "x".repeat(513), "\u001b[2J"] } }),
+  const sidecars = [
+    sidecar({ upstream: { state: "up", toolsCount: 4, tools: ["echo", "", "x".repeat(513), "\u001b[2J"] } }),
   ];
-  const status = summarizeServer(facts(gateways), new Date(0));
+  const status = summarizeServer(facts(sidecars), new Date(0));
   assert.deepEqual(status.tools, ["echo"]);
-  assert.deepEqual(summarizeServer(facts(gateways, { ...server(), status }), new Date()), status);
+  assert.deepEqual(summarizeServer(facts(sidecars, { ...server(), status }), new Date()), status);
 });
 
 test("a dead or unreachable server is named first, and leaves its MCPGateway ready", () => {
@@ -69,8 +69,8 @@ test("a dead or unreachable server is named first, and leaves its MCPGateway rea
   };
   const statusOf = (id: string): any =>
     id === "dead.team" ? { state: "Dead", conditions: [{ type: "Ready", message: "it crashes" }] } : { state: "Ready" };
-  const gateways = [gateway({ unreachable: [{ id: "slow.team", detail: "no answer" }] })];
-  const { servers, conditions } = summarizeGateway({ ...facts(gateways), view, statusOf }, new Date());
+  const sidecars = [sidecar({ unreachable: [{ id: "slow.team", detail: "no answer" }] })];
+  const { servers, conditions } = summarizeGateway({ ...facts(sidecars), view, statusOf }, new Date());
   assert.deepEqual(servers, [
     { id: "dead.team", state: "Dead", message: "it crashes" },
     { id: "slow.team", state: "Degraded", message: "pod cannot reach it: 'no answer'" },

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { Relay } from "../../../gateway/proxy/relay.ts";
-import { AUTH, connect, ERAS, KEYED } from "../../support/cli/gateways.ts";
+import { AUTH, connect, PROTOCOLS, KEYED } from "../../support/cli/gateways.ts";
 import { startAggregator } from "../../support/aggregator.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
 import { entry } from "../../support/own-tools.ts";
@@ -40,7 +40,7 @@ async function startAskingServer(t) {
 const MODES = { egress: {}, front_door: { toolAccess: { mode: "front_door" }, toolProjection: { flat: [] } } };
 
 for (const [mode, spec] of Object.entries(MODES))
-  for (const era of ERAS)
+  for (const era of PROTOCOLS)
     test(`a question on the session's stream reaches the calling ${era} client in ${mode} mode`, async (t) => {
       const upstream = { type: "local", url: await startAskingServer(t) } as const;
       const front = await startAggregator(t, { spec: { ...spec, auth: AUTH }, members: { lab: { upstream } } });
@@ -160,7 +160,7 @@ function askingForever(era) {
   return { lab: { mock: { era, sessions: era === "session", script } } };
 }
 
-for (const era of ERAS) {
+for (const era of PROTOCOLS) {
   test(`its own timeout withdraws the question of a ${era} server's call while another goes on`, async (t) => {
     const front = await startAggregator(t, { members: askingForever(era) });
     const session = await front.client.session();

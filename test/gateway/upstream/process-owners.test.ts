@@ -14,13 +14,13 @@ import { RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts
 import { scratchDirectory } from "../../support/scratch.ts";
 import { eventually, until } from "../../support/wait.ts";
 
-const ERAS = ["session", "stateless"] as const;
+const PROTOCOLS = ["session", "stateless"] as const;
 const database = (era: string) =>
   ({ type: "process", command: [process.execPath, DATABASE_SERVER, era], env: {} }) as const;
 const ended = (pid: number) => eventually(() => assert.throws(() => process.kill(pid, 0), /ESRCH/));
 const roleAssignments = ["ci", "dba"].map((principal) => ({ principal, role: "developer" }));
 
-for (const era of ERAS) {
+for (const era of PROTOCOLS) {
   test(`${era} callers of a stdio server each have their own process`, async (t) => {
     const { url } = await startGateway(t, { upstream: database(era), policies: [], spec: { auth: KEYED_AUTH } });
     const callers = ["ci", "dba", undefined] as const;

@@ -16,7 +16,7 @@ export const AUTH = {
 };
 export const TRUST = ["--trust-network", "127.0.0.0/8"];
 export const JOINS = { gatewayRefs: [{ name: "main" }] };
-export const ERAS = ["session", "stateless"] as const;
+export const PROTOCOLS = ["session", "stateless"] as const;
 
 export const documents = (...texts: string[]) => texts.join("---\n");
 export const inNamespace = (namespace: string, text: string) =>
@@ -33,7 +33,7 @@ const sample = () => ({ role: "assistant", model: "none", content: { type: "text
 const fillIn = () => ({ action: "accept", content: { username: "typed here", email: "me@example.com" } }) as const;
 
 /** An official client of that era, at a URL or in front of `hangar run` with these arguments. */
-export async function connect(t: TestContext, era: (typeof ERAS)[number], to: string | string[]) {
+export async function connect(t: TestContext, era: (typeof PROTOCOLS)[number], to: string | string[]) {
   const isOld = era === "session";
   const client: any = isOld
     ? new V1Client(INFO, { capabilities })

@@ -28,7 +28,7 @@ export async function heldServer(t: TestContext, terms = {}, ...more: string[]) 
   return { upstream, args: ["-f", folderOf({ "m.yaml": manifests }), ...TRUST] };
 }
 
-export function deskAt({ admin, token }: { admin: string; token: string }) {
+export function approverAt({ admin, token }: { admin: string; token: string }) {
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
   const list = async (state = "pending"): Promise<any> =>
     (await fetch(`${admin}/api/approvals?state=${state}`, { headers })).json();

@@ -4,7 +4,7 @@ import { api } from "./kit/api.ts";
 import { h, show } from "./kit/dom.ts";
 import { live, staleNotice, succession } from "./kit/live.ts";
 import { brand, icon } from "./kit/parts.ts";
-import { currentRoute, hrefOf, type View } from "./kit/route.ts";
+import { currentRoute, hrefOf, type Page } from "./kit/route.ts";
 import { refusalsView } from "./refusals/refusals.ts";
 import { serversView } from "./servers/servers.ts";
 import type { User } from "./session/session.ts";
@@ -26,7 +26,7 @@ export function openShell(user: User, signal: AbortSignal, signOut: () => void):
   const nav = h("nav", { "aria-label": "Sections" });
   const main = h("main");
   const nextSection = succession(signal);
-  let open: { section: Section; view: View } | undefined;
+  let open: { section: Section; view: Page } | undefined;
   let waiting = 0;
 
   const drawNav = (count = waiting): void => {
@@ -44,7 +44,7 @@ export function openShell(user: User, signal: AbortSignal, signOut: () => void):
     show(nav, links);
   };
 
-  const viewOf = (section: Section): View => {
+  const viewOf = (section: Section): Page => {
     const lifetime = nextSection();
     if (section === "inbox") return inboxView(lifetime, drawNav);
     const counting = { load: () => api<Approval[]>("approvals?state=pending"), fail: () => drawNav(0) };

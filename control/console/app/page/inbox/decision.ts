@@ -1,11 +1,11 @@
-import { api, Failure, messageOf } from "../kit/api.ts";
+import { api, RequestError, messageOf } from "../kit/api.ts";
 import { type Child, h, show } from "../kit/dom.ts";
 import { moment } from "../kit/time.ts";
 import type { Approval } from "./approval.ts";
 
 const MAX_REASON_LENGTH = 1024;
 
-function standing(approval: Approval): Child {
+function statusText(approval: Approval): Child {
   const { state, decided_by, reason, used_at } = approval;
   if (state === "pending") {
     if (approval.can_resolve) return "An approval lets this exact call through once.";
@@ -32,7 +32,7 @@ export function decisionForm(id: string, onChange: () => void): DecisionForm {
   });
   const approve = h("button", { type: "button", class: "primary" }, "Approve");
   const deny = h("button", { type: "button", class: "danger" }, "Deny");
-  const status = h("p", { class: "standing", role: "status", tabindex: -1 });
+  const status = h("p", { class: "approval-status", role: "status", tabindex: -1 });
   const alert = h("p", { class: "problem", role: "alert" });
   const field = h("div", { class: "field" }, h("label", { for: "reason" }, "Reason"), reason);
   const controls = h("fieldset", { disabled: true }, field, deny, approve);
@@ -52,7 +52,7 @@ export function decisionForm(id: string, onChange: () => void): DecisionForm {
       status.focus({ preventScroll: true });
       controls.disabled = true;
     } catch (error) {
-      const isRefused = error instanceof Failure && error.status >= 400 && error.status < 500;
+      const isRefused = error instanceof RequestError && error.status >= 400 && error.status < 500;
       show(alert, `Your decision ${isRefused ? "was not" : "may not have been"} taken. ${messageOf(error)}`);
     }
     isSending = false;
@@ -66,7 +66,7 @@ export function decisionForm(id: string, onChange: () => void): DecisionForm {
     element: h("section", { class: "decision", "aria-label": "Decision" }, controls, status, alert),
     update(approval) {
       controls.disabled = approval.state !== "pending" || !approval.can_resolve;
-      show(status, standing(approval));
+      show(status, statusText(approval));
     },
   };
 }

@@ -1,12 +1,12 @@
 import { h, show } from "../kit/dom.ts";
 import { succession } from "../kit/live.ts";
 import { empty, pageHead } from "../kit/parts.ts";
-import { hrefOf, type Route, type View } from "../kit/route.ts";
+import { hrefOf, type Route, type Page } from "../kit/route.ts";
 import { approvalDetail } from "./detail.ts";
 import { type ApprovalList, approvalList } from "./list.ts";
 
 /** Only the user chooses which call is open. Nothing takes its place under a button. */
-export function inboxView(signal: AbortSignal, onCount: (count: number) => void): View {
+export function inboxView(signal: AbortSignal, onCount: (count: number) => void): Page {
   const tabs = h("nav", { class: "tabs", "aria-label": "Calls to show" });
   const listPane = h("div");
   const detailPane = h("div", { class: "detail-pane" });

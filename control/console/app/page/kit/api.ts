@@ -2,7 +2,7 @@ const TOKEN_KEY = "hangar-gate.token";
 const TIMEOUT_MS = 15_000;
 
 /** A request that failed. With status 0, no answer came. */
-export class Failure extends Error {
+export class RequestError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -31,13 +31,13 @@ export async function request<T>(path: string, { token, body }: { token?: string
     signal: AbortSignal.timeout(TIMEOUT_MS),
     ...(body && { method: "POST", body: JSON.stringify(body) }),
   }).catch(() => {
-    throw new Failure(0, "Hangar Gate cannot be reached.");
+    throw new RequestError(0, "Hangar Gate cannot be reached.");
   });
   const answer: unknown = await response.json().catch(() => undefined);
   if (response.ok && answer !== undefined) return answer as T;
   const { error, message } = (answer ?? {}) as ErrorBody;
   const said = message ?? (typeof error === "string" ? error : error?.message);
-  throw new Failure(response.status, said ?? `The answer (HTTP ${response.status}) was not understood.`);
+  throw new RequestError(response.status, said ?? `The answer (HTTP ${response.status}) was not understood.`);
 }
 
 export const SESSION_ENDED = "session-ended";
@@ -48,7 +48,7 @@ export async function api<T>(path: string, body?: object): Promise<T> {
   try {
     return await request<T>(`api/${path}`, { token, body });
   } catch (error) {
-    const isRejected = error instanceof Failure && error.status === 401;
+    const isRejected = error instanceof RequestError && error.status === 401;
     if (isRejected && token === storedToken.get()) dispatchEvent(new Event(SESSION_ENDED));
     throw error;
   }

@@ -1,4 +1,4 @@
-import { Failure, messageOf } from "./api.ts";
+import { RequestError, messageOf } from "./api.ts";
 import { h, show } from "./dom.ts";
 import { empty } from "./parts.ts";
 
@@ -16,7 +16,7 @@ function setTrouble(source: object, message?: string): void {
 }
 
 function failurePanel(error: unknown): HTMLElement {
-  const status = error instanceof Failure ? error.status : 0;
+  const status = error instanceof RequestError ? error.status : 0;
   if (status === 403) return empty("lock", "You do not have access", messageOf(error));
   if (status === 404) return empty("warning", "Not found", messageOf(error));
   return empty("warning", "This could not be loaded", messageOf(error), " Trying again…");
@@ -47,7 +47,7 @@ export function live<T>(signal: AbortSignal, feed: Feed<T>, intervalMs = INTERVA
       setTrouble(feed);
     } catch (error) {
       if (!isCurrent()) return;
-      if (error instanceof Failure && [403, 404].includes(error.status)) isShown = false;
+      if (error instanceof RequestError && [403, 404].includes(error.status)) isShown = false;
       setTrouble(feed, isShown ? messageOf(error) : undefined);
       if (!isShown) feed.fail(failurePanel(error));
     }

@@ -5,7 +5,7 @@ export interface Route {
 }
 
 /** A section of the console. It is made once, and told of each route within it. */
-export interface View {
+export interface Page {
   element: HTMLElement;
   go(route: Route): void;
 }

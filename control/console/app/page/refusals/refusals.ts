@@ -2,7 +2,7 @@ import { api } from "../kit/api.ts";
 import { type Child, h, show } from "../kit/dom.ts";
 import { isInUse, live } from "../kit/live.ts";
 import { badge, empty, pageHead, table } from "../kit/parts.ts";
-import type { View } from "../kit/route.ts";
+import type { Page } from "../kit/route.ts";
 import { ruleLink, ruleText } from "../kit/rule.ts";
 import { moment } from "../kit/time.ts";
 import { chart, spanOf } from "./chart.ts";
@@ -27,7 +27,7 @@ function cellsOf(refusal: Refusal): Child[] {
   ];
 }
 
-export function refusalsView(signal: AbortSignal): View {
+export function refusalsView(signal: AbortSignal): Page {
   const figure = h("div");
   const list = h("div", { class: "card refusals" });
   const note = h("p", { class: "hint footnote" });

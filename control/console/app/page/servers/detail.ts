@@ -21,7 +21,7 @@ function closedTitle({
     : "Every call is to be denied, but not every replica has acknowledged that";
 }
 
-function standingOf(server: ServerDetail, { source }: Rule, policyId: string | null): string {
+function ruleStatusText(server: ServerDetail, { source }: Rule, policyId: string | null): string {
   if (source.startsWith("default:")) return "This rule is built in, and is in no manifest.";
   if (source.startsWith("MCPBlock/")) return "This is a block. The command hangar unblock lifts it.";
   if (!server.policies) return "You may not read this server’s rules.";
@@ -86,7 +86,7 @@ function page(server: ServerDetail, query: URLSearchParams): Child {
     h(
       "div",
       {},
-      target && notice("info", ruleText(target), standingOf(server, target, query.get("policy"))),
+      target && notice("info", ruleText(target), ruleStatusText(server, target, query.get("policy"))),
       server.closures?.map(({ rule, reason }) => notice("bad", closedTitle(server), reason, " (", ruleText(rule), ")")),
       drift &&
         notice("warn", `Drift: ${drift.violation_type}`, h("bdi", {}, drift.detail), ` (action: ${drift.action})`),

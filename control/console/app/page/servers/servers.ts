@@ -2,7 +2,7 @@ import { api } from "../kit/api.ts";
 import { h, show } from "../kit/dom.ts";
 import { live, succession } from "../kit/live.ts";
 import { empty, pageHead, table } from "../kit/parts.ts";
-import { hrefOf, type View } from "../kit/route.ts";
+import { hrefOf, type Page } from "../kit/route.ts";
 import { serverDetail } from "./detail.ts";
 import { acknowledgements, healthBadge, type ServerSummary } from "./server.ts";
 
@@ -33,7 +33,7 @@ function serverList(signal: AbortSignal): HTMLElement {
   return h("div", { tabindex: -1 }, pageHead("Servers", "What runs, and which rules each replica has taken."), card);
 }
 
-export function serversView(signal: AbortSignal): View {
+export function serversView(signal: AbortSignal): Page {
   const element = h("div");
   const nextPage = succession(signal);
   return {

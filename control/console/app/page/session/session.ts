@@ -1,4 +1,4 @@
-import { Failure, request, storedToken } from "../kit/api.ts";
+import { RequestError, request, storedToken } from "../kit/api.ts";
 import { finishSignIn } from "./oidc.ts";
 
 export interface User {
@@ -15,7 +15,7 @@ export async function signIn(token: string): Promise<User> {
     storedToken.set(token);
     return user;
   } catch (error) {
-    if (!(error instanceof Failure && error.status === 401)) throw error;
+    if (!(error instanceof RequestError && error.status === 401)) throw error;
     storedToken.clear();
     throw new Error(`The token was not accepted (${error.message}).`, { cause: error });
   }

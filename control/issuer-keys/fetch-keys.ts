@@ -1,8 +1,8 @@
-import { publicKeysOf } from "../lib/auth/public-keys.ts";
-import type { DialerOptions } from "../lib/net/checked-dialer.ts";
-import { fetchJson } from "../lib/net/fetch-json.ts";
-import { discover } from "../lib/net/oauth.ts";
-import type { KeySet } from "../policy/snapshot.ts";
+import { publicKeysOf } from "../../lib/auth/public-keys.ts";
+import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
+import { fetchJson } from "../../lib/net/fetch-json.ts";
+import { discover } from "../../lib/net/oauth.ts";
+import type { KeySet } from "../../policy/snapshot.ts";
 
 export type KeyAddress = Pick<KeySet, "issuer" | "jwksUri">;
 

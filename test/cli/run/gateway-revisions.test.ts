@@ -5,13 +5,13 @@ import type { McpServer } from "@modelcontextprotocol/server";
 import { says } from "../../support/conformance/content.ts";
 import { startConformanceServer } from "../../support/conformance-server.ts";
 import { eventually, until } from "../../support/wait.ts";
-import { connect, documents, ERAS, frontDoorYaml, memberYaml, TRUST } from "../../support/cli/gateways.ts";
+import { connect, documents, PROTOCOLS, frontDoorYaml, memberYaml, TRUST } from "../../support/cli/gateways.ts";
 import { folderOf, startRun } from "../../support/cli/hangar.ts";
 
 const WATCHED = "test://watched-resource";
 
-/** A server of one era, with a tool that waits to be cancelled and a way to announce changes. */
-async function startServer(t: TestContext, era: (typeof ERAS)[number], port?: number) {
+/** A server of one protocol revision, with a tool that waits to be cancelled and a way to announce changes. */
+async function startServer(t: TestContext, protocol: (typeof PROTOCOLS)[number], port?: number) {
   const waits: AbortSignal[] = [];
   const instances: McpServer[] = [];
   const subscribed = new Set<McpServer>();
@@ -24,13 +24,13 @@ async function startServer(t: TestContext, era: (typeof ERAS)[number], port?: nu
       return says("Cancelled.");
     });
   };
-  const server = await startConformanceServer({ era, extend, port });
+  const server = await startConformanceServer({ era: protocol, extend, port });
   t.after(() => server.close());
   const announce = async () => {
     server.notify.toolsChanged();
     server.notify.promptsChanged();
     server.notify.resourceUpdated(WATCHED);
-    if (era === "stateless") return;
+    if (protocol === "stateless") return;
     await Promise.allSettled([
       ...instances.flatMap(({ server: session }) => [session.sendToolListChanged(), session.sendPromptListChanged()]),
       ...[...subscribed].map(({ server: session }) => session.sendResourceUpdated({ uri: WATCHED })),
@@ -39,16 +39,16 @@ async function startServer(t: TestContext, era: (typeof ERAS)[number], port?: nu
   return { ...server, waits, announce };
 }
 
-for (const serverEra of ERAS) {
-  test(`a ${serverEra} server behind a front door`, async (t) => {
-    const server = await startServer(t, serverEra);
+for (const serverProtocol of PROTOCOLS) {
+  test(`a ${serverProtocol} server behind a front door`, async (t) => {
+    const server = await startServer(t, serverProtocol);
     const folder = folderOf({ "m.yaml": documents(memberYaml("lab", server.url), frontDoorYaml("main", ["*"])) });
     const { origin } = await startRun(t, ["-f", folder, ...TRUST]);
 
-    for (const clientEra of ERAS) {
+    for (const clientProtocol of PROTOCOLS) {
       const check = (what: string, body: (agent: Awaited<ReturnType<typeof connect>>) => Promise<void>) =>
-        t.test(`${clientEra} client: ${what}`, async (t) => {
-          const agent = await connect(t, clientEra, `${origin}/gateways/main/mcp`);
+        t.test(`${clientProtocol} client: ${what}`, async (t) => {
+          const agent = await connect(t, clientProtocol, `${origin}/gateways/main/mcp`);
           await until(async () => (await agent.toolNames()).includes("wait"));
           await body(agent);
         });
@@ -112,7 +112,7 @@ for (const serverEra of ERAS) {
 
       await check("list changes and subscriptions", async ({ client, heard }) => {
         const uri = `hangar://lab.default/${WATCHED}`;
-        if (clientEra === "session") await client.subscribeResource({ uri });
+        if (clientProtocol === "session") await client.subscribeResource({ uri });
         else await client.listen({ toolsListChanged: true, promptsListChanged: true, resourceSubscriptions: [uri] });
         const kinds = ["tools/list_changed", "prompts/list_changed", "resources/updated"];
         await eventually(
@@ -133,7 +133,7 @@ for (const serverEra of ERAS) {
       const { client, heard } = await connect(t, "session", `${origin}/gateways/main/mcp`);
       await client.subscribeResource({ uri: `hangar://lab.default/${WATCHED}` });
       await server.close();
-      const restarted = await startServer(t, serverEra, server.port);
+      const restarted = await startServer(t, serverProtocol, server.port);
       await until(
         async () => {
           await restarted.announce();

@@ -1,9 +1,9 @@
 import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Logger } from "../lib/logger.ts";
-import type { DialerOptions } from "../lib/net/checked-dialer.ts";
-import type { Workload } from "../policy/compile/resources.ts";
-import type { KeySet, TokenKeys } from "../policy/snapshot.ts";
+import type { Logger } from "../../lib/logger.ts";
+import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
+import type { Workload } from "../../policy/compile/resources.ts";
+import type { KeySet, TokenKeys } from "../../policy/snapshot.ts";
 import { fetchKeys, type KeyAddress } from "./fetch-keys.ts";
 import { KeySource, type KeyTiming } from "./key-source.ts";
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { backoffMs } from "../lib/backoff.ts";
-import { messageOf } from "../lib/logger.ts";
-import type { KeySet } from "../policy/snapshot.ts";
+import { backoffMs } from "../../lib/backoff.ts";
+import { messageOf } from "../../lib/logger.ts";
+import type { KeySet } from "../../policy/snapshot.ts";
 
 export interface KeyTiming {
   refreshMs: number;
