@@ -13,10 +13,11 @@ export function predictConnection(
   snapshot: Snapshot,
   proposal: Proposal,
 ): Prediction {
-  const { layers, closure } = containmentOf(snapshot);
+  const containment = containmentOf(snapshot);
+  const { layers } = containment;
   if (layers.length === 0) return ALLOWED;
   if (host === WITHHELD_NAME) return mayDeny({ source: serverSource(snapshot.server.id) }, "the host's name");
   const enforced = new Set(snapshot.policies.filter((policy) => proposal.enforces(policy)).map(({ source }) => source));
   const asProposed = layers.map((layer): Layer => (enforced.has(layer.source) ? { ...layer, mode: "Enforce" } : layer));
-  return certain(judgeConnection({ layers: asProposed, closure }, { host, port }).verdict);
+  return certain(judgeConnection({ ...containment, layers: asProposed }, { host, port }).verdict);
 }

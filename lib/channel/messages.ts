@@ -66,7 +66,7 @@ const report = Type.Object({
   ),
   /** Rises when a token names a key that the snapshot lacks, so that the issuers' keys are fetched again. */
   unknownKeys: Type.Optional(Type.Integer()),
-  /** Repeated in every report until a `received` message names its number. */
+  /** `tallies` holds the verdict counts. Repeated in every report until a `received` message names its number. */
   refusals: Type.Optional(Type.Object({ batch: Type.Integer(), tallies: Type.Array(verdictCount, { maxItems: 256 }) })),
 });
 /** A sidecar's whole state. It is sent on connecting and on every change. */

@@ -37,9 +37,9 @@ export function unitedDestinations(destinations: readonly Destination[]): Destin
 }
 
 /** What every enforced layer of a contained server allows. With the proxy, `*` is left to it and opens no address. */
-export function allowedDestinations({ layers, closure }: Containment, isProxied = false): Destination[] {
+export function allowedDestinations({ layers, closure: denyAllReason }: Containment, isProxied = false): Destination[] {
   const [first, ...others] = layers.filter(({ mode }) => mode === "Enforce");
-  if (!first || closure) return [];
+  if (!first || denyAllReason) return [];
   return others.reduce(
     (kept, { destinations }) =>
       unitedDestinations(kept.flatMap((a) => destinations.flatMap((b) => common(a, b, isProxied)))),

@@ -30,14 +30,14 @@ function judgeLayer(
 
 /** Every enforced layer must allow the connection. One in Audit only observes. */
 export function judgeConnection(
-  { layers, closure }: Pick<Containment, "layers" | "closure">,
+  { layers, closure: denyAllReason }: Pick<Containment, "layers" | "closure">,
   connection: HostPort,
 ): Evaluation {
   const byDefault = (effect: "allow" | "deny", name: string, reason: string): Verdict =>
     networkVerdict(effect, { source: `default:${name}` }, reason);
   const normal = /[*/]/.test(connection.host) ? undefined : normalHost(connection.host);
   if (!normal) return { verdict: byDefault("deny", "framing", "the host is not a name or an address"), findings: [] };
-  if (closure) return { verdict: networkVerdict("deny", closure.rule, closure.reason), findings: [] };
+  if (denyAllReason) return { verdict: networkVerdict("deny", denyAllReason.rule, denyAllReason.reason), findings: [] };
   if (layers.length === 0)
     return { verdict: byDefault("deny", "not-contained", "this server does not use the proxy"), findings: [] };
   const verdictsIn = (mode: Layer["mode"]): Verdict[] =>

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { crdYaml } from "../../crds/definition.ts";
 import { KINDS } from "../../crds/kinds.ts";
 
-const generated = new URL("generated/", import.meta.url);
+const generated = new URL("../../crds/generated/", import.meta.url);
 
 test("the generated CRDs are those of the schemas; if not, run `npm run generate`", () => {
   const onDisk = readdirSync(generated).map((name) => [name, readFileSync(new URL(name, generated), "utf8")]);

@@ -12,12 +12,12 @@ import { holds, stringOf } from "../support/property.ts";
 
 const withRule = (when, rest = {}) => policy("p", { defaultAction: "Allow", rules: [{ name: "r", when, ...rest }] });
 
-function ruling(resource, args, { definition, ...call }: any = {}) {
+function verdictOn(resource, args, { definition, ...call }: any = {}) {
   const snapshot = snapshotOf({ policies: [resource] });
   const whole = { method: "tools/call", tool: "t", arguments: args, payload: payloadOf(JSON.stringify(args)), ...call };
   return judgePolicy(snapshot.policies[0], whole, { now: 0, tool: definition }, snapshot);
 }
-const effect = (when, args, call?) => ruling(withRule(when), args, call).effect;
+const effect = (when, args, call?) => verdictOn(withRule(when), args, call).effect;
 
 test("a rule that could never work, or whose cost is unbounded, is refused by name", () => {
   const refused = {
@@ -67,7 +67,7 @@ test("a rule sees the arguments, and one that fails at run time denies", () => {
   assert.equal(effect("args.a > 5", { a: 1 }, { isRounded: true }), "deny");
   assert.equal(effect("tool.name == 'x'", { a: 1 }, { isRounded: true }), "allow");
   assert.equal(effect("type(args.a) != string || args.a.matches('^(a+)+$')", { a: `${"a".repeat(5000)}!` }), "allow");
-  const failed = ruling(withRule("int(args.a) > 5", { action: "RequireApproval" }), { a: "private words" });
+  const failed = verdictOn(withRule("int(args.a) > 5", { action: "RequireApproval" }), { a: "private words" });
   assert.deepEqual([failed.effect, failed.rule.field, failed.rule.pattern], ["deny", "rules", "r"]);
   assert.doesNotMatch(JSON.stringify(failed), /private/);
 });
@@ -80,12 +80,12 @@ test("a list that is partly within passes no rule that it decides, however that 
     "pathWithin(args.paths, '/d/keys') ? true : false",
     "hostWithin(args.urls, 'b.test')",
   ]) {
-    const { effect, reasons } = ruling(withRule(when, { action: "RequireApproval" }), args);
+    const { effect, reasons } = verdictOn(withRule(when, { action: "RequireApproval" }), args);
     assert.equal(effect, "deny", when);
     assert.match(reasons[1], /only partly within/);
   }
   assert.equal(
-    ruling(withRule("!pathWithin(args.paths, '/d/keys')", { action: "RequireApproval" }), args).effect,
+    verdictOn(withRule("!pathWithin(args.paths, '/d/keys')", { action: "RequireApproval" }), args).effect,
     "hold",
   );
   assert.equal(effect("!pathWithin(args.paths, '/d/keys') && !pathWithin(args.paths, '/d')", args), "allow");
@@ -100,7 +100,7 @@ test("a loop takes items up to its limit and no more", () => {
   for (const [when, limit] of Object.entries(limits)) {
     assert.equal(effect(when, { a: Array(limit).fill(1) }), "allow", when);
     assert.match(
-      ruling(withRule(when), { a: Array(limit + 1).fill(1) }).reasons[1],
+      verdictOn(withRule(when), { a: Array(limit + 1).fill(1) }).reasons[1],
       new RegExp(`limit of ${limit} items`),
     );
   }
@@ -116,7 +116,8 @@ test("a key in another letter case than the rule's denies, even behind has()", (
     ["['from', 'to'].exists(k, k in args && args[k] == 'x')", { To: "x" }],
     ["args.exists(k, k == 'force' && args[k] == true)", { Force: true }],
   ];
-  for (const [when, args] of dodges) assert.match(ruling(withRule(when), args).reasons[1], /only in letter case/, when);
+  for (const [when, args] of dodges)
+    assert.match(verdictOn(withRule(when), args).reasons[1], /only in letter case/, when);
   assert.equal(effect("args.path == 'x'", { path: "y", headers: { Path: "x" } }), "allow");
 });
 
@@ -141,10 +142,10 @@ test("a rule covers only its tools, and a deny outranks a hold", () => {
   ];
   const resource = policy("p", { tools: { allow: ["t"] }, rules });
   assert.deepEqual(
-    [1, 2, 3].map((n) => ruling(resource, { n }).effect),
+    [1, 2, 3].map((n) => verdictOn(resource, { n }).effect),
     ["allow", "hold", "deny"],
   );
-  assert.equal(ruling(resource, { n: 3 }).reasons.at(-1), "the call matched rule 'stop': Send less.");
+  assert.equal(verdictOn(resource, { n: 3 }).reasons.at(-1), "the call matched rule 'stop': Send less.");
 });
 
 test("the order, repeats and case of new rules leave no trace in the rule set", () => {

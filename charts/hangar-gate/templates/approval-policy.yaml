@@ -1,4 +1,4 @@
-{{- /* Without this policy the operator ignores decisions made with kubectl. The other roads do not need it. */}}
+{{- /* Without this policy the operator ignores decisions made with kubectl. The API and the console do not need it. */}}
 {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -110,16 +110,19 @@ test("explain finds rules that come after the call, and takes only a text that h
   assert.deepEqual([bare.verdict?.vouched, bare.policies[0].ruleSet, bare.problems.length], [true, null, 2]);
 
   const lie = { ...rules, produced_by: "other/1", rule_set: { ...rules.rule_set, defaultAction: "Allow" } };
-  const story = await explain(denial.correlation_id, [logOf([lie]), rotated, rotated, textOf(LOGS["files-b"])]);
-  assert.deepEqual([story.problems, story.records.length], [[], 1]);
-  assert.equal(contentId(story.policies[0].ruleSet), denial.policy_id);
+  const explanation = await explain(denial.correlation_id, [logOf([lie]), rotated, rotated, textOf(LOGS["files-b"])]);
+  assert.deepEqual([explanation.problems, explanation.records.length], [[], 1]);
+  assert.equal(contentId(explanation.policies[0].ruleSet), denial.policy_id);
 });
 
 test("explain does not vouch for a changed verdict, and claims an end only if it is recorded", async () => {
   for (const forged of [whitewashed, rechained(whitewashed)]) {
-    const story = await explain(denial.correlation_id, [logOf(forged)]);
-    assert.equal(story.verdict?.vouched, false);
-    assert.match(explanationLines(story).join("\n"), /NOT vouched for[^]*If the records are genuine[^]*is damaged/);
+    const explanation = await explain(denial.correlation_id, [logOf(forged)]);
+    assert.equal(explanation.verdict?.vouched, false);
+    assert.match(
+      explanationLines(explanation).join("\n"),
+      /NOT vouched for[^]*If the records are genuine[^]*is damaged/,
+    );
   }
   const allowed = records.find(({ outcome }) => outcome === "allow");
   assert.ok((await explain(allowed.correlation_id, allBut())).establishes.includes("The server answered."));
@@ -135,9 +138,9 @@ test("explain finds the decision on an approval that an earlier call asked for",
     approval_id,
     correlation_id: "earlier",
   }));
-  const story = await explain(denial.correlation_id, [logOf(rechained([...decisions, verdict]))]);
+  const explanation = await explain(denial.correlation_id, [logOf(rechained([...decisions, verdict]))]);
   assert.deepEqual(
-    story.records.map(({ record }) => record.approval_id),
+    explanation.records.map(({ record }) => record.approval_id),
     ["one", "one"],
   );
 });
@@ -276,7 +279,7 @@ test("explain says what kind of thing a refused caller was told is not found", a
     prompt: { method: "prompts/get", prompt: "p" },
     resource: { method: "resources/read" },
   })) {
-    const story = await explain(denial.correlation_id, [logOf([{ ...unnamed, ...call, gate: "access" }])]);
-    assert.ok(story.establishes.includes(`The caller was told only that the ${kind} was not found.`), kind);
+    const explanation = await explain(denial.correlation_id, [logOf([{ ...unnamed, ...call, gate: "access" }])]);
+    assert.ok(explanation.establishes.includes(`The caller was told only that the ${kind} was not found.`), kind);
   }
 });
