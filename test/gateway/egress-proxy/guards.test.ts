@@ -62,9 +62,9 @@ test("a host that is removed between the CONNECT and the handshake is not dialle
   const s = await scene(t, ALL);
   const { socket } = await s.tunnel("api.example.com:443");
   const [account] = s.proxy.accounts.all();
-  const before = account.inForce;
+  const before = account.route;
   await s.change({ policies: [hosts("files", ["www.example.com"])] });
-  await until(() => account.inForce !== before);
+  await until(() => account.route !== before);
   await once(connect({ socket, servername: "api.example.com" }), "error");
   assert.deepEqual([s.verdicts().map(({ event_type }) => event_type), s.dialled], [["EgressPolicyEnforced"], []]);
 });
