@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { createUpstream } from "../../gateway/upstream/create.ts";
 import { listTools } from "../../gateway/upstream/list-tools.ts";
-import { UpstreamFailure } from "../../gateway/upstream/upstream.ts";
 import { createLogger } from "../../lib/logger.ts";
+import { detailOf, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import type { Tool } from "../../policy/call.ts";
 import { CommandError } from "../command.ts";
 import type { ServerPlan } from "../run/plan/plan.ts";
@@ -27,7 +27,7 @@ export async function definitionsOf({ id, upstream: config, listener }: Source, 
       } catch (error) {
         if (stop.aborted) throw new CommandError("interrupted");
         if (!(error instanceof UpstreamFailure || signal.aborted)) throw error;
-        const why = error instanceof UpstreamFailure ? error.detail : "the server did not answer in time";
+        const why = error instanceof UpstreamFailure ? detailOf(error) : "the server did not answer in time";
         const mayBeStarting = listener && !signal.aborted;
         if (!mayBeStarting) throw new CommandError(`${id}: its tools could not be listed: ${why}`);
         await sleep(RETRY_MS);

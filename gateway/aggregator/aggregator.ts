@@ -1,282 +1,215 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { assertionKeyFrom } from "../../lib/auth/assertion.ts";
-import type { Report } from "../../lib/channel/messages.ts";
-import { callOf } from "../../lib/mcp/call.ts";
-import { exactBody, metaOf, notification, type Request, written } from "../../lib/mcp/message.ts";
-import { ERROR, META, REQUESTS } from "../../lib/mcp/protocol.ts";
+import { isObject, stringOrEmpty } from "../../lib/mcp/json.ts";
+import { exactBody, metaOf, notification, type Request } from "../../lib/mcp/message.ts";
+import { ERROR, META, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
+import { statelessMetaError } from "../../lib/mcp/stateless-meta.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
-import { timerDelay } from "../../lib/timer.ts";
-import type { Call } from "../../policy/call.ts";
 import { refusalToShow } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
+import { principalKey } from "../../policy/principal.ts";
 import type { GatewaySnapshot } from "../../policy/snapshot.ts";
-import { newTrace } from "../audit/recorder.ts";
-import { StdioStream } from "../request/reply-stream.ts";
-import { type Exchange, type Outgoing, type ReplySink, type Upstream, UpstreamFailure } from "../upstream/upstream.ts";
-import type { Reply } from "./conversation.ts";
+import type { RequestsInFlight } from "../limits/in-flight.ts";
+import type { Handler, RequestContext } from "../request/context.ts";
+import { Rejection } from "../request/rejection.ts";
+import type { Sessions } from "../sessions/sessions.ts";
 import { type MemberLink, Members } from "./members.ts";
-import { answer, envelopeFault } from "./methods.ts";
+import { answer } from "./methods.ts";
 import { Operation, PARKED_PREFIX } from "./operation.ts";
-import { Presence, sharedCapabilities } from "./session.ts";
-import { Presences } from "./presences.ts";
 import { errorReply } from "./replies.ts";
-import { denial, record } from "./verdicts.ts";
-import { Visit, type VisitParts } from "./router.ts";
+import { Router, type RouterParts } from "./router.ts";
+import { AggregatorSession, statelessSessionOf } from "./session.ts";
 
 const UPKEEP_MS = 10_000;
-/** A server that hangs must not keep the gateway from stopping. */
-const GOODBYE_MS = 2000;
+/** Time alone can end a hold, as a snapshot grows stale. */
+const HOLD_REVIEW_MS = 1000;
+/** A server that hangs must not keep the MCPGateway from stopping. */
+const CLOSING_MS = 2000;
 const MAX_PARKED = 1024;
 /** Gives the probes a process of their own at a stdio server, which ends with each probe. */
 const PROBE_SESSION_ID = "probe";
-const NO_SESSION = errorReply(ERROR.unknownSession, "the session has ended; initialize again");
-const FULL = errorReply(ERROR.notReady, "the gateway has no room for this request; try again");
-const STOPPED = errorReply(ERROR.upstreamFailed, "the gateway was stopped or replaced; the call may have run");
-const NOT_PARKED = errorReply(
-  ERROR.invalidParams,
-  "the call that asked for this input has ended, or is held by another replica",
-);
+const STOPPED = errorReply(ERROR.upstreamFailed, "the MCPGateway was stopped or replaced; the call may have run");
 
-/** What to do if the client leaves. A request that was answered at once has nothing. */
-type OnLeave = Pick<Exchange, "abort" | "unheard"> | void;
-
-export interface AggregateParts extends Omit<VisitParts, "members" | "recorder" | "waitFor"> {
+export interface AggregatorParts extends Omit<RouterParts, "members" | "waitFor"> {
   uid: string;
   sharedKey: Buffer;
-  /** Asked for late, as the recorder is made after the upstream. */
-  recorder(): VisitParts["recorder"];
+  sessions: Sessions<AggregatorSession>;
+  inFlight: RequestsInFlight;
+  /** Its status has changed. */
   onChange(): void;
 }
 
-/** An MCPGateway's upstream: one MCP server, of both eras, made of those that have joined. */
-export class Aggregate implements Upstream {
-  readonly sharesIds = false;
-  readonly #parts: AggregateParts;
+type AggregatorRequest = RequestContext<AggregatorSession>;
+
+function noRoom(): Rejection {
+  const details = { status: 503, rpcCode: ERROR.notReady };
+  return new Rejection("framing", "the MCPGateway has no room for this request; try again", details);
+}
+
+function notParked(): Rejection {
+  const why = "the call that asked for this input has ended, or is held by another replica";
+  return new Rejection("framing", why, { status: 200, rpcCode: ERROR.invalidParams });
+}
+
+function checkStatelessMeta(message: Request): void {
+  const { code, message: why, data } = statelessMetaError(message, [STATELESS_REVISION])?.error ?? {};
+  if (code)
+    throw new Rejection("framing", String(why), { rpcCode: Number(code), data: isObject(data) ? data : undefined });
+}
+
+/** The handler of an MCPGateway: one MCP server, of every revision, made of those that have joined. */
+export class Aggregator implements Handler<AggregatorSession> {
+  readonly #parts: AggregatorParts;
+  readonly #routerParts: RouterParts;
   readonly #members: Members;
-  readonly #presences = new Presences();
-  readonly #parked = new Map<string, Operation>();
   readonly #running = new PassingMap<number, Operation>();
+  /** The operations that wait for a stateless client's input, by the `requestState` that it was given. */
+  readonly #parked = new Map<string, Operation>();
   /** An operation that was cut short may still be writing the verdicts of its calls. */
   readonly #unfinished = new PassingMap<number, Promise<unknown>>();
-  #lastOperation = 0;
-  /** Each session's standalone stream. */
-  readonly #streams = new Map<Presence, { stream: StdioStream; end: () => void }>();
   readonly #probing = new Set<MemberLink>();
-  readonly #upkeep = setInterval(() => this.#keepUp(), UPKEEP_MS).unref();
-  #snapshot: GatewaySnapshot | undefined;
+  readonly #timers = [
+    setInterval(() => this.#keepUp(), UPKEEP_MS).unref(),
+    setInterval(() => this.#reviewHolds(), HOLD_REVIEW_MS).unref(),
+  ];
+  #lastKey = 0;
+  #announced: GatewaySnapshot | undefined;
 
-  constructor(parts: AggregateParts) {
+  constructor(parts: AggregatorParts) {
+    const signer = { gatewayUid: parts.uid, key: assertionKeyFrom(parts.sharedKey) };
     this.#parts = parts;
-    this.#members = new Members({ gatewayUid: parts.uid, key: assertionKeyFrom(parts.sharedKey) }, () =>
-      parts.onChange(),
-    );
+    this.#members = new Members(signer, () => parts.onChange());
+    this.#routerParts = { ...parts, members: this.#members, waitFor: (work) => this.#waitFor(work) };
   }
 
-  get unreachable(): Report["unreachable"] {
-    return this.#members.unreachable;
+  /** It has no one server behind it, so it is up whenever it runs. */
+  get status(): Handler["status"] {
+    return { upstream: { state: "up" }, unreachable: this.#members.unreachable };
+  }
+
+  handle(request: AggregatorRequest): void {
+    const { verb, message, session, responder } = request;
+    if (request.call) request.call.gateway = request.snapshot.server.id;
+    session?.touch(request.caller);
+    if (message?.kind === "request") return this.#serve(request, message);
+    if (message?.kind === "response" && message.id !== undefined)
+      session?.inputRequests.get(message.id)?.(exactBody(message));
+    if (message?.kind === "notification" && message.method === "notifications/cancelled")
+      this.#cancel(request, message.params.requestId);
+    if (message) return responder.reply(202);
+    if (session && verb === "DELETE") {
+      this.#parts.sessions.end(session);
+      this.#reviewHolds();
+      return responder.reply(200);
+    }
+    const { front } = request.snapshot as GatewaySnapshot;
+    if (session && MODES[front.mode].projectsContent) return session.openStream(responder);
+    throw new Rejection("framing", `this ${verb} request is not served here`, { status: 405 });
+  }
+
+  #serve(request: AggregatorRequest, message: Request): void {
+    const { method, params } = message;
+    if (request.isStateless) checkStatelessMeta(message);
+    const token = stringOrEmpty(params.requestState);
+    const isRepeat = token.startsWith(PARKED_PREFIX);
+    if (isRepeat && method === "initialize") throw notParked();
+    const session = request.session ?? this.#sessionFor(request, message);
+    const parked = this.#parked.get(token);
+    if (isRepeat && parked?.session !== session) throw notParked();
+    if (parked) return parked.resume(request, message);
+    if (this.#parked.size >= MAX_PARKED && request.isStateless && method === "tools/call") throw noRoom();
+
+    const operation = new Operation(request, message, session, this.#parked, this.#parts.inFlight);
+    const key = ++this.#lastKey;
+    this.#running.set(key, operation);
+    operation.signal.addEventListener("abort", () => this.#running.delete(key));
+    const finished = answer(new Router(this.#routerParts, request, operation), message)
+      .then((reply) => operation.finish(reply))
+      .catch((error: unknown) => (operation.abort() ?? request).fail(error));
+    this.#waitFor(finished);
+  }
+
+  #sessionFor({ caller }: AggregatorRequest, { method, params }: Request): AggregatorSession {
+    const { sessions } = this.#parts;
+    if (method === "initialize") {
+      const whyNot = sessions.makeRoom(caller);
+      if (whyNot) throw new Rejection("too-many-sessions", whyNot);
+      return sessions.add(new AggregatorSession(sessions.newId(), caller, params.capabilities));
+    }
+    const session = statelessSessionOf(sessions, caller, metaOf(params)?.[META.clientCapabilities]);
+    if (!session) throw noRoom();
+    session.touch(caller);
+    return session;
+  }
+
+  /** Outside a session only `auth` tells whose request an id means. One that could mean several cancels none. */
+  #cancel({ session, caller, snapshot }: AggregatorRequest, id: unknown): void {
+    if (!session && !snapshot.auth) return;
+    const [meant, another] = this.#running.values().filter((operation) => {
+      const request = operation.requestWithId(id);
+      return request && request.session === session && principalKey(request.caller) === principalKey(caller);
+    });
+    if (!another) meant?.cancel();
   }
 
   snapshotChanged(): void {
-    const [before, after] = [this.#snapshot, this.#parts.snapshots.inForce?.snapshot as GatewaySnapshot | undefined];
-    const added = after?.front ? this.#members.follow(after.front.members) : [];
-    this.reviewHolds();
-    if (!after?.front) return;
-    this.#snapshot = after;
+    const [before, after] = [this.#announced, this.#parts.snapshots.inForce?.snapshot as GatewaySnapshot | undefined];
+    const added = after ? this.#members.update(after.front.members) : [];
+    this.#reviewHolds();
+    if (!after) return;
+    this.#announced = after;
     if (MODES[after.front.mode].warmsAtStart) for (const link of added) void this.#probe(link);
-    const surfaceOf = (snapshot?: GatewaySnapshot): unknown => [
+    const listRules = (snapshot?: GatewaySnapshot): unknown => [
       snapshot?.front,
       snapshot?.guards,
       snapshot?.auth?.roleAssignments,
     ];
-    if (isDeepStrictEqual(surfaceOf(before), surfaceOf(after))) return;
-    for (const presence of this.#presences.all()) {
+    if (isDeepStrictEqual(listRules(before), listRules(after))) return;
+    for (const session of this.#parts.sessions.all()) {
       const isOpen = (server: string): boolean =>
-        !refusalToShow(after, server, { method: "", caller: presence.caller }, { now: Date.now() });
-      void presence.keepOnly((link) => this.#members.get(link.member.id) === link && isOpen(link.member.id));
+        !refusalToShow(after, server, { method: "", caller: session.caller }, { now: Date.now() });
+      void session.closeUpstreams((link) => this.#members.get(link.member.id) !== link || !isOpen(link.member.id));
       for (const list of ["tools", "prompts", "resources"])
-        presence.tell(notification(`notifications/${list}/list_changed`));
+        session.notify(notification(`notifications/${list}/list_changed`));
     }
-  }
-
-  /** Withdraws each held call that should wait no longer. Time alone can cause that, as a snapshot grows stale. */
-  reviewHolds(): void {
-    for (const operation of this.#running.values()) operation.reviewHolds();
-  }
-
-  send(outgoing: Outgoing, sink: ReplySink): Exchange {
-    let onLeave: OnLeave;
-    let isAborted = false;
-    queueMicrotask(() => {
-      try {
-        if (!isAborted) onLeave = this.#take(outgoing, sink);
-      } catch (error) {
-        // Nothing above a microtask could catch it, and the process would end.
-        sink.fail(new UpstreamFailure("UpstreamProtocolError", "the gateway failed", error));
-      }
-    });
-    const abort = (): void => {
-      isAborted = true;
-      if (onLeave) onLeave.abort();
-    };
-    const unheard = (): void => onLeave && onLeave.unheard?.();
-    return { abort, resume() {}, unheard };
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#upkeep);
+    this.#timers.forEach(clearInterval);
     for (const operation of this.#running.values()) operation.cutShort(STOPPED);
-    for (const { end } of this.#streams.values()) end();
-    const goodbyes = this.#presences.all().map((presence) => presence.close());
+    const closed = this.#parts.sessions.all().map((session) => session.close());
     // A call that is cut short leaves more work behind.
-    const finished = Promise.all([...goodbyes, ...this.#unfinished.values()]).then(() =>
+    const finished = Promise.all([...closed, ...this.#unfinished.values()]).then(() =>
       Promise.all(this.#unfinished.values()),
     );
-    await Promise.race([finished, sleep(GOODBYE_MS, undefined, { ref: false })]);
+    await Promise.race([finished, sleep(CLOSING_MS, undefined, { ref: false })]);
     await this.#members.close();
   }
 
-  #take(outgoing: Outgoing, sink: ReplySink): OnLeave {
-    const { verb, message, sessionId, client } = outgoing;
-    const presence = sessionId === undefined ? undefined : this.#presences.ofSession(sessionId);
-    if (sessionId !== undefined && !presence)
-      return sink.whole(404, written(message?.kind === "request" ? message.id : undefined, NO_SESSION));
-    if (message?.kind === "request") {
-      if (client) return this.#serve(message, outgoing, presence, sink);
-      // The gateway's own probe asks only whether it is alive.
-      return sink.whole(200, written(message.id, { result: { supportedVersions: [], tools: [] } }));
-    }
-    if (message?.kind === "response" && message.id !== undefined)
-      presence?.questions.get(message.id)?.(exactBody(message));
-    if (message) return sink.whole(202);
-    if (!presence || sessionId === undefined) return sink.whole(405);
-    if (verb === "GET") return this.#stream(presence, sink);
-    this.#streams.get(presence)?.end();
-    this.#presences.endSession(sessionId);
-    this.reviewHolds();
-    return sink.whole(200);
-  }
-
-  #stream(presence: Presence, sink: ReplySink): OnLeave {
-    if (!this.#snapshot || !MODES[this.#snapshot.front.mode].projectsContent) return sink.whole(405);
-    const stream = new StdioStream(sink, false);
-    const stopListening = presence.listen((message) => void stream.send(message));
-    const end = (): void => {
-      if (this.#streams.get(presence)?.stream !== stream) return;
-      this.#streams.delete(presence);
-      stopListening();
-      sink.end();
-    };
-    this.#streams.get(presence)?.end();
-    this.#streams.set(presence, { stream, end });
-    stream.open();
-    return { abort: end };
-  }
-
-  #serve(
-    request: Request,
-    { isStateless, client, headers }: Outgoing,
-    inSession: Presence | undefined,
-    sink: ReplySink,
-  ): OnLeave {
-    const { method, params, id } = request;
-    const caller = client?.caller;
-    const call = callOf({ message: request, isStateless, isRounded: false }, headers, caller);
-    const refuse = (status: number, reply: Reply): void =>
-      this.#turnAway(call, reply, () => sink.whole(status, written(id, reply)));
-    const meta = metaOf(params) ?? {};
-    const fault = isStateless ? envelopeFault(meta) : undefined;
-    if (fault) return refuse(400, fault);
-    if (!this.#snapshot) return refuse(503, FULL);
-    const token = typeof params.requestState === "string" ? params.requestState : "";
-    const resumes = token.startsWith(PARKED_PREFIX);
-    if (resumes && method === "initialize") return refuse(200, NOT_PARKED);
-    const opened =
-      method === "initialize" && !inSession
-        ? this.#presences.openSession(caller, sharedCapabilities(params.capabilities))
-        : undefined;
-    const presence =
-      inSession ??
-      opened?.presence ??
-      this.#presences.ofSessionless(caller, sharedCapabilities(meta[META.clientCapabilities]));
-    if (!presence) return refuse(503, FULL);
-    presence.arrive(caller);
-
-    const turn = { request, stream: new StdioStream(sink, isStateless, opened?.id) };
-    const parked = this.#parked.get(token);
-    if (resumes && parked?.presence !== presence) return refuse(200, NOT_PARKED);
-    if (!parked && this.#parked.size >= MAX_PARKED && isStateless && method === "tools/call") return refuse(503, FULL);
-    const patienceMs = timerDelay(this.#snapshot.settings.callTimeoutMs);
-    const operation = parked ?? new Operation(presence, isStateless, turn, this.#parked, patienceMs);
-    operation.expiresAt = client?.expiresAt ?? Infinity;
-    if (parked) parked.resume(turn);
-    else this.#run(this.#snapshot, operation, request, call);
-    const abort = (): void => operation.abandon(turn.stream);
-    const unheard = (): void => {
-      operation.isUnheard = true;
-      operation.reviewHolds();
-    };
-    return { abort, unheard };
-  }
-
-  /** A call that is refused before anything is looked up for it still has its verdict. */
-  #turnAway(call: Call, { error }: Reply, answerIt: () => void): void {
-    if (!REQUESTS.get(call.method)?.isJudged) return answerIt();
-    const recorder = this.#parts.recorder();
-    const trace = newTrace({ ...call, gateway: this.#snapshot?.server.id }, this.#parts.snapshots.inForce?.snapshotId);
-    void record(recorder, trace, denial("framing", String(error?.message))).then(answerIt);
-  }
-
-  #run(snapshot: GatewaySnapshot, operation: Operation, request: Request, call: Call): void {
-    const visit = new Visit(
-      {
-        ...this.#parts,
-        members: this.#members,
-        recorder: this.#parts.recorder(),
-        waitFor: (work) => this.#waitFor(work),
-      },
-      snapshot,
-      operation,
-      call,
-    );
-    const number = ++this.#lastOperation;
-    this.#running.set(number, operation);
-    operation.signal.addEventListener("abort", () => this.#running.delete(number));
-    const finished = answer(visit, request)
-      .then((reply) => operation.finish(reply))
-      .catch((error: unknown) => {
-        this.#parts.logger.error({ err: error }, "a request failed inside the gateway");
-        operation.finish(errorReply(ERROR.internal, "the gateway failed"));
-      });
-    this.#waitFor(finished);
+  #reviewHolds(): void {
+    for (const operation of this.#running.values()) operation.reviewHolds();
   }
 
   #waitFor(work: Promise<unknown>): void {
-    const number = ++this.#lastOperation;
-    this.#unfinished.set(
-      number,
-      work.then(() => this.#unfinished.delete(number)),
-    );
+    const key = ++this.#lastKey;
+    const forgotten = work.then(() => this.#unfinished.delete(key));
+    this.#unfinished.set(key, forgotten);
   }
 
-  /** Meets a server as nobody, to learn its era and whether it answers. */
+  /** Lists a server's tools with no caller, to learn its protocol revision and whether it answers. */
   async #probe(link: MemberLink): Promise<void> {
     if (this.#probing.has(link)) return;
     this.#probing.add(link);
-    const presence = new Presence(undefined, {}, PROBE_SESSION_ID);
-    await presence
-      .with(link)
-      .lists.tools.current()
-      .catch(() => undefined);
-    await presence.close();
+    const session = new AggregatorSession(PROBE_SESSION_ID, undefined, {});
+    await Promise.allSettled([session.upstreamAt(link).lists.tools.current()]);
+    await session.close();
     this.#probing.delete(link);
   }
 
   #keepUp(): void {
     for (const operation of this.#running.values()) operation.keepAlive();
-    for (const { stream } of this.#streams.values()) stream.keepAlive();
     for (const link of this.#members.all()) if (link.fault !== undefined) void this.#probe(link);
-    for (const presence of this.#presences.all()) presence.dropIdleStreams();
-    this.#presences.sweep();
+    for (const session of this.#parts.sessions.all()) session.keepUp();
   }
 }

@@ -1,20 +1,12 @@
-import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
+import type { McpClient, Peer } from "../../lib/mcp/client/client.ts";
+import { LISTS, type ListKind, listAll } from "../../lib/mcp/client/paginate.ts";
+import type { JsonObject } from "../../lib/mcp/json.ts";
 import { exactBody } from "../../lib/mcp/message.ts";
-import { ERROR, MAX_REPLY_BYTES } from "../../lib/mcp/protocol.ts";
 import { sha256 } from "../../policy/hash.ts";
-import type { Conversation, Peer } from "./conversation.ts";
-
-export const LISTS = {
-  tools: { method: "tools/list", capability: "tools" },
-  prompts: { method: "prompts/list", capability: "prompts" },
-  resources: { method: "resources/list", capability: "resources" },
-  resourceTemplates: { method: "resources/templates/list", capability: "resources" },
-} as const;
-export type ListKind = keyof typeof LISTS;
+import type { MemberLink } from "./members.ts";
 
 const FRESH_MS = 5000;
 const LISTING_TIMEOUT_MS = 60_000;
-const MAX_PAGES = 1000;
 
 export interface Listing {
   entries: readonly JsonObject[];
@@ -24,16 +16,18 @@ export interface Listing {
 /** One of a server's lists, as one caller was last shown it. */
 export class CachedList {
   last: Listing | undefined;
-  readonly #conversation: Conversation;
-  readonly #kind: ListKind;
-  readonly #peer: Peer;
+  readonly #fetch: () => Promise<Listing>;
   #fetching: Promise<Listing> | undefined;
   #freshUntil = 0;
 
-  constructor(conversation: Conversation, kind: ListKind, peer: Peer) {
-    this.#conversation = conversation;
-    this.#kind = kind;
-    this.#peer = peer;
+  constructor(client: McpClient, link: MemberLink, kind: ListKind, peer: Peer) {
+    this.#fetch = async () => {
+      const signal = AbortSignal.timeout(LISTING_TIMEOUT_MS);
+      const isOffered = (await client.connect()).capabilities?.[LISTS[kind].capability] !== undefined;
+      const entries = isOffered ? await listAll(client, kind, { signal, peer }, exactBody) : [];
+      link.markUp();
+      return { entries, digest: sha256(JSON.stringify(entries)) };
+    };
   }
 
   current(): Promise<Listing> {
@@ -51,33 +45,14 @@ export class CachedList {
     return fetching;
   }
 
-  void(): void {
+  /** `last` stays, for when the server is slow. */
+  invalidate(): void {
     this.#freshUntil = 0;
     this.#fetching = undefined;
   }
 
-  async #fetch(): Promise<Listing> {
-    const { method, capability } = LISTS[this.#kind];
-    const signal = AbortSignal.timeout(LISTING_TIMEOUT_MS);
-    const pages: JsonObject[][] = [];
-    let length = 0;
-    let cursor: unknown;
-    const { capabilities } = await this.#conversation.open();
-    while (capabilities[capability] !== undefined) {
-      const response = await this.#conversation.request({ method, params: { cursor }, signal, peer: this.#peer });
-      const { result, error } = exactBody(response);
-      if (error?.code === ERROR.methodNotFound) break;
-      if (!result) throw new Error(`the server answered ${method} with error ${numberOrNaN(error.code)}`);
-      const entries = result[this.#kind];
-      pages.push(Array.isArray(entries) ? entries.filter(isObject) : []);
-      length += response.text.length;
-      if (pages.length > MAX_PAGES || length > MAX_REPLY_BYTES)
-        throw new Error(`its list is over the limit of ${MAX_PAGES} pages or ${MAX_REPLY_BYTES} bytes`);
-      cursor = result.nextCursor ?? undefined;
-      if (cursor === undefined) break;
-    }
-    this.#conversation.link.noteFault(undefined);
-    const entries = pages.flat();
-    return { entries, digest: sha256(JSON.stringify(entries)) };
+  clear(): void {
+    this.invalidate();
+    this.last = undefined;
   }
 }

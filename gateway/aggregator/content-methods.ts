@@ -1,16 +1,16 @@
+import type { ListKind } from "../../lib/mcp/client/paginate.ts";
 import { isObject, type JsonObject, stringOrEmpty } from "../../lib/mcp/json.ts";
-import { exactBody, type Notification, notification, type Request } from "../../lib/mcp/message.ts";
+import { type Body, exactBody, type Notification, notification, type Request } from "../../lib/mcp/message.ts";
 import { ERROR, META } from "../../lib/mcp/protocol.ts";
 import { targetsOf } from "../../lib/mcp/targets.ts";
 import type { Call } from "../../policy/call.ts";
 import { parseTarget, targetOf } from "../../policy/flat-names.ts";
 import { parseOuterUri, withOuter } from "./content-names.ts";
-import type { Reply } from "./conversation.ts";
-import type { ListKind } from "./cached-list.ts";
-import { subscribe } from "./server-streams.ts";
+import { listServers, openServers, type ServerListing } from "./listings.ts";
 import { errorReply, refuseUnknown, replyTo } from "./replies.ts";
+import type { Router } from "./router.ts";
+import { subscribe } from "./server-streams.ts";
 import { flatServers } from "./tool-methods.ts";
-import type { Visit } from "./router.ts";
 
 // The servers' prompts and resources, as a front door serves them.
 
@@ -26,14 +26,16 @@ const OUTER: Record<Exclude<ListKind, "tools">, (server: string, entry: JsonObje
 /** Clients refuse a whole list for one entry that lacks these, which would cost them every other server's. */
 const NEEDED = { prompts: ["name"], resources: ["name", "uri"], resourceTemplates: ["name", "uriTemplate"] };
 
-export async function listContent(visit: Visit, kind: keyof typeof OUTER): Promise<Reply> {
-  const found = await visit.gather(kind, visit.reachable());
-  const entries = found.flatMap(({ link, listing }) =>
+export function mergeLists(kind: keyof typeof OUTER, servers: readonly ServerListing[]): unknown[] {
+  return servers.flatMap(({ member, listing }) =>
     listing.entries
       .filter((entry) => NEEDED[kind].every((field) => typeof entry[field] === "string"))
-      .map((entry) => OUTER[kind](link.member.id, entry)),
+      .map((entry) => OUTER[kind](member.id, entry)),
   );
-  return { result: { [kind]: entries } };
+}
+
+export async function listContent(router: Router, kind: keyof typeof OUTER): Promise<Body> {
+  return { result: { [kind]: mergeLists(kind, await listServers(router, kind)) } };
 }
 
 /** Which server a request is for, and what it names there. */
@@ -44,57 +46,51 @@ function innerOf({ prompt, uris }: Call): { server: string; name?: string; uri?:
 }
 
 /** For `prompts/get`, `resources/read` and `completion/complete`. */
-export async function fetchContent(visit: Visit, request: Request): Promise<Reply> {
+export async function fetchContent(router: Router, request: Request): Promise<Body> {
   const { method } = request;
   const call = { method, ...targetsOf(method, request.params) };
   const inner = innerOf(call);
-  if (!inner) return refuseUnknown(visit, request, call);
+  if (!inner) return refuseUnknown(router, request, call);
   const { server, ...named } = inner;
   const ref = { type: named.name === undefined ? "ref/resource" : "ref/prompt", ...named };
   const params = { ...request.params, ...(method === "completion/complete" ? { ref } : named) };
-  const passesInput = visit.operation.isStateless;
-  const outcome = await visit.pass(
-    server,
-    { method, prompt: named.name },
-    JSON.stringify(params),
-    visit.signal,
-    async ({ conversation }, errand) =>
-      exactBody(await conversation.request({ ...errand, method, params, passesInput })),
+  const passesInput = router.operation.isStateless;
+  const destination = { server, call: { method, prompt: named.name }, payloadText: JSON.stringify(params) };
+  const result = await router.forward(destination, router.operation.signal, async ({ client }, options) =>
+    exactBody(await client.request({ ...options, method, params, passesInput })),
   );
-  return replyTo(request, call, outcome);
+  return replyTo(request, call, result);
 }
 
-export async function subscribeTo(visit: Visit, request: Request, outer: string): Promise<Reply> {
-  const { subscriptions } = visit.operation.presence;
+export async function subscribeTo(router: Router, request: Request, outer: string): Promise<Body> {
+  const { subscriptions } = router.operation.session;
   const call = { method: request.method, uris: [outer] };
   const inner = parseOuterUri(outer);
-  if (!inner) return refuseUnknown(visit, request, call);
+  if (!inner) return refuseUnknown(router, request, call);
   if (!subscriptions.hasRoomFor(outer, MAX_SUBSCRIPTIONS)) {
     const why = `the limit of ${MAX_SUBSCRIPTIONS} subscriptions is reached`;
-    await visit.refuse(why);
+    await router.recordInvalid(why);
     return errorReply(ERROR.refused, why);
   }
-  const outcome = await subscriptions.add(outer, (claim) =>
-    visit.pass(
-      inner.server,
-      { method: request.method },
-      JSON.stringify({ uri: inner.uri }),
-      visit.signal,
-      ({ conversation, peer }, errand) => subscribe(conversation, inner.uri, { ...errand, peer }, claim),
+  const { server, uri } = inner;
+  const destination = { server, call: { method: request.method }, payloadText: JSON.stringify({ uri }) };
+  const result = await subscriptions.add(outer, (subscription) =>
+    router.forward(destination, router.operation.signal, ({ client, peer }, options) =>
+      subscribe(client, uri, { ...options, peer }, subscription),
     ),
   );
-  return replyTo(request, call, outcome);
+  return replyTo(request, call, result);
 }
 
-export function unsubscribeFrom({ operation: { presence } }: Visit, outer: unknown): Reply {
-  presence.subscriptions.end(stringOrEmpty(outer));
+export function unsubscribeFrom({ operation: { session } }: Router, outer: unknown): Body {
+  session.subscriptions.end(stringOrEmpty(outer));
   return { result: {} };
 }
 
 /** Serves `subscriptions/listen` until the client hangs up. */
-export async function listen(visit: Visit, request: Request): Promise<Reply> {
-  const { operation, signal } = visit;
-  const { presence } = operation;
+export async function listen(router: Router, request: Request): Promise<Body> {
+  const { operation } = router;
+  const { session, signal } = operation;
   const asked = isObject(request.params.notifications) ? request.params.notifications : {};
   const uris = [...new Set(targetsOf(request.method, request.params).uris)];
   const lists = SERVED_LISTS.filter((list) => asked[`${list}ListChanged`] === true);
@@ -105,17 +101,18 @@ export async function listen(visit: Visit, request: Request): Promise<Reply> {
     uris.some((uri) => stringOrEmpty(params.uri).startsWith(uri));
 
   let isAcknowledged = false;
-  const stopListening = presence.listen((message) => isAcknowledged && isWanted(message) && send(message));
+  const stopListening = session.addListener((message) => isAcknowledged && isWanted(message) && send(message));
   const ended = new Promise((resolve) => signal.addEventListener("abort", resolve)).then(() => {
     stopListening();
     // Another stream of the same caller may want the same resources.
-    if (!presence.isListenedTo) presence.subscriptions.endAll();
+    if (!session.hasListeners) session.subscriptions.endAll();
   });
-  const refusal = (await Promise.all(uris.map((uri) => subscribeTo(visit, request, uri)))).find(({ error }) => error);
+  const refusal = (await Promise.all(uris.map((uri) => subscribeTo(router, request, uri)))).find(({ error }) => error);
   if (refusal) return refusal;
   const isToolsOnly = lists.every((list) => list === "tools");
   if (lists.length > 0)
-    for (const link of visit.reachable(isToolsOnly ? flatServers(visit.snapshot) : undefined)) presence.with(link);
+    for (const link of openServers(router, isToolsOnly ? flatServers(router.snapshot) : undefined))
+      session.upstreamAt(link);
 
   const granted = {
     ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),

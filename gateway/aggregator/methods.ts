@@ -1,21 +1,20 @@
+import { CLIENT_INFO } from "../../lib/mcp/client/negotiate.ts";
 import type { JsonObject } from "../../lib/mcp/json.ts";
-import type { Request } from "../../lib/mcp/message.ts";
-import { ERROR, META, REQUESTS, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
+import type { Body, Request } from "../../lib/mcp/message.ts";
+import { ERROR, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import type { Caller } from "../../policy/call.ts";
 import { unknownAtGateway } from "../../policy/gateway-judge.ts";
 import type { ModeTraits } from "../../policy/modes.ts";
-import { CLIENT_INFO } from "../../lib/mcp/client/own-requests.ts";
 import { fetchContent, listContent, listen, subscribeTo, unsubscribeFrom } from "./content-methods.ts";
-import type { Reply } from "./conversation.ts";
-import { errorReply, NO_SUCH_METHOD } from "./replies.ts";
-import { callTool, listTools } from "./tool-methods.ts";
-import type { Visit } from "./router.ts";
+import { errorReply } from "./replies.ts";
+import type { Router } from "./router.ts";
+import { answerToolCall, answerToolList } from "./tool-methods.ts";
 
-type Handler = (visit: Visit, request: Request) => Reply | Promise<Reply>;
+type MethodHandler = (router: Router, request: Request) => Body | Promise<Body>;
 
 const SESSION_REVISIONS = [SESSION_REVISION, "2025-06-18", "2025-03-26"];
 
-/** What `initialize` and `server/discover` say of the surface that this caller gets. */
+/** What `initialize` and `server/discover` say is offered to this caller. */
 function description(mode: ModeTraits, caller: Caller | undefined): JsonObject {
   const isServed = mode.servesTenantless || caller?.tenant !== undefined;
   const content = mode.projectsContent &&
@@ -31,56 +30,40 @@ function description(mode: ModeTraits, caller: Caller | undefined): JsonObject {
   };
 }
 
-const initialize: Handler = ({ mode, caller }, { params }) => {
+const initialize: MethodHandler = ({ mode, caller }, { params }) => {
   const protocolVersion = SESSION_REVISIONS.find((known) => known === params.protocolVersion) ?? SESSION_REVISION;
   return { result: { protocolVersion, serverInfo: CLIENT_INFO, ...description(mode, caller) } };
 };
 
-const discover: Handler = ({ mode, caller }) => {
+const discover: MethodHandler = ({ mode, caller }) => {
   const _meta = { "io.modelcontextprotocol/serverInfo": CLIENT_INFO };
   return { result: { supportedVersions: [STATELESS_REVISION], ...description(mode, caller), _meta } };
 };
 
-const OWN = new Map<string, Handler>([
+const OWN = new Map<string, MethodHandler>([
   ["initialize", initialize],
   ["server/discover", discover],
   ["ping", () => ({ result: {} })],
-  ["tools/list", listTools],
-  ["tools/call", callTool],
+  ["tools/list", answerToolList],
+  ["tools/call", answerToolCall],
 ]);
 
-const CONTENT = new Map<string, Handler>([
-  ["prompts/list", (visit) => listContent(visit, "prompts")],
-  ["resources/list", (visit) => listContent(visit, "resources")],
-  ["resources/templates/list", (visit) => listContent(visit, "resourceTemplates")],
+const CONTENT = new Map<string, MethodHandler>([
+  ["prompts/list", (router) => listContent(router, "prompts")],
+  ["resources/list", (router) => listContent(router, "resources")],
+  ["resources/templates/list", (router) => listContent(router, "resourceTemplates")],
   ["prompts/get", fetchContent],
   ["resources/read", fetchContent],
   ["completion/complete", fetchContent],
-  ["resources/subscribe", (visit, request) => subscribeTo(visit, request, String(request.params.uri))],
-  ["resources/unsubscribe", (visit, { params }) => unsubscribeFrom(visit, params.uri)],
+  ["resources/subscribe", (router, request) => subscribeTo(router, request, String(request.params.uri))],
+  ["resources/unsubscribe", (router, { params }) => unsubscribeFrom(router, params.uri)],
   ["subscriptions/listen", listen],
 ]);
 
-/** The error for a stateless request whose `_meta` this gateway cannot serve. */
-export function envelopeFault(meta: JsonObject): Reply | undefined {
-  const requested = meta[META.protocolVersion];
-  if (requested !== STATELESS_REVISION) {
-    return {
-      error: {
-        code: ERROR.unsupportedVersion,
-        message: "Unsupported protocol version",
-        data: { supported: [STATELESS_REVISION], requested },
-      },
-    };
-  }
-  return meta[META.clientCapabilities] === undefined
-    ? errorReply(ERROR.invalidParams, `_meta lacks ${META.clientCapabilities}`)
-    : undefined;
-}
-
-export async function answer(visit: Visit, request: Request): Promise<Reply> {
-  const handler = OWN.get(request.method) ?? (visit.mode.projectsContent ? CONTENT.get(request.method) : undefined);
-  if (handler) return handler(visit, request);
-  if (REQUESTS.get(request.method)?.isJudged) await visit.decide(unknownAtGateway(request.method));
-  return NO_SUCH_METHOD;
+/** The result or error for one request of a client. */
+export async function answer(router: Router, request: Request): Promise<Body> {
+  const handler = OWN.get(request.method) ?? (router.mode.projectsContent ? CONTENT.get(request.method) : undefined);
+  if (handler) return handler(router, request);
+  if (router.request.call) await router.recordVerdict(unknownAtGateway(request.method));
+  return errorReply(ERROR.methodNotFound, "Method not found");
 }

@@ -1,125 +1,130 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { NO_ANSWER, type Peer } from "../../lib/mcp/client/client.ts";
 import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import {
+  type Body,
+  errorResponse,
   type Id,
   metaOf,
   type Notification,
   notification,
   type Request,
-  request,
+  request as requestMessage,
   written,
 } from "../../lib/mcp/message.ts";
-import type { StdioStream } from "../request/reply-stream.ts";
-import { NO_ANSWER, type Peer, type Reply } from "./conversation.ts";
-import { type Presence, QUESTIONS } from "./session.ts";
+import { ERROR } from "../../lib/mcp/protocol.ts";
+import { timerDelay } from "../../lib/timer.ts";
+import type { RequestsInFlight } from "../limits/in-flight.ts";
+import { isSubscription, type RequestContext } from "../request/context.ts";
+import { type ReplyStream, replyStreamTo } from "../request/reply-stream.ts";
+import { afterCallTimeout } from "../request/timeout.ts";
+import type { WaitingClient } from "./forwarded-call.ts";
+import { type AggregatorSession, INPUT_REQUESTS } from "./session.ts";
 
-/** Marks a `requestState` as this gateway's own, not a server's. */
+/** Marks a `requestState` as this MCPGateway's own, not a server's. */
 export const PARKED_PREFIX = "hangar-parked:";
 const CACHEABLE = /\/list$|^resources\/read$|^server\/discover$/;
 const LIST_TTL_MS = 5000;
 /** Every operation ends in an abort, and a reason of its own would cost each a stack trace. */
 const ENDED = new DOMException("This operation was aborted", "AbortError");
 
-interface Question {
-  method: string;
-  params: JsonObject;
-  answer: (reply: Reply) => void;
+/** The client's request that waits for a reply now. */
+interface OpenRequest {
+  request: RequestContext;
+  message: Request;
+  replies: ReplyStream;
+  timer: NodeJS.Timeout | undefined;
+  release(): void;
 }
 
-/** The request that is waiting for an answer now, and the way back to its client. */
-interface Turn {
-  request: Request;
-  stream: StdioStream;
-}
-
-function inEra(result: JsonObject, method: string, isStateless: boolean): JsonObject {
+function inClientsRevision(result: JsonObject, method: string, isStateless: boolean): JsonObject {
   const { resultType = "complete", ttlMs, cacheScope: _scope, structuredContent, ...rest } = result;
   // Before 2026-07-28 structured content is an object, and clients refuse a result with any other.
   if (!isStateless) return { ...rest, structuredContent: isObject(structuredContent) ? structuredContent : undefined };
-  const hints = resultType === "complete" &&
-    CACHEABLE.test(method) && {
-      ttlMs: method === "resources/read" ? (ttlMs ?? 0) : LIST_TTL_MS,
-      cacheScope: "private",
-    };
-  return { ...rest, structuredContent, resultType, ...hints };
+  const isCacheable = resultType === "complete" && CACHEABLE.test(method);
+  const hints = { ttlMs: method === "resources/read" ? (ttlMs ?? 0) : LIST_TTL_MS, cacheScope: "private" };
+  return { ...rest, structuredContent, resultType, ...(isCacheable && hints) };
 }
 
 /**
- * One thing that a client has asked for, in the client's era. A stateless client cannot be sent a question, so it is
- * given an `input_required` result, and the operation waits here for the request that brings the answers.
+ * The client's side of one thing that it has asked for. That is one request, unless a server needs input from a
+ * stateless client: it is then given an `input_required` result, and the operation is parked until its next request.
  */
-export class Operation implements Peer {
-  readonly presence: Presence;
+export class Operation implements Peer, WaitingClient {
+  readonly session: AggregatorSession;
   readonly isStateless: boolean;
-  /** Since when the client has been waiting: its request came, or it answered a question. */
   waitingSince = performance.now();
-  /** When the request that is waiting times out. */
-  endsAt: number;
-  /** When the client's credential expires, in ms since the epoch. */
+  endsAt = Infinity;
   expiresAt = Infinity;
-  /** The client has hung up without cancelling. */
-  isUnheard = false;
-  /** For each call that waits for approval, what withdraws it if it should wait no longer. */
+  hasHungUp = false;
   readonly holds = new Map<object, () => void>();
   readonly #stop = new AbortController();
   readonly #parked: Map<string, Operation>;
-  readonly #unanswered = new Map<string, Question>();
-  #turn: Turn | undefined;
-  #token: string | undefined;
-  #parkTimer: NodeJS.Timeout | undefined;
-  readonly #patienceMs: number;
-  #reply: Reply | undefined;
+  readonly #inFlight: RequestsInFlight;
+  readonly #timeoutMs: number;
+  readonly #unanswered = new Map<string, { method: string; params: JsonObject; answer: (reply: Body) => void }>();
+  #open: OpenRequest | undefined;
+  #parking: { token: string; timer: NodeJS.Timeout } | undefined;
+  #result: Body | undefined;
   #progress = -Infinity;
 
   constructor(
-    presence: Presence,
-    isStateless: boolean,
-    turn: Turn,
+    request: RequestContext,
+    message: Request,
+    session: AggregatorSession,
     parked: Map<string, Operation>,
-    patienceMs: number,
+    inFlight: RequestsInFlight,
   ) {
-    this.presence = presence;
-    this.isStateless = isStateless;
-    this.#turn = turn;
+    this.session = session;
+    this.isStateless = request.isStateless;
     this.#parked = parked;
-    this.#patienceMs = patienceMs;
-    this.endsAt = this.waitingSince + patienceMs;
+    this.#inFlight = inFlight;
+    this.#timeoutMs = timerDelay(request.snapshot.settings.callTimeoutMs);
     setMaxListeners(0, this.#stop.signal);
-    presence.operations++;
+    session.operations++;
+    this.#attach(request, message);
   }
 
+  /** Aborted when the operation ends, however it does. */
   get signal(): AbortSignal {
     return this.#stop.signal;
   }
 
   /** What to put in the `_meta` of a request made for this one. */
   get meta(): JsonObject | undefined {
-    return metaOf(this.#turn?.request.params);
+    return metaOf(this.#open?.message.params);
   }
 
-  ask(method: string, params: JsonObject, until: AbortSignal): Promise<Reply> {
-    const isTooLate = until.aborted || this.signal.aborted || this.isUnheard || this.presence.isClosed;
-    if (isTooLate || this.presence.capabilities[QUESTIONS.get(method) ?? ""] === undefined)
+  /** The request that waits now, if it has this id and can be cancelled. */
+  requestWithId(id: unknown): RequestContext | undefined {
+    const { message, request } = this.#open ?? {};
+    return message?.id === id && message?.method !== "initialize" ? request : undefined;
+  }
+
+  ask(method: string, params: JsonObject, until: AbortSignal): Promise<Body> {
+    const { session } = this;
+    const isTooLate = until.aborted || this.signal.aborted || this.hasHungUp || session.isClosed;
+    if (isTooLate || session.capabilities[INPUT_REQUESTS.get(method) ?? ""] === undefined)
       return Promise.resolve(NO_ANSWER);
     const id = randomUUID();
     return new Promise((resolve) => {
-      const answer = (reply: Reply): void => {
+      const answer = (reply: Body): void => {
         this.waitingSince = performance.now();
         this.#unanswered.delete(id);
-        this.presence.questions.delete(id);
+        session.inputRequests.delete(id);
         until.removeEventListener("abort", withdraw);
         resolve(reply);
       };
       const withdraw = (): void => {
-        if (!this.isStateless) this.#tellWithdrawn(id);
+        if (!this.isStateless) this.#sendCancellation(id);
         answer(NO_ANSWER);
       };
       until.addEventListener("abort", withdraw);
       this.#unanswered.set(id, { method, params, answer });
       if (this.isStateless) return void setImmediate(() => this.#park());
-      this.presence.questions.set(id, answer);
-      this.#turn?.stream.send(request(id, method, params));
+      session.inputRequests.set(id, answer);
+      this.#open?.replies.send(requestMessage(id, method, params));
     });
   }
 
@@ -127,107 +132,137 @@ export class Operation implements Peer {
     if (method === "notifications/message") this.send(notification(method, params));
     const progressToken = this.meta?.progressToken;
     if (method !== "notifications/progress" || progressToken === undefined) return;
-    // The calls of a batch each count from the start, and progress must rise.
+    // The calls of a batch each count from the start, and progress must rise (MCP 2025-11-25, Progress).
     const progress = numberOrNaN(params.progress);
     const isAhead = progress > this.#progress;
     this.#progress = isAhead ? progress : Math.max(this.#progress, 0) + 1;
-    this.send(
-      notification(method, {
-        ...params,
-        progressToken,
-        progress: this.#progress,
-        total: isAhead ? params.total : undefined,
-      }),
-    );
+    const total = isAhead ? params.total : undefined;
+    this.send(notification(method, { ...params, progressToken, progress: this.#progress, total }));
   }
 
   send(message: Notification): void {
-    this.#turn?.stream.send(message);
+    this.#open?.replies.send(message);
   }
 
   keepAlive(): void {
-    this.#turn?.stream.keepAlive();
+    this.#open?.replies.keepAlive();
   }
 
   /** Goes on with the request that repeats a parked one. */
-  resume(turn: Turn): void {
+  resume(request: RequestContext, message: Request): void {
     this.#unpark();
-    this.#turn = turn;
-    this.endsAt = performance.now() + this.#patienceMs;
-    const { inputResponses } = turn.request.params;
-    for (const [id, result] of Object.entries(isObject(inputResponses) ? inputResponses : {})) {
+    this.#attach(request, message);
+    const { inputResponses } = message.params;
+    for (const [id, result] of Object.entries(isObject(inputResponses) ? inputResponses : {}))
       if (isObject(result)) this.#unanswered.get(id)?.answer({ result });
-    }
-    if (this.#reply) this.finish(this.#reply);
+    if (this.#result) this.finish(this.#result);
     else this.#park();
   }
 
-  finish(reply: Reply): void {
-    this.#reply = reply;
-    if (this.#turn) this.cutShort(reply);
+  /** A parked operation keeps the result for its client's next request. */
+  finish(result: Body): void {
+    this.#result = result;
+    if (this.#open) this.cutShort(result);
   }
 
-  cutShort(reply: Reply): void {
-    // Questions are withdrawn first, on the stream that the answer closes.
+  cutShort(result: Body): void {
+    // Input requests are withdrawn first, on the stream that the reply closes.
     this.#end();
-    this.#answer(reply);
+    this.#reply(result);
+  }
+
+  /** Ends it with no reply, and gives the request that was waiting for one. */
+  abort(): RequestContext | undefined {
+    const request = this.#detach()?.request;
+    this.#end();
+    return request;
+  }
+
+  cancel(): void {
+    const responder = this.abort()?.responder;
+    responder?.open();
+    responder?.end();
   }
 
   reviewHolds(): void {
     for (const review of this.holds.values()) review();
   }
 
-  /** The client has hung up on this request. One that has been parked since is no longer its to end. */
-  abandon(stream: StdioStream): void {
-    if (this.#turn?.stream === stream) this.abort();
+  #attach(request: RequestContext, message: Request): void {
+    // Only the reply to `initialize` names the session.
+    const replies = replyStreamTo(request.responder, this.isStateless, request.session ? undefined : this.session.id);
+    const timer = isSubscription(message) ? undefined : afterCallTimeout(this.#timeoutMs, (why) => this.#timeOut(why));
+    this.#open = { request, message, replies, timer, release: this.#inFlight.add(message) };
+    this.endsAt = performance.now() + this.#timeoutMs;
+    this.expiresAt = request.expiresAt;
+    request.responder.onHangUp = this.#onHangUp.bind(this, request);
   }
 
-  abort(): void {
-    this.#turn = undefined;
+  #detach(): OpenRequest | undefined {
+    const open = this.#open;
+    this.#open = undefined;
+    clearTimeout(open?.timer);
+    open?.release();
+    return open;
+  }
+
+  #onHangUp(request: RequestContext): void {
+    if (this.#open?.request !== request) return;
+    if (!request.session) return void this.abort();
+    // In a session, hanging up is not cancelling.
+    this.hasHungUp = true;
+    this.reviewHolds();
+  }
+
+  #timeOut(why: string): void {
+    const open = this.#detach();
+    open?.replies.finish(errorResponse(open.message.id, ERROR.timedOut, why));
     this.#end();
   }
 
   #end(): void {
     if (this.signal.aborted) return;
+    const { session } = this;
     this.#unpark();
-    this.presence.operations--;
-    this.presence.lastUsed = performance.now();
+    session.operations--;
+    session.touch();
     this.#stop.abort(ENDED);
     if (this.isStateless) for (const { answer } of this.#unanswered.values()) answer(NO_ANSWER);
-    // In a session a question may have come with one call and belong to another.
-    else if (this.presence.operations === 0) {
-      for (const id of this.presence.questions.keys()) this.#tellWithdrawn(id);
-      this.presence.declineQuestions();
+    // In a session an input request may have come with one call and belong to another.
+    else if (session.operations === 0) {
+      for (const id of session.inputRequests.keys()) this.#sendCancellation(id);
+      session.declineInputRequests();
     }
   }
 
-  #tellWithdrawn(requestId: Id): void {
+  #sendCancellation(requestId: Id): void {
     const cancellation = notification("notifications/cancelled", { requestId });
-    if (this.#turn && !this.isUnheard) this.send(cancellation);
-    else this.presence.tell(cancellation);
+    if (this.#open && !this.hasHungUp) this.send(cancellation);
+    else this.session.notify(cancellation);
   }
 
-  #answer({ result, error }: Reply): void {
-    const turn = this.#turn;
-    this.#turn = undefined;
-    turn?.stream.finish(
-      written(turn.request.id, result ? { result: inEra(result, turn.request.method, this.isStateless) } : { error }),
+  #reply({ result, error }: Body): void {
+    const open = this.#detach();
+    if (!open) return;
+    const { id, method } = open.message;
+    open.replies.finish(
+      written(id, result ? { result: inClientsRevision(result, method, this.isStateless) } : { error }),
     );
   }
 
   #park(): void {
-    if (!this.#turn || this.#unanswered.size === 0) return;
-    const inputRequests = Object.fromEntries(
-      [...this.#unanswered].map(([id, { method, params }]) => [id, { method, params }]),
-    );
-    this.#token = PARKED_PREFIX + randomUUID();
-    this.#parked.set(this.#token, this);
-    this.#parkTimer = setTimeout(() => this.abort(), this.#patienceMs).unref();
-    this.#answer({ result: { resultType: "input_required", inputRequests, requestState: this.#token } });
+    if (!this.#open || this.#unanswered.size === 0) return;
+    const asked = [...this.#unanswered].map(([id, { method, params }]) => [id, { method, params }] as const);
+    const token = PARKED_PREFIX + randomUUID();
+    this.#parking = { token, timer: setTimeout(() => this.#end(), this.#timeoutMs).unref() };
+    this.#parked.set(token, this);
+    this.#reply({
+      result: { resultType: "input_required", inputRequests: Object.fromEntries(asked), requestState: token },
+    });
   }
 
   #unpark(): void {
-    clearTimeout(this.#parkTimer);
-    if (this.#token) this.#parked.delete(this.#token);
+    clearTimeout(this.#parking?.timer);
+    this.#parked.delete(this.#parking?.token ?? "");
   }
 }

@@ -1,280 +1,220 @@
-import type { Registry } from "prom-client";
 import type { Logger } from "../../lib/logger.ts";
+import type { Peer, RequestOptions } from "../../lib/mcp/client/client.ts";
+import { detailOf, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import type { JsonObject } from "../../lib/mcp/json.ts";
-import { exactBody } from "../../lib/mcp/message.ts";
+import type { Body } from "../../lib/mcp/message.ts";
 import { payloadOf } from "../../lib/mcp/payload.ts";
-import { MAX_NAME_LENGTH } from "../../lib/mcp/protocol.ts";
-import type { Call, Caller, Facts, Verdict, Tool } from "../../policy/call.ts";
-import { refusalToPass, refusalToShow } from "../../policy/gateway-judge.ts";
-import { paramHeadersGate } from "../../policy/gates/param-headers.ts";
+import { ERROR, MAX_NAME_LENGTH } from "../../lib/mcp/protocol.ts";
+import type { Call, Caller, Verdict } from "../../policy/call.ts";
+import { deniedByDefault } from "../../policy/gates/own-rule.ts";
+import { refusalToPass, refusalToShow, unknownAtGateway } from "../../policy/gateway-judge.ts";
 import { MODES, type ModeTraits } from "../../policy/modes.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
-import type { GatewaySnapshot } from "../../policy/snapshot.ts";
-import { admitsAlike } from "../transport/admission.ts";
+import type { GatewaySnapshot, HashedSnapshot } from "../../policy/snapshot.ts";
 import type { GatewayMetrics } from "../audit/metrics.ts";
-import { newTrace, type Recorder, type Trace } from "../audit/recorder.ts";
+import type { Recorder } from "../audit/recorder.ts";
+import { authenticatesAlike } from "../auth/authenticator.ts";
+import { type CallTrace, newTrace, type RequestContext } from "../request/context.ts";
+import { notFound } from "../request/refusal.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import { isTool } from "../upstream/list-tools.ts";
-import { UpstreamFailure } from "../upstream/upstream.ts";
-import { attemptFor, neverConnected, Refused, Withdrawn } from "./forwarded-call.ts";
 import { withOuterUris } from "./content-names.ts";
-import { detailOf, type Errand, type Peer, type Reply, unlessAborted } from "./conversation.ts";
-import type { Desk, Offering, Outcome, Target } from "./desk.ts";
+import { type CallResult, ForwardedCall, Withdrawn } from "./forwarded-call.ts";
 import type { MemberLink, Members } from "./members.ts";
 import type { Operation } from "./operation.ts";
-import { type Found, listPatiently } from "./listings.ts";
-import type { Listing, ListKind } from "./cached-list.ts";
-import type { Tie } from "./session.ts";
-import { AUTH_CHANGED, denial, isNotFound, record, UNKNOWN_SERVER } from "./verdicts.ts";
+import type { UpstreamSession } from "./upstream-session.ts";
 
-export interface VisitParts {
+const UNKNOWN_SERVER = unknownAtGateway("the server");
+const UNREACHABLE = deniedByDefault("framing", "unreachable", "the call did not reach the server's sidecar");
+const AUTH_CHANGED = deniedByDefault(
+  "auth",
+  "rules-changed",
+  "the MCPGateway's authentication changed after this request was let in; send the call again",
+);
+
+export interface RouterParts {
   snapshots: SnapshotHolder;
   members: Members;
   recorder: Recorder;
   metrics: GatewayMetrics;
   logger: Logger;
-  /** Takes work that outlasts its request, and that the gateway waits for when it stops. */
+  /** Takes work that outlasts its request, and that the MCPGateway waits for when it stops. */
   waitFor(work: Promise<unknown>): void;
 }
 
-/** Sends a call that has passed this gateway, given what every such call carries. */
-export type Sender = (
-  tie: Tie,
-  errand: Pick<Errand, "signal" | "trace" | "traceparent"> & { peer: Peer },
-) => Promise<Reply>;
-
-function callTo(tool: string): Call {
-  return { method: "tools/call", tool: tool.slice(0, MAX_NAME_LENGTH).toWellFormed() };
+/** One call for one server. */
+export interface Destination {
+  /** An id, or a bare name in the MCPGateway's namespace. */
+  server: string;
+  /** As the server knows it. */
+  call: Call;
+  payloadText: string;
+  /** When its time is up, by `performance.now()`. */
+  endsAt?: number;
 }
 
-/** One client request, with all that it may do at the servers. */
-export class Visit implements Desk {
+/** Sends a call that has been let through, with the options that every such call has. */
+export type Send = (
+  upstream: UpstreamSession,
+  options: Pick<RequestOptions, "signal" | "traceparent" | "forwarded"> & { peer: Peer },
+  forwarded: ForwardedCall,
+) => Promise<Body>;
+
+/** Thrown by a `Send` if what it has learned of the tool refuses the call. */
+export class LateRefusal extends Error {
+  readonly verdict: Verdict;
+
+  constructor(verdict: Verdict) {
+    super("the call was refused");
+    this.verdict = verdict;
+  }
+}
+
+/** A tool that ran may answer with this code too, but not in the sidecar's words. */
+function isNotFound({ code, message }: JsonObject, call: Call): boolean {
+  return (
+    code === ERROR.methodNotFound && (call.tool === undefined || message === notFound(undefined, call).error?.message)
+  );
+}
+
+/** The servers' side of one operation: it judges each call that the request holds, and forwards it to a sidecar. */
+export class Router {
+  readonly parts: RouterParts;
+  readonly request: RequestContext;
   readonly operation: Operation;
   readonly caller: Caller | undefined;
-  readonly #parts: VisitParts;
-  readonly #call: Call;
-  readonly #admittedUnder: GatewaySnapshot;
-  #snapshot: GatewaySnapshot;
 
-  /** `call` is the request itself, for a record of its own. */
-  constructor(parts: VisitParts, snapshot: GatewaySnapshot, operation: Operation, call: Call) {
-    this.#parts = parts;
-    this.#admittedUnder = snapshot;
-    this.#snapshot = snapshot;
-    this.#call = call;
+  constructor(parts: RouterParts, request: RequestContext, operation: Operation) {
+    this.parts = parts;
+    this.request = request;
     this.operation = operation;
-    this.caller = call.caller;
+    this.caller = request.caller;
   }
 
   /** The newest, so that the later calls of a long batch are judged by the rules then in force. */
   get snapshot(): GatewaySnapshot {
-    const latest = this.#parts.snapshots.lastApplied?.snapshot;
-    if (latest?.front) this.#snapshot = latest as GatewaySnapshot;
-    return this.#snapshot;
+    return this.#newest.snapshot as GatewaySnapshot;
   }
 
   get mode(): ModeTraits {
     return MODES[this.snapshot.front.mode];
   }
 
-  get signal(): AbortSignal {
-    return this.operation.signal;
+  get #newest(): HashedSnapshot {
+    return this.parts.snapshots.lastApplied ?? this.request;
   }
 
-  get hasSessionEnded(): boolean {
-    return this.operation.presence.isClosed;
-  }
-
-  get registry(): Registry {
-    return this.#parts.metrics.registry;
-  }
-
-  get #facts(): Facts {
-    return { now: Date.now(), cutOffSince: this.#parts.snapshots.cutOffSince };
-  }
-
-  /** The servers, or those named, that the gateway does not close to this caller. */
-  reachable(ids?: readonly string[]): MemberLink[] {
-    const { members } = this.#parts;
-    const named = ids?.map((id) => this.#idOf(id));
-    return members.all().filter(({ member }) => (named?.includes(member.id) ?? true) && this.#shows(member.id));
-  }
-
-  /** Lists each server as the caller, without waiting long for any. */
-  gather(kind: ListKind, links: readonly MemberLink[]): Promise<Found[]> {
-    return Promise.all(links.map((link) => listPatiently(this.operation.presence, link, kind)));
-  }
-
-  async survey(ids?: readonly string[]): Promise<Offering[]> {
-    return (await this.gather("tools", this.reachable(ids))).map(({ link: { member }, isUp, listing }) => {
-      const tools = listing.entries.filter(isTool).filter(({ name }) => this.#shows(member.id, name));
-      return { member, isUp, tools, version: listing };
-    });
-  }
-
-  noteIfEmpty(offerings: readonly Offering[]): void {
-    if (offerings.some(({ tools }) => tools.length > 0)) return;
-    const { members, metrics, logger } = this.#parts;
-    const isAnyKnown =
-      offerings.length > 0
-        ? offerings.some(({ isUp }) => isUp)
-        : members.all().some(({ fault }) => fault === undefined);
-    const hasNoIdentity = !this.mode.servesTenantless && this.caller?.tenant === undefined;
-    const reason = hasNoIdentity ? "no_identity" : isAnyKnown ? "filtered" : "nothing_discovered";
-    metrics.emptyProjections.inc({ mcp_server: this.snapshot.server.id, reason });
-    logger.warn({ reason, tenant_id: this.caller?.tenant }, "empty_projection");
-  }
-
-  invoke({ server, tool, argumentsText, endsAt }: Target, signal: AbortSignal, own?: JsonObject): Promise<Outcome> {
-    const send: Sender = async (tie, errand) => {
-      const { conversation, lists } = tie;
-      const within = (listing?: Listing): Tool | undefined =>
-        listing?.entries.find((entry): entry is Tool => entry.name === tool && isTool(entry));
-      const definition = async (): Promise<Tool | undefined> =>
-        within(await lists.tools.current().catch(() => lists.tools.last));
-      if (own) await this.#compareHeaders(definition, signal);
-      const params = { _meta: this.operation.meta, ...own, name: tool };
-      const passesInput = own !== undefined && this.operation.isStateless;
-      // Only a listed name becomes a label, so that a caller cannot make series.
-      const count = async (status: string): Promise<void> => {
-        const labels = { mcp_server: conversation.link.member.id, gateway: this.snapshot.server.id, tool, status };
-        if (within(lists.tools.last) ?? (await definition())) this.#parts.metrics.passedCalls.inc(labels);
-      };
-      let reply: Reply | undefined;
-      try {
-        reply = exactBody(
-          await this.operation.presence.call(tie, {
-            ...errand,
-            method: "tools/call",
-            params,
-            argumentsText,
-            definition,
-            passesInput,
-          }),
-        );
-        return reply;
-      } finally {
-        if (errand.trace?.wasSent) void count(reply?.result && reply.result.isError !== true ? "success" : "error");
-      }
-    };
-    return this.pass(server, callTo(tool), argumentsText, signal, send, endsAt);
-  }
-
-  async skip({ server, tool, argumentsText }: Target, reason: string): Promise<string> {
-    const { members, recorder } = this.#parts;
-    const { caller, traceparent } = this.#call;
-    const trace = this.#traceOf({ ...callTo(tool), caller, traceparent, payload: payloadOf(argumentsText) });
-    trace.server = members.get(this.#idOf(server))?.member.id;
-    await record(recorder, trace, denial("not-started", reason));
-    return trace.correlationId;
-  }
-
-  /** Judges a call here and, unless that refuses it, sends it to the server's gateway, which gives its verdict. */
-  async pass(
-    server: string,
-    subject: Call,
-    payloadText: string,
-    signal: AbortSignal,
-    send: Sender,
-    endsAt = Infinity,
-  ): Promise<Outcome> {
-    const { members, recorder, logger } = this.#parts;
-    const { traceparent } = this.#call;
-    const startedAt = performance.now();
-    const call = { ...subject, caller: this.caller, traceparent };
-    const id = this.#idOf(server);
-    const link = members.get(id);
-    const refusalNow = (): Verdict | undefined => this.#refusalToPass(id, call, link);
-    const trace = attemptFor(this.operation, this.caller, endsAt, () => !refusalNow());
-    const traced = (): Trace => ({
-      ...this.#traceOf({ ...call, payload: payloadOf(payloadText) }),
-      correlationId: trace.correlationId,
-      server: link?.member.id,
-      startedAt,
-    });
-    const refuse = async (verdict = UNKNOWN_SERVER): Promise<Outcome> => {
-      await record(recorder, traced(), verdict);
-      return { kind: "refused", verdict, correlationId: trace.correlationId };
-    };
-    const refusal = refusalNow();
-    if (refusal || !link) return refuse(refusal);
-
-    const { operation } = this;
-    const notify: Peer["notify"] = (message) => {
-      operation.notify(message);
-      operation.presence.heard(link, message);
-    };
-    try {
-      const peer = { ask: operation.ask.bind(operation), notify };
-      const { result, error } = await send(operation.presence.with(link), { signal, trace, peer, traceparent });
-      const { correlationId } = trace;
-      if (!result)
-        return isNotFound(error, call) ? { kind: "notFound", correlationId } : { kind: "error", error, correlationId };
-      return {
-        kind: "result",
-        result: this.mode.projectsContent ? withOuterUris(link.member.id, result) : result,
-        correlationId,
-      };
-    } catch (error) {
-      if (error instanceof Refused) return refuse(error.verdict);
-      const mayHaveArrived = trace.wasSent && !neverConnected(error);
-      const isWithdrawn = error instanceof Withdrawn;
-      if (isWithdrawn && !mayHaveArrived) return refuse(refusalNow());
-      const message = error instanceof UpstreamFailure ? error.message : "the call was given up";
-      const isGivenUp = signal.aborted || isWithdrawn;
-      const about = { target: link.member.id, correlation_id: trace.correlationId };
-      if (isGivenUp || error instanceof UpstreamFailure)
-        logger.warn({ ...about, detail: detailOf(error) }, "a call got no result");
-      else logger.error({ ...about, err: error }, "a call failed inside the gateway");
-      if (mayHaveArrived) this.#recordEndingIfLost(link, traced(), isGivenUp ? "CancellationError" : "UpstreamClosed");
-      else await record(recorder, traced(), denial("unreachable", "the call did not reach the server's gateway"));
-      const mayHaveRun = mayHaveArrived || trace.hasAskedForInput === true;
-      return { kind: "failed", mayHaveRun, message, correlationId: trace.correlationId };
-    }
-  }
-
-  async refuse(reason: string): Promise<void> {
-    await this.decide(denial("framing", reason));
-  }
-
-  /** Records the verdict on this request itself. Gives its correlation id, and whether it was written. */
-  async decide(verdict: Verdict): Promise<{ correlationId: string; isWritten: boolean }> {
-    const trace = this.#traceOf(this.#call);
-    return { correlationId: trace.correlationId, isWritten: await record(this.#parts.recorder, trace, verdict) };
-  }
-
-  /** A call has one ending record, which the server's gateway writes unless it is gone. */
-  #recordEndingIfLost(link: MemberLink, trace: Trace, errorType: string): void {
-    const ending = { errorType, endedAt: performance.now() };
-    this.#parts.waitFor(link.answers().then((isThere) => isThere || this.#parts.recorder.ended(trace, ending)));
-  }
-
-  /** A flat call's own `Mcp-Param-*` headers stop here, but a proxy in front may have gone by them. */
-  async #compareHeaders(definition: () => Promise<Tool | undefined>, signal: AbortSignal): Promise<void> {
-    if (!this.#call.mirrorsHeaders && !this.#call.paramHeaders?.size) return;
-    const tool = await unlessAborted(definition(), signal);
-    const mismatch = paramHeadersGate(this.snapshot, this.#call, { ...this.#facts, tool }, []);
-    if (mismatch) throw new Refused(mismatch);
-  }
-
-  #refusalToPass(server: string, call: Call, link: MemberLink | undefined): Verdict | undefined {
-    const { members, snapshots } = this.#parts;
-    if (!snapshots.inForce) return denial("no-snapshot", snapshots.absence);
-    if (!admitsAlike(this.snapshot, this.#admittedUnder)) return AUTH_CHANGED;
-    const hasLeft = !link || members.get(server)?.member.uid !== link.member.uid;
-    return refusalToPass(this.snapshot, server, call, this.#facts) ?? (hasLeft ? UNKNOWN_SERVER : undefined);
-  }
-
-  #traceOf(call: Call): Trace {
-    return newTrace({ ...call, gateway: this.snapshot.server.id }, this.#parts.snapshots.lastApplied?.snapshotId);
-  }
-
-  #idOf(server: string): string {
+  idOf(server: string): string {
     const { namespace } = parseServerId(this.snapshot.server.id, "");
     return serverId({ metadata: parseServerId(server.slice(0, MAX_NAME_LENGTH).toWellFormed(), namespace) });
   }
 
-  #shows(server: string, tool?: string): boolean {
-    return !refusalToShow(this.snapshot, server, { method: "tools/list", tool, caller: this.caller }, this.#facts);
+  /** Whether the caller may see this tool of the server or, with no tool, the server at all. */
+  maySee(server: string, tool?: string): boolean {
+    const call = { method: "tools/list", tool, caller: this.caller };
+    return !refusalToShow(this.snapshot, server, call, this.parts.snapshots.factsNow());
+  }
+
+  /** An MCPGateway records only its refusals. A call that it lets through gets its verdict from the sidecar. */
+  async forward(destination: Destination, signal: AbortSignal, send: Send): Promise<CallResult> {
+    const { operation, caller } = this;
+    const [id, startedAt] = [this.idOf(destination.server), performance.now()];
+    const link = this.parts.members.get(id);
+    const call = { ...destination.call, caller };
+    const judge = (): Verdict | undefined => this.#judge(id, call, link);
+    const forwarded = new ForwardedCall(operation, caller, destination.endsAt ?? Infinity, () => !judge());
+    const trace = (): CallTrace => ({ ...this.#traceOf(destination, forwarded.correlationId), startedAt });
+    const refuse = async (verdict = UNKNOWN_SERVER): Promise<CallResult> => {
+      await this.#record(trace(), verdict);
+      return { kind: "refused", verdict, correlationId: forwarded.correlationId };
+    };
+    const refusal = judge();
+    if (refusal || !link) return refuse(refusal);
+    try {
+      const upstream = operation.session.upstreamAt(link);
+      const { result, error } = await send(upstream, this.#optionsFor(upstream, forwarded, signal), forwarded);
+      const { correlationId } = forwarded;
+      if (!result)
+        return isNotFound(error, call) ? { kind: "notFound", correlationId } : { kind: "error", error, correlationId };
+      return { kind: "result", result: this.mode.projectsContent ? withOuterUris(id, result) : result, correlationId };
+    } catch (error) {
+      if (error instanceof LateRefusal) return refuse(error.verdict);
+      if (error instanceof Withdrawn && !forwarded.mayHaveArrived(error)) return refuse(judge());
+      return this.#failed(link, forwarded, trace(), error, signal.aborted || error instanceof Withdrawn);
+    }
+  }
+
+  /** Records the denial of a call that is never started. Gives its correlation id. */
+  async recordSkipped(destination: Destination, reason: string): Promise<string> {
+    const trace = this.#traceOf(destination);
+    await this.#record(trace, deniedByDefault("framing", "not-started", reason));
+    return trace.correlationId;
+  }
+
+  /** Records a verdict on the request itself. Gives whether it was written. */
+  recordVerdict(verdict: Verdict): Promise<boolean> {
+    return this.#record(newTrace(this.request.call, this.#newest, this.request.correlationId), verdict);
+  }
+
+  /** Records that the request itself is malformed or over a limit. The reason must quote no argument. */
+  async recordInvalid(reason: string): Promise<void> {
+    await this.recordVerdict(deniedByDefault("framing", "framing", reason));
+  }
+
+  #judge(server: string, call: Call, link: MemberLink | undefined): Verdict | undefined {
+    const { members, snapshots } = this.parts;
+    if (!snapshots.inForce) return deniedByDefault("framing", "no-snapshot", snapshots.whyNoneInForce);
+    if (!authenticatesAlike(this.snapshot, this.request.snapshot)) return AUTH_CHANGED;
+    const hasLeft = !link || members.get(server)?.member.uid !== link.member.uid;
+    return refusalToPass(this.snapshot, server, call, snapshots.factsNow()) ?? (hasLeft ? UNKNOWN_SERVER : undefined);
+  }
+
+  #optionsFor(upstream: UpstreamSession, call: ForwardedCall, signal: AbortSignal): Parameters<Send>[1] {
+    const { operation } = this;
+    const notify: Peer["notify"] = (message) => {
+      operation.notify(message);
+      upstream.peer.notify(message);
+    };
+    return {
+      signal,
+      traceparent: this.request.call?.traceparent,
+      peer: { ask: operation.ask.bind(operation), notify },
+      forwarded: { transport: upstream.transportFor(call), onRepeat: (hasRun) => call.startNextRound(hasRun) },
+    };
+  }
+
+  async #failed(
+    link: MemberLink,
+    call: ForwardedCall,
+    trace: CallTrace,
+    error: unknown,
+    isGivenUp: boolean,
+  ): Promise<CallResult> {
+    const { recorder, logger } = this.parts;
+    const { correlationId } = call;
+    const about = { target: link.member.id, correlation_id: correlationId };
+    if (isGivenUp || error instanceof UpstreamFailure)
+      logger.warn({ ...about, detail: detailOf(error) }, "a call got no result");
+    else logger.error({ ...about, err: error }, "a call failed inside the MCPGateway");
+    const mayHaveArrived = call.mayHaveArrived(error);
+    if (mayHaveArrived) {
+      // A call has one ending record, which the sidecar writes unless it is gone.
+      const ending = { errorType: isGivenUp ? "CancellationError" : "UpstreamClosed", endedAt: performance.now() };
+      this.parts.waitFor(link.ping().then((isThere) => isThere || recorder.recordEnding(trace, ending)));
+    } else await this.#record(trace, UNREACHABLE);
+    const message = error instanceof UpstreamFailure ? error.message : "the call was given up";
+    return { kind: "failed", mayHaveRun: mayHaveArrived || call.hasRun, message, correlationId };
+  }
+
+  #traceOf({ server, call, payloadText }: Destination, correlationId?: string): CallTrace {
+    const { caller, traceparent, gateway } = this.request.call ?? {};
+    const whole = { ...call, caller, traceparent, gateway, payload: payloadOf(payloadText) };
+    return {
+      ...newTrace(whole, this.#newest, correlationId),
+      server: this.parts.members.get(this.idOf(server))?.member.id,
+    };
+  }
+
+  #record(trace: CallTrace, verdict: Verdict): Promise<boolean> {
+    return new Promise((written) => this.parts.recorder.recordOrCount(trace, verdict, written));
   }
 }

@@ -1,203 +1,151 @@
-import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { NO_ANSWER } from "../../lib/mcp/client/client.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
-import { type Id, type Notification, notification, type Response } from "../../lib/mcp/message.ts";
-import { PassingMap } from "../../lib/passing-map.ts";
+import type { Body, Id, Notification } from "../../lib/mcp/message.ts";
 import type { Caller } from "../../policy/call.ts";
+import { sha256 } from "../../policy/hash.ts";
+import type { Responder } from "../request/context.ts";
+import { type ReplyStream, replyStreamTo } from "../request/reply-stream.ts";
+import type { ClientSession, Sessions } from "../sessions/sessions.ts";
 import { outerUri } from "./content-names.ts";
-import {
-  Conversation,
-  type Errand,
-  NO_ANSWER,
-  type Peer,
-  type Reply,
-  type Speaker,
-  unlessAborted,
-} from "./conversation.ts";
 import type { MemberLink } from "./members.ts";
-import { CachedList, LISTS, type ListKind } from "./cached-list.ts";
-import { watch } from "./server-streams.ts";
 import { Subscriptions } from "./subscriptions.ts";
+import { UpstreamSession } from "./upstream-session.ts";
 
-/** Some servers send a stream's headers only with its first event. */
-const STREAM_PATIENCE_MS = 500;
-
-/** What a server may ask of a client across the hop. */
-export const QUESTIONS = new Map([
+/** What a server may ask of a client through an MCPGateway, and the capability that each needs. */
+export const INPUT_REQUESTS = new Map([
   ["sampling/createMessage", "sampling"],
   ["elicitation/create", "elicitation"],
 ]);
 
-export function sharedCapabilities(declared: unknown): JsonObject {
-  const shared = [...QUESTIONS.values()].flatMap((name) =>
+function forwardedCapabilities(declared: unknown): JsonObject {
+  const kept = [...INPUT_REQUESTS.values()].flatMap((name) =>
     isObject(declared) && isObject(declared[name]) ? [[name, declared[name]] as const] : [],
   );
-  return Object.fromEntries(shared);
+  return Object.fromEntries(kept);
 }
 
-/** What one client has open with one server. */
-export interface Tie {
-  conversation: Conversation;
-  lists: Record<ListKind, CachedList>;
-  /** For what the server sends outside any call. */
-  peer: Peer;
-  /** The tool calls that are under way, the oldest first, if their client takes questions. */
-  calls: PassingMap<number, Errand>;
-  watching?: { stop: AbortController; opened: Promise<void> };
-}
+type Listener = (message: Notification) => void;
 
-export type Listener = (message: Notification) => void;
-
-/** One client's standing at the gateway: a session, or all the stateless requests of one caller. */
-export class Presence implements Speaker {
+/** What an MCPGateway keeps for one client: for a session, or for all the stateless requests of one credential. */
+export class AggregatorSession implements ClientSession {
+  readonly id: string | undefined;
   caller: Caller | undefined;
   readonly capabilities: JsonObject;
-  readonly sessionId: string | undefined;
-  /** Questions that a session's client has been sent, by their id. */
-  readonly questions = new Map<Id, (reply: Reply) => void>();
+  /** What takes the answer to each elicitation or sampling request that the client has been sent, by its id. */
+  readonly inputRequests = new Map<Id, (answer: Body) => void>();
   readonly subscriptions = new Subscriptions();
-  lastUsed = performance.now();
-  /** Requests that are running or waiting for the client. */
+  /** Those that are running or waiting for the client. */
   operations = 0;
-  readonly #ties = new Map<MemberLink, Tie>();
+  isClosed = false;
+  readonly #upstreams = new Map<MemberLink, UpstreamSession>();
   readonly #listeners = new Set<Listener>();
-  #lastCall = 0;
-  #isClosed = false;
+  /** The standalone stream of a GET. */
+  #stream: { replies: ReplyStream; end(): void } | undefined;
+  #lastUsed = performance.now();
 
-  constructor(caller: Caller | undefined, capabilities: JsonObject, sessionId?: string) {
-    this.sessionId = sessionId;
+  constructor(id: string | undefined, caller: Caller | undefined, declaredCapabilities: unknown) {
+    this.id = id;
     this.caller = caller;
-    this.capabilities = capabilities;
+    this.capabilities = forwardedCapabilities(declaredCapabilities);
   }
 
-  get isClosed(): boolean {
-    return this.#isClosed;
-  }
-
-  get isIdle(): boolean {
-    return this.operations === 0 && !this.isListenedTo;
-  }
-
-  get isListenedTo(): boolean {
+  get hasListeners(): boolean {
     return this.#listeners.size > 0;
   }
 
-  /** The same caller can come back with other groups, and is then listed other things. */
-  arrive(caller: Caller | undefined): void {
-    this.lastUsed = performance.now();
+  idleMs(): number {
+    return this.operations > 0 || this.hasListeners ? 0 : performance.now() - this.#lastUsed;
+  }
+
+  /** Marks it as used. The same caller can come back with other groups, and is then listed other things. */
+  touch(caller = this.caller): void {
+    this.#lastUsed = performance.now();
     if (caller === this.caller || isDeepStrictEqual(caller, this.caller)) return;
     this.caller = caller;
-    for (const { lists } of this.#ties.values()) {
-      for (const list of Object.values(lists)) {
-        list.void();
-        list.last = undefined;
-      }
-    }
+    for (const { lists } of this.#upstreams.values()) for (const list of Object.values(lists)) list.clear();
   }
 
-  with(link: MemberLink): Tie {
-    const known = this.#ties.get(link);
+  /** This client's own session with a server, which is made on first use. */
+  upstreamAt(link: MemberLink): UpstreamSession {
+    const known = this.#upstreams.get(link);
     if (known) return known;
-    const conversation = new Conversation(link, this);
-    conversation.isClosed = this.#isClosed;
-    const calls = new PassingMap<number, Errand>();
-    const newest = (): Peer | undefined => [...calls.values()].findLast(({ trace }) => trace?.carriesQuestions())?.peer;
-    const peer: Peer = {
-      ask: (...question) => newest()?.ask(...question) ?? Promise.resolve(NO_ANSWER),
-      notify: (message) => this.heard(link, message),
-    };
-    const lists = Object.keys(LISTS).map((kind) => [kind, new CachedList(conversation, kind as ListKind, peer)]);
-    const tie: Tie = { conversation, peer, calls, lists: Object.fromEntries(lists) as Tie["lists"] };
-    this.#ties.set(link, tie);
-    if (this.isListenedTo) startWatching(tie);
-    return tie;
+    const upstream = new UpstreamSession(link, this);
+    upstream.client.isClosed = this.isClosed;
+    this.#upstreams.set(link, upstream);
+    if (this.hasListeners) upstream.startListening();
+    return upstream;
   }
 
-  /** Calls a tool. A session-era server may put its questions on the session's stream, which must be open by then. */
-  async call(tie: Tie, errand: Errand): Promise<Response> {
-    const { conversation, calls } = tie;
-    if (Object.keys(this.capabilities).length === 0) return conversation.request(errand);
-    const number = ++this.#lastCall;
-    calls.set(number, errand);
-    try {
-      // A server that has answered `server/discover` has no sessions.
-      if (!tie.watching && !conversation.link.isStateless) {
-        const { isStateless } = await unlessAborted(conversation.open(), errand.signal);
-        if (!isStateless && !conversation.isClosed) startWatching(tie);
-      }
-      if (!conversation.link.isStateless) await tie.watching?.opened;
-      return await conversation.request(errand);
-    } finally {
-      calls.delete(number);
-    }
-  }
-
-  /** An open stream keeps the server's gateway from giving the session's place to another. */
-  dropIdleStreams(): void {
-    if (this.isListenedTo) return;
-    for (const tie of this.#ties.values()) if (tie.calls.size === 0) stopWatching(tie);
-  }
-
-  /** Takes a server's notification that is about no call. */
-  heard(link: MemberLink, { method, params }: Notification): void {
-    const changed = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method)?.[1];
-    if (changed) {
-      const lists = this.#ties.get(link)?.lists;
-      for (const [kind, { capability }] of Object.entries(LISTS))
-        if (capability === changed) lists?.[kind as ListKind].void();
-      this.tell(notification(method));
-    } else if (method === "notifications/resources/updated" && typeof params.uri === "string") {
-      this.tell(notification(method, { uri: outerUri(link.member.id, params.uri) }));
-    }
-  }
-
-  tell(message: Notification): void {
+  notify(message: Notification): void {
     for (const listener of this.#listeners) listener(message);
   }
 
   /** While anyone listens, each server in use is listened to in turn. Gives the way to stop. */
-  listen(listener: Listener): () => void {
+  addListener(listener: Listener): () => void {
     this.#listeners.add(listener);
-    for (const tie of this.#ties.values()) startWatching(tie);
+    for (const upstream of this.#upstreams.values()) upstream.startListening();
     return () => {
       this.#listeners.delete(listener);
-      this.lastUsed = performance.now();
-      this.dropIdleStreams();
+      this.touch();
+      this.#closeIdleStreams();
     };
   }
 
-  /** Ends the dealings with each server that `isKept` does not keep. */
-  async keepOnly(isKept: (link: MemberLink) => boolean): Promise<void> {
-    const ended = [...this.#ties].filter(([link]) => !isKept(link));
-    for (const [link, tie] of ended) {
-      this.#ties.delete(link);
-      stopWatching(tie);
-      this.subscriptions.forgetUnder(outerUri(link.member.id, ""));
-    }
-    await Promise.all(ended.map(([, { conversation }]) => conversation.close()));
+  /** Serves a GET, in place of any earlier one. */
+  openStream(responder: Responder): void {
+    const replies = replyStreamTo(responder, false);
+    const stopListening = this.addListener((message) => void replies.send(message));
+    const end = (): void => {
+      if (this.#stream?.replies !== replies) return;
+      this.#stream = undefined;
+      stopListening();
+      responder.end();
+    };
+    this.#stream?.end();
+    this.#stream = { replies, end };
+    responder.onHangUp = end;
+    replies.open();
   }
 
-  declineQuestions(): void {
-    for (const answer of this.questions.values()) answer(NO_ANSWER);
+  /** Called at intervals. */
+  keepUp(): void {
+    this.#stream?.replies.keepAlive();
+    this.#closeIdleStreams();
+  }
+
+  async closeUpstreams(isToClose: (link: MemberLink) => boolean): Promise<void> {
+    const closing = [...this.#upstreams.values()].filter(({ link }) => isToClose(link));
+    for (const { link } of closing) {
+      this.#upstreams.delete(link);
+      this.subscriptions.forgetUnder(outerUri(link.member.id, ""));
+    }
+    await Promise.all(closing.map((upstream) => upstream.close()));
+  }
+
+  declineInputRequests(): void {
+    for (const answer of this.inputRequests.values()) answer(NO_ANSWER);
   }
 
   close(): Promise<void> {
-    this.#isClosed = true;
-    this.declineQuestions();
-    return this.keepOnly(() => false);
+    this.#stream?.end();
+    this.isClosed = true;
+    this.declineInputRequests();
+    return this.closeUpstreams(() => true);
+  }
+
+  /** An open stream keeps a sidecar from giving the session's slot to another. */
+  #closeIdleStreams(): void {
+    if (!this.hasListeners) for (const upstream of this.#upstreams.values()) upstream.stopListeningIfIdle();
   }
 }
 
-function startWatching(tie: Tie): void {
-  if (tie.watching) return;
-  const stop = new AbortController();
-  setMaxListeners(0, stop.signal);
-  const late = sleep(STREAM_PATIENCE_MS, undefined, { ref: false });
-  tie.watching = { stop, opened: Promise.race([watch(tie.conversation, tie.peer, stop.signal), late]) };
-}
-
-function stopWatching(tie: Tie): void {
-  tie.watching?.stop.abort();
-  tie.watching = undefined;
+/** Nothing if there is no room. Groups and roles count too: two credentials of one principal may be shown different things. */
+export function statelessSessionOf(
+  sessions: Sessions<AggregatorSession>,
+  caller: Caller | undefined,
+  declaredCapabilities: unknown,
+): AggregatorSession | undefined {
+  const key = sha256(JSON.stringify([caller, forwardedCapabilities(declaredCapabilities)]));
+  return sessions.ofStateless(key, caller, () => new AggregatorSession(undefined, caller, declaredCapabilities));
 }

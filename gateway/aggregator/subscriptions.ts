@@ -1,18 +1,18 @@
-import type { Outcome } from "./desk.ts";
+import type { CallResult } from "./forwarded-call.ts";
 
-/** One request's hold on a resource. A session-era server keeps one subscription, however many ask for it. */
-export interface Claim {
+/** One request's subscription to a resource. A server with sessions keeps only one, however many ask for it. */
+export interface Subscription {
   until: AbortSignal;
   /** An earlier unsubscription that is still under way, and must not be overtaken. */
   after: Promise<unknown> | undefined;
-  /** Runs `unsubscribe`, unless another claim wants the resource or the whole session is ending. */
+  /** Runs `unsubscribe`, unless another request wants the resource or the whole session is ending. */
   release(unsubscribe: () => Promise<unknown>): Promise<void>;
 }
 
-interface Claims {
+interface ResourceSubscriptions {
   all: Set<AbortController>;
   granted?: AbortController;
-  /** An unsubscription that was put off for these claims, and is due if none of them is granted. */
+  /** An unsubscription that was put off for these requests, and is due if none of them is granted. */
   putOff?: () => Promise<unknown>;
 }
 
@@ -20,52 +20,52 @@ const CLOSING = "closing";
 
 /** One client's subscriptions, by the resource's outer URI. */
 export class Subscriptions {
-  readonly #claims = new Map<string, Claims>();
+  readonly #byUri = new Map<string, ResourceSubscriptions>();
   readonly #releasing = new Map<string, Promise<unknown>>();
 
   hasRoomFor(uri: string, limit: number): boolean {
-    return this.#claims.has(uri) || this.#claims.size < limit;
+    return this.#byUri.has(uri) || this.#byUri.size < limit;
   }
 
-  /** A repeat is passed on too, for a verdict of its own. If it is granted, it takes the earlier one's place. */
-  async add(uri: string, subscribe: (claim: Claim) => Promise<Outcome>): Promise<Outcome> {
+  /** A repeat is forwarded too, for a verdict of its own. If it is granted, it takes the earlier one's place. */
+  async add(uri: string, subscribe: (subscription: Subscription) => Promise<CallResult>): Promise<CallResult> {
     const own = new AbortController();
-    const claims = this.#claims.get(uri) ?? { all: new Set() };
-    this.#claims.set(uri, claims);
-    claims.all.add(own);
-    const outcome = await subscribe({
+    const ofResource = this.#byUri.get(uri) ?? { all: new Set() };
+    this.#byUri.set(uri, ofResource);
+    ofResource.all.add(own);
+    const result = await subscribe({
       until: own.signal,
       after: this.#releasing.get(uri),
       release: async (unsubscribe) => {
         if (own.signal.reason === CLOSING) return;
-        const newer = this.#claims.get(uri);
+        const newer = this.#byUri.get(uri);
         if (newer) newer.putOff = unsubscribe;
         else await this.#release(uri, unsubscribe);
       },
     });
-    if (own.signal.aborted) return outcome;
-    const spare = outcome.kind === "result" ? claims.granted : own;
-    if (outcome.kind === "result") claims.granted = own;
-    if (spare) claims.all.delete(spare);
-    if (claims.all.size === 0) this.end(uri);
+    if (own.signal.aborted) return result;
+    const spare = result.kind === "result" ? ofResource.granted : own;
+    if (result.kind === "result") ofResource.granted = own;
+    if (spare) ofResource.all.delete(spare);
+    if (ofResource.all.size === 0) this.end(uri);
     spare?.abort();
-    return outcome;
+    return result;
   }
 
   end(uri: string, reason?: typeof CLOSING): void {
-    const claims = this.#claims.get(uri);
-    this.#claims.delete(uri);
-    for (const claim of claims?.all ?? []) claim.abort(reason);
-    if (claims?.putOff && !claims.granted && reason !== CLOSING) void this.#release(uri, claims.putOff);
+    const ofResource = this.#byUri.get(uri);
+    this.#byUri.delete(uri);
+    for (const subscription of ofResource?.all ?? []) subscription.abort(reason);
+    if (ofResource?.putOff && !ofResource.granted && reason !== CLOSING) void this.#release(uri, ofResource.putOff);
   }
 
   endAll(): void {
-    for (const uri of this.#claims.keys()) this.end(uri);
+    for (const uri of this.#byUri.keys()) this.end(uri);
   }
 
   /** For a server whose session is ended, and so need not be told of each. */
   forgetUnder(prefix: string): void {
-    for (const uri of this.#claims.keys()) if (uri.startsWith(prefix)) this.end(uri, CLOSING);
+    for (const uri of this.#byUri.keys()) if (uri.startsWith(prefix)) this.end(uri, CLOSING);
   }
 
   async #release(uri: string, unsubscribe: () => Promise<unknown>): Promise<void> {

@@ -1,31 +1,33 @@
 import { valueAt } from "../../lib/mcp/json-edit.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
-import type { Request } from "../../lib/mcp/message.ts";
+import type { Body, Request } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Verdict, Tool } from "../../policy/call.ts";
+import type { Tool, Verdict } from "../../policy/call.ts";
 import { flatName, namesTool, parseTarget, RESERVED_PREFIX, targetOf } from "../../policy/flat-names.ts";
 import { holds, isAuthOn, namesServer } from "../../policy/gateway-judge.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewaySnapshot } from "../../policy/snapshot.ts";
-import type { Reply } from "./conversation.ts";
-import type { Offering, OwnTool } from "./desk.ts";
+import { LOG_UNAVAILABLE } from "../request/rejection.ts";
+import { callTool } from "./call-tool.ts";
+import { listServerTools, openServers, reportIfEmpty, type ServerTools } from "./listings.ts";
 import { errorReply, refusalReply, refuseUnknown, replyTo } from "./replies.ts";
+import type { Router } from "./router.ts";
 import { OWN_TOOLS } from "./tools/index.ts";
-import type { Visit } from "./router.ts";
+import type { OwnTool } from "./tools/own-tool.ts";
 
 const ownersOf = memo(
   (front: GatewaySnapshot["front"]) => new Map(front.flatOwners.map(([name = "", target = ""]) => [name, target])),
 );
 
-function isPermitted({ snapshot, caller, mode }: Visit, { permission }: OwnTool): boolean {
+function isPermitted({ snapshot, caller, mode }: Router, { permission }: OwnTool): boolean {
   if (permission === undefined) return true;
   return isAuthOn(snapshot, caller) ? holds(snapshot, caller, permission) : !mode.hidesManagement;
 }
 
-function isShown(visit: Visit, tool: OwnTool): boolean {
-  const { mode } = visit;
-  return (mode.projectsTools || !tool.isProjection) && (!mode.hidesManagement || isPermitted(visit, tool));
+function isShown(router: Router, tool: OwnTool): boolean {
+  const { mode } = router;
+  return (mode.projectsTools || !tool.isFrontDoorOnly) && (!mode.hidesManagement || isPermitted(router, tool));
 }
 
 /** The servers that have any tool to list flat. */
@@ -36,11 +38,11 @@ export function flatServers({ front }: GatewaySnapshot): string[] {
 /** A name that the control plane has given to no tool yet goes to the oldest server known to offer it first. */
 function flatTools(
   { front }: GatewaySnapshot,
-  offerings: readonly Offering[],
+  servers: readonly ServerTools[],
 ): Map<string, { target: string; tool: Tool }> {
   const flat = new Map<string, { target: string; tool: Tool }>();
   let hasEveryOlderAnswered = true;
-  for (const { member, tools, isUp } of offerings) {
+  for (const { member, tools, isUp } of servers) {
     for (const tool of tools) {
       const [name, target] = [flatName(tool.name, member.prefix), targetOf(member.id, tool.name)];
       const owner = ownersOf(front).get(name) ?? (hasEveryOlderAnswered ? target : undefined);
@@ -56,32 +58,36 @@ function describesObject(schema: unknown): boolean {
   return isObject(schema) && schema.type === "object";
 }
 
-/** Clients refuse a whole list for one schema that their era does not allow, which would cost them every server's tools. */
+/** Clients refuse a whole list for one schema that their revision does not allow, which would cost them every server's tools. */
 function asListed(name: string, tool: Tool, isStateless: boolean): JsonObject[] {
   if (!describesObject(tool.inputSchema)) return [];
   const outputSchema = isStateless || describesObject(tool.outputSchema) ? tool.outputSchema : undefined;
-  // Tasks do not cross the hop, so no tool offers them.
+  // Tasks are not forwarded, so no tool offers them.
   return [{ ...tool, name, outputSchema, execution: undefined }];
 }
 
-export async function listTools(visit: Visit): Promise<Reply> {
-  const own = OWN_TOOLS.filter((tool) => isShown(visit, tool)).map(({ definition }) => definition);
-  if (!visit.mode.projectsTools) return { result: { tools: own } };
-  const { snapshot } = visit;
-  const servers = flatServers(snapshot);
-  const offerings = await visit.survey(servers);
-  const flat = [...flatTools(snapshot, offerings)];
+export async function answerToolList(router: Router): Promise<Body> {
+  const own = OWN_TOOLS.filter((tool) => isShown(router, tool)).map(({ definition }) => definition);
+  if (!router.mode.projectsTools) return { result: { tools: own } };
+  const { snapshot } = router;
+  const ids = flatServers(snapshot);
+  const servers = await listServerTools(router, ids);
+  const flat = [...flatTools(snapshot, servers)];
   // With nothing to list flat, an empty list is normal unless the caller could reach no server at all.
-  const isSuspect =
-    servers.length > 0 ? flat.length === 0 : visit.reachable().every(({ fault }) => fault !== undefined);
-  if (isSuspect) visit.noteIfEmpty(offerings.map((offering) => ({ ...offering, tools: [] })));
-  const listed = flat.flatMap(([name, { tool }]) => asListed(name, tool, visit.operation.isStateless));
+  const isUnexpected =
+    ids.length > 0 ? flat.length === 0 : openServers(router).every(({ fault }) => fault !== undefined);
+  if (isUnexpected)
+    reportIfEmpty(
+      router,
+      servers.map((server) => ({ ...server, tools: [] })),
+    );
+  const listed = flat.flatMap(([name, { tool }]) => asListed(name, tool, router.operation.isStateless));
   return { result: { tools: [...own, ...listed] } };
 }
 
-function verdictOn(visit: Visit, tool: OwnTool): Verdict {
+function verdictOn(router: Router, tool: OwnTool): Verdict {
   const name = quote(tool.definition.name);
-  if (isPermitted(visit, tool))
+  if (isPermitted(router, tool))
     return {
       effect: "allow",
       gate: "access",
@@ -91,48 +97,50 @@ function verdictOn(visit: Visit, tool: OwnTool): Verdict {
   const reasons = [`Not authorized to call ${name}: ${tool.permission} permission required`];
   return {
     effect: "deny",
-    gate: isShown(visit, tool) ? "auth" : "access",
+    gate: isShown(router, tool) ? "auth" : "access",
     rule: { source: "default:permission" },
     reasons,
   };
 }
 
-async function callOwn(visit: Visit, request: Request, tool: OwnTool, argumentsText: string): Promise<Reply> {
-  if (!tool.isEnvelope) {
-    const verdict = verdictOn(visit, tool);
-    const { correlationId, isWritten } = await visit.decide(verdict);
+async function callOwn(router: Router, request: Request, tool: OwnTool, argumentsText: string): Promise<Body> {
+  if (!tool.isBatch) {
+    const verdict = verdictOn(router, tool);
+    const isWritten = await router.recordVerdict(verdict);
+    const { correlationId } = router.request;
     if (verdict.effect !== "allow")
       return refusalReply(request, { method: request.method, tool: tool.definition.name }, verdict, correlationId);
-    if (!isWritten) return errorReply(ERROR.notReady, "the verdict log cannot be written, so no call is dispatched");
+    if (!isWritten) return errorReply(ERROR.notReady, LOG_UNAVAILABLE);
   }
-  return { result: await tool.run(visit, (request.params.arguments ?? {}) as JsonObject, argumentsText) };
+  return { result: await tool.run(router, (request.params.arguments ?? {}) as JsonObject, argumentsText) };
 }
 
-async function flatTarget(visit: Visit, name: string): Promise<string | undefined> {
-  const { snapshot } = visit;
-  if (!visit.mode.projectsTools || name.startsWith(RESERVED_PREFIX)) return undefined;
+async function flatTarget(router: Router, name: string): Promise<string | undefined> {
+  const { snapshot } = router;
+  if (!router.mode.projectsTools || name.startsWith(RESERVED_PREFIX)) return undefined;
   return (
     ownersOf(snapshot.front).get(name) ??
-    flatTools(snapshot, await visit.survey(flatServers(snapshot))).get(name)?.target
+    flatTools(snapshot, await listServerTools(router, flatServers(snapshot))).get(name)?.target
   );
 }
 
-export async function callTool(visit: Visit, request: Request): Promise<Reply> {
+export async function answerToolCall(router: Router, request: Request): Promise<Body> {
   const { params, text, method } = request;
   const name = params.name as string;
   const argumentsText = (params.arguments ? valueAt(text, ["params", "arguments"]) : undefined) ?? "{}";
   const own = OWN_TOOLS.find(
-    ({ definition, isProjection }) => definition.name === name && (visit.mode.projectsTools || !isProjection),
+    ({ definition, isFrontDoorOnly }) => definition.name === name && (router.mode.projectsTools || !isFrontDoorOnly),
   );
-  if (own) return callOwn(visit, request, own, argumentsText);
+  if (own) return callOwn(router, request, own, argumentsText);
 
   const call = { method, tool: name };
-  const target = await flatTarget(visit, name);
-  if (target === undefined) return refuseUnknown(visit, request, call);
+  const target = await flatTarget(router, name);
+  if (target === undefined) return refuseUnknown(router, request, call);
   const { inputResponses, requestState } = params;
+  const sent = { ...parseTarget(target), argumentsText };
   return replyTo(
     request,
     call,
-    await visit.invoke({ ...parseTarget(target), argumentsText }, visit.signal, { inputResponses, requestState }),
+    await callTool(router, sent, router.operation.signal, { inputResponses, requestState }),
   );
 }

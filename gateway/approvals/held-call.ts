@@ -3,63 +3,62 @@ import { valueAt } from "../../lib/mcp/json-edit.ts";
 import { exactCanonicalJson } from "../../lib/mcp/payload.ts";
 import { redactedCopy } from "../../lib/record/redact.ts";
 import type { Demands } from "../../policy/approval.ts";
-import type { Verdict, Tool } from "../../policy/call.ts";
+import type { Tool, Verdict } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
-import type { Case } from "../snapshot/judge.ts";
-import { recordedReasons, type Trace } from "../audit/recorder.ts";
 import { principalKey } from "../../policy/principal.ts";
+import { recordedReasons } from "../audit/recorder.ts";
+import type { JudgedRequest } from "../request/context.ts";
 
-/** A call that the judge holds, on one snapshot and one definition of its tool. */
+/** Why the judge holds a call, on one snapshot and one definition of its tool. */
 export interface Hold {
-  matter: Case;
   verdict: Verdict;
   definition: Tool;
   demands: Demands;
 }
 
 /** What a later round of a call carries beside its arguments. */
-function laterRound({ body: { message } }: Case): [string, string][] {
+function laterRound({ message }: JudgedRequest): [string, string][] {
   return ["inputResponses", "requestState"].flatMap((field): [string, string][] => {
     const text = valueAt(message.text, ["params", field]);
     return text === undefined ? [] : [[field, exactCanonicalJson(text)]];
   });
 }
 
-/** An approval is good only for calls of the same key. */
-export function keyOf({ matter, definition, demands }: Hold): string {
-  const { call, delivery } = matter;
+/** An approval is good only for calls of the same key. Stored approvals hold it, so its form must stay. */
+export function approvalKeyOf(request: JudgedRequest, { definition, demands }: Hold): string {
+  const { call, snapshot } = request;
   return sha256(
     JSON.stringify([
-      delivery.snapshot.server.uid,
+      snapshot.server.uid,
       principalKey(call.caller),
       call.tool,
       fullDigestOf(definition),
       call.payload?.text,
-      laterRound(matter),
+      laterRound(request),
       demands.approvers,
       demands.allowSelf,
     ]),
   );
 }
 
-export function heldCallOf(hold: Hold, trace: Trace): HeldCall {
-  const { matter, verdict, definition, demands } = hold;
-  const { caller, payload, tool } = matter.call;
+export function heldCallOf(request: JudgedRequest, hold: Hold): HeldCall {
+  const { verdict, definition, demands } = hold;
+  const { caller, payload, tool } = request.call;
   const text = payload?.text ?? "{}";
   const { copy, concealed } = redactedCopy(text, MAX_COPY_LENGTH);
-  const unshown = laterRound(matter).map(([field, { length }]) => ({ path: "", why: `${field} not shown`, length }));
+  const unshown = laterRound(request).map(([field, { length }]) => ({ path: "", why: `${field} not shown`, length }));
   return {
-    key: keyOf(hold),
-    tool: trace.tool ?? "",
+    key: approvalKeyOf(request, hold),
+    tool: request.loggedTool ?? "",
     toolDigest: fullDigestOf(definition),
     argumentsHash: sha256(text),
     copy,
     concealed: [...unshown, ...concealed],
     caller: caller && { id: caller.id, issuer: caller.issuer, tenant: caller.tenant, aliases: caller.aliases },
-    correlationId: trace.correlationId,
+    correlationId: request.correlationId,
     rule: verdict.rule,
-    reasons: recordedReasons(verdict.reasons, tool, trace.tool),
+    reasons: recordedReasons(verdict.reasons, tool, request.loggedTool),
     policyId: verdict.policyId,
     quorum: { approvers: demands.approvers, allowSelf: demands.allowSelf },
     timeoutMs: demands.timeoutMs,

@@ -3,13 +3,13 @@ import type { ApprovalQuery, HeldCallStatus } from "../../lib/channel/approvals.
 const ANSWER_TIMEOUT_MS = 10_000;
 const OUT_OF_REACH: HeldCallStatus = { state: "refused", reason: "the control plane cannot be reached" };
 
-/** Puts questions about approvals to the control plane. Without its answer, every one is refused. */
+/** Asks the control plane about approvals. Without its answer, every query is refused. */
 export class ApprovalLink {
-  readonly #awaited = new Map<number, (standing: HeldCallStatus) => void>();
+  readonly #awaited = new Map<number, (status: HeldCallStatus) => void>();
   #lastId = 0;
   #send: ((query: ApprovalQuery) => void) | undefined;
 
-  /** Questions that were put on an earlier connection will get no answer. */
+  /** Queries that were sent on an earlier connection will get no answer. */
   connect(send: ((query: ApprovalQuery) => void) | undefined): void {
     this.#send = send;
     for (const settle of this.#awaited.values()) settle(OUT_OF_REACH);
@@ -20,10 +20,10 @@ export class ApprovalLink {
     if (!send) return Promise.resolve(OUT_OF_REACH);
     const queryId = ++this.#lastId;
     return new Promise((resolve) => {
-      const settle = (standing: HeldCallStatus): void => {
+      const settle = (status: HeldCallStatus): void => {
         clearTimeout(timer);
         this.#awaited.delete(queryId);
-        resolve(standing);
+        resolve(status);
       };
       const timer = setTimeout(settle, ANSWER_TIMEOUT_MS, OUT_OF_REACH).unref();
       this.#awaited.set(queryId, settle);
@@ -31,7 +31,7 @@ export class ApprovalLink {
     });
   }
 
-  answered(queryId: number, standing: HeldCallStatus): void {
-    this.#awaited.get(queryId)?.(standing);
+  receive(queryId: number, status: HeldCallStatus): void {
+    this.#awaited.get(queryId)?.(status);
   }
 }

@@ -1,18 +1,18 @@
 import { metaOf, notification } from "../../lib/mcp/message.ts";
-import type { Case } from "../snapshot/judge.ts";
+import type { JudgedRequest } from "../request/context.ts";
 
 const INTERVAL_MS = 5000;
 /** Progress must rise, so ours stays below what the server is likely to report afterwards. */
 const STEP = 1e-6;
 
 /** Tells a client that asked for progress what its call is waiting for, until the function that it gives is called. */
-export function reportProgress({ body: { message }, passage: { responder } }: Case, approvalId: string): () => void {
+export function reportProgress({ message, responder }: JudgedRequest, approvalId: string): () => void {
   const progressToken = message.kind === "request" ? metaOf(message.params)?.progressToken : undefined;
   if (progressToken === undefined) return () => {};
   let sent = 0;
   const send = (): void => {
     const params = { progressToken, progress: ++sent * STEP, message: `Waiting for approval ${approvalId}` };
-    responder.frame({ event: "message", data: notification("notifications/progress", params).text });
+    responder.writeEvent({ event: "message", data: notification("notifications/progress", params).text });
   };
   responder.open();
   send();

@@ -2,7 +2,7 @@ import type { HeldCallStatus } from "../../lib/channel/approvals.ts";
 import type { ApprovalNote, Effect, Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
 
-/** The approval gate's ruling, under the rule that held the call. */
+/** The approval gate's verdict, under the rule that held the call. */
 export function approvalVerdict(held: Verdict, effect: Effect, reason: string, approval: ApprovalNote): Verdict {
   return { ...held, effect, gate: "approval", reasons: [...held.reasons, reason], approval };
 }

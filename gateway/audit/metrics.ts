@@ -13,7 +13,7 @@ const RETIRED_POLICY_MS = 15 * 60_000;
 type Labels = Partial<Record<string, string | number>>;
 type Series = Counter | Gauge;
 
-/** The metrics of one process, which may run several gateways. */
+/** The metrics of one process, which may run several sidecars and MCPGateways. */
 export class GatewayMetrics {
   readonly registry = new Registry();
   readonly toolCalls = this.#counter(
@@ -75,9 +75,9 @@ export class GatewayMetrics {
     "tool",
   );
   readonly #resultsFiltered = this.#counter("tool_results_filtered_total", "Findings of the rules on results.", "tool");
-  readonly passedCalls = this.#counter(
+  readonly forwardedCalls = this.#counter(
     "gateway_calls_total",
-    "Calls of listed tools that an MCPGateway passed to a server's gateway, by how they ended.",
+    "Calls of listed tools that an MCPGateway forwarded to a sidecar, by how they ended.",
     "gateway",
     "tool",
     "status",
@@ -95,8 +95,8 @@ export class GatewayMetrics {
     registers: [this.registry],
   });
   readonly #policies = this.#gauge("egress_policy_info", "1 for each policy in force.", "policy", "mode", "policy_id");
-  readonly stale = this.#gauge("snapshot_stale", "1 while the gateway is cut off from the operator.");
-  readonly #up = this.#gauge("mcp_server_up", "1 if the server answered the gateway's last listing of its tools.");
+  readonly stale = this.#gauge("snapshot_stale", "1 while it is cut off from the operator.");
+  readonly #up = this.#gauge("mcp_server_up", "1 if the server answered the last listing of its tools.");
   readonly #state = this.#gauge("mcp_server_state", "1 initializing, 2 ready, 3 degraded.");
   readonly #inForce = new Map<string, Labels[]>();
 
@@ -104,8 +104,8 @@ export class GatewayMetrics {
     registerDroppedLines(this.registry);
   }
 
-  /** `tool` must be a label from the catalog, never a caller's text. */
-  found(server: string, { eventType, details }: Finding, tool: string): void {
+  /** `tool` must be from `ToolLabels`, never a caller's text. */
+  countFinding(server: string, { eventType, details }: Finding, tool: string): void {
     const labels = { mcp_server: server, tool };
     if (eventType === "DigestMismatchEvent")
       this.#digestMismatches.inc({ ...labels, enforcement: String(details?.enforcement) });
@@ -113,7 +113,7 @@ export class GatewayMetrics {
     else if (eventType === "ToolResultFiltered") this.#resultsFiltered.inc(labels);
   }
 
-  refusedBy(server: string, { gate }: Verdict, tool: string): void {
+  countAccessDenial(server: string, { gate }: Verdict, tool: string): void {
     if (gate === "access") this.#accessDenied.inc({ mcp_server: server, tool, reason: "tool_not_in_access_policy" });
   }
 

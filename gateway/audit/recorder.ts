@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { Spans } from "../../lib/export/spans.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
@@ -11,9 +10,10 @@ import { sha256 } from "../../policy/hash.ts";
 import { unlessSecret, WITHHELD_NAME } from "../../policy/match/secrets.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewayMetrics } from "./metrics.ts";
-import type { Catalog } from "../catalog/catalog.ts";
+import type { CallTrace } from "../request/context.ts";
+import { ToolLabels } from "./tool-labels.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import type { VerdictCounts } from "./verdict-counts.ts";
+import { VerdictCounts } from "./verdict-counts.ts";
 
 const ACTIONS: Record<Effect, Action> = { allow: "allow", deny: "deny", hold: "require_approval" };
 
@@ -43,28 +43,6 @@ function keepArguments(record: CallRecord, call: Call | undefined): void {
   record.arguments_concealed = concealed;
 }
 
-/** What the records of one call share. A request that could not be read has no `call`. */
-export interface Trace {
-  correlationId: string;
-  call?: Call;
-  /** The tool's name as it may be written down. */
-  tool?: string;
-  /** At an MCPGateway, the server that the call was for. */
-  server?: string;
-  snapshotId?: string;
-  startedAt: number;
-}
-
-export function newTrace(call?: Call, snapshotId?: string, correlationId: string = randomUUID()): Trace {
-  return {
-    correlationId,
-    call,
-    tool: call?.tool && unlessSecret(call.tool),
-    snapshotId,
-    startedAt: performance.now(),
-  };
-}
-
 /** How a dispatched call ended. */
 export interface Ending {
   errorType?: string;
@@ -79,16 +57,16 @@ export interface RecorderParts {
   argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
   logger: Logger;
-  tallies: VerdictCounts;
-  catalog: Catalog;
-  snapshots: SnapshotHolder;
+  snapshots: Pick<SnapshotHolder, "cutOffSince">;
   spans?: Spans;
 }
 
-/** One judgement feeds the verdict log, the metrics, the diagnostics and the tallies behind Kubernetes Events. */
+/** One verdict feeds the verdict log, the metrics, the diagnostics and the counts behind Kubernetes Events. */
 export class Recorder {
-  /** From then on, a call that ends with no answer was cut by this gateway, whatever its exchange reports. */
+  /** From then on, a call that ends with no answer was cut by this process, whatever its exchange reports. */
   isClosing = false;
+  readonly counts = new VerdictCounts();
+  readonly labels = new ToolLabels();
   readonly #parts: RecorderParts;
 
   constructor(parts: RecorderParts) {
@@ -108,20 +86,19 @@ export class Recorder {
   }
 
   /** A refusal that, for want of a log, is only counted. */
-  unrecorded(): void {
+  countUnrecorded(): void {
     this.#parts.metrics.refused.inc({ mcp_server: this.#parts.server, gate: "log" });
   }
 
-  judged(trace: Trace, { verdict, findings }: Evaluation, written: Written): void {
+  recordVerdict(trace: CallTrace, { verdict, findings }: Evaluation, written: Written): void {
     const { server, log, metrics } = this.#parts;
-    this.found(trace, findings);
+    this.recordFindings(trace, findings);
     const isAllowed = verdict.effect === "allow";
     const refusalType = verdict.gate === "l7" ? "EgressPolicyEnforced" : "ToolCallRefused";
     const record = this.#recordOf(isAllowed ? "ToolCallAllowed" : refusalType, trace, verdict);
     record.outcome = isAllowed ? "allow" : "deny";
     record.action = ACTIONS[verdict.effect];
-    if (this.#parts.snapshots.inForce?.snapshot.guards?.audit?.arguments === "Redacted")
-      keepArguments(record, trace.call);
+    if (trace.snapshot?.guards?.audit?.arguments === "Redacted") keepArguments(record, trace.call);
     if (record.event_type === "EgressPolicyEnforced") {
       metrics.enforced.inc({
         mcp_server: server,
@@ -129,29 +106,36 @@ export class Recorder {
         rule_kind: verdict.ruleKind,
         policy_id: verdict.policyId,
       });
-      this.#announce(record, verdict);
+      this.#logAndCount(record, verdict);
     } else if (!isAllowed) {
       metrics.refused.inc({ mcp_server: server, gate: verdict.gate });
-      metrics.refusedBy(server, verdict, this.#labelOf(trace));
-      if (verdict.gate !== "framing") this.#announce(record, verdict);
+      metrics.countAccessDenial(server, verdict, this.labels.labelOf(trace.loggedTool));
+      if (verdict.gate !== "framing") this.#logAndCount(record, verdict);
     }
     this.#parts.spans?.judged(trace, record);
     log.appendCall(record, written);
   }
 
+  /** For a verdict that no policy gave. With no log it is only counted. */
+  recordOrCount(trace: CallTrace, verdict: Verdict, written: Written): void {
+    if (!this.fault) return this.recordVerdict(trace, { verdict, findings: [] }, written);
+    this.countUnrecorded();
+    written(false);
+  }
+
   /** The call waits for this approval, which it or an identical call asked for. */
-  held(trace: Trace, ruling: Verdict, approvalId: string, expiresAt: number | undefined): void {
-    const record = { ...this.#recordOf("ToolApprovalRequested", trace, ruling), approval_id: approvalId };
+  recordHold(trace: CallTrace, verdict: Verdict, approvalId: string, expiresAt: number | undefined): void {
+    const record = { ...this.#recordOf("ToolApprovalRequested", trace, verdict), approval_id: approvalId };
     this.#parts.log.appendDetailed(record, { expires_at: expiresAt && new Date(expiresAt).toISOString() });
   }
 
-  found(trace: Trace, findings: readonly Finding[]): void {
+  recordFindings(trace: CallTrace, findings: readonly Finding[]): void {
     const { server, log, metrics } = this.#parts;
     for (const finding of findings) {
       const record = this.#recordOf(finding.eventType ?? "EgressPolicyViolationObserved", trace, finding);
       if (finding.eventType) {
         log.appendDetailed(record, finding.details ?? {});
-        metrics.found(server, finding, this.#labelOf(trace));
+        metrics.countFinding(server, finding, this.labels.labelOf(trace.loggedTool));
       } else {
         record.would_be_action = ACTIONS[finding.effect];
         log.appendCall(record);
@@ -161,18 +145,18 @@ export class Recorder {
           policy_id: finding.policyId,
         });
       }
-      this.#announce(record, finding);
+      this.#logAndCount(record, finding);
     }
   }
 
-  ended(trace: Trace, { errorType: reported, resultBytes, endedAt = performance.now() }: Ending): void {
+  recordEnding(trace: CallTrace, { errorType: reported, resultBytes, endedAt = performance.now() }: Ending): void {
     const errorType = this.isClosing && reported && resultBytes === undefined ? "GatewayStopped" : reported;
-    const { correlationId, tool: name, startedAt } = trace;
+    const { correlationId, loggedTool: name, startedAt } = trace;
     this.#parts.spans?.ended(trace, errorType);
     if (name === undefined) return;
-    const { server, log, metrics, catalog } = this.#parts;
+    const { server, log, metrics } = this.#parts;
     const elapsedMs = endedAt - startedAt;
-    const tool = catalog.labelOf(name);
+    const tool = this.labels.labelOf(name);
     metrics.toolCalls.inc({ mcp_server: server, tool, status: errorType ? "error" : "success" });
     metrics.toolDuration.observe({ mcp_server: server, tool }, elapsedMs / 1000);
     if (errorType) metrics.toolErrors.inc({ mcp_server: server, tool, error_type: errorType });
@@ -187,12 +171,8 @@ export class Recorder {
     });
   }
 
-  #labelOf({ tool }: Trace): string {
-    return this.#parts.catalog.labelOf(tool ?? "");
-  }
-
-  #recordOf(type: CallRecord["event_type"], trace: Trace, ruling: Verdict): CallRecord {
-    const { correlationId, call, tool, snapshotId } = trace;
+  #recordOf(type: CallRecord["event_type"], trace: CallTrace, verdict: Verdict): CallRecord {
+    const { correlationId, call, loggedTool: tool, snapshotId } = trace;
     const { argumentsKey } = this.#parts;
     const prompt = call?.prompt && unlessSecret(call.prompt);
     return {
@@ -203,16 +183,16 @@ export class Recorder {
       method: call?.method,
       tool,
       prompt,
-      gate: ruling.gate,
-      rule_kind: ruling.ruleKind,
-      rule: ruling.rule,
-      reasons: recordedReasons(ruling.reasons, call?.tool ?? call?.prompt, tool ?? prompt),
-      policy_id: ruling.policyId,
+      gate: verdict.gate,
+      rule_kind: verdict.ruleKind,
+      rule: verdict.rule,
+      reasons: recordedReasons(verdict.reasons, call?.tool ?? call?.prompt, tool ?? prompt),
+      policy_id: verdict.policyId,
       snapshot_id: snapshotId,
       stale: this.#parts.snapshots.cutOffSince === undefined ? undefined : true,
       identity_context: identityOf(call?.caller),
-      approval_id: ruling.approval?.id,
-      decided_by: ruling.approval?.decidedBy,
+      approval_id: verdict.approval?.id,
+      decided_by: verdict.approval?.decidedBy,
       arguments_hash: call?.payload && argumentsKey.argumentsHash(sha256(call.payload.text), call.caller),
       arguments_key_id: call?.payload && argumentsKey.id,
       arguments_empty: call?.payload?.text === "{}" || undefined,
@@ -220,11 +200,11 @@ export class Recorder {
     };
   }
 
-  #announce(record: CallRecord, { rule, policyId, effect }: Verdict): void {
+  #logAndCount(record: CallRecord, { rule, policyId, effect }: Verdict): void {
     const { event_type: eventType, tool, method, reasons = [], correlation_id } = record;
     const reason = reasons.join("; ");
     const hold = effect === "hold" && { isHold: true };
-    this.#parts.tallies.add({ eventType, subject: tool ?? method ?? "", rule, reason, policyId, ...hold });
+    this.counts.add({ eventType, subject: tool ?? method ?? "", rule, reason, policyId, ...hold });
     this.#parts.logger.warn({ tool, reason, rule, policy_id: policyId, correlation_id }, snakeCase(eventType));
   }
 }

@@ -45,11 +45,11 @@ export class VerdictCounts {
     if (this.#batch || this.#open.size === 0) return this.#batch;
     const taken = [...this.#open].slice(0, BATCH_SIZE);
     for (const [key] of taken) this.#open.delete(key);
-    this.#batch = { batch: ++this.#batches, tallies: taken.map(([, tally]) => tally) };
+    this.#batch = { batch: ++this.#batches, tallies: taken.map(([, count]) => count) };
     return this.#batch;
   }
 
-  received(batch: number): void {
+  acknowledge(batch: number): void {
     if (this.#batch?.batch === batch) this.#batch = undefined;
   }
 }

@@ -1,88 +1,91 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Report, UpstreamHealth } from "../../lib/channel/messages.ts";
 import { messageOf } from "../../lib/logger.ts";
-import type { Message } from "../../lib/mcp/message.ts";
+import { SessionGone } from "../../lib/mcp/client/client.ts";
+import { clientMeta, versionHeader } from "../../lib/mcp/client/negotiate.ts";
+import type { Connection } from "../../lib/mcp/client/transport.ts";
+import { type Message, metaOf } from "../../lib/mcp/message.ts";
+import { STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import type { Call, Facts, Tool, ToolFacts } from "../../policy/call.ts";
 import { needsFreshListing } from "../../policy/gates/definitions.ts";
 import { skippedValidation } from "../../policy/gates/param-headers.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import type { Inbound } from "../request/context.ts";
-import {
-  type Context,
-  callersContext,
-  isTool,
-  listPages,
-  SessionGone,
-  sessionContext,
-} from "../upstream/list-tools.ts";
-import type { Owner } from "../upstream/owner.ts";
+import type { RequestContext } from "../request/context.ts";
+import type { ClientSession, Sessions } from "../sessions/sessions.ts";
+import { type CallerConnection, isTool, listTools } from "../upstream/list-tools.ts";
+import { ownerOf } from "../upstream/owner.ts";
 import type { Upstream } from "../upstream/upstream.ts";
+import { DefinitionFaults } from "./definition-faults.ts";
 import { type DriftParts, DriftWatch } from "./drift-watch.ts";
-import { Probe, type Probed } from "./probe.ts";
-import type { Session, Sessions } from "../sessions/sessions.ts";
-import { ToolCensus } from "./definition-faults.ts";
-import { type Vantage, Vantages } from "./tool-list-cache.ts";
-import { isWithin, type View, viewOf, withPage } from "./tool-list.ts";
+import { Probe, type ProbeResult } from "./probe.ts";
+import { type ToolListCache, ToolListCaches } from "./tool-list-cache.ts";
+import { isWithin, type ToolList, toolListOf, withPage } from "./tool-list.ts";
 
 const LISTING_TIMEOUT_MS = 10_000;
-/** Made-up names cost the server no more than one listing in this time, for each vantage. */
+/** Made-up names cost the server no more than one listing in this time, for each cache. */
 const MISS_GAP_MS = 100;
-const SUSPICION_DELAY_MS = 2000;
+const PROBE_SOON_MS = 2000;
 
 export interface CatalogParts extends DriftParts {
   upstream: Upstream;
-  sessions: Sessions;
+  sessions: Pick<Sessions, "forget">;
 }
 
-export type Known = ToolFacts & Pick<Facts, "isQuarantined">;
+export type CatalogFacts = ToolFacts & Pick<Facts, "isQuarantined">;
 
-/** Whom the server is talking to: a session, or else an owner. */
-export interface Audience {
+type Session = ClientSession & { readonly connection: Connection };
+
+/** Whom the server is talking to. A server may list other tools to each. */
+export type Recipient = Pick<RequestContext<Session>, "session" | "caller" | "via">;
+
+/** Where a caller's listing is made, and where it is kept. */
+interface ListingTarget {
+  as: CallerConnection;
+  cache: ToolListCache;
   session: Session | undefined;
-  owner?: Owner;
 }
 
-/** Where a listing is made. */
-interface Place {
-  vantage: Vantage;
-  context: Context;
-  session: Session | undefined;
+/** The caller's session or else its revision and, if it is stateless, what it says of itself. */
+function connectionOf(request: RequestContext<Session>): CallerConnection {
+  const { session, message, isStateless } = request;
+  const version = request.headers.get("mcp-protocol-version") ?? (isStateless ? STATELESS_REVISION : undefined);
+  const headers = versionHeader(version);
+  if (session) return { connection: { ...session.connection, ...(version && { headers }) }, meta: {} };
+  const given = isStateless && message?.kind === "request" ? metaOf(message.params) : undefined;
+  const meta = Object.fromEntries(given ? Object.keys(clientMeta()).map((key) => [key, given[key]]) : []);
+  return { connection: { isStateless, headers }, meta, owner: ownerOf(request) };
 }
 
-/** What the gateway knows of the server's tools, from its own listings and from those that pass through. */
+/** What the sidecar knows of the server's tools, from its own listings and from those that pass through. */
 export class Catalog {
   health: UpstreamHealth = { state: "unknown" };
   readonly #parts: CatalogParts;
   readonly #closing = new AbortController();
   readonly #probe: Probe;
   readonly #drift: DriftWatch;
-  readonly #census: ToolCensus;
-  readonly #vantages = new Vantages();
+  readonly #faults: DefinitionFaults;
+  readonly #caches = new ToolListCaches();
   /** A change that one caller with no session hears of may be a change for all. */
-  #sessionlessVoidedAt = -1;
-  /** The server may list by who asks, so the gateway's own listing does not speak for callers with no session. */
+  #sessionlessInvalidatedAt = -1;
+  /** The server may list by who asks, so the sidecar's own listing does not hold for callers with no session. */
   #hasSessionlessDiffered = false;
-  #own: View | undefined;
+  #own: ToolList | undefined;
   #ownChangedAt = -1;
 
   constructor(parts: CatalogParts) {
     this.#parts = parts;
     this.#drift = new DriftWatch(parts);
-    this.#census = new ToolCensus(parts);
-    this.#probe = new Probe(parts.upstream, this.#closing.signal, (result) => this.#probed(result));
+    this.#faults = new DefinitionFaults(parts);
+    this.#probe = new Probe(parts.upstream, this.#closing.signal, (result) => this.#onProbeResult(result));
   }
 
   get drift(): Report["drift"] {
     return this.#drift.report;
   }
 
-  labelOf(tool: string): string {
-    return this.#census.labelOf(tool);
-  }
-
-  /** Something suggests that the server is gone or has changed, so look soon. */
-  suspect(): void {
-    if (this.health.state === "up") this.#probe.runWithin(SUSPICION_DELAY_MS);
+  /** For when something suggests that the server is gone or has changed. */
+  probeSoon(): void {
+    if (this.health.state === "up") this.#probe.runWithin(PROBE_SOON_MS);
   }
 
   close(): void {
@@ -91,154 +94,145 @@ export class Catalog {
 
   snapshotChanged(): void {
     if (this.#drift.snapshotChanged()) this.#probe.runWithin(0);
-    if (this.#own) this.#census.count(this.#own);
-    this.#watchBlockingDrift();
+    if (this.#own) this.#faults.check(this.#own);
+    this.#probeWhileBlocked();
   }
 
   /** Takes every message from the server, before it is filtered. */
-  observe(message: Message, audience: Audience): void {
-    const { session } = audience;
+  learnFrom(message: Message, recipient: Recipient): void {
+    const { session } = recipient;
     if (message.kind === "notification" && message.method === "notifications/tools/list_changed") {
-      this.#vantageOf(audience).void();
-      if (!session) this.#sessionlessVoidedAt = performance.now();
-      return this.suspect();
+      this.#cacheOf(recipient).invalidate();
+      if (!session) this.#sessionlessInvalidatedAt = performance.now();
+      return this.probeSoon();
     }
     if (message.kind !== "response" || !Array.isArray(message.result?.tools)) return;
     const { tools, nextCursor = null } = message.result;
-    const vantage = this.#vantageOf(audience);
-    const page = viewOf(tools.filter(isTool), performance.now(), this.#own, vantage.view);
-    const view = withPage(vantage.view, page, nextCursor !== null);
+    const cache = this.#cacheOf(recipient);
+    const page = toolListOf(tools.filter(isTool), performance.now(), this.#own, cache.list);
+    const list = withPage(cache.list, page, nextCursor !== null);
     if (!session && !isWithin(page, this.#own)) {
-      this.#sessionlessVoidedAt = page.since;
+      this.#sessionlessInvalidatedAt = page.since;
       this.#hasSessionlessDiffered = true;
     }
-    this.#vantages.keep(vantage, view, this.#own);
-    this.#census.count(page);
+    this.#caches.store(cache, list, this.#own);
+    this.#faults.check(page);
     // Pages may have been joined wrongly, so only a single one is taken as proof of drift.
-    const proof = { ...page, isPartial: view.isPartial === true || view.listing !== page.listing };
-    this.#witness(proof, vantage, session && { vantage, session, context: sessionContext(session) });
+    const proof = { ...page, isPartial: list.isPartial === true || list.listing !== page.listing };
+    this.#checkDrift(proof, cache, session && { cache, session, as: { connection: session.connection, meta: {} } });
   }
 
-  /** For filtering a list. One page of several is judged beside the gateway's own listing. */
-  listFacts(audience: Audience): Known {
-    const { view } = this.#vantageOf(audience);
-    const whole = view && !view.isPartial && view.since > this.#ownChangedAt ? view : (this.#own ?? view);
+  /** For filtering a list. One page of several is judged beside the sidecar's own listing. */
+  factsForList(recipient: Recipient): CatalogFacts {
+    const { list } = this.#cacheOf(recipient);
+    const whole = list && !list.isPartial && list.since > this.#ownChangedAt ? list : (this.#own ?? list);
     const { isQuarantined } = this.#drift;
-    return { listing: whole?.listing, ambiguous: (view ?? whole)?.ambiguous, isQuarantined };
+    return { listing: whole?.listing, ambiguous: (list ?? whole)?.ambiguous, isQuarantined };
   }
 
   /** The definition in force for a tool call. It asks the server only if it must, and never rejects. */
-  factsFor(
+  factsForCall(
     snapshot: Snapshot,
     call: Call,
-    { inbound, session }: { inbound: Inbound; session: Session | undefined },
+    request: RequestContext<Session>,
     isFresh = false,
-  ): Known | Promise<Known> {
+  ): CatalogFacts | Promise<CatalogFacts> {
     if (this.#drift.isQuarantined) return { isQuarantined: true };
+    const { session } = request;
     const name = call.tool ?? "";
     const mustList = isFresh || needsFreshListing(snapshot, call);
     const own = this.#ownFor(session);
     if (!mustList && own?.listing.has(name)) return this.#factsIn(own, call);
 
-    const context = session ? sessionContext(session, inbound) : callersContext(inbound);
-    const vantage = session ? this.#vantages.ofSession(session) : this.#vantages.ofSessionless(context);
-    const { view } = vantage;
-    const voidedAt = Math.max(this.#ownChangedAt, session ? vantage.voidedAt : this.#sessionlessVoidedAt);
-    const isCurrent = view !== undefined && view.since >= voidedAt;
-    const isKnown = isCurrent && view.listing.has(name);
+    const as = connectionOf(request);
+    const cache = session ? this.#caches.ofSession(session) : this.#caches.ofSessionless(as);
+    const { list } = cache;
+    const invalidatedAt = Math.max(this.#ownChangedAt, session ? cache.invalidatedAt : this.#sessionlessInvalidatedAt);
+    const isKnown = list !== undefined && list.since >= invalidatedAt && list.listing.has(name);
     const needsAll = snapshot.guards?.headers?.exposure?.onViolation === "Refuse";
-    if (!mustList && isKnown && !(needsAll && view.isPartial)) return this.#factsIn(view, call);
-    return this.#list({ vantage, context, session }, isKnown ? 0 : MISS_GAP_MS).then((listed) =>
-      this.#factsIn(listed, call),
-    );
+    if (!mustList && isKnown && !(needsAll && list.isPartial)) return this.#factsIn(list, call);
+    return this.#refresh({ cache, as, session }, isKnown ? 0 : MISS_GAP_MS).then((fresh) => this.#factsIn(fresh, call));
   }
 
-  #vantageOf({ session, owner }: Audience): Vantage {
-    return session ? this.#vantages.ofSession(session) : this.#vantages.ofSessionless({ owner });
+  #cacheOf(recipient: Recipient): ToolListCache {
+    const { session } = recipient;
+    return session ? this.#caches.ofSession(session) : this.#caches.ofSessionless({ owner: ownerOf(recipient) });
   }
 
-  /** The gateway's own listing, unless this caller may have been shown something else. */
-  #ownFor(session: Session | undefined): View | undefined {
+  /** The sidecar's own listing, unless this caller may have been shown something else. */
+  #ownFor(session: Session | undefined): ToolList | undefined {
     const own = this.#own;
     if (!session)
-      return own && own.since > this.#sessionlessVoidedAt && !this.#hasSessionlessDiffered ? own : undefined;
-    const { view, voidedAt } = this.#vantages.ofSession(session);
-    return voidedAt < 0 && (!view || (view.isPartial && isWithin(view, own))) ? own : undefined;
+      return own && own.since > this.#sessionlessInvalidatedAt && !this.#hasSessionlessDiffered ? own : undefined;
+    const { list, invalidatedAt } = this.#caches.ofSession(session);
+    return invalidatedAt < 0 && (!list || (list.isPartial && isWithin(list, own))) ? own : undefined;
   }
 
-  #factsIn(view: View | undefined, call: Call): Known {
+  #factsIn(list: ToolList | undefined, call: Call): CatalogFacts {
     const { server, metrics } = this.#parts;
     const { isQuarantined } = this.#drift;
-    const facts = {
-      tool: view?.listing.get(call.tool ?? ""),
-      listing: view?.listing,
-      ambiguous: view?.ambiguous,
-      isQuarantined,
-    };
+    const { listing, ambiguous } = list ?? {};
+    const facts = { tool: listing?.get(call.tool ?? ""), listing, ambiguous, isQuarantined };
     const reason = skippedValidation(call, facts);
     if (reason) metrics.paramValidationSkipped.inc({ mcp_server: server, reason });
     return facts;
   }
 
-  #list(place: Place, gapMs: number): Promise<View | undefined> {
-    const { vantage } = place;
-    const list = async (): Promise<View | undefined> => {
+  #refresh(target: ListingTarget, gapMs: number): Promise<ToolList | undefined> {
+    const { cache } = target;
+    const refresh = async (): Promise<ToolList | undefined> => {
       const since = performance.now();
-      const tools = await this.#ask(place);
+      const tools = await this.#listAs(target);
       if (!tools) return undefined;
-      const view = viewOf(tools, since, this.#own, vantage.view);
-      if (since >= (vantage.view?.since ?? 0)) this.#vantages.keep(vantage, view, this.#own);
-      this.#census.count(view);
-      this.#witness(view, vantage, place);
-      return view;
+      const list = toolListOf(tools, since, this.#own, cache.list);
+      if (since >= (cache.list?.since ?? 0)) this.#caches.store(cache, list, this.#own);
+      this.#faults.check(list);
+      this.#checkDrift(list, cache, target);
+      return list;
     };
     const fail = (error: unknown): undefined => {
-      this.#parts.logger.error({ err: error }, "a listing of the server's tools failed inside the gateway");
+      this.#parts.logger.error({ err: error }, "a listing of the server's tools failed inside the sidecar");
     };
-    return this.#vantages.next(vantage, gapMs, () => list().catch(fail));
+    return this.#caches.schedule(cache, gapMs, () => refresh().catch(fail));
   }
 
-  async #ask({ context, session }: Place): Promise<Tool[] | undefined> {
+  async #listAs({ as, session }: ListingTarget): Promise<Tool[] | undefined> {
     const { upstream, sessions, snapshots, logger } = this.#parts;
     const timeoutMs = Math.min(LISTING_TIMEOUT_MS, snapshots.inForce?.snapshot.settings.callTimeoutMs ?? Infinity);
     try {
-      return await listPages(
-        upstream,
-        context,
-        AbortSignal.any([this.#closing.signal, AbortSignal.timeout(timeoutMs)]),
-      );
+      return await listTools(upstream, AbortSignal.any([this.#closing.signal, AbortSignal.timeout(timeoutMs)]), as);
     } catch (error) {
-      // A refused call never meets the server's 404, which is what tells a client to initialize again.
+      // A refused call never gets the server's 404, which is what tells a client to initialize again.
       if (session && error instanceof SessionGone) sessions.forget(session);
       logger.warn({ detail: messageOf(error) }, "cannot list the server's tools for a caller");
-      this.suspect();
+      this.probeSoon();
       return undefined;
     }
   }
 
-  #witness(view: View, from: Vantage, place: Place | undefined): void {
-    this.#drift.sawCallers({ from, view, listAgain: place && (() => this.#list(place, MISS_GAP_MS)) });
-    this.#watchBlockingDrift();
+  #checkDrift(list: ToolList, from: ToolListCache, target: ListingTarget | undefined): void {
+    this.#drift.checkCallers({ from, list, listAgain: target && (() => this.#refresh(target, MISS_GAP_MS)) });
+    this.#probeWhileBlocked();
   }
 
   /** While a block stops every call, only the probe can see the drift end. */
-  #watchBlockingDrift(): void {
-    if (this.drift?.action === "block") this.suspect();
+  #probeWhileBlocked(): void {
+    if (this.drift?.action === "block") this.probeSoon();
   }
 
-  #probed({ health, tools, since }: Probed): void {
+  #onProbeResult({ health, tools, since }: ProbeResult): void {
     const { logger, onChange } = this.#parts;
-    const isNews = !isDeepStrictEqual(health, this.health);
+    const hasChanged = !isDeepStrictEqual(health, this.health);
     this.health = health;
     if (tools) {
       const before = this.#own;
-      const own = viewOf(tools, since, before);
+      const own = toolListOf(tools, since, before);
       if (before && !(isWithin(own, before) && isWithin(before, own))) this.#ownChangedAt = since;
       this.#own = own;
-      this.#census.count(own);
-      this.#drift.sawOwn(own);
-      this.#watchBlockingDrift();
-    } else if (isNews) logger.warn({ detail: health.detail }, "cannot list the server's tools");
-    if (isNews) onChange();
+      this.#faults.check(own);
+      this.#drift.checkOwn(own);
+      this.#probeWhileBlocked();
+    } else if (hasChanged) logger.warn({ detail: health.detail }, "cannot list the server's tools");
+    if (hasChanged) onChange();
   }
 }

@@ -6,8 +6,8 @@ import { type Drift, driftOf } from "../../policy/gates/drift.ts";
 import { parseServerId, serverSource } from "../../policy/names.ts";
 import type { GatewayMetrics } from "../audit/metrics.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import type { VerdictCounts } from "../audit/verdict-counts.ts";
-import type { View } from "./tool-list.ts";
+import type { Recorder } from "../audit/recorder.ts";
+import type { ToolList } from "./tool-list.ts";
 
 const EVENT_TYPE = "CapabilityViolationDetected";
 
@@ -22,26 +22,26 @@ export interface DriftParts {
   snapshots: SnapshotHolder;
   log: VerdictLog;
   metrics: GatewayMetrics;
-  tallies: VerdictCounts;
+  recorder: Recorder;
   logger: Logger;
   /** Something that is reported has changed. */
   onChange: () => void;
   quarantine?: QuarantineStore;
 }
 
-/** A caller's listing that showed drift, which the gateway's own may never show. */
-interface Witness {
+/** A caller's listing that showed drift, which the sidecar's own may never show. */
+interface CallerListing {
   from: object;
-  view: View;
+  list: ToolList;
   /** Lists from there again, if that can be done. */
-  listAgain?: () => Promise<View | undefined>;
+  listAgain?: () => Promise<ToolList | undefined>;
 }
 
 /** Records and reports drift, and holds a quarantine until the control plane has made it last. */
 export class DriftWatch {
   readonly #parts: DriftParts;
-  #own: View | undefined;
-  #witness: Witness | undefined;
+  #own: ToolList | undefined;
+  #callerListing: CallerListing | undefined;
   #current: Report["drift"];
   #latched: Report["drift"];
   #hasQuarantineBlock = false;
@@ -60,20 +60,21 @@ export class DriftWatch {
     return this.#latched ?? this.#current;
   }
 
-  sawOwn(view: View): void {
-    if (view.since < this.#liftedAt) return;
-    this.#own = view;
-    const witness = this.#witness;
-    if (witness?.listAgain) void witness.listAgain().then((again) => again ?? this.#dismiss(witness));
-    else if (witness && witness.view.since < view.since) this.#witness = undefined;
+  checkOwn(list: ToolList): void {
+    if (list.since < this.#liftedAt) return;
+    this.#own = list;
+    const callerListing = this.#callerListing;
+    if (callerListing?.listAgain) void callerListing.listAgain().then((again) => again ?? this.#dismiss(callerListing));
+    else if (callerListing && callerListing.list.since < list.since) this.#callerListing = undefined;
     this.#assess();
   }
 
-  sawCallers(witness: Witness): void {
+  checkCallers(callerListing: CallerListing): void {
     const snapshot = this.#parts.snapshots.inForce?.snapshot;
-    if (!snapshot || witness.view.since < this.#liftedAt) return;
-    if (driftOf(snapshot, witness.view.listing)) this.#witness = witness;
-    else if (this.#witness?.from === witness.from && !witness.view.isPartial) this.#witness = undefined;
+    if (!snapshot || callerListing.list.since < this.#liftedAt) return;
+    if (driftOf(snapshot, callerListing.list.listing)) this.#callerListing = callerListing;
+    else if (this.#callerListing?.from === callerListing.from && !callerListing.list.isPartial)
+      this.#callerListing = undefined;
     this.#assess();
   }
 
@@ -91,7 +92,7 @@ export class DriftWatch {
     if (hasBlock) this.#latch(undefined);
     if (isLifted) {
       this.#liftedAt = performance.now();
-      this.#own = this.#witness = undefined;
+      this.#own = this.#callerListing = undefined;
     }
     this.#assess(before);
     return isLifted;
@@ -102,16 +103,16 @@ export class DriftWatch {
     this.#latched = drift;
   }
 
-  #dismiss(witness: Witness): void {
-    if (this.#witness === witness) this.#witness = undefined;
+  #dismiss(callerListing: CallerListing): void {
+    if (this.#callerListing === callerListing) this.#callerListing = undefined;
     this.#assess();
   }
 
   #assess(before = this.report): void {
-    const delivery = this.#parts.snapshots.inForce;
-    if (!delivery) return;
-    const { snapshot, snapshotId } = delivery;
-    const drift = driftOf(snapshot, this.#witness?.view.listing) ?? driftOf(snapshot, this.#own?.listing);
+    const inForce = this.#parts.snapshots.inForce;
+    if (!inForce) return;
+    const { snapshot, snapshotId } = inForce;
+    const drift = driftOf(snapshot, this.#callerListing?.list.listing) ?? driftOf(snapshot, this.#own?.listing);
     const action = snapshot.guards?.capabilities?.enforcementMode ?? "alert";
     const current = drift && { violationType: drift.violationType, detail: drift.detail, action };
     if (drift && !isDeepStrictEqual(current, this.#current)) this.#record(drift, action, snapshotId);
@@ -121,12 +122,12 @@ export class DriftWatch {
   }
 
   #record({ violationType, detail, severity, field }: Drift, action: string, snapshotId: string): void {
-    const { server, log, metrics, tallies, logger } = this.#parts;
+    const { server, log, metrics, recorder, logger } = this.#parts;
     const rule = { source: serverSource(server), field };
     const violation = { violation_type: violationType, violation_detail: detail, enforcement_action: action, severity };
     log.appendState({ event_type: EVENT_TYPE, server, ...violation, rule, snapshot_id: snapshotId });
     metrics.capabilityViolations.inc({ mcp_server: server, violation_type: violationType });
-    tallies.add({ eventType: EVENT_TYPE, subject: "tools/list", rule, reason: `${detail} (${action})` });
+    recorder.counts.add({ eventType: EVENT_TYPE, subject: "tools/list", rule, reason: `${detail} (${action})` });
     logger.warn(violation, "capability_violation_detected");
   }
 }

@@ -1,39 +1,33 @@
+import { backoffMs } from "../../lib/backoff.ts";
 import { reportable, type UpstreamHealth } from "../../lib/channel/messages.ts";
-import { messageOf } from "../../lib/logger.ts";
-import { MAX_NAME_LENGTH } from "../../lib/mcp/protocol.ts";
+import { detailOf } from "../../lib/mcp/client/transport.ts";
 import type { Tool } from "../../policy/call.ts";
-import { secretsIn } from "../../policy/match/secrets.ts";
+import { isPrintableName } from "../audit/tool-labels.ts";
 import { listTools } from "../upstream/list-tools.ts";
-import { type Upstream, UpstreamFailure } from "../upstream/upstream.ts";
+import type { Upstream } from "../upstream/upstream.ts";
 
 const LISTING_TIMEOUT_MS = 60_000;
 const REFRESH_MS = 60_000;
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 5000;
+const RETRY = { firstMs: 250, longestMs: 5000 };
 
-export interface Probed {
+export interface ProbeResult {
   health: UpstreamHealth;
   /** Absent if the listing failed. */
   tools?: Tool[];
   since: number;
 }
 
-/** Whether a name from the server may go into a report or a label. */
-export function isPrintableName(name: string): boolean {
-  return name !== "" && name.length <= MAX_NAME_LENGTH && name.isWellFormed() && secretsIn(name).length === 0;
-}
-
-/** Lists the server's tools again and again, in conversations of the gateway's own. */
+/** Lists the server's tools again and again, on connections of the sidecar's own. */
 export class Probe {
   readonly #upstream: Upstream;
   readonly #closing: AbortSignal;
-  readonly #onResult: (result: Probed) => void;
+  readonly #onResult: (result: ProbeResult) => void;
   #timer: NodeJS.Timeout | undefined;
   #dueAt = Infinity;
   #isRunning = false;
   #failures = 0;
 
-  constructor(upstream: Upstream, closing: AbortSignal, onResult: (result: Probed) => void) {
+  constructor(upstream: Upstream, closing: AbortSignal, onResult: (result: ProbeResult) => void) {
     this.#upstream = upstream;
     this.#closing = closing;
     this.#onResult = onResult;
@@ -57,11 +51,11 @@ export class Probe {
     this.#isRunning = false;
     if (this.#closing.aborted) return;
     this.#failures = result.tools ? 0 : this.#failures + 1;
-    this.runWithin(result.tools ? REFRESH_MS : Math.min(FIRST_RETRY_MS * 2 ** (this.#failures - 1), LONGEST_RETRY_MS));
+    this.runWithin(result.tools ? REFRESH_MS : backoffMs(this.#failures - 1, RETRY));
     this.#onResult(result);
   }
 
-  async #list(since: number): Promise<Probed> {
+  async #list(since: number): Promise<ProbeResult> {
     try {
       const tools = await listTools(
         this.#upstream,
@@ -74,8 +68,7 @@ export class Probe {
         since,
       };
     } catch (error) {
-      const detail = error instanceof UpstreamFailure ? error.detail : messageOf(error);
-      return { health: { state: "down", detail: detail.slice(0, 1024).toWellFormed() }, since };
+      return { health: { state: "down", detail: detailOf(error).slice(0, 1024).toWellFormed() }, since };
     }
   }
 }

@@ -32,6 +32,6 @@ export class RefusalCounts {
 
   received(stream: string, batch: number): void {
     const counts = this.#byServer.values().find((each) => each.stream === stream);
-    counts?.verdicts.received(batch);
+    counts?.verdicts.acknowledge(batch);
   }
 }

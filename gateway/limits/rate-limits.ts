@@ -12,7 +12,7 @@ function refillMs({ limit }: Budget): number {
 }
 
 /** This replica's token buckets. Each is one number, the time at which it is full again, so a full one needs no entry. */
-export class Budgets {
+export class RateLimits {
   readonly #fullAt = new Map<string, number>();
   readonly #now: () => number;
   readonly #maxBuckets: number;

@@ -3,20 +3,15 @@ import { isObject } from "../../lib/mcp/json.ts";
 import { type Id, notification } from "../../lib/mcp/message.ts";
 import { META } from "../../lib/mcp/protocol.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import type { Responder } from "../request/context.ts";
-import type { Catalog } from "../catalog/catalog.ts";
-import type { ListName, Session, Sessions } from "../sessions/sessions.ts";
+import type { Catalog, Recipient } from "../catalog/catalog.ts";
+import { type Responder, requestIdOf } from "../request/context.ts";
+import type { Sessions } from "../sessions/sessions.ts";
 import { showsTool } from "./filters/list-filter.ts";
-import type { Reader } from "./filters/result-filter.ts";
+import type { ListName, ProxyRequest, ProxySession } from "./session.ts";
 
-interface Subscription extends Reader {
-  id: Id;
-  granted: unknown;
-}
-
-function tell(responder: Responder, list: ListName, subscriptionId?: Id): void {
+function sendListChanged(responder: Responder, list: ListName, subscriptionId?: Id): void {
   const params = subscriptionId === undefined ? {} : { _meta: { [META.subscriptionId]: subscriptionId } };
-  responder.frame({ event: "message", data: notification(`notifications/${list}/list_changed`, params).text });
+  responder.writeEvent({ event: "message", data: notification(`notifications/${list}/list_changed`, params).text });
 }
 
 /** What decides which prompts, or which resources, are listed. */
@@ -38,50 +33,55 @@ function rulesOn(list: "prompts" | "resources", snapshot: Snapshot): unknown {
 
 /** Tells live clients when a change of rules changes what they would be listed. The server cannot know that. */
 export class ListChanges {
-  readonly #sessions: Sessions;
+  readonly #sessions: Sessions<ProxySession>;
   readonly #catalog: Catalog;
-  readonly #subscriptions = new Map<Responder, Subscription>();
+  /** Each `subscriptions/listen` request, with the notifications that the server granted it. */
+  readonly #subscriptions = new Map<ProxyRequest, unknown>();
+  #announced: Snapshot | undefined;
 
-  constructor(sessions: Sessions, catalog: Catalog) {
+  constructor(sessions: Sessions<ProxySession>, catalog: Catalog) {
     this.#sessions = sessions;
     this.#catalog = catalog;
   }
 
-  /** For a `subscriptions/listen` stream, once the server has said what it grants. */
-  subscribe(responder: Responder, subscription: Subscription): void {
-    this.#subscriptions.set(responder, subscription);
+  subscribe(request: ProxyRequest, granted: unknown): void {
+    this.#subscriptions.set(request, granted);
   }
 
-  unsubscribe(responder: Responder): void {
-    this.#subscriptions.delete(responder);
+  unsubscribe(request: ProxyRequest): void {
+    this.#subscriptions.delete(request);
   }
 
   /** Sends what the session missed while it had no stream. */
-  catchUp(session: Session, responder: Responder): void {
-    for (const list of session.untold) tell(responder, list);
-    session.untold.clear();
+  sendMissed(session: ProxySession, responder: Responder): void {
+    for (const list of session.changedLists) sendListChanged(responder, list);
+    session.changedLists.clear();
   }
 
-  announce(before: Snapshot, after: Snapshot): void {
+  announce(after: Snapshot): void {
+    const before = this.#announced;
+    this.#announced = after;
+    if (!before) return;
     const forAll = (["prompts", "resources"] as const).filter(
       (list) => !isDeepStrictEqual(rulesOn(list, before), rulesOn(list, after)),
     );
-    const changedFor = (reader: Reader): ListName[] =>
-      this.#toolsDiffer(reader, before, after) ? ["tools", ...forAll] : forAll;
+    const changedFor = (recipient: Recipient): ListName[] =>
+      this.#toolsDiffer(recipient, before, after) ? ["tools", ...forAll] : forAll;
     for (const session of this.#sessions.all()) {
-      for (const list of changedFor({ caller: session.caller, session })) session.untold.add(list);
-      if (session.listener && !session.listener.isOver) this.catchUp(session, session.listener);
+      for (const list of changedFor({ caller: session.caller, session, via: undefined }))
+        session.changedLists.add(list);
+      if (session.listener && !session.listener.isOver) this.sendMissed(session, session.listener);
     }
-    for (const [responder, subscription] of this.#subscriptions) {
-      const { id, granted } = subscription;
-      for (const list of changedFor(subscription))
-        if (isObject(granted) && granted[`${list}ListChanged`] === true) tell(responder, list, id);
+    for (const [request, granted] of this.#subscriptions) {
+      for (const list of changedFor(request))
+        if (isObject(granted) && granted[`${list}ListChanged`] === true)
+          sendListChanged(request.responder, list, requestIdOf(request.message));
     }
   }
 
-  #toolsDiffer(reader: Reader, before: Snapshot, after: Snapshot): boolean {
-    const { caller } = reader;
-    const facts = { now: Date.now(), ...this.#catalog.listFacts(reader) };
+  #toolsDiffer(recipient: Recipient, before: Snapshot, after: Snapshot): boolean {
+    const { caller } = recipient;
+    const facts = { now: Date.now(), ...this.#catalog.factsForList(recipient) };
     const differs = (tool: { name: string }): boolean =>
       showsTool({ snapshot: before, caller, facts }, tool) !== showsTool({ snapshot: after, caller, facts }, tool);
     return facts.listing?.values().some(differs) ?? true;

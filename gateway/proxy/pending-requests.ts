@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { setAt } from "../../lib/mcp/json-edit.ts";
 import { type Id, type Message, metaOf, type Request, type Response } from "../../lib/mcp/message.ts";
 import { META } from "../../lib/mcp/protocol.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
 import type { Caller, Tool } from "../../policy/call.ts";
-import type { Trace } from "../audit/recorder.ts";
+import type { CallTrace } from "../request/context.ts";
 import { principalKey } from "../../policy/principal.ts";
 
 // Some clients send `id: 1` every time. Such a request travels under an alias, which holds the original, so that
@@ -37,46 +38,45 @@ export function restoreAliases(message: Message, text: string): string {
 }
 
 /** The call that a message from the server belongs to. */
-export interface Origin {
-  trace?: Trace;
+export interface ReplyOrigin {
+  trace?: CallTrace;
   /** The tool whose output it is. For a task, that is the tool which started it. */
   tool?: string;
   definition?: Tool;
-  /** It asks about a task. If `tool` is absent, the gateway did not see the task start. */
+  /** It asks about a task. If `tool` is absent, the sidecar did not see the task start. */
   isTaskRequest?: boolean;
   /** The request has ended, so a response to it is a late or repeated one. */
   isPast?: boolean;
 }
 
-const MAX_PAST_REQUESTS = 4096;
-/** The origins of the latest requests whose responses may come again, of all sessions, oldest first. */
-const pastOrigins = new PassingMap<string, Origin>();
+/** The origins of the latest requests whose responses may come again, of all sessions. */
+const pastOrigins = new LRUCache<string, ReplyOrigin>({ max: 4096 });
 let scopes = 0;
 
 /** The arguments can be large, and no filter of a reply reads them. */
-function withoutArguments(trace: Trace): Trace {
-  if (!trace.call) return trace;
-  const { method, tool, prompt, uris, caller, gateway } = trace.call;
-  return { ...trace, call: { method, tool, prompt, uris: uris?.length === 1 ? uris : undefined, caller, gateway } };
+function withoutArguments({ call, correlationId, loggedTool, startedAt }: CallTrace): CallTrace {
+  const { method = "", tool, prompt, uris, caller, gateway } = call ?? {};
+  const kept = { method, tool, prompt, uris: uris?.length === 1 ? uris : undefined, caller, gateway };
+  return { call: kept, correlationId, loggedTool, startedAt };
 }
 
 /** A request that the upstream has not answered yet. */
-export interface Pending {
+export interface PendingRequest {
   readonly clientId: Id;
   /** As the upstream gets it. */
-  readonly request: Request;
-  readonly origin: Origin;
+  readonly sent: Request;
+  readonly origin: ReplyOrigin;
   readonly caller: Caller | undefined;
-  answered(response: Response): void;
-  cancelled(): void;
+  complete(response: Response): void;
+  cancel(): void;
 }
 
 /**
  * The requests of one session, or all those that have none. No two unanswered ones share an id or a progress token.
  * Nor does one take the id of a past request whose response may still come, as that would get the wrong filter.
  */
-export class InFlight {
-  readonly #byId = new PassingMap<Id, Pending>();
+export class PendingRequests {
+  readonly #byId = new PassingMap<Id, PendingRequest>();
   readonly #tokens = new Set<unknown>();
   readonly #scope = ++scopes;
   #hasPastRequests = false;
@@ -100,43 +100,39 @@ export class InFlight {
     return { ...request, id, params, text: setAt(text, ["params", "_meta", "progressToken"], progressToken) };
   }
 
-  add(pending: Pending): void {
-    this.#byId.set(pending.request.id, pending);
-    const token = metaOf(pending.request.params)?.progressToken;
+  add(pending: PendingRequest): void {
+    this.#byId.set(pending.sent.id, pending);
+    const token = metaOf(pending.sent.params)?.progressToken;
     if (token !== undefined) this.#tokens.add(token);
   }
 
-  remove({ request }: Pending): void {
-    this.#byId.delete(request.id);
-    this.#tokens.delete(metaOf(request.params)?.progressToken);
+  remove({ sent }: PendingRequest): void {
+    this.#byId.delete(sent.id);
+    this.#tokens.delete(metaOf(sent.params)?.progressToken);
   }
 
   cancelAll(): void {
-    for (const pending of Array.from(this.#byId.values())) pending.cancelled();
+    for (const pending of Array.from(this.#byId.values())) pending.cancel();
   }
 
-  get(upstreamId: Id): Pending | undefined {
+  get(upstreamId: Id): PendingRequest | undefined {
     return this.#byId.get(upstreamId);
   }
 
   /** For a request whose response may come after it has ended: on a resumed stream, or late. */
-  remember({ request: { id }, origin, caller }: Pending): void {
+  remember({ sent: { id }, origin, caller }: PendingRequest): void {
     this.#hasPastRequests = true;
     if (typeof id === "number") this.#highestId = Math.max(this.#highestId, id);
-    for (const [oldest] of pastOrigins.entries()) {
-      if (pastOrigins.size < MAX_PAST_REQUESTS) break;
-      pastOrigins.delete(oldest);
-    }
     const trace = origin.trace && withoutArguments(origin.trace);
     pastOrigins.set(this.#keyOf(id, caller), { ...origin, trace, isPast: true });
   }
 
-  pastOrigin(upstreamId: Id, caller: Caller | undefined): Origin | undefined {
-    return pastOrigins.get(this.#keyOf(upstreamId, caller));
+  pastOrigin(upstreamId: Id, caller: Caller | undefined): ReplyOrigin | undefined {
+    return pastOrigins.peek(this.#keyOf(upstreamId, caller));
   }
 
   /** The request that a client means by this id, unless it has several of that id in flight. */
-  meantBy(clientId: unknown, caller: Caller | undefined): Pending | undefined {
+  findByClientId(clientId: unknown, caller: Caller | undefined): PendingRequest | undefined {
     const candidates = [...this.#byId.values()].filter(
       (pending) => pending.clientId === clientId && principalKey(pending.caller) === principalKey(caller),
     );

@@ -1,117 +1,103 @@
 import type { Logger } from "../../lib/logger.ts";
+import { detailOf, NO_HEADERS, type UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import { errorResponse, type Id, type Message } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import { timerDelay } from "../../lib/timer.ts";
-import type { Responder } from "../request/context.ts";
-import { type InFlight, type Origin, restoreAliases } from "./pending-requests.ts";
-import type { Sessions } from "../sessions/sessions.ts";
 import { principalKey } from "../../policy/principal.ts";
-import {
-  type Exchange,
-  NO_HEADERS,
-  type Outgoing,
-  type ReplySink,
-  sendAndForget,
-  type StreamFields,
-  type Upstream,
-  type UpstreamFailure,
-} from "../upstream/upstream.ts";
+import type { RequestsInFlight } from "../limits/in-flight.ts";
+import { requestIdOf } from "../request/context.ts";
+import type { StreamFields } from "../request/reply-stream.ts";
+import { afterCallTimeout } from "../request/timeout.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import { type Exchange, type Outgoing, type ReplySink, sendAndForget, type Upstream } from "../upstream/upstream.ts";
+import { type FilterParts, filterReply, withholdUnknown } from "./filters/result-filter.ts";
 import type { ListChanges } from "./list-changes.ts";
-import { type FilterParts, filterReply, type Reader, withholdUnknown } from "./filters/result-filter.ts";
+import { type PendingRequests, type ReplyOrigin, restoreAliases } from "./pending-requests.ts";
+import type { ProxyRequest, ProxySession } from "./session.ts";
 
 /** Each answer is a request of our own, of which a server must not be able to cause any number. */
 const MAX_DECLINED_REQUESTS = 64;
+/** A notification or an answer must arrive even if its sender does not wait for the 202. */
+const AFTER_HANG_UP_MS = 5000;
 
 export interface RelayParts extends FilterParts {
   upstream: Upstream;
-  sessions: Sessions;
+  sessions: Sessions<ProxySession>;
+  /** The pending requests that are in no session. */
+  sessionless: PendingRequests;
+  inFlight: RequestsInFlight;
   listChanges: ListChanges;
   logger: Logger;
 }
 
-export interface Route extends Reader {
-  outgoing: Outgoing;
-  responder: Responder;
-  inFlight: InFlight;
-}
-
-export function afterTimeout(timeoutMs: number, then: (reason: string) => void): NodeJS.Timeout {
-  const expire = (): void => then(`the server did not answer within ${timeoutMs / 1000} s (spec.gateway.callTimeout)`);
-  return setTimeout(expire, timerDelay(timeoutMs)).unref();
-}
-
-/** Carries one exchange with the upstream back to its client. On its own it serves those that expect no response. */
+/** Carries one exchange with the server back to its client. On its own it serves those that expect no response. */
 export class Relay implements ReplySink {
   /** A stream that answers no request has none. */
-  readonly origin: Origin = {};
+  readonly origin: ReplyOrigin = {};
   protected readonly parts: RelayParts;
-  protected readonly route: Route;
+  protected readonly request: ProxyRequest;
+  protected readonly outgoing: Outgoing;
+  protected readonly pending: PendingRequests;
   #exchange: Exchange | undefined;
   #deadline: NodeJS.Timeout | undefined;
   #isClosed = false;
   #declined = 0;
 
-  constructor(parts: RelayParts, route: Route) {
+  constructor(parts: RelayParts, request: ProxyRequest, outgoing: Outgoing) {
     this.parts = parts;
-    this.route = route;
+    this.request = request;
+    this.outgoing = outgoing;
+    this.pending = request.session?.pending ?? parts.sessionless;
   }
 
   start(): void {
-    const { outgoing, responder, session } = this.route;
+    const { responder, session } = this.request;
     if (session) session.openExchanges++;
     // V8 puts a function literal that is assigned to a property in the old generation, and the whole call would follow.
     responder.onHangUp = this.onHangUp.bind(this);
-    responder.onDrain = this.#resume.bind(this);
-    this.#exchange = this.parts.upstream.send(outgoing, this);
+    responder.onDrain = this.resume.bind(this);
+    this.#exchange = this.parts.upstream.send(this.outgoing, this);
   }
 
   /** For an exchange that the server should end at once: a notification, an answer or a DELETE. */
-  startWithin(timeoutMs: number): void {
-    this.#deadline = afterTimeout(timeoutMs, (reason) => this.giveUp(504, ERROR.timedOut, reason));
+  startWithTimeout(): void {
+    const { callTimeoutMs } = this.request.snapshot.settings;
+    this.#deadline = afterCallTimeout(callTimeoutMs, (reason) => this.giveUp(504, ERROR.timedOut, reason));
     this.start();
   }
 
-  whole(status: number, message?: Message, upstreamSessionId?: string): void {
-    const { outgoing, responder, session } = this.route;
-    if (session && (status === 404 || (outgoing.verb === "DELETE" && status < 300)))
-      this.parts.sessions.forget(session);
-    const text = message?.kind === "response" ? this.#toClient(message, status >= 400) : undefined;
-    const unreadable =
-      status >= 400
-        ? errorResponse(this.requestId(), ERROR.upstreamFailed, `the server answered HTTP ${status}`).text
-        : undefined;
-    responder.whole(status, text ?? unreadable, this.sessionIdFor(status < 300 ? upstreamSessionId : undefined));
+  reply(status: number, message?: Message, upstreamSessionId?: string): void {
+    const { verb, responder, session } = this.request;
+    if (session && (status === 404 || (verb === "DELETE" && status < 300))) this.parts.sessions.forget(session);
+    let text = message?.kind === "response" ? this.#textForClient(message, status >= 400) : undefined;
+    if (status >= 400) text ??= this.#errorText(ERROR.upstreamFailed, `the server answered HTTP ${status}`);
+    responder.reply(status, text, this.sessionIdFor(status < 300 ? upstreamSessionId : undefined));
     this.#close();
   }
 
   open(upstreamSessionId?: string): void {
-    const { outgoing, responder, session } = this.route;
+    const { verb, headers, responder, session } = this.request;
     responder.open(this.sessionIdFor(upstreamSessionId));
     if (!session || responder.isOver) return;
-    if (outgoing.verb === "GET" && !outgoing.headers.has("last-event-id")) session.listener = responder;
-    this.parts.listChanges.catchUp(session, responder);
+    if (verb === "GET" && !headers.has("last-event-id")) session.listener = responder;
+    this.parts.listChanges.sendMissed(session, responder);
   }
 
   event(message: Message | undefined, fields: StreamFields): boolean {
-    const data = message && this.#toClient(message);
+    const data = message && this.#textForClient(message);
     // An event with an id and empty data is how a server offers resumption, and some clients see no id without data.
     const isPriming = data === undefined && fields.id !== undefined;
-    return this.route.responder.frame({ ...fields, data: isPriming ? "" : data });
+    return this.request.responder.writeEvent({ ...fields, data: isPriming ? "" : data });
   }
 
   end(): void {
-    this.route.responder.end();
+    this.request.responder.end();
     this.#close();
   }
 
   fail(failure: UpstreamFailure): void {
-    this.parts.logger.warn({ detail: failure.detail }, "an exchange with the server failed");
-    this.parts.catalog.suspect();
+    this.parts.logger.warn({ detail: detailOf(failure) }, "an exchange with the server failed");
+    this.parts.catalog.probeSoon();
     this.giveUp(502, ERROR.upstreamFailed, failure.message);
-  }
-
-  protected requestId(): Id | undefined {
-    return undefined;
   }
 
   /** Whether a response may travel on this exchange. A GET may be a resumption, which replays any. */
@@ -120,22 +106,18 @@ export class Relay implements ReplySink {
   }
 
   protected sessionIdFor(upstreamSessionId: string | undefined): string | undefined {
-    return upstreamSessionId === undefined ? undefined : this.route.session?.id;
+    return upstreamSessionId === undefined ? undefined : this.request.session?.id;
   }
 
   protected onHangUp(): void {
-    // A notification or an answer must arrive even if its sender does not wait for the 202.
-    if (this.route.outgoing.verb === "GET") this.abort();
-    else setTimeout(() => this.abort(), 5000).unref();
+    if (this.request.verb === "GET") this.abort();
+    else setTimeout(() => this.abort(), AFTER_HANG_UP_MS).unref();
   }
 
   /** Ends the exchange with an error of our own. */
   protected giveUp(status: number, code: number, why: string): void {
-    const { responder } = this.route;
-    const id = this.requestId();
-    const { text } = errorResponse(id, code, why);
-    if (!responder.isOpen) responder.whole(status, text);
-    else if (id !== undefined) responder.frame({ event: "message", data: text });
+    const { responder, message } = this.request;
+    if (!responder.isOpen || message?.kind === "request") responder.reply(status, this.#errorText(code, why));
     responder.end();
     this.abort();
   }
@@ -145,22 +127,27 @@ export class Relay implements ReplySink {
     this.#close();
   }
 
-  protected goOnUnheard(): void {
-    this.#exchange?.unheard?.();
-    this.#resume();
+  protected resume(): void {
+    this.#exchange?.resume();
+  }
+
+  /** Sends the server a message of our own, beside this exchange. */
+  protected tellServer(message: Message): void {
+    const headers = this.request.session?.connection.headers ?? NO_HEADERS;
+    sendAndForget(this.parts.upstream, { ...this.outgoing, verb: "POST", message, headers });
   }
 
   protected onClosed(): void {}
 
-  #resume(): void {
-    this.#exchange?.resume();
+  #errorText(code: number, why: string): string {
+    return errorResponse(requestIdOf(this.request.message), code, why).text;
   }
 
   #close(): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
     clearTimeout(this.#deadline);
-    const { session } = this.route;
+    const { session } = this.request;
     if (session) {
       session.openExchanges--;
       session.lastUsed = performance.now();
@@ -168,46 +155,45 @@ export class Relay implements ReplySink {
     this.onClosed();
   }
 
-  /** The server waits for an answer to a request that the client never gets. */
-  #decline(id: Id): void {
-    const { outgoing, session } = this.route;
-    if (outgoing.isStateless || ++this.#declined > MAX_DECLINED_REQUESTS) return;
-    const message = errorResponse(id, ERROR.refused, "The request was withheld from the client.");
-    sendAndForget(this.parts.upstream, { ...outgoing, verb: "POST", message, headers: session?.headers ?? NO_HEADERS });
-  }
-
   /** A filter that throws has withheld the message. */
-  #filter(message: Message, origin: Origin): string | undefined {
+  #filter(message: Message, origin: ReplyOrigin): string | undefined {
     try {
-      return filterReply(message, this.route, origin, this.parts);
+      return filterReply(message, this.request, origin, this.parts);
     } catch (error) {
       const correlation_id = origin.trace?.correlationId;
       this.parts.logger.error({ err: error, correlation_id }, "a message of the server could not be filtered");
       if (message.kind !== "response") return undefined;
-      const why = "Result withheld: the gateway could not check it. The server did receive the request.";
-      const standIn = errorResponse(message.id, ERROR.internal, why);
-      return restoreAliases(standIn, standIn.text);
+      const why = "Result withheld: the sidecar could not check it. The server did receive the request.";
+      const instead = errorResponse(message.id, ERROR.internal, why);
+      return restoreAliases(instead, instead.text);
     }
   }
 
-  #toClient(message: Message, isHttpError = false): string | undefined {
-    const { outgoing, inFlight, caller } = this.route;
+  #textForClient(message: Message, isHttpError = false): string | undefined {
+    const { caller, isStateless } = this.request;
     if (message.kind !== "response") {
       const shown = this.#filter(message, this.origin);
-      if (shown === undefined && message.kind === "request") this.#decline(message.id);
+      // The server waits for an answer to a request that the client never gets.
+      if (
+        shown === undefined &&
+        message.kind === "request" &&
+        !isStateless &&
+        ++this.#declined <= MAX_DECLINED_REQUESTS
+      )
+        this.tellServer(errorResponse(message.id, ERROR.refused, "The request was withheld from the client."));
       return shown;
     }
     if (!this.mayCarry(message.id)) return undefined;
-    const id = message.id ?? (outgoing.message?.kind === "request" ? outgoing.message.id : undefined);
-    const pending = id === undefined ? undefined : inFlight.get(id);
+    const id = message.id ?? requestIdOf(this.outgoing.message);
+    const pending = id === undefined ? undefined : this.pending.get(id);
     if (pending && (pending.caller === caller || principalKey(pending.caller) === principalKey(caller))) {
       const text = this.#filter(message, pending.origin);
-      pending.answered(message);
+      pending.complete(message);
       return text;
     }
     // An HTTP error is about this very exchange, whatever id it has.
     if (isHttpError && message.error) return this.#filter(message, this.origin);
-    const origin = id === undefined ? undefined : inFlight.pastOrigin(id, caller);
-    return origin ? this.#filter(message, origin) : withholdUnknown(message, this.route, this.parts);
+    const origin = id === undefined ? undefined : this.pending.pastOrigin(id, caller);
+    return origin ? this.#filter(message, origin) : withholdUnknown(message, this.request, this.parts);
   }
 }

@@ -1,95 +1,89 @@
+import { protocolError, type UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import { type Id, type Message, notification, type Request, type Response } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Caller } from "../../policy/call.ts";
 import type { Ending } from "../audit/recorder.ts";
-import type { Origin, Pending } from "./pending-requests.ts";
-import type { Session } from "../sessions/sessions.ts";
-import { NO_HEADERS, sendAndForget, type StreamFields, UpstreamFailure } from "../upstream/upstream.ts";
-import { afterTimeout, Relay, type RelayParts, type Route } from "./relay.ts";
+import { isSubscription } from "../request/context.ts";
+import type { StreamFields } from "../request/reply-stream.ts";
+import { afterCallTimeout } from "../request/timeout.ts";
+import type { Outgoing } from "../upstream/upstream.ts";
+import type { PendingRequest, ReplyOrigin } from "./pending-requests.ts";
+import { Relay, type RelayParts } from "./relay.ts";
+import { type ProxyRequest, ProxySession } from "./session.ts";
 
-export interface Asking {
-  clientId: Id;
-  request: Request;
-  origin: Origin;
-  /** Absent for a stream that is meant to last. */
-  timeoutMs: number | undefined;
-  /** Called exactly once. */
-  onEnding(ending: Ending): void;
-}
+const NO_RESPONSE = "the server ended its reply without a response";
 
-function noResponse(): UpstreamFailure {
-  return new UpstreamFailure("UpstreamProtocolError", "the server ended its reply without a response");
-}
-
-/** The relay of a request. It stays in flight until it is answered, which may be on a later, resumed stream. */
-export class RequestRelay extends Relay implements Pending {
+/** The relay of a request. It is pending until it is answered, which may be on a later, resumed stream. */
+export class RequestRelay extends Relay implements PendingRequest {
   readonly clientId: Id;
-  readonly request: Request;
-  override readonly origin: Origin;
-  readonly #asking: Asking;
+  readonly sent: Request;
+  override readonly origin: ReplyOrigin;
+  readonly #release: () => void;
+  /** Present for an `initialize` that may open a session. */
+  readonly #releaseSlot: (() => void) | undefined;
+  /** Absent for a subscription. */
   #timer: NodeJS.Timeout | undefined;
   #isSettled = false;
   /** The client has an event id with which it can ask for the rest. */
   #isResumable = false;
-  #openedSession: Session | undefined;
+  #openedSession: ProxySession | undefined;
 
-  constructor(parts: RelayParts, route: Route, asking: Asking) {
-    super(parts, route);
-    this.clientId = asking.clientId;
-    this.request = asking.request;
-    this.origin = asking.origin;
-    this.#asking = asking;
+  constructor(
+    parts: RelayParts,
+    request: ProxyRequest,
+    outgoing: Outgoing,
+    { clientId, sent, origin }: Pick<PendingRequest, "clientId" | "sent" | "origin">,
+  ) {
+    super(parts, request, outgoing);
+    this.clientId = clientId;
+    this.sent = sent;
+    this.origin = origin;
+    this.#release = parts.inFlight.add(request.message ?? sent);
+    this.#releaseSlot = sent.method === "initialize" && !request.session ? parts.sessions.reserve() : undefined;
   }
 
   get caller(): Caller | undefined {
-    return this.route.caller;
+    return this.request.caller;
   }
 
   override start(): void {
-    const { timeoutMs } = this.#asking;
-    this.route.inFlight.add(this);
-    if (timeoutMs !== undefined) this.#timer = afterTimeout(timeoutMs, (reason) => this.#onTimeout(reason));
+    const { callTimeoutMs } = this.request.snapshot.settings;
+    this.pending.add(this);
+    if (!isSubscription(this.sent)) this.#timer = afterCallTimeout(callTimeoutMs, (reason) => this.#onTimeout(reason));
     super.start();
   }
 
-  answered({ result, text }: Response): void {
+  complete({ result, text }: Response): void {
     const errorType = !result ? "JsonRpcError" : result.isError === true ? "ToolInvocationError" : undefined;
     this.#settle({ errorType, resultBytes: Buffer.byteLength(text) });
   }
 
-  cancelled(): void {
+  cancel(): void {
     this.#settle({ errorType: "CancellationError" });
-    this.route.responder.open();
-    this.route.responder.end();
+    this.request.responder.open();
+    this.request.responder.end();
     this.abort();
   }
 
-  override whole(status: number, message?: Message, upstreamSessionId?: string): void {
-    if (status < 400 && !(message?.kind === "response" && this.mayCarry(message.id))) this.fail(noResponse());
-    else super.whole(status, message, upstreamSessionId);
+  override reply(status: number, message?: Message, upstreamSessionId?: string): void {
+    if (status < 400 && !(message?.kind === "response" && this.mayCarry(message.id)))
+      this.fail(protocolError(NO_RESPONSE));
+    else super.reply(status, message, upstreamSessionId);
   }
 
   override event(message: Message | undefined, fields: StreamFields): boolean {
-    if (fields.id && !this.#isResumable && !this.route.outgoing.isStateless) {
+    if (fields.id && !this.#isResumable && !this.request.isStateless) {
       this.#isResumable = true;
-      (this.#openedSession ?? this.route).inFlight.remember(this);
+      (this.#openedSession?.pending ?? this.pending).remember(this);
     }
-    if (message?.kind === "notification" && message.method === "notifications/subscriptions/acknowledged") {
-      const { responder, caller, session, owner } = this.route;
-      this.parts.listChanges.subscribe(responder, {
-        id: this.clientId,
-        granted: message.params.notifications,
-        caller,
-        session,
-        owner,
-      });
-    }
+    if (message?.kind === "notification" && message.method === "notifications/subscriptions/acknowledged")
+      this.parts.listChanges.subscribe(this.request, message.params.notifications);
     return super.event(message, fields);
   }
 
   override end(): void {
-    if (this.#isSettled || this.#isResumable || this.#asking.timeoutMs === undefined) super.end();
-    else this.fail(noResponse());
+    if (this.#isSettled || this.#isResumable || !this.#timer) super.end();
+    else this.fail(protocolError(NO_RESPONSE));
   }
 
   override fail(failure: UpstreamFailure): void {
@@ -98,43 +92,33 @@ export class RequestRelay extends Relay implements Pending {
     super.fail(failure);
   }
 
-  protected override requestId(): Id {
-    return this.clientId;
-  }
-
   protected override mayCarry(id: Id | undefined): boolean {
-    return !this.#isSettled && (id === undefined || id === this.request.id);
+    return !this.#isSettled && (id === undefined || id === this.sent.id);
   }
 
   protected override sessionIdFor(upstreamSessionId: string | undefined): string | undefined {
-    const opensSession =
-      this.request.method === "initialize" && !this.route.session && !this.route.outgoing.isStateless;
-    if (!opensSession || upstreamSessionId === undefined) return super.sessionIdFor(upstreamSessionId);
-    this.#openedSession = this.parts.sessions.open(upstreamSessionId, this.route.caller);
+    if (!this.#releaseSlot || upstreamSessionId === undefined) return super.sessionIdFor(upstreamSessionId);
+    const { sessions, upstream } = this.parts;
+    this.#openedSession = sessions.add(new ProxySession(sessions.newId(), upstreamSessionId, this.caller, upstream));
     return this.#openedSession.id;
   }
 
   protected override onHangUp(): void {
-    const { session } = this.route;
     // In a session, hanging up is not cancelling: the call goes on, and its end is still recorded.
-    if (session && !this.#isResumable && !this.#isSettled) return this.goOnUnheard();
+    if (this.request.session && !this.#isResumable && !this.#isSettled) return this.resume();
     if (!this.#isResumable) this.#settle({ errorType: "CancellationError" });
     this.abort();
   }
 
   protected override onClosed(): void {
-    this.parts.listChanges.unsubscribe(this.route.responder);
-    if (!this.#isResumable || this.#asking.timeoutMs === undefined)
-      this.#settle({ errorType: "UpstreamProtocolError" });
+    this.parts.listChanges.unsubscribe(this.request);
+    if (!this.#isResumable || !this.#timer) this.#settle({ errorType: "UpstreamProtocolError" });
   }
 
   #onTimeout(reason: string): void {
-    const { outgoing } = this.route;
     this.#settle({ errorType: "TimeoutError" });
-    if (!outgoing.isStateless && this.request.method !== "initialize") {
-      const message = notification("notifications/cancelled", { requestId: this.request.id, reason });
-      sendAndForget(this.parts.upstream, { ...outgoing, message, headers: this.route.session?.headers ?? NO_HEADERS });
-    }
+    if (!this.request.isStateless && this.sent.method !== "initialize")
+      this.tellServer(notification("notifications/cancelled", { requestId: this.sent.id, reason }));
     this.giveUp(200, ERROR.timedOut, reason);
   }
 
@@ -142,10 +126,11 @@ export class RequestRelay extends Relay implements Pending {
     if (this.#isSettled) return;
     this.#isSettled = true;
     clearTimeout(this.#timer);
-    const { inFlight, session } = this.route;
-    inFlight.remove(this);
+    this.pending.remove(this);
     // In a session, a server that has not answered still may.
-    if (session && ending.resultBytes === undefined) inFlight.remember(this);
-    this.#asking.onEnding(ending);
+    if (this.request.session && ending.resultBytes === undefined) this.pending.remember(this);
+    this.#release();
+    this.#releaseSlot?.();
+    if (this.origin.trace) this.parts.recorder.recordEnding(this.origin.trace, ending);
   }
 }

@@ -1,8 +1,8 @@
 import { type Message, metaOf, notification } from "../../lib/mcp/message.ts";
 import { OWN_META_PREFIX } from "../../lib/mcp/protocol.ts";
 
-// A server's gateway tells an MCPGateway when a call starts and stops waiting for approval. In between, hanging up
-// withdraws the call and leaves its approval unused. A server cannot forge this: the key is taken out of its messages.
+// A sidecar tells an MCPGateway when a call starts and stops waiting for approval. In between, hanging up withdraws
+// the call and leaves its approval unused. A server cannot forge this: the key is taken out of its messages.
 
 const HELD = `${OWN_META_PREFIX}held`;
 
@@ -11,7 +11,7 @@ export function holdSignal(isHeld: boolean): string {
 }
 
 /** Nothing for any other message. */
-export function readHoldSignal(message: Message | undefined): boolean | undefined {
-  const isHeld = message?.kind === "notification" ? metaOf(message.params)?.[HELD] : undefined;
+export function readHoldSignal(message: Message): boolean | undefined {
+  const isHeld = message.kind === "notification" ? metaOf(message.params)?.[HELD] : undefined;
   return typeof isHeld === "boolean" ? isHeld : undefined;
 }

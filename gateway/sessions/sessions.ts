@@ -1,143 +1,124 @@
 import { randomUUID } from "node:crypto";
-import type { Id } from "../../lib/mcp/message.ts";
 import type { Caller } from "../../policy/call.ts";
-import type { Responder } from "../request/context.ts";
-import { type CallerProcess, sendAndForget, type Upstream } from "../upstream/upstream.ts";
-import { InFlight } from "../proxy/pending-requests.ts";
 import { principalKey } from "../../policy/principal.ts";
 
 const IDLE_LIMIT_MS = 30 * 60_000;
 const SWEEP_MS = 60_000;
 /** A session this fresh is about to be used, though it has no stream open yet. */
 const EVICTION_GRACE_MS = 2000;
+const STATELESS = { most: 1024, mostForOneCaller: 8, idleLimitMs: 5 * 60_000 };
 
-export type ListName = "tools" | "prompts" | "resources";
-
-/** Stands for a request in a set that churns, which must not hold on to the request itself (see `PassingMap`). */
-export interface Ticket {
-  id: Id;
-}
-
-/** A conversation of the session era. The client never learns the upstream's own id for it. */
-export class Session {
-  readonly id: string;
-  readonly upstreamId: string;
+/** What counts against `maxSessions`: a session, or the process that serves one caller's stateless requests. */
+export interface SessionSlot {
   readonly caller: Caller | undefined;
-  /** Lists that a change of rules has changed, of which the client has not been told. */
-  readonly untold = new Set<ListName>();
-  /** Its latest standalone stream. */
-  listener: Responder | undefined;
-  readonly inFlight = new InFlight();
-  /** Its requests that are still being judged or recorded. One that is taken out is not dispatched. */
-  readonly undispatched = new Set<Ticket>();
-  openExchanges = 0;
-  lastUsed = performance.now();
-  /** The version header of its requests, for those that the gateway sends in its name. */
-  protocolVersion: string | undefined;
-
-  constructor(id: string, upstreamId: string, caller: Caller | undefined) {
-    this.id = id;
-    this.caller = caller;
-    this.upstreamId = upstreamId;
-  }
-
-  get headers(): ReadonlyMap<string, string> {
-    return new Map(this.protocolVersion === undefined ? [] : [["mcp-protocol-version", this.protocolVersion]]);
-  }
-
-  /** Withdraws the undispatched request of this id, unless there are several. */
-  cancelUndispatched(id: unknown): void {
-    const [meant, another] = [...this.undispatched].filter((ticket) => ticket.id === id);
-    if (meant && !another) this.undispatched.delete(meant);
-  }
-
-  idleMs(): number {
-    return this.openExchanges + this.inFlight.size + this.undispatched.size > 0 ? 0 : performance.now() - this.lastUsed;
-  }
+  /** 0 while it is in use. */
+  idleMs(): number;
+  /** Frees what it holds upstream. */
+  close(): unknown;
 }
 
-export class Sessions {
-  readonly #upstream: Upstream;
-  readonly #newId: () => string;
-  readonly #byId = new Map<string, Session>();
+/** What is kept for one client between its requests. Each handler has its own kind. */
+export interface ClientSession extends SessionSlot {
+  /** Its `Mcp-Session-Id`. What is kept for stateless requests has none. */
+  readonly id: string | undefined;
+}
+
+/** The one table of sessions. It limits them, and ends the idle ones, since many clients never send DELETE. */
+export class Sessions<Session extends ClientSession = ClientSession> {
+  readonly newId: () => string;
+  readonly #maxSessions: () => number;
+  readonly #byId = new Map<string | undefined, Session>();
+  readonly #stateless = new Map<string, Session>();
+  readonly #processes = new Set<SessionSlot>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
   #reserved = 0;
 
-  constructor(upstream: Upstream, newId: () => string = randomUUID) {
-    this.#newId = newId;
-    this.#upstream = upstream;
+  constructor(maxSessions: () => number, newId: () => string = randomUUID) {
+    this.#maxSessions = maxSessions;
+    this.newId = newId;
   }
 
-  get(id: string): Session | undefined {
+  get(id: string | undefined): Session | undefined {
     return this.#byId.get(id);
   }
 
-  all(): Iterable<Session> {
-    return this.#byId.values();
+  all(): Session[] {
+    return [...this.#byId.values(), ...this.#stateless.values()];
   }
 
-  /** Says why there is no room for one more, if there is none. Many clients never say goodbye, so idle ones are ended. */
-  makeRoom(maxSessions: number, caller: Caller | undefined): string | undefined {
-    const excess = this.#byId.size + this.#processes().length + this.#reserved + 1 - maxSessions;
+  /** Ends idle sessions to make room for one more, or says why there is none. */
+  makeRoom(caller: Caller | undefined): string | undefined {
+    const maxSessions = this.#maxSessions();
+    const excess = this.#byId.size + this.#processes.size + this.#reserved + 1 - maxSessions;
     if (excess <= 0) return undefined;
     const evicted = this.#evictableBy(caller).slice(0, excess);
-    for (const session of evicted) this.#end(session);
+    for (const slot of evicted) this.end(slot);
     if (evicted.length === excess) return undefined;
     return `the limit of ${maxSessions} sessions is reached (spec.gateway.maxSessions); try again later`;
   }
 
-  /** Holds a place while an `initialize` is on its way. */
-  reserve(): void {
+  /** Holds a slot while an `initialize` is on its way, until the function that it gives is called. */
+  reserve(): () => void {
     this.#reserved++;
+    return () => {
+      this.#reserved--;
+    };
   }
 
-  release(): void {
-    this.#reserved--;
-  }
-
-  open(upstreamId: string, caller: Caller | undefined): Session {
-    const session = new Session(this.#newId(), upstreamId, caller);
+  add(session: Session): Session {
     this.#byId.set(session.id, session);
     return session;
   }
 
-  /** For a session that the upstream has already ended. */
-  forget(session: Session): void {
-    this.#byId.delete(session.id);
+  addProcess(process: SessionSlot): void {
+    this.#processes.add(process);
+  }
+
+  /** What is kept for the stateless requests of this key, under limits of its own. Nothing if there is no room. */
+  ofStateless(key: string, caller: Caller | undefined, create: () => Session): Session | undefined {
+    const known = this.#stateless.get(key);
+    if (known) return known;
+    const own = [...this.#stateless].filter(([, other]) => principalKey(other.caller) === principalKey(caller));
+    if (own.length >= STATELESS.mostForOneCaller && !this.#endOneStateless(own)) return undefined;
+    if (this.#stateless.size >= STATELESS.most && !this.#endOneStateless([...this.#stateless])) return undefined;
+    return this.#stateless.set(key, create()).get(key);
+  }
+
+  /** For one that has already ended upstream. */
+  forget(slot: SessionSlot | ClientSession): void {
+    if ("id" in slot) this.#byId.delete(slot.id);
+    else this.#processes.delete(slot);
+  }
+
+  end(slot: SessionSlot): void {
+    this.forget(slot);
+    slot.close();
   }
 
   close(): void {
     clearInterval(this.#sweeper);
   }
 
-  #processes(): CallerProcess[] {
-    return this.#upstream.callerProcesses?.() ?? [];
-  }
-
-  #counted(): (Session | CallerProcess)[] {
-    return [...this.#byId.values(), ...this.#processes()];
-  }
-
   /** A caller can end only its own idle sessions and those of callers who hold more, the largest holders' first. */
-  #evictableBy(caller: Caller | undefined): (Session | CallerProcess)[] {
-    const byHolder = Map.groupBy(this.#counted(), (session) => principalKey(session.caller));
+  #evictableBy(caller: Caller | undefined): SessionSlot[] {
+    const byHolder = Map.groupBy([...this.#byId.values(), ...this.#processes], (slot) => principalKey(slot.caller));
     const own = byHolder.get(principalKey(caller)) ?? [];
     return [...byHolder.values()]
       .filter((held) => held === own || held.length > own.length)
-      .flatMap((held) => held.map((session) => ({ session, held: held.length, idleMs: session.idleMs() })))
+      .flatMap((held) => held.map((slot) => ({ slot, held: held.length, idleMs: slot.idleMs() })))
       .filter(({ idleMs }) => idleMs >= EVICTION_GRACE_MS)
       .sort((a, b) => b.held - a.held || b.idleMs - a.idleMs)
-      .map(({ session }) => session);
+      .map(({ slot }) => slot);
   }
 
-  #end(session: Session | CallerProcess): void {
-    if (!(session instanceof Session)) return session.close();
-    this.forget(session);
-    const { upstreamId: sessionId, headers } = session;
-    sendAndForget(this.#upstream, { verb: "DELETE", isStateless: false, sessionId, headers });
+  #endOneStateless(among: [string, Session][], idleOverMs = 0): boolean {
+    const [key = "", idle] = among.find(([, session]) => session.idleMs() > idleOverMs) ?? [];
+    idle?.close();
+    return this.#stateless.delete(key);
   }
 
   #sweep(): void {
-    for (const session of this.#counted()) if (session.idleMs() > IDLE_LIMIT_MS) this.#end(session);
+    for (const slot of [...this.#byId.values(), ...this.#processes]) if (slot.idleMs() > IDLE_LIMIT_MS) this.end(slot);
+    for (const entry of this.#stateless) this.#endOneStateless([entry], STATELESS.idleLimitMs);
   }
 }

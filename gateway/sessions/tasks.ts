@@ -9,12 +9,12 @@ function createdTaskId(result: JsonObject): unknown {
   return result.resultType === "task" ? result.taskId : isObject(result.task) ? result.task.taskId : undefined;
 }
 
-/** Who started each task, and with which tool. The server sees only the gateway, so it cannot tell callers apart. */
+/** Who started each task, and with which tool. The server sees only the sidecar, so it cannot tell callers apart. */
 export class Tasks {
   readonly #tools = new Map<string, string>();
 
-  /** Notes the task, if the result of this tool call announces one. */
-  note(result: JsonObject, caller: Caller | undefined, tool: string): void {
+  /** Remembers the task, if the result of this tool call announces one. */
+  remember(result: JsonObject, caller: Caller | undefined, tool: string): void {
     const taskId = createdTaskId(result);
     if (typeof taskId !== "string" || taskId.length > MAX_TASK_ID_LENGTH) return;
     if (this.#tools.size >= REMEMBERED_TASKS) this.#tools.delete(this.#tools.keys().next().value ?? "");

@@ -1,169 +1,106 @@
 import { randomUUID } from "node:crypto";
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
+import { readFileSync } from "node:fs";
 import type { ApprovalQuery } from "../../lib/channel/approvals.ts";
 import { isPush, type Report } from "../../lib/channel/messages.ts";
 import type { UpstreamConfig } from "../../lib/channel/sidecar-config.ts";
-import type { Spans } from "../../lib/export/spans.ts";
-import type { Logger } from "../../lib/logger.ts";
-import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
-import type { VerdictLog } from "../../lib/record/verdict-log.ts";
-import type { Gate } from "../../policy/call.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
+import { Aggregator } from "../aggregator/aggregator.ts";
+import type { AggregatorSession } from "../aggregator/session.ts";
 import { ApprovalLink } from "../approvals/link.ts";
-import { HttpEndpoint } from "../transport/http-endpoint.ts";
-import type { Inbound, Responder } from "../request/context.ts";
-import type { GatewayMetrics } from "../audit/metrics.ts";
-import { Pipeline } from "../proxy/proxy.ts";
-import { Recorder } from "../audit/recorder.ts";
-import { Dispatcher } from "../proxy/dispatcher.ts";
-import { ListChanges } from "../proxy/list-changes.ts";
-import { Catalog } from "../catalog/catalog.ts";
+import { Recorder, type RecorderParts } from "../audit/recorder.ts";
+import { Authenticator } from "../auth/authenticator.ts";
 import type { QuarantineStore } from "../catalog/drift-watch.ts";
+import { RequestsInFlight } from "../limits/in-flight.ts";
+import { McpProxy } from "../proxy/proxy.ts";
+import type { ProxySession } from "../proxy/session.ts";
+import type { Handler } from "../request/context.ts";
 import { Sessions } from "../sessions/sessions.ts";
-import { type Offer, SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import { VerdictCounts } from "../audit/verdict-counts.ts";
 import { Tasks } from "../sessions/tasks.ts";
-import { Aggregate } from "../aggregator/aggregator.ts";
-import { createUpstream, sharedKeyOf } from "../upstream/create.ts";
-import type { Upstream } from "../upstream/upstream.ts";
+import { type Offer, SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+import { Admission } from "../transport/admission.ts";
+import { ErrorBoundary } from "../transport/error-boundary.ts";
+import { HttpEndpoint, type TransportParts } from "../transport/http-endpoint.ts";
+import { createUpstream } from "../upstream/create.ts";
 
 const TICK_MS = 1000;
-const LAST_VERDICTS_MS = 1500;
-const LAST_VERDICTS_POLL_MS = 20;
 
-export interface GatewayOptions {
+export interface GatewayOptions extends Omit<RecorderParts, "server" | "snapshots"> {
   server: { id: string; uid: string };
   upstream: UpstreamConfig;
   hostNames: readonly string[];
-  log: VerdictLog;
-  argumentsKey: ArgumentsKey;
-  metrics: GatewayMetrics;
-  logger: Logger;
   newSessionId?: () => string;
-  spans?: Spans;
   quarantine?: QuarantineStore;
   /** Its MCPGateways stop when it does, so what they still send belongs to their calls in flight. */
   stopsWithItsGateways?: boolean;
 }
 
-/** The gateway of one server: its MCP endpoint, and its end of the channel to the control plane. */
+/** One replica of a sidecar or of an MCPGateway: it wires the parts together, and is their end of the channel. */
 export class Gateway {
+  readonly http: HttpEndpoint;
+  /** For another transport, such as stdio. */
+  readonly transport: TransportParts;
   readonly #options: GatewayOptions;
-  readonly #logger: Logger;
   readonly #bootId = randomUUID();
-  readonly #upstream: Upstream;
   readonly #snapshots: SnapshotHolder;
-  readonly #sessions: Sessions;
-  readonly #catalog: Catalog;
   readonly #recorder: Recorder;
-  readonly #dispatcher: Dispatcher;
-  readonly #pipeline: Pipeline;
-  readonly #listChanges: ListChanges;
-  readonly #http: HttpEndpoint;
+  readonly #sessions: Pick<Sessions, "get" | "close">;
+  readonly #handler: Handler;
+  readonly #inFlight = new RequestsInFlight();
   readonly #approvals = new ApprovalLink();
-  readonly #tallies = new VerdictCounts();
   readonly #ticker = setInterval(() => this.#tick(), TICK_MS).unref();
   /** What may be claimed: it lags the snapshot in force until no call judged by an older one can still go out. */
   #acknowledged: SnapshotHolder["state"] = {};
-  #unknownKeys: number | undefined;
-  /** Callers cause it, so it is reported on the timer and not at once. */
-  #hasNews = false;
+  #reportedUnknownKeys: number | undefined;
   #send: ((report: Report) => void) | undefined;
 
   constructor(options: GatewayOptions) {
-    const { server, log, metrics, spans } = options;
+    const { server, upstream, hostNames, log, metrics, quarantine, newSessionId } = options;
     const logger = options.logger.child({ server: server.id });
     const snapshots = new SnapshotHolder(server, log);
-    const upstream =
-      options.upstream.type === "aggregate"
-        ? new Aggregate({
-            uid: server.uid,
-            sharedKey: sharedKeyOf(options.upstream),
-            snapshots,
-            metrics,
-            logger,
-            recorder: (): Recorder => recorder,
-            onChange: () => this.#report(),
-          })
-        : createUpstream(options.upstream, logger, (caller) =>
-            sessions.makeRoom(snapshots.lastApplied?.snapshot.settings.maxSessions ?? 0, caller),
-          );
-    const sessions: Sessions = new Sessions(upstream, options.newSessionId);
-    const [tallies, tasks] = [this.#tallies, new Tasks()];
-    const onChange = (): void => {
-      metrics.setHealth(server.id, this.#catalog.health);
-      this.#report();
-    };
-    const catalog = new Catalog({
-      server: server.id,
-      upstream,
-      sessions,
-      snapshots,
-      log,
-      metrics,
-      tallies,
-      logger,
-      onChange,
-      quarantine: options.quarantine,
-    });
-    const recorder: Recorder = new Recorder({
-      server: server.id,
-      log,
-      argumentsKey: options.argumentsKey,
-      metrics,
-      logger,
-      tallies,
-      catalog,
-      snapshots,
-      spans,
-    });
-    this.#options = options;
-    this.#logger = logger;
-    this.#upstream = upstream;
+    const recorder = new Recorder({ ...options, server: server.id, logger, snapshots });
+    const [inFlight, approvals, tasks] = [this.#inFlight, this.#approvals, new Tasks()];
+    const maxSessions = (): number => snapshots.lastApplied?.snapshot.settings.maxSessions ?? 0;
+    const common = { snapshots, inFlight, recorder, metrics, logger, onChange: () => this.#report() };
+    if (upstream.type === "aggregate") {
+      const sessions = new Sessions<AggregatorSession>(maxSessions, newSessionId);
+      const { key } = upstream;
+      const sharedKey = "file" in key ? readFileSync(key.file) : Buffer.from(key.base64, "base64");
+      this.#sessions = sessions;
+      this.#handler = new Aggregator({ ...common, sessions, uid: server.uid, sharedKey });
+    } else {
+      const sessions = new Sessions<ProxySession>(maxSessions, newSessionId);
+      const own = { server: server.id, sessions, tasks, approvals, log, quarantine };
+      this.#sessions = sessions;
+      this.#handler = new McpProxy({ ...common, ...own, upstream: createUpstream(upstream, logger, sessions) });
+    }
+    const [sessions, handler] = [this.#sessions, this.#handler];
+    const errors = new ErrorBoundary(snapshots, recorder, logger);
+    const admission = new Admission({ snapshots, sessions, tasks, inFlight, errors, handler });
+    const authenticator = new Authenticator(snapshots, hostNames);
+    this.transport = { hostNames, snapshots, sessions, authenticator, admission, errors };
+    this.http = new HttpEndpoint(this.transport);
+    this.#options = { ...options, logger };
     this.#snapshots = snapshots;
-    this.#sessions = sessions;
-    this.#catalog = catalog;
     this.#recorder = recorder;
-    const listChanges = new ListChanges(sessions, catalog);
-    const dispatcher = new Dispatcher({ upstream, sessions, snapshots, catalog, tasks, recorder, listChanges, logger });
-    const pipeline = new Pipeline({
-      snapshots,
-      sessions,
-      tasks,
-      catalog,
-      recorder,
-      dispatcher,
-      link: this.#approvals,
-      logger,
-    });
-    const onUnknownKey = (): void => {
-      this.#hasNews = true;
-      this.#unknownKeys = (this.#unknownKeys ?? 0) + 1;
-    };
-    this.#listChanges = listChanges;
-    this.#dispatcher = dispatcher;
-    this.#pipeline = pipeline;
-    this.#http = new HttpEndpoint({ hostNames: options.hostNames, snapshots, pipeline, logger, onUnknownKey });
-    metrics.setHealth(server.id, catalog.health);
+    metrics.setHealth(server.id, handler.status.upstream);
   }
 
-  /** Requests that have been dispatched and not yet answered. */
+  /** Requests that have been admitted and not yet answered. */
   get unanswered(): number {
-    return this.#dispatcher.unanswered;
+    return this.#inFlight.count;
   }
 
   get isServerUp(): boolean {
-    return this.#catalog.health.state === "up";
+    return this.#handler.status.upstream.state === "up";
   }
 
-  hasSession(id: string): boolean {
-    return this.#sessions.get(id) !== undefined;
+  get snapshot(): Snapshot | undefined {
+    return this.#snapshots.inForce?.snapshot;
   }
 
-  stopTakingRequests(): void {
-    this.#pipeline.isStopping = true;
-    this.#pipeline.takesRelayed = this.#options.stopsWithItsGateways ?? false;
+  stopTakingRequests(takesForwarded = this.#options.stopsWithItsGateways ?? false): void {
+    this.#inFlight.isStopping = true;
+    this.transport.admission.takesForwardedWhileStopping = takesForwarded;
   }
 
   /** Writes the rules in force to the log again, as for a new file. */
@@ -173,32 +110,9 @@ export class Gateway {
 
   /** Why calls are being refused whatever they are, if so. */
   unready(): string | undefined {
-    if (!this.#snapshots.inForce) return this.#snapshots.absence;
-    const { fault } = this.#options.log;
+    if (!this.#snapshots.inForce) return this.#snapshots.whyNoneInForce;
+    const { fault } = this.#recorder;
     return fault && `the verdict log cannot be written: ${fault}`;
-  }
-
-  handle(request: IncomingMessage, response: ServerResponse): void {
-    this.#http.handle(request, response);
-  }
-
-  /** Serves the metadata of RFC 9728. */
-  handleMetadata(request: IncomingMessage, response: ServerResponse): void {
-    this.#http.handleMetadata(request, response);
-  }
-
-  /** The way in for a transport other than HTTP, which has parsed the message and knows its caller. */
-  accept(inbound: Inbound, responder: Responder): void {
-    this.#pipeline.accept(inbound, responder);
-  }
-
-  /** Records what such a transport has refused by itself, and then answers. */
-  refuse(gate: Gate, rule: string, reason: string, answer: () => void): void {
-    this.#pipeline.refuse(gate, rule, reason, answer);
-  }
-
-  get snapshot(): Snapshot | undefined {
-    return this.#snapshots.inForce?.snapshot;
   }
 
   /** Starts reporting through `send`, in place of any earlier connection. */
@@ -210,8 +124,8 @@ export class Gateway {
 
   receive(push: unknown): void {
     if (!isPush(push) || push.type === "checkpoint") return;
-    if (push.type === "received") return this.#tallies.received(push.batch);
-    if (push.type === "approvalAnswer") return this.#approvals.answered(push.queryId, push.standing);
+    if (push.type === "received") return this.#recorder.counts.acknowledge(push.batch);
+    if (push.type === "approvalAnswer") return this.#approvals.receive(push.queryId, push.standing);
     this.offer(push);
     this.#setCutOff(undefined);
   }
@@ -226,55 +140,45 @@ export class Gateway {
   offer(offer: Offer): void {
     if (!this.#snapshots.isNewer(offer)) return;
     let state: SnapshotHolder["state"] | undefined;
-    const acknowledge = (): void => {
+    this.#snapshots.take(offer, () => {
       this.#acknowledged = state ?? this.#snapshots.state;
       this.#report();
-    };
-    const before = this.#snapshots.lastApplied?.snapshot;
-    this.#snapshots.take(offer, acknowledge);
+    });
     state = this.#snapshots.state;
-    if (state.rejected) this.#logger.error(state.rejected, "a snapshot was rejected; refusing every call");
-    this.#snapshotChanged(before);
+    if (state.rejected) this.#options.logger.error(state.rejected, "a snapshot was rejected; refusing every call");
+    this.#snapshotChanged();
   }
 
   /** Denies every call, and goes unready, until a snapshot is offered again. */
   withdrawSnapshot(reason: string): void {
-    if (this.#snapshots.absence === reason) return;
+    if (this.#snapshots.whyNoneInForce === reason) return;
     this.#snapshots.withdraw(reason);
-    this.#snapshotChanged(undefined);
-  }
-
-  #snapshotChanged(before: Snapshot | undefined): void {
-    const after = this.#snapshots.inForce?.snapshot;
-    this.#options.metrics.setPolicies(this.#options.server.id, after?.policies ?? []);
-    this.#catalog.snapshotChanged();
-    this.#http.snapshotChanged();
-    if (this.#upstream instanceof Aggregate) this.#upstream.snapshotChanged();
-    else if (before && after) this.#listChanges.announce(before, after);
+    this.#snapshotChanged();
   }
 
   async close(): Promise<void> {
     clearInterval(this.#ticker);
-    if (this.#tallies.batch()) this.#report();
+    if (this.#recorder.counts.batch()) this.#report();
     this.#send = undefined;
     this.#approvals.connect(undefined);
-    this.#pipeline.isStopping = true;
-    this.#pipeline.takesRelayed = false;
+    this.stopTakingRequests(false);
     this.#recorder.isClosing = true;
-    this.#catalog.close();
     this.#sessions.close();
     this.#options.metrics.forgetServer(this.#options.server.id);
-    await this.#upstream.close();
-    // A call that is held, or waits for its tool's definition, has yet to get its verdict.
-    const deadline = performance.now() + LAST_VERDICTS_MS;
-    while (this.unanswered > 0 && performance.now() < deadline) await sleep(LAST_VERDICTS_POLL_MS);
-    this.#dispatcher.cancelAll();
+    await this.#handler.close();
   }
 
+  #snapshotChanged(): void {
+    this.#options.metrics.setPolicies(this.#options.server.id, this.snapshot?.policies ?? []);
+    this.http.snapshotChanged();
+    this.#handler.snapshotChanged();
+  }
+
+  /** What callers cause is reported on this timer, and not at once. */
   #tick(): void {
     this.#snapshots.repeatIfDue(performance.now());
-    if (this.#upstream instanceof Aggregate) this.#upstream.reviewHolds();
-    if (this.#tallies.batch() ?? this.#hasNews) this.#report();
+    const hasUnknownKeys = this.transport.authenticator.unknownKeys !== this.#reportedUnknownKeys;
+    if (this.#recorder.counts.batch() ?? hasUnknownKeys) this.#report();
   }
 
   #setCutOff(since: number | undefined): void {
@@ -283,16 +187,11 @@ export class Gateway {
   }
 
   #report(): void {
-    this.#hasNews = false;
-    this.#send?.({
-      type: "report",
-      bootId: this.#bootId,
-      ...this.#acknowledged,
-      upstream: this.#catalog.health,
-      unreachable: this.#upstream instanceof Aggregate ? this.#upstream.unreachable : undefined,
-      drift: this.#catalog.drift,
-      unknownKeys: this.#unknownKeys,
-      refusals: this.#tallies.batch(),
-    });
+    const { status } = this.#handler;
+    const { unknownKeys } = this.transport.authenticator;
+    const refusals = this.#recorder.counts.batch();
+    this.#reportedUnknownKeys = unknownKeys;
+    if (!this.#recorder.isClosing) this.#options.metrics.setHealth(this.#options.server.id, status.upstream);
+    this.#send?.({ type: "report", bootId: this.#bootId, ...this.#acknowledged, ...status, unknownKeys, refusals });
   }
 }

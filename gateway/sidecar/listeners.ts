@@ -27,10 +27,11 @@ function clientEndpoint({ gateway, replicas, drain }: Sidecar): Endpoint {
       // The client's next request then opens a new connection, which the Service sends to another pod.
       if (drain.hasBegun) response.shouldKeepAlive = false;
       const sessionId = request.headers["mcp-session-id"];
-      if (typeof sessionId !== "string" || gateway.hasSession(sessionId)) gateway.handle(request, response);
-      else replicas.route(request, response, () => gateway.handle(request, response));
+      if (typeof sessionId !== "string" || gateway.transport.sessions.get(sessionId))
+        gateway.http.handle(request, response);
+      else replicas.route(request, response, () => gateway.http.handle(request, response));
     },
-    handleMetadata: (request, response) => gateway.handleMetadata(request, response),
+    handleMetadata: (request, response) => gateway.http.handleMetadata(request, response),
   };
 }
 
@@ -44,7 +45,7 @@ export async function listen(config: SidecarConfig, sidecar: Sidecar): Promise<v
   const clients = createMcpServer(atMcpPath(clientEndpoint(sidecar)), certificate);
   drain.onRoutedAway = () => clients.closeIdleConnections();
   await open(clients, mcpPort);
-  await open(createMcpServer(atMcpPath(gateway), replicas.listenerTls), config.peers.port);
+  await open(createMcpServer(atMcpPath(gateway.http), replicas.listenerTls), config.peers.port);
 
   const admin = adminApp({
     registry,

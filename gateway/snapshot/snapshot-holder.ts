@@ -1,5 +1,6 @@
 import { type VersionedSnapshot, type Push, type Report, readSnapshot } from "../../lib/channel/messages.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
+import type { Facts } from "../../policy/call.ts";
 import { policySet, snapshotApplied } from "./rule-records.ts";
 
 const REPEAT_MS = 5 * 60_000;
@@ -34,9 +35,13 @@ export class SnapshotHolder {
     return this.#applied;
   }
 
-  /** Why nothing is in force. */
-  get absence(): string {
-    return this.#withdrawn ?? this.#rejected?.reason ?? "the gateway has not been given its policy yet";
+  /** The facts that every gate may need. */
+  factsNow(): Pick<Facts, "now" | "cutOffSince"> {
+    return { now: Date.now(), cutOffSince: this.cutOffSince };
+  }
+
+  get whyNoneInForce(): string {
+    return this.#withdrawn ?? this.#rejected?.reason ?? "this replica has not been given its policy yet";
   }
 
   get state(): Pick<Report, "applied" | "rejected"> {

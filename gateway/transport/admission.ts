@@ -1,88 +1,143 @@
-import { isDeepStrictEqual } from "node:util";
-import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Gate } from "../../policy/call.ts";
+import { randomUUID } from "node:crypto";
+import type { Accepted } from "../../lib/auth/result.ts";
+import { callOf } from "../../lib/mcp/call.ts";
+import type { ClientMessage } from "../../lib/mcp/client-message.ts";
+import type { Verb } from "../../lib/mcp/client/transport.ts";
+import type { Message } from "../../lib/mcp/message.ts";
+import { ERROR, REQUESTS } from "../../lib/mcp/protocol.ts";
 import { isBarred } from "../../policy/judge.ts";
-import type { Snapshot } from "../../policy/snapshot.ts";
-import type { Inbound } from "../request/context.ts";
-import type { Session } from "../sessions/sessions.ts";
+import { unlessSecret } from "../../policy/match/secrets.ts";
 import { principalKey } from "../../policy/principal.ts";
+import type { RequestsInFlight } from "../limits/in-flight.ts";
+import { type Handler, newTrace, type RequestContext, type Responder, requestIdOf } from "../request/context.ts";
+import { Rejection } from "../request/rejection.ts";
+import type { ClientSession, Sessions } from "../sessions/sessions.ts";
 import type { Tasks } from "../sessions/tasks.ts";
+import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+import type { ErrorBoundary } from "./error-boundary.ts";
 
-/** Why a request is turned away before it is judged. */
-export interface Rebuff {
-  status: number;
-  code: number;
-  gate: Gate;
-  rule: string;
-  /** For the client. */
-  why: string;
-  /** For the log, where the client is told less. Such a request is recorded even if it carries no data. */
-  reason?: string;
+const NO_SESSION = "no such session; initialize again";
+
+/** What a transport has read of a request. */
+export interface ParsedRequest {
+  verb: Verb;
+  body?: ClientMessage;
+  sessionId?: string;
+  /** The headers that may go upstream, by lower-case name. */
+  headers: ReadonlyMap<string, string>;
 }
 
-const NO_SESSION = { status: 404, code: ERROR.unknownSession, why: "no such session; initialize again" };
+export interface AdmissionParts {
+  snapshots: SnapshotHolder;
+  sessions: Pick<Sessions, "get">;
+  tasks: Tasks;
+  inFlight: RequestsInFlight;
+  errors: ErrorBoundary;
+  handler: Handler;
+}
 
-const NO_TASK = { status: 200, code: ERROR.invalidParams, why: "Task not found" };
-/** With no session, a stream or a Last-Event-ID could be anyone's. */
-const NEEDS_SESSION: Rebuff = {
-  status: 405,
-  code: ERROR.invalidRequest,
-  gate: "framing",
-  rule: "framing",
-  why: "a GET or DELETE request needs a session",
-};
+type Request = RequestContext<ClientSession>;
 
-/** Sessions and tasks belong to the caller who began them. To anyone else they do not exist. */
-export function ownershipRebuff(
-  { verb, body, sessionId, caller, via }: Inbound,
-  session: Session | undefined,
-  snapshot: Snapshot,
-  tasks: Tasks,
-): Rebuff | undefined {
-  if (sessionId !== undefined && !session) return { ...NO_SESSION, gate: "framing", rule: "unknown-session" };
-  if (session && principalKey(session.caller) !== principalKey(caller)) {
-    return { ...NO_SESSION, gate: "auth", rule: "foreign-session", reason: "the session belongs to another caller" };
-  }
-  if (!session && (verb === "GET" || (verb === "DELETE" && !via)) && snapshot.auth) return NEEDS_SESSION;
-  const message = body?.message;
+/** A client's answer to a server's request carries data too, so it is judged like a call. */
+function carriesData(message: Message): boolean {
+  return message.kind === "request" ? REQUESTS.get(message.method)?.isJudged === true : message.kind === "response";
+}
+
+/** To anyone but the caller who began it, a session does not exist. */
+function checkSession({ verb, session, caller, via, snapshot }: Request, sessionId?: string): Rejection | undefined {
+  if (sessionId !== undefined && !session) return new Rejection("unknown-session", NO_SESSION);
+  if (session && principalKey(session.caller) !== principalKey(caller))
+    return new Rejection("foreign-session", NO_SESSION);
+  // With no session, a stream or a Last-Event-ID could be anyone's.
+  if (!session && snapshot.auth && (verb === "GET" || (verb === "DELETE" && !via)))
+    return new Rejection("framing", "a GET or DELETE request needs a session", { status: 405 });
+  return undefined;
+}
+
+/** Nor does a task. */
+function checkTask({ message, caller, snapshot }: Request, tasks: Tasks): Rejection | undefined {
   if (message?.kind !== "request" || !message.method.startsWith("tasks/") || message.method === "tasks/list")
     return undefined;
-  const tool = tasks.toolOf(message.params.taskId, caller);
-  if (tool === undefined)
-    return (
-      snapshot.auth && {
-        ...NO_TASK,
-        gate: "auth",
-        rule: "foreign-task",
-        reason: "this caller did not start the task here",
-      }
-    );
-  // Stopping a task is always welcome.
-  if (
-    message.method === "tasks/cancel" ||
-    !isBarred(snapshot, { method: message.method, tool, caller }, { now: Date.now() })
-  )
-    return undefined;
-  return {
-    ...NO_TASK,
-    gate: "access",
-    rule: "barred-task",
-    reason: "the tool that started the task is now closed to this caller",
-  };
+  const { method, params } = message;
+  const tool = tasks.toolOf(params.taskId, caller);
+  if (tool === undefined) return snapshot.auth && new Rejection("foreign-task", "Task not found");
+  // A task may always be stopped.
+  if (method === "tasks/cancel" || !isBarred(snapshot, { method, tool, caller }, { now: Date.now() })) return undefined;
+  return new Rejection("barred-task", "Task not found");
 }
 
-/** Whether a caller who was let in under one snapshot is sure to be let in, as the same caller, under the other. */
-export function admitsAlike(a: Snapshot, b: Snapshot): boolean {
-  return a === b || isDeepStrictEqual([a.auth, a.tokenKeys, a.gateways], [b.auth, b.tokenKeys, b.gateways]);
-}
+/** Makes the `RequestContext` of an authenticated request, checks what is common to both handlers, and hands it on. */
+export class Admission {
+  /** While it is stopping, it still takes what an MCPGateway forwards. */
+  takesForwardedWhileStopping = false;
+  readonly #parts: AdmissionParts;
+  readonly #fail: RequestContext["fail"];
 
-export function stoppingRebuff(session: Session | undefined): Rebuff {
-  const where = { gate: "framing", rule: "stopping" } as const;
-  return session
-    ? { ...NO_SESSION, ...where, why: "the session's replica is stopping; initialize again" }
-    : { status: 503, code: ERROR.notReady, ...where, why: "this replica is stopping; try again" };
-}
+  constructor(parts: AdmissionParts) {
+    this.#parts = parts;
+    this.#fail = function (error) {
+      const { message, verb, caller } = this;
+      // A request that carries no data is recorded under its method, if at all.
+      const call = { method: message && "method" in message ? message.method : verb, caller };
+      parts.errors.fail(error, this.responder, requestIdOf(message), ({ details }) =>
+        this.call || !details.logReason ? this : newTrace(call, this, this.via?.correlationId),
+      );
+    };
+  }
 
-export function unavailable(gate: Gate, rule: string, why: string): Rebuff {
-  return { status: 503, code: ERROR.notReady, gate, rule, why };
+  admit(
+    { verb, body, sessionId, headers }: ParsedRequest,
+    { caller, expiresAt, via }: Accepted,
+    responder: Responder,
+  ): void {
+    const { snapshots, sessions, tasks, errors, handler } = this.#parts;
+    const call = body && carriesData(body.message) ? callOf(body, headers, caller) : undefined;
+    if (call && via) call.gateway = via.gateway.id;
+    const correlationId = via?.correlationId ?? randomUUID();
+    const { inForce } = snapshots;
+    if (!inForce) {
+      const rejection = new Rejection("no-snapshot", snapshots.whyNoneInForce);
+      return errors.fail(rejection, responder, requestIdOf(body?.message), () =>
+        newTrace(call, undefined, correlationId),
+      );
+    }
+    const request: Request = {
+      verb,
+      message: body?.message,
+      isStateless: body?.isStateless ?? false,
+      headers,
+      caller,
+      expiresAt,
+      via,
+      session: sessionId === undefined ? undefined : sessions.get(sessionId),
+      responder,
+      call,
+      loggedTool: call?.tool && unlessSecret(call.tool),
+      correlationId,
+      snapshot: inForce.snapshot,
+      snapshotId: inForce.snapshotId,
+      startedAt: performance.now(),
+      isCancelled: false,
+      fail: this.#fail,
+    };
+    try {
+      const rejection = checkSession(request, sessionId) ?? checkTask(request, tasks) ?? this.#checkRoom(request);
+      if (rejection) request.fail(rejection);
+      else handler.handle(request);
+    } catch (error) {
+      request.fail(error);
+    }
+  }
+
+  #checkRoom({ message, session, via }: Request): Rejection | undefined {
+    if (message?.kind !== "request") return undefined;
+    const { inFlight } = this.#parts;
+    if (inFlight.isStopping && !(via && this.takesForwardedWhileStopping)) {
+      if (!session) return new Rejection("stopping", "this replica is stopping; try again");
+      const details = { status: 404, rpcCode: ERROR.unknownSession };
+      return new Rejection("stopping", "the session's replica is stopping; initialize again", details);
+    }
+    const overload = inFlight.overload(message);
+    return overload === undefined ? undefined : new Rejection("overloaded", overload);
+  }
 }

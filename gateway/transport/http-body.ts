@@ -4,7 +4,7 @@ import { FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client
 import { checkMirroredHeaders } from "../../lib/mcp/mirrored-headers.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Head } from "./http-head.ts";
-import type { Inbound } from "../request/context.ts";
+import type { ParsedRequest } from "./admission.ts";
 
 /** What all unfinished bodies of a process may hold between them. */
 const MAX_HELD_BYTES = 128 * 1024 * 1024;
@@ -43,7 +43,7 @@ function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
   });
 }
 
-function withBody({ verb, sessionId, headers }: Head, bytes: Buffer): Inbound {
+function withBody({ verb, sessionId, headers }: Head, bytes: Buffer): ParsedRequest {
   const body = parseClientMessage(bytes);
   checkMirroredHeaders(body, headers);
   headers.delete("last-event-id");
@@ -52,6 +52,6 @@ function withBody({ verb, sessionId, headers }: Head, bytes: Buffer): Inbound {
 }
 
 /** Reads what follows the head, or rejects with a `FramingError`. It never settles for a client that hangs up first. */
-export async function readRest(request: IncomingMessage, head: Head, maxBytes: number): Promise<Inbound> {
+export async function readRest(request: IncomingMessage, head: Head, maxBytes: number): Promise<ParsedRequest> {
   return head.verb === "POST" ? withBody(head, await readBody(request, maxBytes)) : head;
 }

@@ -1,99 +1,69 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { isDeepStrictEqual } from "node:util";
-import { verifyAssertion } from "../../lib/auth/assertion.ts";
-import { assertionOf, credentialOf } from "../../lib/auth/credential.ts";
-import {
-  type Accepted,
-  ANONYMOUS,
-  invalid,
-  isRefused,
-  type Outcome,
-  type Refused,
-  STATUS_OF_RULE,
-} from "../../lib/auth/result.ts";
-import { directRouteRefusal, oversizeRefusal, whileJoined } from "../../lib/auth/routes.ts";
-import { Verifier } from "../../lib/auth/verifier.ts";
-import type { Logger } from "../../lib/logger.ts";
-import { FramingError } from "../../lib/mcp/client-message.ts";
-import { errorResponse } from "../../lib/mcp/message.ts";
-import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Snapshot } from "../../policy/snapshot.ts";
-import type { Pipeline } from "../proxy/proxy.ts";
+import { type Accepted, invalid, isRefused, type Refused } from "../../lib/auth/result.ts";
+import type { Authenticator } from "../auth/authenticator.ts";
+import { isSubscription } from "../request/context.ts";
+import { Rejection } from "../request/rejection.ts";
+import type { Sessions } from "../sessions/sessions.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
-import { challengeOf, refusalBody, resourceMetadata } from "./http-challenge.ts";
-import { isOwnHost, readHead } from "./http-head.ts";
+import type { Admission } from "./admission.ts";
+import type { ErrorBoundary } from "./error-boundary.ts";
 import { readRest } from "./http-body.ts";
+import { challengeOf, refusalBody, resourceMetadata } from "./http-challenge.ts";
+import { type Head, isOwnHost, readHead } from "./http-head.ts";
 import { HttpResponder } from "./http-responder.ts";
-import { isLongStream, LongStreams } from "./http-streams.ts";
+import { LongStreams } from "./http-streams.ts";
 
 /** With no snapshot a request is read only to be refused under its own id. */
-const LIMITS_WITHOUT_SNAPSHOT = { maxRequestBytes: 4 * 1024 * 1024, allowedOrigins: [] };
+export const LIMITS_WITHOUT_SNAPSHOT = { maxRequestBytes: 4 * 1024 * 1024, allowedOrigins: [] };
 const CALLER_CHANGED = invalid("the credential no longer proves the caller who opened this stream");
 
-export interface EndpointParts {
+/** What each transport is given. */
+export interface TransportParts {
   hostNames: readonly string[];
   snapshots: SnapshotHolder;
-  pipeline: Pipeline;
-  logger: Logger;
-  /** A token has named a key that the snapshot lacks. */
-  onUnknownKey(): void;
+  sessions: Pick<Sessions, "get">;
+  authenticator: Authenticator;
+  admission: Admission;
+  errors: ErrorBoundary;
 }
 
-interface Visit {
-  request: IncomingMessage;
-  response: ServerResponse;
-  responder: HttpResponder;
-  /** What its assertion proved on arrival. */
-  asserted?: Outcome;
-}
-
-/** The way into the pipeline over HTTP: framing, then authentication, and only then the body. */
+/** Takes requests over HTTP: the headers, then authentication, and only then the body. */
 export class HttpEndpoint {
-  readonly #parts: EndpointParts;
+  readonly #parts: TransportParts;
   readonly #streams = new LongStreams();
-  #verifier: Verifier | undefined;
-  #verifierSource: Snapshot | undefined;
 
-  constructor(parts: EndpointParts) {
+  constructor(parts: TransportParts) {
     this.#parts = parts;
   }
 
   handle(request: IncomingMessage, response: ServerResponse): void {
-    const visit = { request, response, responder: new HttpResponder(response) };
-    const { hostNames, snapshots } = this.#parts;
+    const { hostNames, snapshots, admission, errors } = this.#parts;
     const { maxRequestBytes, allowedOrigins } = snapshots.inForce?.snapshot.settings ?? LIMITS_WITHOUT_SNAPSHOT;
+    const responder = new HttpResponder(response);
     try {
       const head = readHead(request, { hostNames, allowedOrigins });
-      this.#admit(visit, () => {
+      this.#authenticate(head, responder, () => {
         readRest(request, head, maxRequestBytes)
-          // A body can take minutes to arrive, so the caller is admitted again by the rules now in force.
-          .then((inbound) =>
-            this.#admit(visit, (accepted) => {
-              if (isLongStream(inbound)) {
+          // A body can take minutes to arrive, so the caller is authenticated again by the rules now in force.
+          .then((parsed) =>
+            this.#authenticate(head, responder, (accepted) => {
+              if (parsed.verb === "GET" || isSubscription(parsed.body?.message)) {
                 // Nothing would ever close a stream whose client left while its token was checked.
-                if (visit.responder.isOver) return;
-                this.#watch(visit, accepted);
+                if (responder.isOver) return;
+                this.#watchCredential(head, responder, accepted);
               }
-              const { caller, via } = accepted;
-              inbound.caller = caller;
-              inbound.expiresAt = accepted.expiresAt;
-              inbound.via = via && {
-                gateway: via.gateway.id,
-                correlationId: via.correlationId,
-                patience: via.patience,
-                sessionId: via.sessionId,
-              };
-              this.#parts.pipeline.accept(inbound, visit.responder);
+              admission.admit(parsed, accepted, responder);
             }),
           )
-          .catch((error: unknown) => this.#fail(visit, error));
+          .catch((error: unknown) => errors.fail(error, responder));
       });
     } catch (error) {
-      this.#fail(visit, error);
+      errors.fail(error, responder);
     }
   }
 
-  /** `request.url` is the path of the MCP endpoint that is asked about. */
+  /** Serves the metadata of RFC 9728. `request.url` is the path of the MCP endpoint that is asked about. */
   handleMetadata(request: IncomingMessage, response: ServerResponse): void {
     const { hostNames, snapshots } = this.#parts;
     const snapshot = snapshots.inForce?.snapshot;
@@ -105,73 +75,44 @@ export class HttpEndpoint {
     else response.writeHead(snapshot ? 404 : 503).end();
   }
 
-  /** Called when another snapshot has come into force. */
+  /** Authenticates the callers of open streams again. */
   snapshotChanged(): void {
     this.#streams.reviewAll();
   }
 
-  #currentVerifier(): Verifier | undefined {
-    const { snapshots, hostNames } = this.#parts;
-    const snapshot = snapshots.inForce?.snapshot;
-    if (snapshot !== this.#verifierSource) {
-      this.#verifier = Verifier.of(snapshot, hostNames, this.#verifier);
-      this.#verifierSource = snapshot;
-    }
-    return this.#verifier;
+  #authenticate({ credential }: Head, responder: HttpResponder, onAccepted: (accepted: Accepted) => void): void {
+    const { authenticator, errors } = this.#parts;
+    authenticator
+      .authenticate(credential, (result) => (isRefused(result) ? this.#refuse(responder, result) : onAccepted(result)))
+      ?.catch((error: unknown) => errors.fail(error, responder));
   }
 
-  /** Refuses the request, or calls `admitted` in a tick in which the snapshot in force accepts it. */
-  #admit(visit: Visit, admitted: (accepted: Accepted) => void): void {
-    const settle = (outcome: Outcome): void => (isRefused(outcome) ? this.#refuse(visit, outcome) : admitted(outcome));
-    const snapshot = this.#parts.snapshots.inForce?.snapshot;
-    const assertion = assertionOf(visit.request);
-    if (snapshot && assertion)
-      return settle(whileJoined((visit.asserted ??= verifyAssertion(assertion, snapshot)), snapshot));
-    const closedRoad = snapshot && (directRouteRefusal(snapshot) ?? oversizeRefusal(snapshot));
-    const verifier = this.#currentVerifier();
-    if (closedRoad || !verifier) return settle(closedRoad ?? ANONYMOUS);
-    const credential = credentialOf(visit.request);
-    const outcome = credential && isRefused(credential) ? credential : verifier.verify(credential);
-    if (!(outcome instanceof Promise)) return settle(outcome);
-    outcome
-      .then((checked) =>
-        snapshot === this.#parts.snapshots.inForce?.snapshot ? settle(checked) : this.#admit(visit, admitted),
-      )
-      .catch((error: unknown) => this.#fail(visit, error));
-  }
-
-  #watch(visit: Visit, { caller, via, expiresAt }: Accepted): void {
-    this.#streams.watch(visit.response, expiresAt, (renew) =>
-      this.#admit(visit, (now) =>
+  #watchCredential(head: Head, responder: HttpResponder, { caller, via, expiresAt }: Accepted): void {
+    this.#streams.watch(responder.response, expiresAt, (renew) =>
+      this.#authenticate(head, responder, (now) =>
         isDeepStrictEqual([now.caller, now.via], [caller, via])
           ? renew(now.expiresAt)
-          : this.#refuse(visit, CALLER_CHANGED),
+          : this.#refuse(responder, CALLER_CHANGED),
       ),
     );
   }
 
-  #refuse({ request, response, responder }: Visit, refusal: Refused): void {
-    const { snapshots, pipeline } = this.#parts;
-    const snapshot = snapshots.inForce?.snapshot;
-    if (refusal.isKeyUnknown) this.#parts.onUnknownKey();
+  #refuse(responder: HttpResponder, refused: Refused): void {
+    const { response } = responder;
+    const snapshot = this.#parts.snapshots.inForce?.snapshot;
+    const rejection = new Rejection(refused.rule, refused.reason);
     // A stream is cut at once, so that nothing more reaches it while the record is written.
     const isStarted = response.headersSent;
     const isAwaited = responder.takeOver();
     if (isAwaited && isStarted) response.end();
-    pipeline.refuse("auth", refusal.rule, refusal.reason, () => {
+    this.#parts.errors.record(rejection, () => {
       if (isStarted || !isAwaited) return;
-      const challenge = snapshot ? challengeOf(refusal, snapshot, request) : "Bearer";
-      // No credential would help a caller on a closed road, so none is asked for.
-      if (refusal.rule !== "gateway-only") response.setHeader("www-authenticate", challenge);
+      const challenge = snapshot ? challengeOf(refused, snapshot, response.req) : "Bearer";
+      // No credential would help a caller on a closed route, so none is asked for.
+      if (refused.rule !== "gateway-only") response.setHeader("www-authenticate", challenge);
       response
-        .writeHead(STATUS_OF_RULE[refusal.rule], { "content-type": "application/json" })
-        .end(JSON.stringify(refusalBody(refusal)));
+        .writeHead(rejection.details.status, { "content-type": "application/json" })
+        .end(JSON.stringify(refusalBody(refused)));
     });
-  }
-
-  #fail({ responder }: Visit, error: unknown): void {
-    if (error instanceof FramingError) return this.#parts.pipeline.refuseFraming(error, responder);
-    this.#parts.logger.error({ err: error }, "a request failed inside the gateway");
-    responder.whole(500, errorResponse(undefined, ERROR.internal, "the gateway failed").text);
   }
 }

@@ -1,12 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
+import { credentialOf } from "../../lib/auth/credential.ts";
+import type { Verb } from "../../lib/mcp/client/transport.ts";
 import { FramingError } from "../../lib/mcp/client-message.ts";
 import { decodeHeaderValue } from "../../lib/mcp/mirrored-headers.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Verb } from "../upstream/upstream.ts";
+import type { Presented } from "../auth/authenticator.ts";
 
-/** Who may address the gateway, and by what name. */
-export interface Audience {
+/** By what name the endpoint may be addressed, and from which web pages. */
+export interface AllowedHosts {
   hostNames: readonly string[];
   allowedOrigins: readonly string[];
 }
@@ -16,6 +18,7 @@ export interface Head {
   sessionId?: string;
   /** The headers that may go upstream. All others stop here. */
   headers: Map<string, string>;
+  credential: Presented;
 }
 
 const ONCE_ONLY = new Set([
@@ -37,32 +40,34 @@ const FORWARDED_FORMS = new Map([
 ]);
 const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
 
-function refusal(status: number, why: string): FramingError {
+function invalidRequest(status: number, why: string): FramingError {
   return new FramingError(status, ERROR.invalidRequest, why);
 }
 
-/** Node joins some repeated headers and keeps the first of others, and the next hop might choose otherwise. */
-function singleHeaders({ rawHeaders }: IncomingMessage): Map<string, string> {
+/** Node joins some repeated headers and keeps the first of others, and the server might choose otherwise. */
+function singleHeaders({ rawHeaders }: IncomingMessage, apiKeys: string[]): Map<string, string> {
   const headers = new Map<string, string>();
   for (let at = 0; at < rawHeaders.length; at += 2) {
     const name = rawHeaders[at]?.toLowerCase() ?? "";
+    if (name === "x-api-key") apiKeys.push(rawHeaders[at + 1] ?? "");
     if (!ONCE_ONLY.has(name) && !name.startsWith("mcp-")) continue;
-    if (headers.has(name)) throw refusal(400, `${ONCE_ONLY.has(name) ? `the ${name}` : "an Mcp-*"} header is repeated`);
+    if (headers.has(name))
+      throw invalidRequest(400, `${ONCE_ONLY.has(name) ? `the ${name}` : "an Mcp-*"} header is repeated`);
     headers.set(name, rawHeaders[at + 1] ?? "");
   }
   return headers;
 }
 
-/** Guards against DNS rebinding, which needs a name that the attacker controls. */
+/** Guards against DNS rebinding, which needs a name that the attacker controls (MCP 2025-11-25, Transports, Security). */
 export function isOwnHost(host: string | undefined, hostNames: readonly string[]): boolean {
   const [, bracketed, plain] = HOST.exec(host?.toLowerCase() ?? "") ?? [];
   const name = bracketed ?? plain ?? "";
   return name === "localhost" || hostNames.includes(name) || isIP(name) !== 0;
 }
 
-function checkAudience(headers: Map<string, string>, { hostNames, allowedOrigins }: Audience): void {
+function checkHostAndOrigin(headers: Map<string, string>, { hostNames, allowedOrigins }: AllowedHosts): void {
   const host = headers.get("host")?.toLowerCase() ?? "";
-  if (!isOwnHost(host, hostNames)) throw refusal(403, "the Host header is not a name of this server");
+  if (!isOwnHost(host, hostNames)) throw invalidRequest(403, "the Host header is not a name of this server");
   const origin = headers.get("origin");
   if (
     origin !== undefined &&
@@ -70,7 +75,7 @@ function checkAudience(headers: Map<string, string>, { hostNames, allowedOrigins
     origin !== `https://${host}` &&
     !allowedOrigins.includes(origin)
   ) {
-    throw refusal(403, "this Origin is not allowed; list it in spec.listener.allowedOrigins");
+    throw invalidRequest(403, "this Origin is not allowed; list it in spec.listener.allowedOrigins");
   }
 }
 
@@ -80,7 +85,7 @@ function narrowedAccept(accept = "*/*"): string | undefined {
   const takesStream = /text\/(event-stream|\*)|\*\/\*/i.test(accept);
   if (takesJson && takesStream) return undefined;
   if (takesJson || takesStream) return takesJson ? "application/json" : "text/event-stream";
-  throw refusal(406, "Accept must allow application/json and text/event-stream");
+  throw invalidRequest(406, "Accept must allow application/json and text/event-stream");
 }
 
 function forwardedHeaders(all: Map<string, string>, accept: string | undefined): Map<string, string> {
@@ -88,7 +93,7 @@ function forwardedHeaders(all: Map<string, string>, accept: string | undefined):
   for (const [name, value] of all) {
     const form = FORWARDED_FORMS.get(name);
     const isParam = name.startsWith("mcp-param-");
-    if (form && !form.test(value)) throw refusal(400, `the ${name} header is malformed`);
+    if (form && !form.test(value)) throw invalidRequest(400, `the ${name} header is malformed`);
     if (isParam && decodeHeaderValue(value) === undefined)
       throw new FramingError(400, ERROR.headerMismatch, "an Mcp-Param-* header is malformed");
     if (form || isParam || (name === "traceparent" && TRACEPARENT.test(value))) forwarded.set(name, value);
@@ -98,25 +103,27 @@ function forwardedHeaders(all: Map<string, string>, accept: string | undefined):
 }
 
 /** Checks all that can be checked before the body is read, or throws a `FramingError`. */
-export function readHead(request: IncomingMessage, audience: Audience): Head {
-  const all = singleHeaders(request);
-  checkAudience(all, audience);
+export function readHead(request: IncomingMessage, allowed: AllowedHosts): Head {
+  const apiKeys: string[] = [];
+  const all = singleHeaders(request, apiKeys);
+  checkHostAndOrigin(all, allowed);
   const verb = request.method;
   if (verb !== "POST" && verb !== "GET" && verb !== "DELETE")
-    throw refusal(405, "only POST, GET and DELETE are served");
+    throw invalidRequest(405, "only POST, GET and DELETE are served");
   if (request.headers.upgrade !== undefined && !/^h2c$/i.test(request.headers.upgrade))
-    throw refusal(400, "the connection cannot be upgraded");
+    throw invalidRequest(400, "the connection cannot be upgraded");
   if (verb === "POST") {
     if (!JSON_TYPE.test(all.get("content-type") ?? ""))
-      throw refusal(415, "the body must be application/json in UTF-8");
+      throw invalidRequest(415, "the body must be application/json in UTF-8");
     if ((all.get("content-encoding")?.toLowerCase() ?? "identity") !== "identity")
-      throw refusal(415, "the body must not be compressed");
+      throw invalidRequest(415, "the body must not be compressed");
   } else if (request.headers["transfer-encoding"] !== undefined || Number(request.headers["content-length"] ?? 0) > 0) {
-    throw refusal(400, `a ${verb} request must have no body`);
+    throw invalidRequest(400, `a ${verb} request must have no body`);
   }
   return {
     verb,
     sessionId: all.get("mcp-session-id"),
     headers: forwardedHeaders(all, narrowedAccept(request.headers.accept)),
+    credential: credentialOf(all.get("authorization"), apiKeys),
   };
 }

@@ -11,14 +11,14 @@ export class HttpResponder implements Responder {
   isOpen = false;
   onDrain?: () => void;
   onHangUp?: () => void;
-  readonly #response: ServerResponse;
+  readonly response: ServerResponse;
 
   constructor(response: ServerResponse) {
-    this.#response = response;
+    this.response = response;
     response.on("close", () => this.takeOver());
   }
 
-  /** To the relay this is a client that hangs up: it writes no more. False if the exchange was over already. */
+  /** To the handler this is a client that hangs up: it writes no more. False if the exchange was over already. */
   takeOver(): boolean {
     if (this.isOver) return false;
     this.isOver = true;
@@ -26,10 +26,10 @@ export class HttpResponder implements Responder {
     return true;
   }
 
-  whole(status: number, json?: string, sessionId?: string): void {
+  reply(status: number, json?: string, sessionId?: string): void {
     if (this.isOver) return;
     if (this.isOpen) {
-      if (json !== undefined) this.frame({ event: "message", data: json });
+      if (json !== undefined) this.writeEvent({ event: "message", data: json });
       return this.end();
     }
     this.isOver = true;
@@ -37,8 +37,8 @@ export class HttpResponder implements Responder {
     if (json !== undefined) headers.push("content-type", "application/json");
     if (sessionId !== undefined) headers.push("mcp-session-id", sessionId);
     if (status === 405) headers.push("allow", "POST");
-    this.#response.writeHead(status, status === 204 ? [] : headers).end(json);
-    limitUnread(this.#response);
+    this.response.writeHead(status, status === 204 ? [] : headers).end(json);
+    limitUnread(this.response);
   }
 
   open(sessionId?: string): void {
@@ -53,27 +53,27 @@ export class HttpResponder implements Responder {
       "no",
     ];
     if (sessionId !== undefined) headers.push("mcp-session-id", sessionId);
-    const response = this.#response.writeHead(200, headers).on("drain", () => this.onDrain?.());
+    const response = this.response.writeHead(200, headers).on("drain", () => this.onDrain?.());
     // The head goes out within this tick, together with any events that came with it.
     response.cork();
     response.flushHeaders();
     process.nextTick(() => response.writableEnded || response.uncork());
   }
 
-  frame(frame: SseFrame): boolean {
+  writeEvent(frame: SseFrame): boolean {
     if (this.isOver) return true;
-    if (this.#response.writableLength > MAX_UNSENT_BYTES) {
-      this.#response.destroy();
+    if (this.response.writableLength > MAX_UNSENT_BYTES) {
+      this.response.destroy();
       return true;
     }
-    const hasRoom = this.#response.write(formatFrame(frame));
-    if (!hasRoom) limitUnread(this.#response);
+    const hasRoom = this.response.write(formatFrame(frame));
+    if (!hasRoom) limitUnread(this.response);
     return hasRoom;
   }
 
   end(): void {
     if (this.isOver) return;
     this.isOver = true;
-    this.#response.end();
+    this.response.end();
   }
 }

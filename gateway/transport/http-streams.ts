@@ -1,11 +1,5 @@
 import type { ServerResponse } from "node:http";
 import { timerDelay } from "../../lib/timer.ts";
-import type { Inbound } from "../request/context.ts";
-
-/** Every other exchange ends within `callTimeout`. */
-export function isLongStream({ verb, body }: Inbound): boolean {
-  return verb === "GET" || (body?.message.kind === "request" && body.message.method === "subscriptions/listen");
-}
 
 /** The streams that can outlast their credential. */
 export class LongStreams {

@@ -35,7 +35,7 @@ export class StdioResponder implements Responder {
     return this.#over.promise;
   }
 
-  whole(status: number, json?: string, sessionId?: string): void {
+  reply(status: number, json?: string, sessionId?: string): void {
     if (this.isOver) return;
     this.status = status;
     this.sessionId = sessionId;
@@ -48,7 +48,7 @@ export class StdioResponder implements Responder {
     this.sessionId ??= sessionId;
   }
 
-  frame({ data, id, retry }: SseFrame): boolean {
+  writeEvent({ data, id, retry }: SseFrame): boolean {
     this.lastEventId = id ?? this.lastEventId;
     this.retryMs = retry ?? this.retryMs;
     if (this.isOver || !data || this.#write(data)) return true;

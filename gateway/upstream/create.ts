@@ -7,7 +7,7 @@ import { spawnServer } from "./child-process.ts";
 import { HttpUpstream } from "./http.ts";
 import { OwnToken } from "./own-token.ts";
 import { connectToHost } from "./socket.ts";
-import { type MakeRoom, StdioUpstream } from "./stdio.ts";
+import { type ProcessSlots, StdioUpstream } from "./stdio.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** Files are read once: when a Secret changes, the operator replaces the pod. */
@@ -30,14 +30,10 @@ function tokenOf({ clientCredentials, caBundle }: HttpExtras, endpoint?: string)
   );
 }
 
-export function sharedKeyOf({ key }: Extract<UpstreamConfig, { type: "aggregate" }>): Buffer {
-  return "file" in key ? readFileSync(key.file) : Buffer.from(key.base64, "base64");
-}
-
 export function createUpstream(
   config: Exclude<UpstreamConfig, { type: "aggregate" }>,
   logger: Logger,
-  makeRoom?: MakeRoom,
+  slots?: ProcessSlots,
 ): Upstream {
   switch (config.type) {
     case "local":
@@ -52,8 +48,8 @@ export function createUpstream(
       );
     }
     case "socket":
-      return new StdioUpstream(() => connectToHost(config.path), logger, makeRoom);
+      return new StdioUpstream(() => connectToHost(config.path), logger, slots);
     case "process":
-      return new StdioUpstream(() => spawnServer(config, logger), logger, makeRoom);
+      return new StdioUpstream(() => spawnServer(config, logger), logger, slots);
   }
 }

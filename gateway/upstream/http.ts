@@ -1,11 +1,12 @@
 import { type buildConnector, type Dispatcher, Pool } from "undici";
 import { ByteCollector } from "../../lib/bytes.ts";
+import { protocolError, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import { decodeUtf8, UnreadableJson } from "../../lib/mcp/json.ts";
 import { errorResponse, type Message, parseServerMessage } from "../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES } from "../../lib/mcp/protocol.ts";
 import { type SseFrame, SseReader } from "../../lib/mcp/sse.ts";
 import type { OwnToken } from "./own-token.ts";
-import { type Exchange, type Outgoing, type ReplySink, type Upstream, UpstreamFailure } from "./upstream.ts";
+import type { Exchange, Outgoing, ReplySink, Upstream } from "./upstream.ts";
 
 type Headers = Record<string, string | string[] | undefined>;
 
@@ -15,14 +16,10 @@ const SESSION_ID = /^[\x21-\x7e]{1,1024}$/;
 const MAX_ARRIVING_BYTES = 256 * 1024 * 1024;
 let arrivingBytes = 0;
 
-function protocolError(message: string, cause?: unknown): UpstreamFailure {
-  return new UpstreamFailure("UpstreamProtocolError", message, cause);
-}
-
 /** Reads one HTTP reply into a sink. Nothing reaches the sink that has not been parsed. */
 class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
   onUnauthorized?: () => void;
-  isFromGateway = false;
+  isFromSidecar = false;
   isUnsent = true;
   #sink: ReplySink | undefined;
   #controller: Dispatcher.DispatchController | undefined;
@@ -113,10 +110,10 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
       // Any other status still means something without its body: a 404 or 405 page, or a 202 that says "Accepted".
       if (this.#status === 200) return sink?.fail(protocolError("the server's reply is not MCP", error));
     }
-    // From a gateway this says that the call was not taken, and an MCPGateway sends it again. A server may not say so.
-    if (!this.isFromGateway && message?.kind === "response" && message.error?.code === ERROR.unknownSession)
+    // From a sidecar this says that the call was not taken, and an MCPGateway sends it again. A server may not say so.
+    if (!this.isFromSidecar && message?.kind === "response" && message.error?.code === ERROR.unknownSession)
       message = errorResponse(message.id, ERROR.upstreamFailed, "the server does not know the session");
-    sink?.whole(this.#status, message, this.#sessionId);
+    sink?.reply(this.#status, message, this.#sessionId);
   }
 
   onResponseError(_controller: Dispatcher.DispatchController, error: Error): void {
@@ -152,8 +149,8 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
 /** A server that speaks Streamable HTTP, at one fixed URL. */
 export class HttpUpstream implements Upstream {
   readonly sharesIds = false;
-  /** What answers is a server's own gateway, whose error codes can be believed. */
-  isGateway = false;
+  /** What answers is a sidecar, whose error codes can be believed. */
+  isSidecar = false;
   readonly #pool: Pool;
   readonly #path: string;
   readonly #fixedHeaders: string[];
@@ -165,7 +162,7 @@ export class HttpUpstream implements Upstream {
     this.#fixedHeaders = ["accept-encoding", "identity", ...ownHeaders];
     const url = new URL(endpoint);
     this.#path = url.pathname + url.search;
-    // Calls are timed by the pipeline, and a stream may be silent for as long as it likes.
+    // Calls are timed by their handler, and a stream may be silent for as long as it likes.
     this.#pool = new Pool(url.origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
   }
 
@@ -176,7 +173,7 @@ export class HttpUpstream implements Upstream {
     if (message) headers.push("content-type", "application/json");
     if (sessionId !== undefined) headers.push("mcp-session-id", sessionId);
     const reader = new ReplyReader(sink);
-    reader.isFromGateway = this.isGateway;
+    reader.isFromSidecar = this.isSidecar;
     const dispatch = (authorization: string | undefined): void => {
       if (reader.isAbandoned) return;
       if (authorization) {

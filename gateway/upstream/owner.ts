@@ -1,6 +1,6 @@
 import type { Caller } from "../../policy/call.ts";
-import type { Inbound } from "../request/context.ts";
 import { principalKey } from "../../policy/principal.ts";
+import type { RequestContext } from "../request/context.ts";
 
 /** Requests with one `key` may share a server's process, and what the server has told any of them. */
 export interface Owner {
@@ -8,14 +8,14 @@ export interface Owner {
   caller: Caller | undefined;
 }
 
-/** The key of the gateway's own listings. No caller has it. */
-export const GATEWAY_OWNER_KEY = "gateway";
+/** The key of the sidecar's own listings. No caller has it. */
+export const OWN_KEY = "sidecar";
 
 /**
  * Decides whose a request is, if it has no session here. One that has is its session's.
  * Each MCPGateway names its own API keys, so one name at two of them may be two people.
  */
-export function ownerOf({ caller, via }: Inbound): Owner {
+export function ownerOf({ caller, via }: Pick<RequestContext, "caller" | "via">): Owner {
   const who = caller ? principalKey(caller) : (via?.sessionId ?? "");
-  return { key: `${via?.gateway ?? ""}\n${who}`, caller };
+  return { key: `${via?.gateway.id ?? ""}\n${who}`, caller };
 }

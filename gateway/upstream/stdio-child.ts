@@ -1,5 +1,6 @@
 import { LineSplitter } from "../../lib/lines.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
+import { protocolError, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import { decodeUtf8, isObject } from "../../lib/mcp/json.ts";
 import {
   type Id,
@@ -12,10 +13,12 @@ import {
 import { MAX_REPLY_BYTES, META } from "../../lib/mcp/protocol.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
 import type { Pipe } from "./child-process.ts";
-import { OWN_ID_PREFIX } from "../../lib/mcp/client/own-requests.ts";
+import { OWN_ID_PREFIX } from "../../lib/mcp/client/negotiate.ts";
 import { routedByGuess } from "./stdio-guesses.ts";
-import type { StdioStream } from "../request/reply-stream.ts";
-import { UpstreamFailure } from "./upstream.ts";
+import type { ReplyStream } from "../request/reply-stream.ts";
+import type { ReplySink } from "./upstream.ts";
+
+type Stream = ReplyStream<ReplySink>;
 
 const KEEP_ALIVE_MS = 10_000;
 const MAX_UNREAD_INPUT_BYTES = 64 * 1024 * 1024;
@@ -23,7 +26,7 @@ const MAX_QUEUED_MESSAGES = 64;
 const MAX_QUEUED_LENGTH = 1024 * 1024;
 
 interface Waiter {
-  stream: StdioStream;
+  stream: Stream;
   progressToken: unknown;
 }
 
@@ -39,6 +42,8 @@ function wasMeantAsMessage(line: string): boolean {
 /** One run of a stdio server. A pipe says nothing of which request a message belongs to, so this works it out. */
 export class StdioChild {
   readonly ended: Promise<void>;
+  /** Called once it takes no more requests, which may be before its process has gone. */
+  onStop?: () => void;
   readonly #pipe: Pipe;
   readonly #logger: Logger;
   /** Has no session, so a message that belongs to no request has no stream to go on. */
@@ -48,7 +53,7 @@ export class StdioChild {
     () => this.#streams().forEach((stream) => stream.keepAlive()),
     KEEP_ALIVE_MS,
   ).unref();
-  #listener: StdioStream | undefined;
+  #listener: Stream | undefined;
   #queued: Message[] = [];
   #failure: UpstreamFailure | undefined;
   #lastUsed = performance.now();
@@ -61,12 +66,7 @@ export class StdioChild {
     const lines = new LineSplitter(MAX_REPLY_BYTES, (line) => this.#onLine(line));
     pipe.output.on("data", (chunk: Buffer) => {
       if (this.#failure || lines.push(chunk)) return;
-      this.#stop(
-        new UpstreamFailure(
-          "UpstreamProtocolError",
-          `the server's reply is over the limit of ${MAX_REPLY_BYTES} bytes`,
-        ),
-      );
+      this.#stop(protocolError(`the server's reply is over the limit of ${MAX_REPLY_BYTES} bytes`));
     });
     this.ended = pipe.ended.then((how) =>
       this.#stop(new UpstreamFailure("UpstreamClosed", "the server's process ended", new Error(`it ${how}`))),
@@ -81,13 +81,13 @@ export class StdioChild {
     return this.#waiters.size > 0 ? 0 : performance.now() - this.#lastUsed;
   }
 
-  ask(request: Request, stream: StdioStream): void {
+  request(request: Request, stream: Stream): void {
     if (this.#failure) return stream.sink.fail(this.#failure);
     this.#waiters.set(request.id, { stream, progressToken: metaOf(request.params)?.progressToken });
-    this.tell(request);
+    this.write(request);
   }
 
-  tell({ text }: Message): void {
+  write({ text }: Message): void {
     if (this.#failure) return;
     if (this.#pipe.input.writableLength > MAX_UNREAD_INPUT_BYTES) {
       return this.#stop(new UpstreamFailure("UpstreamClosed", "the server has stopped reading its input"));
@@ -102,7 +102,7 @@ export class StdioChild {
   }
 
   /** Makes this the session's standalone stream, in place of any earlier one. */
-  listen(stream: StdioStream): void {
+  listen(stream: Stream): void {
     this.#listener?.sink.end();
     this.#listener = stream;
     stream.open();
@@ -110,7 +110,7 @@ export class StdioChild {
   }
 
   /** Stops sending to a stream. True if a request was still waiting on it. */
-  forget(stream: StdioStream, id?: Id): boolean {
+  forget(stream: Stream, id?: Id): boolean {
     this.resume();
     if (this.#listener === stream) this.#listener = undefined;
     if (id === undefined || this.#waiters.get(id)?.stream !== stream) return false;
@@ -137,13 +137,14 @@ export class StdioChild {
     if (this.#closesWhenIdle) this.closeWhenIdle();
   }
 
-  #streams(): StdioStream[] {
+  #streams(): Stream[] {
     return [...this.#waiters.values().map(({ stream }) => stream), ...(this.#listener ? [this.#listener] : [])];
   }
 
   #stop(failure: UpstreamFailure): void {
     if (this.#failure) return;
     this.#failure = failure;
+    this.onStop?.();
     clearInterval(this.#keepAlive);
     this.#pipe.input.uncork();
     this.#pipe.close();
@@ -160,8 +161,7 @@ export class StdioChild {
       message = parseServerMessage(decodeUtf8(line));
     } catch (error) {
       // Many servers print a banner. But a spoilt message may be an answer, for which a caller would wait in vain.
-      if (wasMeantAsMessage(line.toString()))
-        this.#stop(new UpstreamFailure("UpstreamProtocolError", "the server's reply is not MCP", error));
+      if (wasMeantAsMessage(line.toString())) this.#stop(protocolError("the server's reply is not MCP", error));
       else if (line.length > 1) this.#logger.warn({ error: messageOf(error) }, "skipped a line of the server's output");
       return;
     }
@@ -186,7 +186,7 @@ export class StdioChild {
     }
   }
 
-  #streamFor(message: Request | Notification): StdioStream | undefined {
+  #streamFor(message: Request | Notification): Stream | undefined {
     const { kind, method, params } = message;
     if (method === "notifications/progress") {
       return this.#waiters
@@ -196,7 +196,7 @@ export class StdioChild {
     const subscription = metaOf(params)?.[META.subscriptionId];
     if (subscription !== undefined || this.#isStateless) return this.#waiters.get(subscription as Id)?.stream;
     routedByGuess.add(message);
-    // What goes to one of the gateway's own listings reaches no client.
+    // What goes to one of the sidecar's own listings reaches no client.
     const waiters = [...this.#waiters.entries()];
     const newestCall = waiters.findLast(([id]) => !String(id).startsWith(OWN_ID_PREFIX))?.[1].stream;
     const lastResort = kind === "request" ? waiters.at(-1)?.[1].stream : undefined;

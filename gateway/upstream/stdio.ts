@@ -1,34 +1,34 @@
 import { randomUUID } from "node:crypto";
 import type { Logger } from "../../lib/logger.ts";
+import { clientMeta, ownRequest, speaksStateless } from "../../lib/mcp/client/negotiate.ts";
 import { errorResponse, type Id, notification, type Request } from "../../lib/mcp/message.ts";
-import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Caller } from "../../policy/call.ts";
+import { ERROR, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
+import { statelessMetaError } from "../../lib/mcp/stateless-meta.ts";
+import { ReplyStream } from "../request/reply-stream.ts";
+import type { Sessions } from "../sessions/sessions.ts";
 import type { Pipe } from "./child-process.ts";
-import { discoverRequest, speaksStateless } from "../../lib/mcp/client/own-requests.ts";
-import { GATEWAY_OWNER_KEY, type Owner } from "./owner.ts";
+import { OWN_KEY, type Owner } from "./owner.ts";
 import { StdioChild } from "./stdio-child.ts";
-import { claimsStateless, envelopeError } from "./stdio-envelope.ts";
-import { StdioStream } from "../request/reply-stream.ts";
-import {
-  type CallerProcess,
-  type Exchange,
-  IGNORE_REPLY,
-  type Outgoing,
-  type ReplySink,
-  type Upstream,
-} from "./upstream.ts";
+import { type Exchange, IGNORE_REPLY, type Outgoing, type ReplySink, type Upstream } from "./upstream.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 /** A crash or silence may only have been a bad start, so that answer to the probe does not last. */
 const DOUBTFUL_PROBE_MS = 30_000;
 
-/** What a stateless server has told the gateway's own `server/discover`. */
+/** What a stateless server has told the sidecar's own `server/discover`. */
 interface Discovery {
   supportedVersions: unknown;
 }
 
-/** Makes room for one more process of this caller, or says why there is none. */
-export type MakeRoom = (caller: Caller | undefined) => string | undefined;
+/** Where callers' processes are counted. */
+export type ProcessSlots = Pick<Sessions, "makeRoom" | "addProcess" | "forget">;
+
+/** True also for a request whose header says 2026-07-28 while its body forgets to. */
+function claimsStateless({ isStateless, message, sessionId, headers }: Outgoing): boolean {
+  if (isStateless) return true;
+  if (sessionId !== undefined || message?.kind !== "request" || message.method === "initialize") return false;
+  return headers.get("mcp-protocol-version") === STATELESS_REVISION;
+}
 
 /** An exchange whose child is chosen after `send` has returned. */
 class StdioExchange implements Exchange {
@@ -51,16 +51,16 @@ export class StdioUpstream implements Upstream {
   readonly sharesIds = true;
   readonly #start: () => Pipe;
   readonly #logger: Logger;
-  readonly #makeRoom: MakeRoom | undefined;
+  readonly #slots: ProcessSlots | undefined;
   readonly #sessions = new Map<string, StdioChild>();
-  readonly #byOwner = new Map<string, { child: StdioChild; owner: Owner | undefined }>();
+  readonly #byOwner = new Map<string, StdioChild>();
   readonly #children = new Set<StdioChild>();
-  /** Resolves to nothing if the server is of the session era. */
+  /** Resolves to nothing if the server has sessions. */
   #discovery: Promise<Discovery | undefined> | undefined;
   #isClosed = false;
 
-  constructor(start: () => Pipe, logger: Logger, makeRoom?: MakeRoom) {
-    this.#makeRoom = makeRoom;
+  constructor(start: () => Pipe, logger: Logger, slots?: ProcessSlots) {
+    this.#slots = slots;
     this.#start = start;
     this.#logger = logger;
   }
@@ -74,27 +74,21 @@ export class StdioUpstream implements Upstream {
       const { message, sessionId } = outgoing;
       const id = message?.kind === "request" ? message.id : undefined;
       const refuse = (status: number, why: string): void =>
-        sink.whole(status, errorResponse(id, ERROR.invalidRequest, why));
-      if (this.#isClosed) refuse(503, "the gateway is shutting down");
+        sink.reply(status, errorResponse(id, ERROR.invalidRequest, why));
+      if (this.#isClosed) refuse(503, "the sidecar is shutting down");
       else if (discovery) this.#onStateless(discovery, outgoing, sink, exchange);
       else if (sessionId !== undefined) this.#inSession(sessionId, id, outgoing, sink, exchange);
       else if (message?.kind === "request" && message.method === "initialize" && !outgoing.isStateless)
         this.#initialize(message, sink, exchange);
-      // A 400 with no code of 2026 is what makes a client of both eras fall back to `initialize`.
+      // A 400 with no code of 2026 is what makes a client of both revisions fall back to `initialize`.
       else if (message) refuse(400, "this server needs a session: send initialize, then repeat its Mcp-Session-Id");
-      else sink.whole(405);
+      else sink.reply(405);
     });
     return exchange;
   }
 
-  callerProcesses(): CallerProcess[] {
-    return [...this.#byOwner.values()].flatMap(({ child, owner }) =>
-      owner && child.isAlive ? { caller: owner.caller, idleMs: () => child.idleMs(), close: () => child.close() } : [],
-    );
-  }
-
   release(ownerKey: string): void {
-    this.#byOwner.get(ownerKey)?.child.closeWhenIdle();
+    this.#byOwner.get(ownerKey)?.closeWhenIdle();
   }
 
   async close(): Promise<void> {
@@ -111,10 +105,15 @@ export class StdioUpstream implements Upstream {
   }
 
   #spawnFor(owner: Owner | undefined): StdioChild {
-    const key = owner?.key ?? GATEWAY_OWNER_KEY;
+    const key = owner?.key ?? OWN_KEY;
     const child = this.#spawn(true);
-    this.#byOwner.set(key, { child, owner });
-    void child.ended.then(() => this.#byOwner.get(key)?.child === child && this.#byOwner.delete(key));
+    const slot = owner && { caller: owner.caller, idleMs: () => child.idleMs(), close: () => child.close() };
+    if (slot) this.#slots?.addProcess(slot);
+    this.#byOwner.set(key, child);
+    child.onStop = () => {
+      this.#byOwner.delete(key);
+      if (slot) this.#slots?.forget(slot);
+    };
     return child;
   }
 
@@ -125,7 +124,7 @@ export class StdioUpstream implements Upstream {
     };
     return new Promise((resolve) => {
       const timer = setTimeout(() => child.close(), PROBE_TIMEOUT_MS).unref();
-      const whole: ReplySink["whole"] = (_status, message) => {
+      const reply: ReplySink["reply"] = (_status, message) => {
         clearTimeout(timer);
         const isStateless = message?.kind === "response" && speaksStateless(message);
         if (!isStateless) child.close();
@@ -137,23 +136,26 @@ export class StdioUpstream implements Upstream {
         resolve(undefined);
       };
       const event: ReplySink["event"] = (message) => {
-        if (message?.kind === "response") whole(200, message);
+        if (message?.kind === "response") reply(200, message);
         return true;
       };
-      child.ask(discoverRequest(), new StdioStream({ ...IGNORE_REPLY, whole, event, fail }, true));
+      child.request(
+        ownRequest("server/discover", { _meta: clientMeta() }),
+        new ReplyStream({ ...IGNORE_REPLY, reply, event, fail }, true),
+      );
     });
   }
 
   #onStateless({ supportedVersions }: Discovery, outgoing: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
     const { message, owner } = outgoing;
     // A notification could only be about a request, which the server knows under another id.
-    if (message?.kind !== "request") return sink.whole(202);
-    const error = envelopeError(message, supportedVersions);
-    if (error) return sink.whole(400, error);
-    const running = this.#byOwner.get(owner?.key ?? GATEWAY_OWNER_KEY)?.child;
-    if (running?.isAlive) return this.#deliver(running, outgoing, sink, exchange);
-    const whyNot = owner && this.#makeRoom?.(owner.caller);
-    if (whyNot) sink.whole(503, errorResponse(message.id, ERROR.notReady, whyNot));
+    if (message?.kind !== "request") return sink.reply(202);
+    const error = statelessMetaError(message, supportedVersions);
+    if (error) return sink.reply(400, error);
+    const running = this.#byOwner.get(owner?.key ?? OWN_KEY);
+    if (running) return this.#deliver(running, outgoing, sink, exchange);
+    const whyNot = owner && this.#slots?.makeRoom(owner.caller);
+    if (whyNot) sink.reply(503, errorResponse(message.id, ERROR.notReady, whyNot));
     else this.#deliver(this.#spawnFor(owner), outgoing, sink, exchange);
   }
 
@@ -163,10 +165,10 @@ export class StdioUpstream implements Upstream {
     this.#sessions.set(sessionId, child);
     void child.ended.then(() => this.#sessions.delete(sessionId));
     const closingOnRefusal: ReplySink = {
-      whole: (status, message, newSessionId) => {
+      reply: (status, message, newSessionId) => {
         exchange.onAbort = undefined;
         if (newSessionId === undefined) child.close();
-        sink.whole(status, message, newSessionId);
+        sink.reply(status, message, newSessionId);
       },
       open: (newSessionId) => sink.open(newSessionId),
       event: (message, fields) => sink.event(message, fields),
@@ -176,13 +178,13 @@ export class StdioUpstream implements Upstream {
       },
       fail: (failure) => sink.fail(failure),
     };
-    const stream = new StdioStream(closingOnRefusal, false, sessionId);
+    const stream = new ReplyStream(closingOnRefusal, false, sessionId);
     exchange.child = child;
     exchange.onAbort = () => {
       child.forget(stream, request.id);
       child.close();
     };
-    child.ask(request, stream);
+    child.request(request, stream);
   }
 
   #inSession(
@@ -194,27 +196,27 @@ export class StdioUpstream implements Upstream {
   ): void {
     const child = this.#sessions.get(sessionId);
     if (!child?.isAlive)
-      return sink.whole(404, errorResponse(id, ERROR.unknownSession, "the session has ended; initialize again"));
+      return sink.reply(404, errorResponse(id, ERROR.unknownSession, "the session has ended; initialize again"));
     if (outgoing.verb !== "DELETE") return this.#deliver(child, outgoing, sink, exchange);
     child.close();
-    sink.whole(200);
+    sink.reply(200);
   }
 
   #deliver(child: StdioChild, { message, isStateless }: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
     if (message && message.kind !== "request") {
-      child.tell(message);
-      return sink.whole(202);
+      child.write(message);
+      return sink.reply(202);
     }
-    const stream = new StdioStream(sink, isStateless);
+    const stream = new ReplyStream(sink, isStateless);
     exchange.child = child;
     const hangUp = (): void => {
       // MCP 2026-07-28: hanging up is cancelling. Before it, it is not.
       if (child.forget(stream, message?.id) && isStateless)
-        child.tell(notification("notifications/cancelled", { requestId: message?.id }));
+        child.write(notification("notifications/cancelled", { requestId: message?.id }));
     };
     // Named first, for the reason in `Relay.start`.
     exchange.onAbort = hangUp;
-    if (message) child.ask(message, stream);
+    if (message) child.request(message, stream);
     else child.listen(stream);
   }
 }

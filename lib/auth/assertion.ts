@@ -6,10 +6,10 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 import { exportPublicKey } from "../channel/signed.ts";
 import { signingKeyFrom } from "../derived-key.ts";
 import { foreignNameRefusal } from "./names.ts";
-import { invalid, type Outcome, type HoldDeadline } from "./result.ts";
+import { invalid, type AuthResult, type HoldDeadline } from "./result.ts";
 import { validator } from "../validator.ts";
 
-// An MCPGateway tells a server's gateway who is calling with `Authorization: Hangar-Assertion CLAIMS.SIGNATURE`.
+// An MCPGateway tells a sidecar who is calling with `Authorization: Hangar-Assertion CLAIMS.SIGNATURE`.
 // Both parts are base64url. It is not a JWT, so nothing that takes tokens can mistake it for one.
 
 const SCHEME = "Hangar-Assertion";
@@ -24,10 +24,12 @@ export interface Assertion {
   /** Tells an anonymous client that has a session at the MCPGateway from the others. */
   sessionId?: string;
   correlationId?: string;
-  patience?: HoldDeadline;
+  deadline?: HoldDeadline;
 }
 
-interface Claims extends Assertion {
+interface Claims extends Omit<Assertion, "deadline"> {
+  /** The wire name of `deadline`. */
+  patience?: HoldDeadline;
   /** In ms since the epoch. */
   issuedAt: number;
 }
@@ -66,7 +68,7 @@ export function assertionPublicKey(sharedKey: Buffer): string {
 
 /** The whole value of an `Authorization` header. */
 export function assertionHeader(assertion: Assertion, key: KeyObject): string {
-  const { gatewayUid, serverUid, caller, sessionId, correlationId, patience } = assertion;
+  const { gatewayUid, serverUid, caller, sessionId, correlationId, deadline: patience } = assertion;
   const claims: Claims = { gatewayUid, serverUid, caller, sessionId, correlationId, patience, issuedAt: Date.now() };
   const signed = Buffer.from(JSON.stringify(claims)).toString("base64url");
   return `${SCHEME} ${signed}.${sign(null, Buffer.from(signed), key).toString("base64url")}`;
@@ -89,7 +91,7 @@ function claimsOf(signed: string): Claims | undefined {
   }
 }
 
-export function verifyAssertion(authorization: string, { server, gateways, auth }: Snapshot): Outcome {
+export function verifyAssertion(authorization: string, { server, gateways, auth }: Snapshot): AuthResult {
   const [, signed = "", signature = ""] = FORM.exec(authorization) ?? [];
   const claims = claimsOf(signed);
   const gateway = gateways?.find(({ uid }) => uid === claims?.gatewayUid);
@@ -100,14 +102,14 @@ export function verifyAssertion(authorization: string, { server, gateways, auth 
   ) {
     return invalid("the assertion is not signed by an MCPGateway that this server has joined");
   }
-  const { serverUid, issuedAt, caller, sessionId, correlationId, patience } = claims;
+  const { serverUid, issuedAt, caller, sessionId, correlationId, patience: deadline } = claims;
   if (serverUid !== server.uid) return invalid("the assertion is for another server");
   const age = Date.now() - issuedAt;
   if (age < -CLOCK_SKEW_MS || age > LIFETIME_MS + CLOCK_SKEW_MS)
-    return invalid("the assertion has expired, or the clocks of the two gateways disagree");
+    return invalid("the assertion has expired, or the clocks of the MCPGateway and the sidecar disagree");
   // The MCPGateway does not know which names this server keeps for its own issuers.
   const refusal = caller?.type === "user" && foreignNameRefusal(caller, auth);
   if (refusal) return refusal;
   // It is checked when a request arrives. What it has opened lasts for as long as the gateway stays joined.
-  return { caller, expiresAt: Infinity, via: { gateway, sessionId, correlationId, patience } };
+  return { caller, expiresAt: Infinity, via: { gateway, sessionId, correlationId, deadline } };
 }

@@ -16,7 +16,8 @@ export interface Accepted {
   via?: {
     gateway: NonNullable<Snapshot["gateways"]>[number];
     correlationId?: string;
-    patience?: HoldDeadline;
+    deadline?: HoldDeadline;
+    /** Tells an anonymous client that has a session at the MCPGateway from the others. */
     sessionId?: string;
   };
 }
@@ -24,6 +25,7 @@ export interface Accepted {
 export const STATUS_OF_RULE = {
   "malformed-credential": 400,
   "no-credential": 401,
+  "no-principal": 401,
   "invalid-credential": 401,
   "insufficient-scope": 403,
   "namespace-not-listed": 403,
@@ -41,7 +43,7 @@ export interface Refused {
   isKeyUnknown?: boolean;
 }
 
-export type Outcome = Accepted | Refused;
+export type AuthResult = Accepted | Refused;
 
 export const ANONYMOUS: Accepted = { expiresAt: Infinity };
 

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { ADMITS_NOBODY, TOO_LARGE } from "../../policy/compile/size.ts";
 import { quote } from "../../policy/quote.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
-import { invalid, isRefused, type Outcome, type Refused } from "./result.ts";
+import { invalid, isRefused, type AuthResult, type Refused } from "./result.ts";
 
-// A request reaches a server by one of two roads: through an MCPGateway, with its assertion, or directly.
+// A request reaches a server by one of two routes: through an MCPGateway, with its assertion, or directly.
 
 /** An assertion is verified once, on arrival. What it proved stands for as long as the gateway stays joined. */
-export function whileJoined(asserted: Outcome, { gateways }: Snapshot): Outcome {
+export function whileJoined(asserted: AuthResult, { gateways }: Snapshot): AuthResult {
   return isRefused(asserted) || gateways?.some((gateway) => isDeepStrictEqual(gateway, asserted.via?.gateway))
     ? asserted
     : invalid("the MCPGateway that made the assertion is no longer one that this server has joined");

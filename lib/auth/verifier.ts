@@ -9,7 +9,7 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 import { serviceAccountOf, userOf } from "./claims.ts";
 import type { Credential } from "./credential.ts";
 import { foreignNameRefusal, kubernetesNameRefusal } from "./names.ts";
-import { type Accepted, ANONYMOUS, invalid, isRefused, type Outcome, type Refused } from "./result.ts";
+import { type Accepted, ANONYMOUS, invalid, isRefused, type AuthResult, type Refused } from "./result.ts";
 import { type CheckToken, tokenChecker } from "./signed-token.ts";
 
 const CACHED_TOKENS = 4096;
@@ -121,7 +121,7 @@ export class Verifier {
   }
 
   /** Answers at once unless a signature must be checked. It never rejects. */
-  verify(credential: Credential | undefined): Outcome | Promise<Outcome> {
+  verify(credential: Credential | undefined): AuthResult | Promise<AuthResult> {
     if (!credential) {
       return this.#allowsAnonymous
         ? ANONYMOUS
@@ -137,7 +137,7 @@ export class Verifier {
     return known && known.expiresAt > Date.now() ? known : this.#verifyToken(credential.token, digest);
   }
 
-  async #verifyToken(token: string, digest: string): Promise<Outcome> {
+  async #verifyToken(token: string, digest: string): Promise<AuthResult> {
     const issuer = claimedIssuer(token);
     let refusal: Refused | undefined;
     // The cluster may also be listed as an issuer, under other audiences.

@@ -1,4 +1,6 @@
 import { isUtf8 } from "node:buffer";
+import type { Tool } from "../../policy/call.ts";
+import { mirroredValues } from "../../policy/match/mirrored.ts";
 import { type ClientMessage, FramingError } from "./client-message.ts";
 import { metaOf, type Request } from "./message.ts";
 import { ERROR, META, REQUESTS } from "./protocol.ts";
@@ -33,7 +35,7 @@ function nameOf({ method, params }: Request): unknown {
   return nameField && params[nameField];
 }
 
-/** Throws unless the headers agree with the body. One that is present is compared in either era. */
+/** Throws unless the headers agree with the body. One that is present is compared in any revision. */
 export function checkMirroredHeaders(
   { message, isStateless }: ClientMessage,
   headers: ReadonlyMap<string, string>,
@@ -57,4 +59,17 @@ export function checkMirroredHeaders(
   compare("Mcp-Method", message.method);
   const name = message.kind === "request" ? nameOf(message) : undefined;
   if (name !== undefined) compare("Mcp-Name", name, decodeHeaderValue);
+}
+
+/** Adds the headers that a stateless request must carry over HTTP, for one that came on stdio or is our own. */
+export function withMirroredHeaders(
+  headers: ReadonlyMap<string, string>,
+  request: Request,
+  tool?: Tool,
+): ReadonlyMap<string, string> {
+  const values = new Map(tool && mirroredValues(tool, request.params.arguments));
+  const name = nameOf(request);
+  if (typeof name === "string") values.set("mcp-name", name);
+  const encoded = [...values].map(([header, value]) => [header, encodeHeaderValue(value)] as const);
+  return new Map([...headers, ["mcp-method", request.method], ...encoded]);
 }

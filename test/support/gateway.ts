@@ -74,7 +74,7 @@ export async function startGateway(t: TestContext, options: HarnessOptions & { u
     metrics,
     logger,
   });
-  const listening = await listenOnLoopback(createMcpServer((path) => (path === "/mcp" ? gateway : undefined)));
+  const listening = await listenOnLoopback(createMcpServer((path) => (path === "/mcp" ? gateway.http : undefined)));
   t.after(async () => {
     await listening.close();
     await gateway.close();

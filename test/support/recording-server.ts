@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { OWN_ID_PREFIX } from "../../lib/mcp/client/own-requests.ts";
+import { OWN_ID_PREFIX } from "../../lib/mcp/client/negotiate.ts";
 import { type Listening, listenOnLoopback } from "./listen.ts";
 
 const STATELESS_VERSION = "2026-07-28";

@@ -1,5 +1,6 @@
 import type { Server } from "node:http";
 import { createMcpServer, type Endpoint } from "../../../gateway/transport/http-server.ts";
+import { Rejection } from "../../../gateway/request/rejection.ts";
 import type { Gateway } from "../../../gateway/sidecar/gateway.ts";
 import { isAssertion } from "../../../lib/auth/assertion.ts";
 import { errorResponse } from "../../../lib/mcp/message.ts";
@@ -11,8 +12,8 @@ const WHY = "this port serves only the gateway that hangar run --stdio has start
 function forAssertionsOnly(member: Gateway): Endpoint {
   return {
     handle(request, response) {
-      if (isAssertion(request.headers.authorization ?? "")) return member.handle(request, response);
-      member.refuse("auth", "gateway-only", WHY, () => {
+      if (isAssertion(request.headers.authorization ?? "")) return member.http.handle(request, response);
+      member.transport.errors.record(new Rejection("gateway-only", WHY), () => {
         response
           .writeHead(403, { "content-type": "application/json" })
           .end(errorResponse(undefined, ERROR.refused, WHY).text);

@@ -14,7 +14,7 @@ export class Ports {
   chosen: Address | undefined;
   /** By path. */
   readonly #routes = new Map<string, Gateway>();
-  readonly #mcp = createMcpServer((path) => this.#routeTo(path, (address) => this.#isPublic(address)));
+  readonly #mcp = createMcpServer((path) => this.#routeTo(path, (address) => this.#isPublic(address))?.http);
   readonly #members = createMembersServer((path) => this.#routeTo(path, ({ section }) => section === "servers"));
   #mcpOrigin: string | undefined;
   #membersOrigin: string | undefined;

@@ -55,6 +55,11 @@ export async function serveStdio(
   if (notice) say(notice);
   say(`Serving ${nameOf(address)} on standard input and output`);
   const { caller } = choice;
-  const end = await new StdioEndpoint({ gateway, input: process.stdin, output: process.stdout, caller }).serve(stop);
+  const end = await new StdioEndpoint({
+    transport: gateway.transport,
+    input: process.stdin,
+    output: process.stdout,
+    caller,
+  }).serve(stop);
   if (end === "session-lost") throw new CommandError(`the session with ${id} has ended; start the command again`);
 }

@@ -2,10 +2,10 @@ import { isObject, type JsonObject } from "../../../lib/mcp/json.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
 import { type Gate, HIDING_GATES, type Verdict } from "../../../policy/call.ts";
 import { refusalSentence, VERDICT_META_KEY } from "../../request/refusal.ts";
-import type { Outcome } from "../desk.ts";
+import type { CallResult } from "../forwarded-call.ts";
 
 /** How one entry of a batch ended, in Hangar's words. */
-export interface Ending {
+export interface EntryResult {
   success: boolean;
   result: JsonObject | null;
   error: string | null;
@@ -42,7 +42,7 @@ const TYPE_BY_CODE = new Map<unknown, string>([
   [ERROR.timedOut, "TimeoutError"],
 ]);
 
-export function failure(type: string, message: string): Ending {
+export function failure(type: string, message: string): EntryResult {
   return { success: false, result: null, error: message.slice(0, MAX_ERROR_LENGTH).toWellFormed(), error_type: type };
 }
 
@@ -52,7 +52,7 @@ function refusalType(gate: unknown, approvalState?: unknown): string {
   return TYPE_BY_APPROVAL.get(approvalState) ?? TYPE_BY_GATE.get(gate) ?? "EgressPolicyDeniedError";
 }
 
-function ofVerdict(verdict: Verdict): Ending {
+function ofVerdict(verdict: Verdict): EntryResult {
   const { effect, gate, reasons } = verdict;
   if (effect === "deny" && HIDING_GATES.some((hiding) => hiding === gate)) return NOT_AVAILABLE;
   return failure(refusalType(gate), gate === "auth" ? reasons.join("; ") : refusalSentence(verdict));
@@ -63,33 +63,33 @@ function textOf({ content }: JsonObject): string {
   return blocks.flatMap(({ text }) => (typeof text === "string" ? [text] : [])).join("\n");
 }
 
-function ofResult(result: JsonObject): Ending {
+function ofResult(result: JsonObject): EntryResult {
   if (result.isError !== true) return { success: true, result, error: null, error_type: null };
-  // A server cannot write this key: its gateway takes it out of every reply.
+  // A server cannot write this key: its sidecar takes it out of every reply.
   const verdict = isObject(result._meta) ? result._meta[VERDICT_META_KEY] : undefined;
   if (isObject(verdict) && verdict.gate !== undefined)
     return failure(refusalType(verdict.gate, verdict.approval_state), textOf(result));
   return { ...failure("ToolInvocationError", `tool_error: ${textOf(result)}`), result };
 }
 
-function ofError(error: JsonObject): Ending {
+function ofError(error: JsonObject): EntryResult {
   const message = typeof error.message === "string" ? error.message : "The server answered with an error";
   return { ...failure(TYPE_BY_CODE.get(error.code) ?? "ToolInvocationError", message), rpc_error: error };
 }
 
-export function interruption(signal: AbortSignal, detail: string): Ending {
+export function interruption(signal: AbortSignal, detail: string): EntryResult {
   return signal.reason instanceof DOMException && signal.reason.name === "TimeoutError"
     ? failure("TimeoutError", `Timed out; ${detail}`)
     : failure("CancellationError", `Cancelled; ${detail}`);
 }
 
-export function endingOf(outcome: Outcome, signal: AbortSignal): Ending {
-  if (outcome.kind === "result") return ofResult(outcome.result);
-  if (outcome.kind === "notFound") return NOT_AVAILABLE;
-  if (outcome.kind === "error") return ofError(outcome.error);
-  if (outcome.kind === "refused") return ofVerdict(outcome.verdict);
-  const detail = outcome.mayHaveRun ? "the call may have run" : "the call did not run";
+export function entryResultOf(result: CallResult, signal: AbortSignal): EntryResult {
+  if (result.kind === "result") return ofResult(result.result);
+  if (result.kind === "notFound") return NOT_AVAILABLE;
+  if (result.kind === "error") return ofError(result.error);
+  if (result.kind === "refused") return ofVerdict(result.verdict);
+  const detail = result.mayHaveRun ? "the call may have run" : "the call did not run";
   if (signal.aborted) return interruption(signal, detail);
-  const type = outcome.mayHaveRun ? "ToolInvocationError" : "McpServerStartError";
-  return failure(type, `${outcome.message.replace(/\.$/, "")}; ${detail}`);
+  const type = result.mayHaveRun ? "ToolInvocationError" : "McpServerStartError";
+  return failure(type, `${result.message.replace(/\.$/, "")}; ${detail}`);
 }

@@ -1,20 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs } from "../../../lib/backoff.ts";
 import type { JsonObject } from "../../../lib/mcp/json.ts";
-import type { Desk, OwnTool } from "../desk.ts";
+import { callTool, destinationOf } from "../call-tool.ts";
+import type { Router } from "../router.ts";
+import type { OwnTool } from "./own-tool.ts";
 import { type Batch, batchSchema, type Entry, readBatch } from "./batch-input.ts";
 import { jsonResult } from "./define.ts";
-import { type Ending, endingOf, failure, interruption } from "./batch-results.ts";
+import { type EntryResult, entryResultOf, failure, interruption } from "./batch-results.ts";
 
 /** The reply holds each result twice, once as escaped text, so it stays within three times this. */
 const MAX_RESULTS_MIB = 10;
-const FIRST_BACKOFF_MS = 100;
-const MAX_BACKOFF_MS = 2000;
+const RETRY = { firstMs: 100, longestMs: 2000 };
 const NOT_STARTED = "the call was not started";
 
 interface Attempted {
   callId: string;
-  ending: Ending;
+  entryResult: EntryResult;
   /** The error type of each attempt that was followed by another. */
   retries: (string | null)[];
 }
@@ -24,7 +26,7 @@ function elapsedSince(start: number): number {
 }
 
 async function attempt(
-  desk: Desk,
+  router: Router,
   entry: Entry,
   maxAttempts: number,
   deadline: AbortSignal,
@@ -35,30 +37,28 @@ async function attempt(
   const signal = timeoutMs === undefined ? deadline : AbortSignal.any([deadline, AbortSignal.timeout(timeoutMs)]);
   const retries: Attempted["retries"] = [];
   for (;;) {
-    const outcome = await desk.invoke(target, signal);
+    const result = await callTool(router, target, signal);
     const willRetry =
-      outcome.kind === "failed" &&
-      !outcome.mayHaveRun &&
+      result.kind === "failed" &&
+      !result.mayHaveRun &&
       retries.length + 1 < maxAttempts &&
-      (await sleep(Math.min(FIRST_BACKOFF_MS * 2 ** retries.length, MAX_BACKOFF_MS), true, { signal }).catch(
-        () => false,
-      )) &&
-      !desk.hasSessionEnded;
-    const ending = endingOf(outcome, signal);
-    if (!willRetry) return { callId: outcome.correlationId, ending, retries };
-    retries.push(ending.error_type);
+      (await sleep(backoffMs(retries.length, RETRY), true, { signal }).catch(() => false)) &&
+      !router.operation.session.isClosed;
+    const entryResult = entryResultOf(result, signal);
+    if (!willRetry) return { callId: result.correlationId, entryResult, retries };
+    retries.push(entryResult.error_type);
   }
 }
 
 /** Keeps what servers return until the batch has no room. What is dropped is a failure, never an empty success. */
-function sizeLimit(): (ending: Ending) => Ending {
+function sizeLimit(): (entryResult: EntryResult) => EntryResult {
   let room = MAX_RESULTS_MIB * 1024 * 1024;
-  return (ending) => {
-    const returned = ending.result ?? ending.rpc_error;
+  return (entryResult) => {
+    const returned = entryResult.result ?? entryResult.rpc_error;
     const bytes = returned ? Buffer.byteLength(JSON.stringify(returned)) : 0;
     if (bytes <= room) {
       room -= bytes;
-      return ending;
+      return entryResult;
     }
     const message = `The call ran, but its result was dropped: a batch returns at most ${MAX_RESULTS_MIB} MiB. Ask for less at a time.`;
     return {
@@ -70,9 +70,9 @@ function sizeLimit(): (ending: Ending) => Ending {
   };
 }
 
-async function runBatch(desk: Desk, batch: Batch): Promise<(JsonObject & { success: boolean })[]> {
+async function runBatch(router: Router, batch: Batch): Promise<(JsonObject & { success: boolean })[]> {
   const { entries, concurrency, timeoutMs, failFast, maxAttempts } = batch;
-  const deadline = AbortSignal.any([desk.signal, AbortSignal.timeout(timeoutMs)]);
+  const deadline = AbortSignal.any([router.operation.signal, AbortSignal.timeout(timeoutMs)]);
   const endsAt = performance.now() + timeoutMs;
   const fit = sizeLimit();
   const results: (JsonObject & { success: boolean })[] = [];
@@ -80,28 +80,32 @@ async function runBatch(desk: Desk, batch: Batch): Promise<(JsonObject & { succe
   let hasFailed = false;
 
   /** How each call that has not started ends, once the batch is over. */
-  function stopped(): Ending | undefined {
+  function stopped(): EntryResult | undefined {
     if (deadline.aborted) return interruption(deadline, NOT_STARTED);
-    if (desk.hasSessionEnded) return failure("CancellationError", `The session ended; ${NOT_STARTED}`);
+    if (router.operation.session.isClosed) return failure("CancellationError", `The session ended; ${NOT_STARTED}`);
     if (failFast && hasFailed)
       return failure("CancellationError", `Another call failed under fail_fast; ${NOT_STARTED}`);
     return undefined;
   }
 
-  async function skip(entry: Entry, ending: Ending): Promise<Attempted> {
-    return { callId: await desk.skip(entry, ending.error ?? NOT_STARTED), ending, retries: [] };
+  async function skip(entry: Entry, entryResult: EntryResult): Promise<Attempted> {
+    return {
+      callId: await router.recordSkipped(destinationOf(entry), entryResult.error ?? NOT_STARTED),
+      entryResult,
+      retries: [],
+    };
   }
 
   async function work(): Promise<void> {
     for (const [index, entry] of queue) {
       const start = performance.now();
       const stop = stopped();
-      const { callId, ending, retries } = await (stop
+      const { callId, entryResult, retries } = await (stop
         ? skip(entry, stop)
-        : attempt(desk, entry, maxAttempts, deadline, endsAt));
+        : attempt(router, entry, maxAttempts, deadline, endsAt));
       const elapsed = elapsedSince(start);
       const retried = { attempts: retries.length + 1, retries, total_time_ms: elapsed };
-      const kept = fit(ending);
+      const kept = fit(entryResult);
       hasFailed ||= !kept.success;
       results[index] = {
         index,
@@ -118,22 +122,24 @@ async function runBatch(desk: Desk, batch: Batch): Promise<(JsonObject & { succe
 }
 
 export const hangarCall: OwnTool = {
-  isEnvelope: true,
+  isBatch: true,
   definition: {
     name: "hangar_call",
     description:
       "Call tools of the servers behind this gateway: one, or up to 100 in parallel. Look up a tool's server and input schema first. Each call is judged alone, so read success and error in each item of results.",
     inputSchema: batchSchema,
   },
-  async run(desk, args, argumentsText) {
+  async run(router, args, argumentsText) {
     const start = performance.now();
     const batch_id = randomUUID();
     const batch = readBatch(args, argumentsText);
     if (Array.isArray(batch)) {
-      await desk.refuse(`the batch is malformed: ${[...new Set(batch.map(({ message }) => message))].join("; ")}`);
+      await router.recordInvalid(
+        `the batch is malformed: ${[...new Set(batch.map(({ message }) => message))].join("; ")}`,
+      );
       return jsonResult({ batch_id, success: false, error: "Validation failed", validation_errors: batch });
     }
-    const results = await runBatch(desk, batch);
+    const results = await runBatch(router, batch);
     const total = results.length;
     const failed = results.filter(({ success }) => !success).length;
     const counts = { total, succeeded: total - failed, failed };

@@ -2,7 +2,8 @@ import type { ErrorObject } from "ajv";
 import type { Static, TObject } from "typebox";
 import type { JsonObject } from "../../../lib/mcp/json.ts";
 import { validator } from "../../../lib/validator.ts";
-import type { Desk, OwnTool } from "../desk.ts";
+import type { Router } from "../router.ts";
+import type { OwnTool } from "./own-tool.ts";
 
 /** A fault in how a tool was called. Its message is the tool's answer. */
 export class ToolError extends Error {}
@@ -28,11 +29,11 @@ export function clamp(value: number, least: number, most: number): number {
   return Math.min(Math.max(value, least), most);
 }
 
-interface Query<Input extends TObject> extends Pick<OwnTool, "permission" | "isProjection"> {
+interface Query<Input extends TObject> extends Pick<OwnTool, "permission" | "isFrontDoorOnly"> {
   name: string;
   description: string;
   input: Input;
-  answer: (desk: Desk, args: Static<Input>) => Promise<JsonObject>;
+  answer: (router: Router, args: Static<Input>) => Promise<JsonObject>;
 }
 
 /** A tool that changes nothing, checks its arguments and answers with one JSON object. */
@@ -42,10 +43,10 @@ export function queryTool<Input extends TObject>(query: Query<Input>): OwnTool {
   return {
     ...traits,
     definition: { name, description, inputSchema: input, annotations: { readOnlyHint: true } },
-    async run(desk, given) {
+    async run(router, given) {
       const args: unknown = withoutNulls(given);
       try {
-        if (isValid(args)) return jsonResult(await answer(desk, args));
+        if (isValid(args)) return jsonResult(await answer(router, args));
         throw new ToolError(`Invalid arguments: ${isValid.errors?.map((error) => faultOf(error).message).join("; ")}`);
       } catch (error) {
         if (!(error instanceof ToolError)) throw error;

@@ -1,4 +1,4 @@
-import type { OwnTool } from "../desk.ts";
+import type { OwnTool } from "./own-tool.ts";
 import { hangarCall } from "./call.ts";
 import { hangarFind } from "./find.ts";
 import { hangarMetrics } from "./metrics.ts";

@@ -14,7 +14,7 @@ function targetIn({ labels }: Series): string {
   return targetOf(String(labels.mcp_server), String(labels.tool));
 }
 
-function tally(series: Series[] = []): { count: number; errors: number } {
+function totalsOf(series: Series[] = []): { count: number; errors: number } {
   const sum = (some: Series[]): number => some.reduce((total, { value }) => total + value, 0);
   return { count: sum(series), errors: sum(series.filter(({ labels }) => labels.status === "error")) };
 }
@@ -24,25 +24,23 @@ export const hangarMetrics = queryTool({
   permission: "metrics:read",
   description: "Count the calls and errors that this replica of the gateway has seen, by server and tool.",
   input: Type.Object({ format: Type.Optional(Type.Unsafe<string>({ type: "string", enum: ["json", "prometheus"] })) }),
-  async answer(desk, { format }) {
-    const offerings = await visibleServers(desk);
-    const targets = new Set(
-      offerings.flatMap(({ member, tools }) => tools.map(({ name }) => targetOf(member.id, name))),
-    );
-    const metric = await desk.registry.getSingleMetric(SHOWN)?.get();
+  async answer(router, { format }) {
+    const servers = await visibleServers(router);
+    const targets = new Set(servers.flatMap(({ member, tools }) => tools.map(({ name }) => targetOf(member.id, name))));
+    const metric = await router.parts.metrics.registry.getSingleMetric(SHOWN)?.get();
     const values = (metric?.values ?? []).filter(
-      (series) => series.labels.gateway === desk.snapshot.server.id && targets.has(targetIn(series)),
+      (series) => series.labels.gateway === router.snapshot.server.id && targets.has(targetIn(series)),
     );
     if (format === "prometheus")
       return { metrics: await AggregatorRegistry.aggregate([[{ ...metric, values }]]).metrics() };
 
     const byServer = Map.groupBy(values, ({ labels }) => labels.mcp_server);
-    const servers = offerings.map((offering) => {
-      const { member, tools } = offering;
-      const { count, errors } = tally(byServer.get(member.id));
-      return [member.id, { state: stateOf(offering), tools_count: tools.length, invocations: count, errors }] as const;
+    const byId = servers.map((server) => {
+      const { member, tools } = server;
+      const { count, errors } = totalsOf(byServer.get(member.id));
+      return [member.id, { state: stateOf(server), tools_count: tools.length, invocations: count, errors }] as const;
     });
-    const calls = [...Map.groupBy(values, targetIn)].map(([target, series]) => [target, tally(series)] as const);
-    return { mcp_servers: Object.fromEntries(servers), tool_calls: Object.fromEntries(calls) };
+    const calls = [...Map.groupBy(values, targetIn)].map(([target, series]) => [target, totalsOf(series)] as const);
+    return { mcp_servers: Object.fromEntries(byId), tool_calls: Object.fromEntries(calls) };
   },
 });

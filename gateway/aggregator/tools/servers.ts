@@ -1,37 +1,37 @@
 import Type from "typebox";
 import type { JsonObject } from "../../../lib/mcp/json.ts";
-import type { Offering } from "../desk.ts";
+import type { ServerTools } from "../listings.ts";
 import { queryTool } from "./define.ts";
-import { idOf, serverName, unknownServer, visibleServer, visibleServers } from "./visible.ts";
+import { serverName, unknownServer, visibleServer, visibleServers } from "./visible.ts";
 
 const READ = "mcp_servers:read";
-/** A filter may name any of these, though a gateway can tell only whether a server answers. */
+/** A filter may name any of these, though an MCPGateway can tell only whether a server answers. */
 const HANGAR_STATES = ["cold", "initializing", "ready", "degraded", "dead"];
 const noInput = Type.Object({});
 const oneServer = Type.Object({ mcp_server: serverName });
 
-export function stateOf({ isUp }: Offering): string {
+export function stateOf({ isUp }: ServerTools): string {
   return isUp ? "ready" : "degraded";
 }
 
-function summaryOf(offering: Offering): JsonObject {
-  const { member, isUp, tools } = offering;
-  return { mcp_server: member.id, state: stateOf(offering), alive: isUp, tools_count: tools.length };
+function summaryOf(server: ServerTools): JsonObject {
+  const { member, isUp, tools } = server;
+  return { mcp_server: member.id, state: stateOf(server), alive: isUp, tools_count: tools.length };
 }
 
-function countUp(offerings: Offering[]): number {
-  return offerings.filter(({ isUp }) => isUp).length;
+function countUp(servers: ServerTools[]): number {
+  return servers.filter(({ isUp }) => isUp).length;
 }
 
-function groupsOf(offerings: Offering[]): JsonObject[] {
-  const ids = new Set(offerings.flatMap(({ member }) => member.groups));
+function groupsOf(servers: ServerTools[]): JsonObject[] {
+  const ids = new Set(servers.flatMap(({ member }) => member.groups));
   return [...ids].sort().map((id) => {
-    const members = offerings.filter(({ member }) => member.groups.includes(id));
+    const members = servers.filter(({ member }) => member.groups.includes(id));
     return {
       group_id: id,
       total_members: members.length,
       healthy_count: countUp(members),
-      members: members.map((offering) => ({ id: offering.member.id, state: stateOf(offering) })),
+      members: members.map((server) => ({ id: server.member.id, state: stateOf(server) })),
     };
   });
 }
@@ -43,9 +43,9 @@ export const hangarList = queryTool({
   input: Type.Object({
     state_filter: Type.Optional(Type.Unsafe<string>({ type: "string", enum: HANGAR_STATES })),
   }),
-  async answer(desk, { state_filter }) {
-    const offerings = await visibleServers(desk);
-    return { mcp_servers: offerings.filter((one) => !state_filter || stateOf(one) === state_filter).map(summaryOf) };
+  async answer(router, { state_filter }) {
+    const servers = await visibleServers(router);
+    return { mcp_servers: servers.filter((one) => !state_filter || stateOf(one) === state_filter).map(summaryOf) };
   },
 });
 
@@ -54,14 +54,14 @@ export const hangarStatus = queryTool({
   permission: READ,
   description: "Show each server's state, with a summary to show to a person.",
   input: noInput,
-  async answer(desk) {
-    const offerings = await visibleServers(desk);
-    const healthy = countUp(offerings);
-    const lines = offerings.map((one) => `${one.member.id}: ${stateOf(one)}, tools: ${one.tools.length}`);
+  async answer(router) {
+    const servers = await visibleServers(router);
+    const healthy = countUp(servers);
+    const lines = servers.map((one) => `${one.member.id}: ${stateOf(one)}, tools: ${one.tools.length}`);
     return {
-      mcp_servers: offerings.map((one) => ({ id: one.member.id, state: stateOf(one) })),
-      summary: { healthy_mcp_servers: healthy, total_mcp_servers: offerings.length },
-      formatted: [`${healthy} of ${offerings.length} servers ready`, ...lines].join("\n"),
+      mcp_servers: servers.map((one) => ({ id: one.member.id, state: stateOf(one) })),
+      summary: { healthy_mcp_servers: healthy, total_mcp_servers: servers.length },
+      formatted: [`${healthy} of ${servers.length} servers ready`, ...lines].join("\n"),
     };
   },
 });
@@ -71,10 +71,10 @@ export const hangarHealth = queryTool({
   permission: READ,
   description: "Say whether all the servers answer, and count them by state.",
   input: noInput,
-  async answer(desk) {
-    const offerings = await visibleServers(desk);
-    const total = offerings.length;
-    const ready = countUp(offerings);
+  async answer(router) {
+    const servers = await visibleServers(router);
+    const total = servers.length;
+    const ready = countUp(servers);
     return {
       status: ready === total ? "healthy" : "degraded",
       mcp_servers: { total, by_state: { ready, degraded: total - ready } },
@@ -87,9 +87,9 @@ export const hangarDetails = queryTool({
   permission: READ,
   description: "Show one server's state and the names of its tools.",
   input: oneServer,
-  async answer(desk, { mcp_server }) {
-    const offering = await visibleServer(desk, mcp_server);
-    return { ...summaryOf(offering), tools: offering.tools.map(({ name }) => ({ name })) };
+  async answer(router, { mcp_server }) {
+    const server = await visibleServer(router, mcp_server);
+    return { ...summaryOf(server), tools: server.tools.map(({ name }) => ({ name })) };
   },
 });
 
@@ -98,10 +98,10 @@ export const hangarTools = queryTool({
   permission: READ,
   description: "List one server's tools with their input schemas, for use with hangar_call.",
   input: oneServer,
-  async answer(desk, { mcp_server }) {
-    const offering = await visibleServer(desk, mcp_server);
+  async answer(router, { mcp_server }) {
+    const server = await visibleServer(router, mcp_server);
 
-    return { mcp_server: offering.member.id, state: stateOf(offering), tools: offering.tools };
+    return { mcp_server: server.member.id, state: stateOf(server), tools: server.tools };
   },
 });
 
@@ -114,14 +114,14 @@ export const hangarWarm = queryTool({
       Type.String({ description: "Ids, separated by commas. Default: all.", maxLength: 8192 }),
     ),
   }),
-  async answer(desk, { mcp_servers = "" }) {
+  async answer(router, { mcp_servers = "" }) {
     const names = [...new Set(mcp_servers.match(/[^,\s]+/g))];
-    const offerings = await visibleServers(desk, names.length > 0 ? names.map((name) => idOf(desk, name)) : undefined);
-    const warmed = offerings.filter(({ isUp }) => isUp).map(({ member }) => member.id);
+    const servers = await visibleServers(router, names.length > 0 ? names : undefined);
+    const warmed = servers.filter(({ isUp }) => isUp).map(({ member }) => member.id);
     const failed = [
-      ...offerings.filter(({ isUp }) => !isUp).map(({ member }) => ({ id: member.id, error: "it did not answer" })),
+      ...servers.filter(({ isUp }) => !isUp).map(({ member }) => ({ id: member.id, error: "it did not answer" })),
       ...names
-        .filter((name) => !offerings.some(({ member }) => member.id === idOf(desk, name)))
+        .filter((name) => !servers.some(({ member }) => member.id === router.idOf(name)))
         .map((name) => ({ id: name, error: unknownServer(name) })),
     ];
     return { warmed, failed, summary: `${warmed.length} warmed, ${failed.length} failed` };
@@ -133,5 +133,5 @@ export const hangarGroupList = queryTool({
   permission: "group:read",
   description: "List the groups that the servers are in. A group cannot be called; call one of its members.",
   input: noInput,
-  answer: async (desk) => ({ groups: groupsOf(await visibleServers(desk)) }),
+  answer: async (router) => ({ groups: groupsOf(await visibleServers(router)) }),
 });

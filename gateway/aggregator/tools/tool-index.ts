@@ -1,7 +1,7 @@
 import MiniSearch from "minisearch";
 import { isObject } from "../../../lib/mcp/json.ts";
 import type { Tool } from "../../../policy/call.ts";
-import type { Offering } from "../desk.ts";
+import type { ServerTools } from "../listings.ts";
 import { descriptionOf } from "./visible.ts";
 
 /** The most that one index holds, and that all the kept ones hold together. */
@@ -14,7 +14,7 @@ const MAX_QUERY_TERMS = 32;
 const WORD = /[\p{L}\p{M}\p{N}]+/gu;
 const CASE_BOUNDARY = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})/u;
 
-export interface Found {
+export interface ToolMatch {
   server: string;
   tool: Tool;
 }
@@ -26,7 +26,7 @@ function termsOf(text: string): string[] {
     .filter((term) => term.length <= MAX_TERM_LENGTH);
 }
 
-function documentOf({ server, tool }: Found, id: number): Record<string, string | number> {
+function documentOf({ server, tool }: ToolMatch, id: number): Record<string, string | number> {
   const { name, title, inputSchema } = tool;
   const properties = isObject(inputSchema) && isObject(inputSchema.properties) ? inputSchema.properties : {};
   return {
@@ -41,8 +41,8 @@ function documentOf({ server, tool }: Found, id: number): Record<string, string 
 
 /** Holds only what one caller may see, so that not even the ranking depends on a hidden tool. */
 class ToolIndex {
-  readonly #offerings: readonly Offering[];
-  readonly #tools: Found[];
+  readonly #servers: readonly ServerTools[];
+  readonly #tools: ToolMatch[];
   readonly #built: Promise<void>;
   readonly #search = new MiniSearch({
     fields: ["name", "title", "server", "description", "parameters"],
@@ -55,9 +55,9 @@ class ToolIndex {
     },
   });
 
-  constructor(offerings: readonly Offering[]) {
-    this.#offerings = offerings;
-    this.#tools = offerings.flatMap(({ member, tools }) => tools.map((tool) => ({ server: member.id, tool })));
+  constructor(servers: readonly ServerTools[]) {
+    this.#servers = servers;
+    this.#tools = servers.flatMap(({ member, tools }) => tools.map((tool) => ({ server: member.id, tool })));
     this.#built = this.#search.addAllAsync(this.#tools.map(documentOf), { chunkSize: 200 });
   }
 
@@ -65,13 +65,13 @@ class ToolIndex {
     return this.#tools.length;
   }
 
-  covers(offerings: readonly Offering[]): boolean {
+  covers(servers: readonly ServerTools[]): boolean {
     return (
-      offerings.length === this.#offerings.length &&
-      offerings.every(({ member, version, tools }, at) => {
-        const own = this.#offerings[at];
+      servers.length === this.#servers.length &&
+      servers.every(({ member, listing, tools }, at) => {
+        const own = this.#servers[at];
         return (
-          own?.version === version &&
+          own?.listing === listing &&
           own.member.id === member.id &&
           own.tools.length === tools.length &&
           tools.every(({ name }, position) => name === own.tools[position]?.name)
@@ -81,7 +81,7 @@ class ToolIndex {
   }
 
   /** The best first, and before them any tool whose name is the query. */
-  async search(query: string): Promise<Found[]> {
+  async search(query: string): Promise<ToolMatch[]> {
     await this.#built;
     const ranked = this.#search.search(query).flatMap(({ id }) => this.#tools[id as number] ?? []);
     return [...new Set([...this.#tools.filter(({ tool }) => tool.name === query), ...ranked])];
@@ -91,8 +91,8 @@ class ToolIndex {
 /** The last used first. */
 let kept: ToolIndex[] = [];
 
-export function indexOf(offerings: readonly Offering[]): ToolIndex {
-  const index = kept.find((candidate) => candidate.covers(offerings)) ?? new ToolIndex(offerings);
+export function indexOf(servers: readonly ServerTools[]): ToolIndex {
+  const index = kept.find((candidate) => candidate.covers(servers)) ?? new ToolIndex(servers);
   let tools = 0;
   kept = [...new Set([index, ...kept])]
     .slice(0, MAX_KEPT_INDEXES)

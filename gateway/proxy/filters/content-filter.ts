@@ -5,9 +5,9 @@ import { firstMatch } from "../../../policy/match/cached-globs.ts";
 import { quote } from "../../../policy/quote.ts";
 import type { BoundPolicy, RuleSet, Snapshot } from "../../../policy/snapshot.ts";
 import { isAboutTask, outputFinding } from "./output-schema.ts";
-import { findSecrets, redact, type Sighting } from "./secret-search.ts";
+import { findSecrets, redact, type SecretMatch } from "./secret-search.ts";
 
-export interface ScreenContext {
+export interface FilterContext {
   snapshot: Snapshot;
   /** The tool whose output the message is, where that is known. */
   tool?: string;
@@ -16,7 +16,7 @@ export interface ScreenContext {
   isTaskOutput?: boolean;
 }
 
-export interface Screened {
+export interface Filtered {
   /** Absent for a notification or request that is withheld. */
   text: string | undefined;
   findings: Finding[];
@@ -37,7 +37,7 @@ function isListing(message: Message, tool: string | undefined): boolean {
   );
 }
 
-function resultRules(message: Message, { snapshot, tool }: ScreenContext): ResultRule[] {
+function resultRules(message: Message, { snapshot, tool }: FilterContext): ResultRule[] {
   const rules: ResultRule[] = [];
   for (const policy of snapshot.policies) {
     const { results, mode } = policy.ruleSet;
@@ -48,9 +48,9 @@ function resultRules(message: Message, { snapshot, tool }: ScreenContext): Resul
   return rules;
 }
 
-function findingOf({ policy: { source, policyId }, groups, action }: ResultRule, all: Sighting[]): Finding | [] {
-  const sightings = all.filter(({ group }) => groups.includes(group));
-  const found = [...new Set(sightings.map(({ group }) => group))];
+function findingOf({ policy: { source, policyId }, groups, action }: ResultRule, all: SecretMatch[]): Finding | [] {
+  const matches = all.filter(({ group }) => groups.includes(group));
+  const found = [...new Set(matches.map(({ group }) => group))];
   if (found.length === 0) return [];
   return {
     eventType: "ToolResultFiltered",
@@ -62,14 +62,14 @@ function findingOf({ policy: { source, policyId }, groups, action }: ResultRule,
     details: {
       result_action: action,
       secret_groups: found,
-      result_fields: [...new Set(sightings.flatMap(({ field }) => field ?? []))],
-      matches: sightings.length,
+      result_fields: [...new Set(matches.flatMap(({ field }) => field ?? []))],
+      matches: matches.length,
     },
   };
 }
 
 /** The server has done the work, and the sentence says so, or a model would have it done again. */
-export function standIn(message: Message, tool: string | undefined, { reasons }: Finding): string | undefined {
+export function withheldResponse(message: Message, tool: string | undefined, { reasons }: Finding): string | undefined {
   if (message.kind !== "response") return undefined;
   const { id, result } = message;
   const text = `Result withheld: ${reasons.join("; ")}. The server did receive the request, so do not repeat it; tell the user.`;
@@ -80,21 +80,21 @@ export function standIn(message: Message, tool: string | undefined, { reasons }:
 }
 
 /** Applies the result rules and the output schema to one message from the server. `text` is its text so far. */
-export function screenContent(message: Message, text: string, context: ScreenContext): Screened {
+export function filterContent(message: Message, text: string, context: FilterContext): Filtered {
   const { snapshot, tool, definition, isTaskOutput } = context;
   const rules = resultRules(message, context);
   const offSchema = tool !== undefined || isTaskOutput ? outputFinding(message, snapshot, tool, definition) : undefined;
   if (rules.length === 0 && !offSchema) return { text, findings: [] };
 
-  const sightings = findSecrets(text, [...new Set(rules.flatMap(({ groups }) => groups))]);
-  const findings = [...rules.flatMap((rule) => findingOf(rule, sightings)), ...(offSchema ? [offSchema] : [])];
+  const matches = findSecrets(text, [...new Set(rules.flatMap(({ groups }) => groups))]);
+  const findings = [...rules.flatMap((rule) => findingOf(rule, matches)), ...(offSchema ? [offSchema] : [])];
   const denial = findings.find(({ effect }) => effect === "deny");
-  if (denial) return { text: standIn(message, tool, denial), findings };
+  if (denial) return { text: withheldResponse(message, tool, denial), findings };
   const hidden = new Set(rules.flatMap(({ groups, action }) => (action === "redacted" ? groups : [])));
   return {
     text: redact(
       text,
-      sightings.filter(({ group }) => hidden.has(group)),
+      matches.filter(({ group }) => hidden.has(group)),
     ),
     findings,
   };

@@ -21,8 +21,8 @@ export function isTaskNotification({ method }: Notification): boolean {
 
 /** The tool's final, successful result, if the message holds one: as it is, or within a task. */
 function outputIn(message: Message): JsonObject | undefined {
-  const isTaskNews = message.kind === "notification" && isTaskNotification(message);
-  const body = message.kind === "response" ? message.result : isTaskNews ? message.params : undefined;
+  const isAboutTaskStatus = message.kind === "notification" && isTaskNotification(message);
+  const body = message.kind === "response" ? message.result : isAboutTaskStatus ? message.params : undefined;
   const output = body && isAboutTask(body) ? body.result : body;
   if (!isObject(output) || output.isError === true) return undefined;
   return output.content === undefined && output.structuredContent === undefined ? undefined : output;

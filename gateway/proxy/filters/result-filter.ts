@@ -1,29 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
 import { stringOrEmpty } from "../../../lib/mcp/json.ts";
 import type { Message, Notification, Response } from "../../../lib/mcp/message.ts";
-import type { Call, Caller, Finding } from "../../../policy/call.ts";
+import type { Call, Finding } from "../../../policy/call.ts";
 import type { Snapshot } from "../../../policy/snapshot.ts";
-import { newTrace, type Recorder } from "../../audit/recorder.ts";
+import type { Recorder } from "../../audit/recorder.ts";
+import { newTrace } from "../../request/context.ts";
 import { notFound } from "../../request/refusal.ts";
-import type { Audience, Catalog } from "../../catalog/catalog.ts";
-import { type Origin, restoreAliases } from "../pending-requests.ts";
+import type { Catalog, Recipient } from "../../catalog/catalog.ts";
+import { type ReplyOrigin, restoreAliases } from "../pending-requests.ts";
 import type { SnapshotHolder } from "../../snapshot/snapshot-holder.ts";
 import type { Tasks } from "../../sessions/tasks.ts";
 import { routedByGuess } from "../../upstream/stdio-guesses.ts";
-import { screenContent, standIn } from "./content-filter.ts";
+import { filterContent, withheldResponse } from "./content-filter.ts";
 import { filterLists, showsResource, showsTask, type Viewer } from "./list-filter.ts";
 import { isTaskNotification } from "./output-schema.ts";
-import { withoutOwnMeta } from "../own-meta.ts";
+import { withoutOwnMeta } from "./own-meta.ts";
 
 export interface FilterParts {
   snapshots: SnapshotHolder;
   catalog: Catalog;
   tasks: Tasks;
   recorder: Recorder;
-}
-
-export interface Reader extends Audience {
-  caller: Caller | undefined;
 }
 
 const RESOURCE_NOT_FOUND = -32002;
@@ -34,12 +31,12 @@ const UNKNOWN_ORIGIN: Finding = {
   effect: "deny",
   gate: "result",
   rule: { source: "default:unknown-request" },
-  reasons: ["the response answers no request that the gateway remembers from this caller, so it cannot be checked"],
+  reasons: ["the response answers no request that the sidecar remembers from this caller, so it cannot be checked"],
   details: { result_action: "withheld", secret_groups: [], result_fields: [], matches: 0 },
 };
 
 /** Where some prompts or resources are hidden, the server's own "not found" would tell which. */
-function isTellingMiss({ guards }: Snapshot, call: Call | undefined, { error }: Response): boolean {
+function revealsHidden({ guards }: Snapshot, call: Call | undefined, { error }: Response): boolean {
   if (!guards || !error || !call || (call.prompt === undefined && call.uris?.length !== 1)) return false;
   const access = call.prompt === undefined ? guards.resourceAccess : guards.promptAccess;
   const hidesSome =
@@ -59,54 +56,61 @@ function isForOthers(message: Notification, viewerOf: () => Viewer): boolean {
 /** What the client gets, if anything, for a response whose request is not known: which rules apply is not known either. */
 export function withholdUnknown(
   { id }: Response,
-  { caller }: Reader,
+  { caller }: Recipient,
   { recorder, snapshots }: FilterParts,
 ): string | undefined {
-  recorder.found(newTrace({ method: RESULT_METHOD, caller }, snapshots.lastApplied?.snapshotId), [UNKNOWN_ORIGIN]);
+  recorder.recordFindings(newTrace({ method: RESULT_METHOD, caller }, snapshots.lastApplied), [UNKNOWN_ORIGIN]);
   if (id === undefined) return undefined;
   const bare: Response = { kind: "response", id, text: "" };
-  const text = standIn(bare, undefined, UNKNOWN_ORIGIN);
+  const text = withheldResponse(bare, undefined, UNKNOWN_ORIGIN);
   return text && restoreAliases(bare, text);
 }
 
 /** The text that the client gets, if any. Every message from the server passes here, on whatever stream. */
-export function filterReply(message: Message, reader: Reader, origin: Origin, parts: FilterParts): string | undefined {
+export function filterReply(
+  message: Message,
+  recipient: Recipient,
+  origin: ReplyOrigin,
+  parts: FilterParts,
+): string | undefined {
   const { snapshots, catalog, tasks, recorder } = parts;
-  const { caller } = reader;
-  // What an MCPGateway sends has passed this filter at each server's own gateway.
-  if (snapshots.lastApplied?.snapshot.front) return restoreAliases(message, message.text);
+  const { caller } = recipient;
   // A guess must not earn a message the exception of a tool, nor put that tool in the record.
-  const { trace, tool: called }: Origin = message.kind !== "response" && routedByGuess.has(message) ? {} : origin;
+  const { trace, tool: called }: ReplyOrigin = message.kind !== "response" && routedByGuess.has(message) ? {} : origin;
   // A task's result comes apart from the call that looked its tool up, and on any stream.
-  const isTaskNews = message.kind === "notification" && isTaskNotification(message);
-  const tool = (isTaskNews ? tasks.toolOf(message.params.taskId, caller) : undefined) ?? called;
-  const isTaskOutput = isTaskNews || origin.isTaskRequest;
+  const isAboutTaskStatus = message.kind === "notification" && isTaskNotification(message);
+  const tool = (isAboutTaskStatus ? tasks.toolOf(message.params.taskId, caller) : undefined) ?? called;
+  const isTaskOutput = isAboutTaskStatus || origin.isTaskRequest;
   const needsLookup = tool !== undefined && tool !== trace?.call?.tool;
-  const definition = needsLookup ? catalog.listFacts(reader).listing?.get(tool) : trace && origin.definition;
-  // With the newest snapshot rejected, calls in flight are still screened by the last one understood.
+  const definition = needsLookup ? catalog.factsForList(recipient).listing?.get(tool) : trace && origin.definition;
+  // With the newest snapshot rejected, calls in flight are still filtered by the last one understood.
   const rules = snapshots.lastApplied;
   const viewerOf = (): Viewer => ({
     snapshot: snapshots.inForce?.snapshot,
     caller,
     tasks,
-    facts: { now: Date.now(), ...catalog.listFacts(reader) },
+    facts: { now: Date.now(), ...catalog.factsForList(recipient) },
   });
   // An old list must not take the place of the definitions in force.
-  if (!origin.isPast) catalog.observe(message, reader);
+  if (!origin.isPast) catalog.learnFrom(message, recipient);
   if (!rules || (message.kind === "notification" && isForOthers(message, viewerOf))) return undefined;
 
   let text = withoutOwnMeta(message);
   if (message.kind === "response" && message.result) {
-    if (trace?.call?.tool !== undefined) tasks.note(message.result, caller, trace.call.tool);
+    if (trace?.call?.tool !== undefined) tasks.remember(message.result, caller, trace.call.tool);
     text = filterLists(text, message.result, viewerOf);
-  } else if (message.kind === "response" && trace?.call && isTellingMiss(rules.snapshot, trace.call, message)) {
+  } else if (message.kind === "response" && trace?.call && revealsHidden(rules.snapshot, trace.call, message)) {
     text = notFound(message.id, trace.call).text;
   }
 
-  const screened = screenContent(message, text, { snapshot: rules.snapshot, tool, definition, isTaskOutput });
-  if (screened.findings.length > 0) {
+  const filtered = filterContent(message, text, { snapshot: rules.snapshot, tool, definition, isTaskOutput });
+  if (filtered.findings.length > 0) {
     const method = message.kind === "response" ? RESULT_METHOD : message.method.slice(0, 128).toWellFormed();
-    recorder.found(trace ?? newTrace({ method, tool, caller }, rules.snapshotId), screened.findings);
+    // The finding names the snapshot that filtered the message, which may be newer than the call's.
+    recorder.recordFindings(
+      newTrace(trace?.call ?? { method, tool, caller }, rules, trace?.correlationId),
+      filtered.findings,
+    );
   }
-  return screened.text && restoreAliases(message, screened.text);
+  return filtered.text && restoreAliases(message, filtered.text);
 }

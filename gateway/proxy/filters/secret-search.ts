@@ -6,7 +6,7 @@ import { SplitKey } from "./split-key.ts";
 type Group = SecretSpan["group"];
 
 /** A credential in a message. `start` and `end` are positions in the message's text. */
-export interface Sighting extends SecretSpan {
+export interface SecretMatch extends SecretSpan {
   isInKey: boolean;
   /** Given for the first few of each group. */
   field?: string;
@@ -59,11 +59,11 @@ function fieldOf(path: JsonPath): string {
 }
 
 /** The credentials in a message's keys and strings, in order. */
-export function findSecrets(text: string, groups: readonly Group[]): Sighting[] {
+export function findSecrets(text: string, groups: readonly Group[]): SecretMatch[] {
   // Only a \u escape can hide a credential from a search of the text as it is written.
   const suspects = text.includes("\\u") ? groups : secretsIn(text, groups);
-  const sightings: Sighting[] = [];
-  if (suspects.length === 0) return sightings;
+  const matches: SecretMatch[] = [];
+  if (suspects.length === 0) return matches;
 
   const counts = new Map<Group, number>();
   let key: SplitKey | undefined;
@@ -81,18 +81,18 @@ export function findSecrets(text: string, groups: readonly Group[]): Sighting[] 
       const endAt = endsAt.get(group) ?? positionsIn(text, string);
       endsAt.set(group, endAt);
       const field = count <= FIELDS_NAMED ? fieldOf(string.path) : undefined;
-      sightings.push({ group, start: startAt(start), end: endAt(end), isInKey: string.isKey, field });
+      matches.push({ group, start: startAt(start), end: endAt(end), isInKey: string.isKey, field });
     }
   }
-  return sightings;
+  return matches;
 }
 
 /** The text with a mark in place of each credential. All else stays byte for byte. */
-export function redact(text: string, sightings: readonly Sighting[]): string {
+export function redact(text: string, matches: readonly SecretMatch[]): string {
   let redacted = "";
   let at = 0;
   let keys = 0;
-  for (const { group, start, end, isInKey } of sightings) {
+  for (const { group, start, end, isInKey } of matches) {
     // Marks in keys are numbered, or two keys could become one.
     if (start >= at) redacted += `${text.slice(at, start)}[REDACTED:${group}${isInKey ? `:${++keys}` : ""}]`;
     at = Math.max(at, end);

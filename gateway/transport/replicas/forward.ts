@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Agent, request as httpsRequest } from "node:https";
 import { errorResponse } from "../../../lib/mcp/message.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
-import type { Owner } from "./session-seal.ts";
+import type { Replica } from "./session-seal.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
 const HOP_BY_HOP = new Set(["connection", "keep-alive", "expect", "te", "trailer", "proxy-authorization"]);
@@ -24,7 +24,7 @@ function endToEnd(rawHeaders: string[]): string[] {
 export function forward(
   request: IncomingMessage,
   response: ServerResponse,
-  { address, port }: Owner,
+  { address, port }: Replica,
   agent: Agent,
   onOwnerGone: () => void,
 ): void {

@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { Agent, type ServerOptions } from "node:https";
 import { STATELESS_REVISION } from "../../../lib/mcp/protocol.ts";
 import { forward } from "./forward.ts";
-import { deriveKey, type Owner, SessionSeal } from "./session-seal.ts";
+import { deriveKey, type Replica, SessionSeal } from "./session-seal.ts";
 
 // A pod's address proves nothing: a dead owner's may have gone to anyone. So both ends prove the shared key.
 // TLS 1.3 would let the other end fall back to a certificate, while this suite of 1.2 has no such way out.
@@ -14,7 +14,7 @@ const REMEMBERED_OWNERS = 256;
 /** Lets a session that lives in one replica be used through any. */
 export class Replicas {
   readonly #sharedKey: Buffer;
-  readonly #self: Owner;
+  readonly #self: Replica;
   readonly #seal: SessionSeal;
   readonly #agents = new Map<string, Agent>();
 
@@ -43,11 +43,11 @@ export class Replicas {
     else serveHere();
   }
 
-  #keyOf({ boot }: Owner): Buffer {
+  #keyOf({ boot }: Replica): Buffer {
     return deriveKey(this.#sharedKey, `replica ${boot}`);
   }
 
-  #agentFor(owner: Owner): Agent {
+  #agentFor(owner: Replica): Agent {
     const known = this.#agents.get(owner.boot);
     if (known) return known;
     const psk = this.#keyOf(owner);

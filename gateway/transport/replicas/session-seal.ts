@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
 
-/** One run of one replica's gateway. */
-export interface Owner {
+/** One run of one replica. */
+export interface Replica {
   address: string;
   port: number;
   boot: string;
@@ -23,7 +23,7 @@ export class SessionSeal {
     this.#key = deriveKey(sharedKey, "session ids");
   }
 
-  seal(owner: Owner): string {
+  seal(owner: Replica): string {
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, this.#key, nonce);
     const sealed = Buffer.concat([
@@ -34,7 +34,7 @@ export class SessionSeal {
   }
 
   /** Nothing for an id that no replica of this server made. */
-  open(id: string): Owner | undefined {
+  open(id: string): Replica | undefined {
     const bytes = Buffer.from(id, "base64url");
     try {
       const decipher = createDecipheriv(CIPHER, this.#key, bytes.subarray(0, NONCE_BYTES), {

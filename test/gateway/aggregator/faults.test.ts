@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { hash } from "node:crypto";
 import { test } from "node:test";
-import { listContent } from "../../../gateway/aggregator/content-methods.ts";
-import { Presences } from "../../../gateway/aggregator/presences.ts";
+import { mergeLists } from "../../../gateway/aggregator/content-methods.ts";
+import { type AggregatorSession, statelessSessionOf } from "../../../gateway/aggregator/session.ts";
+import { Sessions } from "../../../gateway/sessions/sessions.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
 import { AUTH, connect } from "../../support/cli/gateways.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
@@ -43,7 +44,7 @@ test("a call that is turned away before its tool is looked up has a verdict", as
 
 test("a refused initialize leaves no session behind", async (t) => {
   const front = await startAggregator(t, { members: { files: {} } });
-  const opened = t.mock.method(Presences.prototype, "openSession");
+  const opened = t.mock.method(Sessions.prototype, "add");
   const { message } = await front.client.send(
     rpc("initialize", { ...INITIALIZE.params, requestState: "hangar-parked:" }),
   );
@@ -51,8 +52,8 @@ test("a refused initialize leaves no session behind", async (t) => {
 });
 
 test("two credentials of one principal with different groups share nothing", () => {
-  const presences = new Presences();
-  const of = (groups: string[]) => presences.ofSessionless({ id: "me", issuer: "idp", type: "user", groups }, {});
+  const sessions = new Sessions<AggregatorSession>(() => 1);
+  const of = (groups: string[]) => statelessSessionOf(sessions, { id: "me", issuer: "idp", type: "user", groups }, {});
   assert.equal(of(["dba"]), of(["dba"]));
   assert.notEqual(of(["dba"]), of([]));
 });
@@ -102,11 +103,8 @@ test("one server's odd tools do not cost an official client the whole list", asy
 
 test("a prompt or resource that lacks its name or URI is left out, and the rest are listed", async () => {
   const entries = [{ name: "a", uri: "x:a" }, { name: { toString: 1 }, uri: "x:b" }, { name: "c" }];
-  const visit: any = {
-    reachable: () => [],
-    gather: async () => [{ link: { member: { id: "s.n" } }, listing: { entries } }],
-  };
-  const namesOf = async (kind) => ((await listContent(visit, kind)).result as any)[kind].map(({ name }) => name);
+  const servers: any = [{ member: { id: "s.n" }, listing: { entries } }];
+  const namesOf = async (kind) => mergeLists(kind, servers).map(({ name }: any) => name);
   assert.deepEqual([await namesOf("prompts"), await namesOf("resources")], [["s.n/a", "s.n/c"], ["a"]]);
 });
 

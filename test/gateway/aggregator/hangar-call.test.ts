@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Pipeline } from "../../../gateway/proxy/proxy.ts";
+import { McpProxy } from "../../../gateway/proxy/proxy.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
 import { startAggregator } from "../../support/aggregator.ts";
 import { group, policy } from "../../support/manifests.ts";
@@ -222,11 +222,8 @@ test("a call's timeout ends that call, and the batch's ends them all", async (t)
 });
 
 test("a timeout holds while the server's gateway does not even answer the greeting", { timeout: 30_000 }, async (t) => {
-  const accept = Reflect.get(Pipeline.prototype, "accept");
   const front = await obedientAggregator(t);
-  t.mock.method(Pipeline.prototype, "accept", function (this: Pipeline, inbound, responder) {
-    if (!inbound.via) accept.call(this, inbound, responder);
-  });
+  t.mock.method(McpProxy.prototype, "handle", () => {});
   const [result] = (await batch(front, [{ ...entry("files", "echo"), timeout: 0.2 }])).results;
   assert.deepEqual([result.error_type, result.error], ["TimeoutError", "Timed out; the call did not run"]);
 });

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { test } from "node:test";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { Relay } from "../../../gateway/proxy/relay.ts";
+import { HttpResponder } from "../../../gateway/transport/http-responder.ts";
 import { AUTH, connect, PROTOCOLS, KEYED } from "../../support/cli/gateways.ts";
 import { startAggregator } from "../../support/aggregator.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
@@ -186,9 +186,9 @@ for (const era of PROTOCOLS) {
 
 /** Resolves once the gateway has noticed. */
 async function hangUp(t, request) {
-  const noticed = t.mock.method(Relay.prototype, "goOnUnheard");
+  const noticed = t.mock.method(HttpResponder.prototype, "takeOver");
   request.destroy();
-  await until(() => noticed.mock.callCount() > 0);
+  await until(() => noticed.mock.calls.some(({ result }) => result));
 }
 
 test("a question passes over a newer call whose client has hung up", async (t) => {

@@ -133,7 +133,7 @@ function overStdio(t, gateway: Gateway) {
   const heard: any[] = [];
   createInterface(output).on("line", (line) => heard.push(JSON.parse(line)));
   const stop = new AbortController();
-  void new StdioEndpoint({ gateway, input, output, caller: undefined }).serve(stop.signal);
+  void new StdioEndpoint({ transport: gateway.transport, input, output, caller: undefined }).serve(stop.signal);
   t.after(() => stop.abort());
   let sent = 0;
   return (message: object) => {

@@ -67,14 +67,14 @@ test("a search splits names, forgives a slip, and covers only what the caller ma
 
 test("an index is kept for as long as the versions and the visible tools are the same", () => {
   const member = { id: "files.team-a", uid: "1", url: "", groups: [] };
-  const offering = (version: object, ...names: string[]) => [
-    { member, isUp: true, version, tools: names.map((name) => ({ name })) },
+  const offering = (listing: any, ...names: string[]) => [
+    { member, isUp: true, listing, tools: names.map((name) => ({ name })) },
   ];
-  const version = {};
-  const index = indexOf(offering(version, "a", "b"));
-  assert.notEqual(indexOf(offering(version, "a", "c")), index);
+  const listing = {};
+  const index = indexOf(offering(listing, "a", "b"));
+  assert.notEqual(indexOf(offering(listing, "a", "c")), index);
   assert.notEqual(indexOf(offering({}, "a", "b")), index);
-  assert.equal(indexOf(offering(version, "a", "b")), index);
+  assert.equal(indexOf(offering(listing, "a", "b")), index);
 });
 
 test("no management tool shows an admin a server, group or tool that it cannot call", async (t) => {

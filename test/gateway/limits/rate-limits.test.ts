@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Budgets } from "../../../gateway/limits/rate-limits.ts";
+import { RateLimits } from "../../../gateway/limits/rate-limits.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { guardedMock } from "../../support/gateway.ts";
 import { server, snapshotOf } from "../../support/manifests.ts";
@@ -8,7 +8,7 @@ import { toolCall } from "../../support/raw-client.ts";
 
 function meter(rateLimits: object[], maxBuckets?: number) {
   const clock = { now: 1000.1 };
-  const budgets = new Budgets({ now: () => clock.now, maxBuckets });
+  const budgets = new RateLimits({ now: () => clock.now, maxBuckets });
   const limitedBy = (limits) => snapshotOf({ servers: [server("files", { rateLimits: limits })] });
   let snapshot = limitedBy(rateLimits);
   /** How many of 20 calls at once pass. */

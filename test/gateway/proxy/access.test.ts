@@ -254,13 +254,12 @@ test("live clients of both eras are told when their own list changes, and others
   gateway.apply({ policies: [], spec: { auth: KEYED_AUTH, toolAccess, promptAccess: { deny: ["*"] } } });
   const late = await absent.open("", { verb: "GET" });
   const methods = ({ messages }) => messages.map(({ method }) => method.split("/")[1]);
-  await eventually(
-    () =>
-      assert.deepEqual([affected, bystander, late].map(methods), [
-        ["tools", "prompts"],
-        ["prompts"],
-        ["tools", "prompts"],
-      ]) ?? true,
+  await eventually(() =>
+    assert.deepEqual([affected, bystander, late].map(methods), [
+      ["tools", "prompts"],
+      ["prompts"],
+      ["tools", "prompts"],
+    ]),
   );
   assert.deepEqual(methods(modern), ["subscriptions", "tools"]);
   assert.deepEqual(modern.message.params._meta, { "io.modelcontextprotocol/subscriptionId": 7 });

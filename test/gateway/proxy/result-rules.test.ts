@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import * as fc from "fast-check";
 import { SECRET_GROUPS } from "../../../crds/egress-policy.ts";
-import { screenContent } from "../../../gateway/proxy/filters/content-filter.ts";
+import { filterContent } from "../../../gateway/proxy/filters/content-filter.ts";
 import { parseServerMessage } from "../../../lib/mcp/message.ts";
 import { FAKE_SECRETS } from "../../support/fake-secrets.ts";
 import { guardedMock, startGateway } from "../../support/gateway.ts";
@@ -31,7 +31,7 @@ const REDACTING = snapshotOf({ policies: [screening()] });
 const reply = (result) => JSON.stringify({ jsonrpc: "2.0", id: 1, result });
 const saying = (text) => ({ content: [{ type: "text", text }] });
 const screen = (text, snapshot = REDACTING, context = {}) =>
-  screenContent(parseServerMessage(text), text, { snapshot, ...context });
+  filterContent(parseServerMessage(text), text, { snapshot, ...context });
 
 test("a private key that the real filesystem server reads is redacted or withheld, and named without its value", async (t) => {
   const directory = scratchDirectory(t);

@@ -66,7 +66,7 @@ export function startFleet(folder: string) {
       metrics: new GatewayMetrics(),
       logger,
     });
-    const listening = await listenOnLoopback(createMcpServer(() => gateway));
+    const listening = await listenOnLoopback(createMcpServer(() => gateway.http));
     const policies = [policy("guard", { ...RULES, targetRef: { kind: "MCPServer", name } })];
     const [snapshot] = compiled({ servers: [resource], policies }).snapshots.values();
     gateway.connect(() => {});

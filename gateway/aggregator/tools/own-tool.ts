@@ -1,0 +1,16 @@
+import type { JsonObject } from "../../../lib/mcp/json.ts";
+import type { Tool } from "../../../policy/call.ts";
+import type { Router } from "../router.ts";
+
+/** A `hangar_*` tool. The MCPGateway checks `permission` and records the verdict before `run`. */
+export interface OwnTool {
+  definition: Tool;
+  /** Makes it a management tool. */
+  permission?: string;
+  /** Its entries end in verdicts of their own, so it has none. */
+  isBatch?: boolean;
+  /** It is offered only by a front door. */
+  isFrontDoorOnly?: boolean;
+  /** Gives a tool result. `argumentsText` is `args` as the client wrote it. */
+  run(router: Router, args: JsonObject, argumentsText: string): Promise<JsonObject>;
+}

@@ -1,0 +1,127 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { McpClient, NO_ANSWER, type Peer, type RequestOptions } from "../../lib/mcp/client/client.ts";
+import { CLIENT_INFO, clientMeta } from "../../lib/mcp/client/negotiate.ts";
+import { LISTS, type ListKind } from "../../lib/mcp/client/paginate.ts";
+import { type ClientTransport, detailOf, unlessAborted } from "../../lib/mcp/client/transport.ts";
+import type { JsonObject } from "../../lib/mcp/json.ts";
+import { type Notification, notification, type Response } from "../../lib/mcp/message.ts";
+import { PassingMap } from "../../lib/passing-map.ts";
+import type { Caller } from "../../policy/call.ts";
+import { CachedList } from "./cached-list.ts";
+import { outerUri } from "./content-names.ts";
+import { type ForwardedCall, Withdrawn } from "./forwarded-call.ts";
+import type { MemberLink } from "./members.ts";
+import { listenTo } from "./server-streams.ts";
+
+/** Some servers send a stream's headers only with its first event. */
+const STREAM_WAIT_MS = 500;
+/** Lets a server's log tell forwarded calls from its own sidecar's probes. */
+const RELAY_INFO = { ...CLIENT_INFO, name: "hangar-gate-relay" };
+
+/** The client that an upstream session is for. */
+interface SessionOwner {
+  readonly id: string | undefined;
+  readonly caller: Caller | undefined;
+  readonly capabilities: JsonObject;
+  notify(message: Notification): void;
+}
+
+/** What one client of an MCPGateway has open with one server. */
+export class UpstreamSession {
+  readonly link: MemberLink;
+  readonly client: McpClient;
+  readonly lists: Record<ListKind, CachedList>;
+  /** Takes what the server sends outside any call. */
+  readonly peer: Peer;
+  readonly #owner: SessionOwner;
+  /** The tool calls that are under way, the oldest first, if their client takes input requests. */
+  readonly #calls = new PassingMap<number, { call: ForwardedCall; peer: Peer | undefined }>();
+  #lastCall = 0;
+  #listening: { stop: AbortController; opened: Promise<void> } | undefined;
+
+  constructor(link: MemberLink, owner: SessionOwner) {
+    this.link = link;
+    this.#owner = owner;
+    this.client = new McpClient({
+      transport: this.transportFor(undefined),
+      meta: clientMeta(RELAY_INFO, owner.capabilities),
+      // Each caller asks for itself otherwise, since what a server offers one is not for another.
+      hasSessions: () => link.isStateless === false,
+      quotesErrors: true,
+    })
+      .on("connected", ({ isStateless }) => link.markUp(isStateless))
+      .on("failed", (error) => error instanceof Withdrawn || link.markDown(detailOf(error)));
+    const newestCall = (): Peer | undefined =>
+      [...this.#calls.values()].findLast(({ call }) => call.takesInputRequests)?.peer;
+    this.peer = {
+      ask: (...request) => newestCall()?.ask(...request) ?? Promise.resolve(NO_ANSWER),
+      notify: (message) => this.#onNotification(message),
+    };
+    const lists = Object.keys(LISTS).map((kind) => [
+      kind,
+      new CachedList(this.client, link, kind as ListKind, this.peer),
+    ]);
+    this.lists = Object.fromEntries(lists) as Record<ListKind, CachedList>;
+  }
+
+  /** A call is sent as the caller who was judged: the session's may have come back with other groups since. */
+  transportFor(call: ForwardedCall | undefined): ClientTransport {
+    return (options) => {
+      const { caller } = call ?? this.#owner;
+      // The session's id is all that tells an anonymous client from others.
+      return this.link.exchange(options, { caller, sessionId: caller ? undefined : this.#owner.id }, call);
+    };
+  }
+
+  /** A server with sessions may send its input requests on the standalone stream, which must be open by then. */
+  async callTool(call: ForwardedCall, options: RequestOptions): Promise<Response> {
+    const { client, link } = this;
+    if (Object.keys(this.#owner.capabilities).length === 0) return client.request(options);
+    const key = ++this.#lastCall;
+    this.#calls.set(key, { call, peer: options.peer });
+    try {
+      if (!this.#listening && !link.isStateless) {
+        const { isStateless } = await unlessAborted(client.connect(), options.signal);
+        if (!isStateless && !client.isClosed) this.startListening();
+      }
+      if (!link.isStateless) await this.#listening?.opened;
+      return await client.request(options);
+    } finally {
+      this.#calls.delete(key);
+    }
+  }
+
+  startListening(): void {
+    if (this.#listening) return;
+    const stop = new AbortController();
+    setMaxListeners(0, stop.signal);
+    const late = sleep(STREAM_WAIT_MS, undefined, { ref: false });
+    this.#listening = { stop, opened: Promise.race([listenTo(this.client, this.peer, stop.signal), late]) };
+  }
+
+  stopListeningIfIdle(): void {
+    if (this.#calls.size === 0) this.#stopListening();
+  }
+
+  close(): Promise<void> {
+    this.#stopListening();
+    // A stateless stdio server has a process for each session of an anonymous client.
+    return this.client.close(!this.#owner.caller && this.#owner.id !== undefined);
+  }
+
+  #stopListening(): void {
+    this.#listening?.stop.abort();
+    this.#listening = undefined;
+  }
+
+  #onNotification({ method, params }: Notification): void {
+    const changed = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method)?.[1];
+    if (changed) {
+      for (const [kind, { capability }] of Object.entries(LISTS))
+        if (capability === changed) this.lists[kind as ListKind].invalidate();
+      this.#owner.notify(notification(method));
+    } else if (method === "notifications/resources/updated" && typeof params.uri === "string")
+      this.#owner.notify(notification(method, { uri: outerUri(this.link.member.id, params.uri) }));
+  }
+}

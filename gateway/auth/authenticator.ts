@@ -1,0 +1,74 @@
+import { isDeepStrictEqual } from "node:util";
+import { verifyAssertion } from "../../lib/auth/assertion.ts";
+import type { Credential } from "../../lib/auth/credential.ts";
+import { ANONYMOUS, type AuthResult, isRefused, type Refused } from "../../lib/auth/result.ts";
+import { directRouteRefusal, oversizeRefusal, whileJoined } from "../../lib/auth/routes.ts";
+import { Verifier } from "../../lib/auth/verifier.ts";
+import type { Caller } from "../../policy/call.ts";
+import type { Snapshot } from "../../policy/snapshot.ts";
+import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+
+/** What a transport has to show who is calling. `Refused` is a credential that could not be read. */
+export type Presented =
+  | Credential
+  | Refused
+  /** From an MCPGateway. It is verified once, on arrival, and `verified` keeps the result. */
+  | { assertion: string; verified?: AuthResult }
+  /** By whoever started the process, on stdio. */
+  | { declared: Caller | undefined }
+  | undefined;
+
+const NO_PRINCIPAL: Refused = {
+  rule: "no-principal",
+  reason: "this server takes no anonymous caller; declare one with --principal",
+};
+
+/** Whether a caller who was let in under one snapshot is sure to be let in, as the same caller, under the other. */
+export function authenticatesAlike(a: Snapshot, b: Snapshot): boolean {
+  return a === b || isDeepStrictEqual([a.auth, a.tokenKeys, a.gateways], [b.auth, b.tokenKeys, b.gateways]);
+}
+
+/** Says who is calling, on any transport. */
+export class Authenticator {
+  /** How many tokens have named a key that the snapshot lacks. */
+  unknownKeys: number | undefined;
+  readonly #snapshots: SnapshotHolder;
+  readonly #hostNames: readonly string[];
+  #verifier: Verifier | undefined;
+  #verifierSource: Snapshot | undefined;
+
+  constructor(snapshots: SnapshotHolder, hostNames: readonly string[]) {
+    this.#snapshots = snapshots;
+    this.#hostNames = hostNames;
+  }
+
+  /** Calls `settle` in a tick in which the result is by the snapshot in force: at once, unless a signature is checked. */
+  authenticate(presented: Presented, settle: (result: AuthResult) => void): Promise<void> | void {
+    const snapshot = this.#snapshots.inForce?.snapshot;
+    // With no snapshot every request is rejected later, under its own id.
+    const result = snapshot ? this.#check(snapshot, presented) : ANONYMOUS;
+    if (!(result instanceof Promise)) return settle(result);
+    return result.then((checked) => {
+      if (snapshot !== this.#snapshots.inForce?.snapshot) return this.authenticate(presented, settle);
+      if (isRefused(checked) && checked.isKeyUnknown) this.unknownKeys = (this.unknownKeys ?? 0) + 1;
+      return settle(checked);
+    });
+  }
+
+  #check(snapshot: Snapshot, presented: Presented): AuthResult | Promise<AuthResult> {
+    if (presented && "assertion" in presented)
+      return whileJoined((presented.verified ??= verifyAssertion(presented.assertion, snapshot)), snapshot);
+    const refusal = directRouteRefusal(snapshot) ?? oversizeRefusal(snapshot);
+    if (refusal) return refusal;
+    if (presented && "declared" in presented) {
+      const caller = presented.declared;
+      return !caller && snapshot.auth?.allowAnonymous === false ? NO_PRINCIPAL : { caller, expiresAt: Infinity };
+    }
+    if (snapshot !== this.#verifierSource) {
+      this.#verifier = Verifier.of(snapshot, this.#hostNames, this.#verifier);
+      this.#verifierSource = snapshot;
+    }
+    if (!this.#verifier) return ANONYMOUS;
+    return presented && isRefused(presented) ? presented : this.#verifier.verify(presented);
+  }
+}

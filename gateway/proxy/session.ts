@@ -1,0 +1,58 @@
+import { versionHeader } from "../../lib/mcp/client/negotiate.ts";
+import type { Connection } from "../../lib/mcp/client/transport.ts";
+import { PassingMap } from "../../lib/passing-map.ts";
+import type { Caller } from "../../policy/call.ts";
+import { type RequestContext, type Responder, requestIdOf } from "../request/context.ts";
+import type { ClientSession } from "../sessions/sessions.ts";
+import { sendAndForget, type Upstream } from "../upstream/upstream.ts";
+import { PendingRequests } from "./pending-requests.ts";
+
+export type ListName = "tools" | "prompts" | "resources";
+
+/** A client's session with the server. The client never learns the server's own id for it. */
+export class ProxySession implements ClientSession {
+  readonly id: string;
+  readonly upstreamId: string;
+  readonly caller: Caller | undefined;
+  /** Lists that a change of rules has changed, of which the client has not been told. */
+  readonly changedLists = new Set<ListName>();
+  /** Its latest standalone stream. */
+  listener: Responder | undefined;
+  readonly pending = new PendingRequests();
+  /** Its requests that are still being judged or recorded, by correlation id. */
+  readonly undispatched = new PassingMap<string, RequestContext>();
+  openExchanges = 0;
+  lastUsed = performance.now();
+  /** The version header of its requests, for those that the sidecar sends in its name. */
+  protocolVersion: string | undefined;
+  readonly #upstream: Upstream;
+
+  constructor(id: string, upstreamId: string, caller: Caller | undefined, upstream: Upstream) {
+    this.id = id;
+    this.upstreamId = upstreamId;
+    this.caller = caller;
+    this.#upstream = upstream;
+  }
+
+  get connection(): Connection {
+    return { isStateless: false, sessionId: this.upstreamId, headers: versionHeader(this.protocolVersion) };
+  }
+
+  /** Withdraws the undispatched request of this id, unless there are several. */
+  cancelUndispatched(id: unknown): void {
+    const [meant, another] = this.undispatched
+      .values()
+      .filter(({ message, isCancelled }) => !isCancelled && id !== undefined && requestIdOf(message) === id);
+    if (meant && !another) meant.isCancelled = true;
+  }
+
+  idleMs(): number {
+    return this.openExchanges + this.pending.size + this.undispatched.size > 0 ? 0 : performance.now() - this.lastUsed;
+  }
+
+  close(): void {
+    sendAndForget(this.#upstream, { ...this.connection, verb: "DELETE" });
+  }
+}
+
+export type ProxyRequest = RequestContext<ProxySession>;

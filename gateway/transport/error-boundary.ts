@@ -1,0 +1,56 @@
+import type { Logger } from "../../lib/logger.ts";
+import { FramingError } from "../../lib/mcp/client-message.ts";
+import { errorResponse, type Id } from "../../lib/mcp/message.ts";
+import { deniedByDefault } from "../../policy/gates/own-rule.ts";
+import type { Recorder } from "../audit/recorder.ts";
+import { type CallTrace, newTrace, type Responder } from "../request/context.ts";
+import { Rejection } from "../request/rejection.ts";
+import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+
+/** Where every error on a request's path ends, on any transport: it becomes a `Rejection`, a record and a reply. */
+export class ErrorBoundary {
+  readonly #snapshots: SnapshotHolder;
+  readonly #recorder: Recorder;
+  readonly #logger: Logger;
+
+  constructor(snapshots: SnapshotHolder, recorder: Recorder, logger: Logger) {
+    this.#snapshots = snapshots;
+    this.#recorder = recorder;
+    this.#logger = logger;
+  }
+
+  /** Answers with a JSON-RPC error. `traceOf` says what is known of the request. */
+  fail(
+    error: unknown,
+    responder: Pick<Responder, "reply">,
+    id?: Id,
+    traceOf?: (rejection: Rejection) => CallTrace,
+  ): void {
+    const rejection = this.#rejectionFor(error);
+    const { status, rpcCode, data } = rejection.details;
+    const { text } = errorResponse(
+      id ?? (error instanceof FramingError ? error.id : undefined),
+      rpcCode,
+      rejection.message,
+      data,
+    );
+    this.record(rejection, () => responder.reply(status, text), traceOf?.(rejection));
+  }
+
+  /** Writes the rejection's verdict, if it has one, and then calls `answer`. */
+  record(rejection: Rejection, answer: () => void, trace = newTrace(undefined, this.#snapshots.inForce)): void {
+    const { gate, logReason } = rejection.details;
+    if (!gate || !(trace.call ?? logReason)) return answer();
+    this.#recorder.recordOrCount(trace, deniedByDefault(gate, rejection.code, logReason ?? rejection.message), answer);
+  }
+
+  #rejectionFor(error: unknown): Rejection {
+    if (error instanceof Rejection) return error;
+    if (error instanceof FramingError) {
+      const { status, code: rpcCode, message } = error;
+      return new Rejection("framing", message, { status, rpcCode, logReason: message });
+    }
+    this.#logger.error({ err: error }, "a request failed inside the gateway");
+    return new Rejection("internal", "the gateway failed");
+  }
+}

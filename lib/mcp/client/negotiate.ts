@@ -1,0 +1,40 @@
+import { randomUUID } from "node:crypto";
+import packageJson from "../../../package.json" with { type: "json" };
+import { isObject, type JsonObject } from "../json.ts";
+import { type Request, type Response, request } from "../message.ts";
+import { META, STATELESS_ERRORS, STATELESS_REVISION } from "../protocol.ts";
+import { NO_HEADERS } from "./transport.ts";
+
+export const CLIENT_INFO = { name: "hangar-gate", version: packageJson.version };
+
+/** Lets whoever reads the server's log tell our own requests from a caller's. */
+export const OWN_ID_PREFIX = "hangar-gate-";
+
+/** What a client says of itself in each stateless request (MCP 2026-07-28, Base Protocol, `_meta`). */
+export function clientMeta(clientInfo: JsonObject = CLIENT_INFO, capabilities: JsonObject = {}): JsonObject {
+  return {
+    [META.protocolVersion]: STATELESS_REVISION,
+    [META.clientCapabilities]: capabilities,
+    [META.clientInfo]: clientInfo,
+  };
+}
+
+export function ownRequest(method: string, params: JsonObject = {}): Request {
+  return request(OWN_ID_PREFIX + randomUUID(), method, params);
+}
+
+/** The header that names a revision, unless the value could not be one. */
+export function versionHeader(version: unknown): ReadonlyMap<string, string> {
+  const isPlausible = typeof version === "string" && /^[\w.-]{1,32}$/.test(version);
+  return isPlausible ? new Map([["mcp-protocol-version", version]]) : NO_HEADERS;
+}
+
+/**
+ * Tells a server's revision from its answer to `server/discover`. Revisions are dates, and any other error means that
+ * it needs `initialize` (MCP 2026-07-28, Versioning, Backward Compatibility).
+ */
+export function speaksStateless({ result, error }: Response): boolean {
+  const offered = result?.supportedVersions ?? (isObject(error?.data) ? error.data.supported : undefined);
+  if (!Array.isArray(offered)) return STATELESS_ERRORS.has(error?.code);
+  return offered.some((version) => typeof version === "string" && version >= STATELESS_REVISION);
+}

@@ -1,0 +1,41 @@
+import { isObject, type JsonObject, numberOrNaN } from "../json.ts";
+import type { Response } from "../message.ts";
+import { ERROR, MAX_REPLY_BYTES } from "../protocol.ts";
+import type { McpClient, RequestOptions } from "./client.ts";
+import { protocolError } from "./transport.ts";
+
+export const LISTS = {
+  tools: { method: "tools/list", capability: "tools" },
+  prompts: { method: "prompts/list", capability: "prompts" },
+  resources: { method: "resources/list", capability: "resources" },
+  resourceTemplates: { method: "resources/templates/list", capability: "resources" },
+} as const;
+export type ListKind = keyof typeof LISTS;
+
+const MAX_PAGES = 1000;
+
+/** Every page of a list (MCP 2025-11-25, Pagination). A server that lacks the method has an empty one. */
+export async function listAll(
+  client: McpClient,
+  kind: ListKind,
+  options: Pick<RequestOptions, "signal" | "peer">,
+  read: (response: Response) => Pick<Response, "result" | "error"> = (response) => response,
+): Promise<JsonObject[]> {
+  const { method } = LISTS[kind];
+  const pages: JsonObject[][] = [];
+  let length = 0;
+  let cursor: unknown;
+  do {
+    const response = await client.request({ method, params: { cursor }, ...options });
+    const { result, error } = read(response);
+    if (error?.code === ERROR.methodNotFound) break;
+    if (!result) throw protocolError(`the server answered ${method} with error ${numberOrNaN(error?.code)}`);
+    const entries = result[kind];
+    pages.push(Array.isArray(entries) ? entries.filter(isObject) : []);
+    length += response.text.length;
+    if (pages.length > MAX_PAGES || length > MAX_REPLY_BYTES)
+      throw protocolError(`the server's list is over the limit of ${MAX_PAGES} pages or ${MAX_REPLY_BYTES} bytes`);
+    cursor = result.nextCursor ?? undefined;
+  } while (cursor !== undefined);
+  return pages.flat();
+}
