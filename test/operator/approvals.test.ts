@@ -38,7 +38,9 @@ test("approvals on a cluster", { skip: !stage && "no Kubernetes" }, async (t) =>
     const [policy, binding] = await chartObjects("hangar-gate-approvals");
     await cluster.apply(policy, { ...binding, spec: { ...binding.spec, validationActions } });
     const edit = () => s.patchAs("manager", [], id, { status: { state: "Denied" } }, "--dry-run=server");
-    await until(() => (validationActions.includes("Deny") ? assert.rejects(edit, /only the operator/) : edit()));
+    await eventually(async () => {
+      await (validationActions.includes("Deny") ? assert.rejects(edit, /only the operator/) : edit());
+    });
   };
 
   await t.test("with no admission policy, kubectl is not believed and REST is", async () => {
