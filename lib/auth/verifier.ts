@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { decodeJwt, type JWTPayload } from "jose";
+import { LRUCache } from "lru-cache";
 import type { AuthSpec } from "../../crds/auth.ts";
 import { GATEWAY_PORTS } from "../../crds/server.ts";
 import type { Caller } from "../../policy/call.ts";
@@ -103,8 +104,8 @@ export class Verifier {
   readonly #allowsAnonymous: boolean;
   readonly #signers: Signer[];
   readonly #apiKeys: Map<string, Accepted>;
-  /** By the token's hash, oldest first. */
-  readonly #verified = new Map<string, Accepted>();
+  /** By the token's hash. */
+  readonly #verified = new LRUCache<string, Accepted>({ max: CACHED_TOKENS });
 
   /** None for a snapshot with no `auth`, and `previous` if it would give the same answers. */
   static of(snapshot: Grounds | undefined, hostNames: readonly string[], previous?: Verifier): Verifier | undefined {
@@ -154,8 +155,6 @@ export class Verifier {
   }
 
   #remember(digest: string, accepted: Accepted): Accepted {
-    const [oldest] = this.#verified.keys();
-    if (oldest && this.#verified.size >= CACHED_TOKENS) this.#verified.delete(oldest);
     this.#verified.set(digest, accepted);
     return accepted;
   }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { Agent, type ServerOptions } from "node:https";
+import { LRUCache } from "lru-cache";
 import { STATELESS_REVISION } from "../../../lib/mcp/protocol.ts";
 import { forward } from "./forward.ts";
 import { deriveKey, type Replica, SessionSeal } from "./session-seal.ts";
@@ -16,7 +17,7 @@ export class Replicas {
   readonly #sharedKey: Buffer;
   readonly #self: Replica;
   readonly #seal: SessionSeal;
-  readonly #agents = new Map<string, Agent>();
+  readonly #agents = new LRUCache<string, Agent>({ max: REMEMBERED_OWNERS });
 
   /** `address` and `port` are where the other replicas reach this one. */
   constructor(sharedKey: Buffer, address: string, port: number) {
@@ -60,7 +61,6 @@ export class Replicas {
       pskCallback: () => ({ identity: "replica", psk }),
       checkServerIdentity: () => undefined,
     });
-    if (this.#agents.size >= REMEMBERED_OWNERS) this.#agents.clear();
     this.#agents.set(owner.boot, agent);
     return agent;
   }
