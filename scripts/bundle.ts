@@ -22,13 +22,13 @@ const commandApart: Plugin = {
   setup: (bundler) => bundler.onResolve({ filter: /^\.\/main\.ts$/ }, () => ({ path: "./cli.js", external: true })),
 };
 
-const withoutKubernetes: Plugin = {
-  name: "without-kubernetes",
-  setup: (bundler) =>
-    bundler.onResolve({ filter: /^@kubernetes\// }, () => ({
-      errors: [{ text: "only the operator may hold the Kubernetes client" }],
-    })),
-};
+/** Fails the build at an import that matches. */
+function refusing(filter: RegExp, text: string): Plugin {
+  return { name: "refusing", setup: (bundler) => bundler.onResolve({ filter }, () => ({ errors: [{ text }] })) };
+}
+
+const withoutKubernetes = refusing(/^@kubernetes\//, "only the operator may hold the Kubernetes client");
+const withoutSdk = refusing(/^@modelcontextprotocol\//, "the sidecar takes only types from the SDK; use `import type`");
 
 /** A bundle has neither the console's source nor esbuild, so it carries the console ready made. */
 const builtConsole: Plugin = {
@@ -64,7 +64,7 @@ export async function bundle(program: Program, directory = "dist"): Promise<void
           plugins: [
             builtConsole,
             ...(program === "operator" ? [] : [withoutKubernetes]),
-            ...(program === "gateway" ? [precompiledSchemas] : []),
+            ...(program === "gateway" ? [precompiledSchemas, withoutSdk] : []),
           ],
         }),
   });

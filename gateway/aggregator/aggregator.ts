@@ -170,7 +170,7 @@ export class Aggregator implements Handler<AggregatorSession> {
       const isOpen = (server: string): boolean =>
         !refusalToShow(after, server, { method: "", caller: session.caller }, { now: Date.now() });
       void session.closeUpstreams((link) => this.#members.get(link.member.id) !== link || !isOpen(link.member.id));
-      for (const list of ["tools", "prompts", "resources"])
+      for (const list of ["tools", "prompts", "resources"] as const)
         session.notify(notification(`notifications/${list}/list_changed`));
     }
   }

@@ -51,7 +51,7 @@ export function callTool(
     };
     const params = { _meta: operation.meta, ...flatParams, name: tool };
     const passesInput = flatParams !== undefined && operation.isStateless;
-    const sent = { ...options, method: "tools/call", params, argumentsText, definition, passesInput };
+    const sent = { ...options, method: "tools/call" as const, params, argumentsText, definition, passesInput };
     let reply: Body | undefined;
     try {
       return (reply = exactBody(await upstream.callTool(forwarded, sent)));

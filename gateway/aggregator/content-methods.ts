@@ -1,7 +1,7 @@
 import type { ListKind } from "../../lib/mcp/client/paginate.ts";
 import { isObject, type JsonObject, stringOrEmpty } from "../../lib/mcp/json.ts";
 import { type Body, exactBody, type Notification, notification, type Request } from "../../lib/mcp/message.ts";
-import { ERROR, META } from "../../lib/mcp/protocol.ts";
+import { ERROR, META, type NotificationMethod, type RequestMethod } from "../../lib/mcp/protocol.ts";
 import { targetsOf } from "../../lib/mcp/targets.ts";
 import type { Call } from "../../policy/call.ts";
 import { parseTarget, targetOf } from "../../policy/flat-names.ts";
@@ -47,7 +47,7 @@ function innerOf({ prompt, uris }: Call): { server: string; name?: string; uri?:
 
 /** For `prompts/get`, `resources/read` and `completion/complete`. */
 export async function fetchContent(router: Router, request: Request): Promise<Body> {
-  const { method } = request;
+  const method = request.method as RequestMethod;
   const call = { method, ...targetsOf(method, request.params) };
   const inner = innerOf(call);
   if (!inner) return refuseUnknown(router, request, call);
@@ -95,7 +95,9 @@ export async function listen(router: Router, request: Request): Promise<Body> {
   const uris = [...new Set(targetsOf(request.method, request.params).uris)];
   const lists = SERVED_LISTS.filter((list) => asked[`${list}ListChanged`] === true);
   const send = ({ method, params }: Notification): void =>
-    operation.send(notification(method, { ...params, _meta: { [META.subscriptionId]: request.id } }));
+    operation.send(
+      notification(method as NotificationMethod, { ...params, _meta: { [META.subscriptionId]: request.id } }),
+    );
   const isWanted = ({ method, params }: Notification): boolean =>
     lists.some((list) => method === `notifications/${list}/list_changed`) ||
     uris.some((uri) => stringOrEmpty(params.uri).startsWith(uri));

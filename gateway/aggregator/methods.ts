@@ -1,7 +1,8 @@
+import type { InitializeResult } from "@modelcontextprotocol/sdk/types.js";
+import type { DiscoverResult } from "@modelcontextprotocol/server";
 import { CLIENT_INFO } from "../../lib/mcp/client/negotiate.ts";
-import type { JsonObject } from "../../lib/mcp/json.ts";
 import type { Body, Request } from "../../lib/mcp/message.ts";
-import { ERROR, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
+import { ERROR, META, type RequestMethod, SESSION_REVISION, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import type { Caller } from "../../policy/call.ts";
 import { unknownAtGateway } from "../../policy/gateway-judge.ts";
 import type { ModeTraits } from "../../policy/modes.ts";
@@ -15,7 +16,10 @@ type MethodHandler = (router: Router, request: Request) => Body | Promise<Body>;
 const SESSION_REVISIONS = [SESSION_REVISION, "2025-06-18", "2025-03-26"];
 
 /** What `initialize` and `server/discover` say is offered to this caller. */
-function description(mode: ModeTraits, caller: Caller | undefined): JsonObject {
+function description(
+  mode: ModeTraits,
+  caller: Caller | undefined,
+): Pick<DiscoverResult, "capabilities" | "instructions"> {
   const isServed = mode.servesTenantless || caller?.tenant !== undefined;
   const content = mode.projectsContent &&
     isServed && { prompts: { listChanged: true }, resources: { listChanged: true, subscribe: true }, completions: {} };
@@ -32,15 +36,17 @@ function description(mode: ModeTraits, caller: Caller | undefined): JsonObject {
 
 const initialize: MethodHandler = ({ mode, caller }, { params }) => {
   const protocolVersion = SESSION_REVISIONS.find((known) => known === params.protocolVersion) ?? SESSION_REVISION;
-  return { result: { protocolVersion, serverInfo: CLIENT_INFO, ...description(mode, caller) } };
+  const result: InitializeResult = { protocolVersion, serverInfo: CLIENT_INFO, ...description(mode, caller) };
+  return { result };
 };
 
 const discover: MethodHandler = ({ mode, caller }) => {
-  const _meta = { "io.modelcontextprotocol/serverInfo": CLIENT_INFO };
-  return { result: { supportedVersions: [STATELESS_REVISION], ...description(mode, caller), _meta } };
+  const _meta = { [META.serverInfo]: CLIENT_INFO };
+  const result: DiscoverResult = { supportedVersions: [STATELESS_REVISION], ...description(mode, caller), _meta };
+  return { result };
 };
 
-const OWN = new Map<string, MethodHandler>([
+const OWN: ReadonlyMap<string, MethodHandler> = new Map<RequestMethod, MethodHandler>([
   ["initialize", initialize],
   ["server/discover", discover],
   ["ping", () => ({ result: {} })],
@@ -48,7 +54,7 @@ const OWN = new Map<string, MethodHandler>([
   ["tools/call", answerToolCall],
 ]);
 
-const CONTENT = new Map<string, MethodHandler>([
+const CONTENT: ReadonlyMap<string, MethodHandler> = new Map<RequestMethod, MethodHandler>([
   ["prompts/list", (router) => listContent(router, "prompts")],
   ["resources/list", (router) => listContent(router, "resources")],
   ["resources/templates/list", (router) => listContent(router, "resourceTemplates")],

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import type { InputRequiredResult } from "@modelcontextprotocol/server";
 import { NO_ANSWER, type Peer } from "../../lib/mcp/client/client.ts";
 import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import {
@@ -256,9 +257,8 @@ export class Operation implements Peer, WaitingClient {
     const token = PARKED_PREFIX + randomUUID();
     this.#parking = { token, timer: setTimeout(() => this.#end(), this.#timeoutMs).unref() };
     this.#parked.set(token, this);
-    this.#reply({
-      result: { resultType: "input_required", inputRequests: Object.fromEntries(asked), requestState: token },
-    });
+    const result = { resultType: "input_required", requestState: token } satisfies InputRequiredResult;
+    this.#reply({ result: { ...result, inputRequests: Object.fromEntries(asked) } });
   }
 
   #unpark(): void {

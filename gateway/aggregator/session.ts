@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { ClientCapabilities, ServerRequest } from "@modelcontextprotocol/sdk/types.js";
 import { NO_ANSWER } from "../../lib/mcp/client/client.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import type { Body, Id, Notification } from "../../lib/mcp/message.ts";
@@ -13,7 +14,7 @@ import { Subscriptions } from "./subscriptions.ts";
 import { UpstreamSession } from "./upstream-session.ts";
 
 /** What a server may ask of a client through an MCPGateway, and the capability that each needs. */
-export const INPUT_REQUESTS = new Map([
+export const INPUT_REQUESTS: ReadonlyMap<string, string> = new Map<ServerRequest["method"], keyof ClientCapabilities>([
   ["sampling/createMessage", "sampling"],
   ["elicitation/create", "elicitation"],
 ]);

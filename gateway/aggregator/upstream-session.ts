@@ -6,6 +6,7 @@ import { LISTS, type ListKind } from "../../lib/mcp/client/paginate.ts";
 import { type ClientTransport, detailOf, unlessAborted } from "../../lib/mcp/client/transport.ts";
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import { type Notification, notification, type Response } from "../../lib/mcp/message.ts";
+import type { NotificationMethod } from "../../lib/mcp/protocol.ts";
 import { PassingMap } from "../../lib/passing-map.ts";
 import type { Caller } from "../../policy/call.ts";
 import { CachedList } from "./cached-list.ts";
@@ -120,7 +121,7 @@ export class UpstreamSession {
     if (changed) {
       for (const [kind, { capability }] of Object.entries(LISTS))
         if (capability === changed) this.lists[kind as ListKind].invalidate();
-      this.#owner.notify(notification(method));
+      this.#owner.notify(notification(method as NotificationMethod));
     } else if (method === "notifications/resources/updated" && typeof params.uri === "string")
       this.#owner.notify(notification(method, { uri: outerUri(this.link.member.id, params.uri) }));
   }

@@ -1,4 +1,11 @@
-import { errorResponse, type Id, type Request, type Response, resultResponse } from "../../lib/mcp/message.ts";
+import {
+  errorResponse,
+  type Id,
+  type Request,
+  type Response,
+  resultResponse,
+  toolError,
+} from "../../lib/mcp/message.ts";
 import { ERROR, OWN_META_PREFIX } from "../../lib/mcp/protocol.ts";
 import { type ApprovalNote, type Call, type Gate, HIDING_GATES, type Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
@@ -82,8 +89,5 @@ export function refusalOf({ request, isStateless, call, verdict, correlationId }
     return { status: 200, response: errorResponse(id, ERROR.refused, text, evidence) };
   }
   const resultType = isStateless ? "complete" : undefined;
-  return {
-    status: 200,
-    response: resultResponse(id, { resultType, content: [{ type: "text", text }], isError: true, _meta: evidence }),
-  };
+  return { status: 200, response: resultResponse(id, { resultType, ...toolError(text), _meta: evidence }) };
 }

@@ -1,6 +1,8 @@
+import type { CallToolResult, RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { isObject, isRoundedNumber, type JsonObject, parseReplyJson, UnreadableJson } from "./json.ts";
+import type { NotificationMethod } from "./protocol.ts";
 
-export type Id = string | number;
+export type Id = RequestId;
 
 interface Written {
   /** The message as it travels. This, not the parsed form, is what gets forwarded. */
@@ -74,12 +76,19 @@ export function request(id: Id, method: string, params: JsonObject): Request {
   return { kind: "request", id, method, params, text: JSON.stringify({ jsonrpc: "2.0", id, method, params }) };
 }
 
-export function notification(method: string, params: JsonObject = {}): Notification {
+export function notification(
+  method: NotificationMethod | `notifications/hangar/${string}`,
+  params: JsonObject = {},
+): Notification {
   return { kind: "notification", method, params, text: JSON.stringify({ jsonrpc: "2.0", method, params }) };
 }
 
 export function resultResponse(id: Id, result: JsonObject): Response {
   return written(id, { result });
+}
+
+export function toolError(text: string): CallToolResult {
+  return { content: [{ type: "text", text }], isError: true };
 }
 
 export function errorResponse(id: Id | undefined, code: number, message: string, data?: JsonObject): Response {

@@ -1,25 +1,37 @@
+import type * as V1 from "@modelcontextprotocol/sdk/types.js";
+import type * as V2 from "@modelcontextprotocol/server";
+import type { UpdateTaskRequest } from "@modelcontextprotocol/server/ext/tasks";
+
+// The SDK's types check what we write: v1 has MCP 2025-11-25, and v2 has 2026-07-28. What arrives is not trusted to fit.
+
+export type RequestMethod = (V1.ClientRequest | V2.ClientRequest | UpdateTaskRequest)["method"];
+export type NotificationMethod = (V1.ClientNotification | V1.ServerNotification | V2.ServerNotification)["method"];
+
 export const STATELESS_REVISION = "2026-07-28";
-export const SESSION_REVISION = "2025-11-25";
+export const SESSION_REVISION = "2025-11-25" satisfies typeof V1.LATEST_PROTOCOL_VERSION;
 
 export const META = {
-  protocolVersion: "io.modelcontextprotocol/protocolVersion",
-  clientCapabilities: "io.modelcontextprotocol/clientCapabilities",
-  clientInfo: "io.modelcontextprotocol/clientInfo",
-  subscriptionId: "io.modelcontextprotocol/subscriptionId",
+  protocolVersion: "io.modelcontextprotocol/protocolVersion" satisfies typeof V2.PROTOCOL_VERSION_META_KEY,
+  clientCapabilities: "io.modelcontextprotocol/clientCapabilities" satisfies typeof V2.CLIENT_CAPABILITIES_META_KEY,
+  clientInfo: "io.modelcontextprotocol/clientInfo" satisfies typeof V2.CLIENT_INFO_META_KEY,
+  subscriptionId: "io.modelcontextprotocol/subscriptionId" satisfies typeof V2.SUBSCRIPTION_ID_META_KEY,
+  serverInfo: "io.modelcontextprotocol/serverInfo" satisfies typeof V2.SERVER_INFO_META_KEY,
+  relatedTask: "io.modelcontextprotocol/related-task" satisfies typeof V1.RELATED_TASK_META_KEY,
 } as const;
 
 /** Keys under this prefix in `_meta` come from the gateway alone. */
 export const OWN_META_PREFIX = "mcp-hangar.io/";
 
 export const ERROR = {
-  parse: -32700,
-  invalidRequest: -32600,
-  methodNotFound: -32601,
-  invalidParams: -32602,
-  internal: -32603,
+  parse: -32700 satisfies V1.ErrorCode.ParseError,
+  invalidRequest: -32600 satisfies V1.ErrorCode.InvalidRequest,
+  methodNotFound: -32601 satisfies V1.ErrorCode.MethodNotFound,
+  invalidParams: -32602 satisfies V1.ErrorCode.InvalidParams,
+  internal: -32603 satisfies V1.ErrorCode.InternalError,
+  resourceNotFound: -32002 satisfies V2.ProtocolErrorCode.ResourceNotFound,
   headerMismatch: -32020,
-  missingCapability: -32021,
-  unsupportedVersion: -32022,
+  missingCapability: -32021 satisfies V2.ProtocolErrorCode.MissingRequiredClientCapability,
+  unsupportedVersion: -32022 satisfies V2.ProtocolErrorCode.UnsupportedProtocolVersion,
   // Ours lie outside the range that JSON-RPC and MCP reserve.
   refused: -31001,
   notReady: -31002,
@@ -49,7 +61,7 @@ export interface MethodShape {
 }
 
 /** Every request that a client may send, in either era. Any other is refused. */
-export const REQUESTS: ReadonlyMap<string, MethodShape> = new Map<string, MethodShape>([
+export const REQUESTS: ReadonlyMap<string, MethodShape> = new Map<RequestMethod, MethodShape>([
   ["initialize", { isSessionOnly: true }],
   ["server/discover", {}],
   ["ping", { isSessionOnly: true }],
@@ -72,7 +84,7 @@ export const REQUESTS: ReadonlyMap<string, MethodShape> = new Map<string, Method
   ["tasks/update", { isJudged: true, nameField: "taskId" }],
 ]);
 
-export const NOTIFICATIONS: ReadonlySet<string> = new Set([
+export const NOTIFICATIONS: ReadonlySet<string> = new Set<V1.ClientNotification["method"]>([
   "notifications/initialized",
   "notifications/cancelled",
   "notifications/progress",

@@ -127,7 +127,7 @@ export const hangarCall: OwnTool = {
     name: "hangar_call",
     description:
       "Call tools of the servers behind this gateway: one, or up to 100 in parallel. Look up a tool's server and input schema first. Each call is judged alone, so read success and error in each item of results.",
-    inputSchema: batchSchema,
+    inputSchema: { ...batchSchema },
   },
   async run(router, args, argumentsText) {
     const start = performance.now();

@@ -1,6 +1,8 @@
+import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import type { ErrorObject } from "ajv";
 import type { Static, TObject } from "typebox";
 import type { JsonObject } from "../../../lib/mcp/json.ts";
+import { toolError } from "../../../lib/mcp/message.ts";
 import { validator } from "../../../lib/validator.ts";
 import type { Router } from "../router.ts";
 import type { OwnTool } from "./own-tool.ts";
@@ -8,7 +10,7 @@ import type { OwnTool } from "./own-tool.ts";
 /** A fault in how a tool was called. Its message is the tool's answer. */
 export class ToolError extends Error {}
 
-export function jsonResult(value: JsonObject): JsonObject {
+export function jsonResult(value: JsonObject): CallToolResult {
   return { content: [{ type: "text", text: JSON.stringify(value) }], structuredContent: value, isError: false };
 }
 
@@ -42,7 +44,7 @@ export function queryTool<Input extends TObject>(query: Query<Input>): OwnTool {
   const isValid = validator<Static<Input>>(input, { allErrors: true });
   return {
     ...traits,
-    definition: { name, description, inputSchema: input, annotations: { readOnlyHint: true } },
+    definition: { name, description, inputSchema: { ...(input as TObject) }, annotations: { readOnlyHint: true } },
     async run(router, given) {
       const args: unknown = withoutNulls(given);
       try {
@@ -50,7 +52,7 @@ export function queryTool<Input extends TObject>(query: Query<Input>): OwnTool {
         throw new ToolError(`Invalid arguments: ${isValid.errors?.map((error) => faultOf(error).message).join("; ")}`);
       } catch (error) {
         if (!(error instanceof ToolError)) throw error;
-        return { content: [{ type: "text", text: error.message }], isError: true };
+        return toolError(error.message);
       }
     },
   };

@@ -1,5 +1,5 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { JsonObject } from "../../../lib/mcp/json.ts";
-import type { Tool } from "../../../policy/call.ts";
 import type { Router } from "../router.ts";
 
 /** A `hangar_*` tool. The MCPGateway checks `permission` and records the verdict before `run`. */
@@ -11,6 +11,6 @@ export interface OwnTool {
   isBatch?: boolean;
   /** It is offered only by a front door. */
   isFrontDoorOnly?: boolean;
-  /** Gives a tool result. `argumentsText` is `args` as the client wrote it. */
-  run(router: Router, args: JsonObject, argumentsText: string): Promise<JsonObject>;
+  /** `argumentsText` is `args` as the client wrote it. */
+  run(router: Router, args: JsonObject, argumentsText: string): Promise<CallToolResult>;
 }

@@ -1,4 +1,4 @@
-import { errorResponse, type Message, resultResponse } from "../../../lib/mcp/message.ts";
+import { errorResponse, type Message, resultResponse, toolError } from "../../../lib/mcp/message.ts";
 import { ERROR } from "../../../lib/mcp/protocol.ts";
 import type { Finding, Tool } from "../../../policy/call.ts";
 import { firstMatch } from "../../../policy/match/cached-globs.ts";
@@ -76,7 +76,7 @@ export function withheldResponse(message: Message, tool: string | undefined, { r
   const isToolResult = result && (tool === undefined ? Array.isArray(result.content) : !isAboutTask(result));
   if (id === undefined || !isToolResult) return errorResponse(id, ERROR.refused, text).text;
   const resultType = result.resultType === undefined ? undefined : "complete";
-  return resultResponse(id, { resultType, content: [{ type: "text", text }], isError: true }).text;
+  return resultResponse(id, { resultType, ...toolError(text) }).text;
 }
 
 /** Applies the result rules and the output schema to one message from the server. `text` is its text so far. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { stringOrEmpty } from "../../../lib/mcp/json.ts";
 import type { Message, Notification, Response } from "../../../lib/mcp/message.ts";
+import { ERROR } from "../../../lib/mcp/protocol.ts";
 import type { Call, Finding } from "../../../policy/call.ts";
 import type { Snapshot } from "../../../policy/snapshot.ts";
 import type { Recorder } from "../../audit/recorder.ts";
@@ -23,7 +24,6 @@ export interface FilterParts {
   recorder: Recorder;
 }
 
-const RESOURCE_NOT_FOUND = -32002;
 const RESULT_METHOD = "(result)";
 
 const UNKNOWN_ORIGIN: Finding = {
@@ -43,7 +43,7 @@ function revealsHidden({ guards }: Snapshot, call: Call | undefined, { error }: 
     guards.toolProjection !== undefined || (access !== undefined && !isDeepStrictEqual(access, { allow: ["*"] }));
   return (
     hidesSome &&
-    (error.code === RESOURCE_NOT_FOUND || /not found|unknown (prompt|resource)/i.test(stringOrEmpty(error.message)))
+    (error.code === ERROR.resourceNotFound || /not found|unknown (prompt|resource)/i.test(stringOrEmpty(error.message)))
   );
 }
 

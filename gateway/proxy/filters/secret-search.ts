@@ -32,7 +32,7 @@ const OPAQUE_VALUES = [
     [part, "taskId"],
     [part, "_meta", "progressToken"],
     [part, "_meta", META.subscriptionId],
-    [part, "_meta", "io.modelcontextprotocol/related-task", "taskId"],
+    [part, "_meta", META.relatedTask, "taskId"],
   ]),
 ];
 const OPAQUE_KEYS = ["result", "params"].map((part) => [part, "inputRequests", "*"]);

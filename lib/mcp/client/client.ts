@@ -16,7 +16,7 @@ import {
   written,
 } from "../message.ts";
 import { withMirroredHeaders } from "../mirrored-headers.ts";
-import { ERROR, META, SESSION_REVISION, STATELESS_REVISION } from "../protocol.ts";
+import { ERROR, META, type RequestMethod, SESSION_REVISION, STATELESS_REVISION } from "../protocol.ts";
 import { reopenDelayMs } from "../sse.ts";
 import { OWN_ID_PREFIX, speaksStateless, versionHeader } from "./negotiate.ts";
 import {
@@ -44,7 +44,7 @@ export interface Peer {
 }
 
 export interface RequestOptions {
-  method: string;
+  method: RequestMethod;
   params?: JsonObject;
   /** Takes the place of `params.arguments`, byte for byte. */
   argumentsText?: string;

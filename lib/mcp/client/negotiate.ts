@@ -1,17 +1,18 @@
 import { randomUUID } from "node:crypto";
 import packageJson from "../../../package.json" with { type: "json" };
+import type { Implementation } from "@modelcontextprotocol/sdk/types.js";
 import { isObject, type JsonObject } from "../json.ts";
 import { type Request, type Response, request } from "../message.ts";
-import { META, STATELESS_ERRORS, STATELESS_REVISION } from "../protocol.ts";
+import { META, type RequestMethod, STATELESS_ERRORS, STATELESS_REVISION } from "../protocol.ts";
 import { NO_HEADERS } from "./transport.ts";
 
-export const CLIENT_INFO = { name: "hangar-gate", version: packageJson.version };
+export const CLIENT_INFO = { name: "hangar-gate", version: packageJson.version } satisfies Implementation;
 
 /** Lets whoever reads the server's log tell our own requests from a caller's. */
 export const OWN_ID_PREFIX = "hangar-gate-";
 
 /** What a client says of itself in each stateless request (MCP 2026-07-28, Base Protocol, `_meta`). */
-export function clientMeta(clientInfo: JsonObject = CLIENT_INFO, capabilities: JsonObject = {}): JsonObject {
+export function clientMeta(clientInfo: Implementation = CLIENT_INFO, capabilities: JsonObject = {}): JsonObject {
   return {
     [META.protocolVersion]: STATELESS_REVISION,
     [META.clientCapabilities]: capabilities,
@@ -19,7 +20,7 @@ export function clientMeta(clientInfo: JsonObject = CLIENT_INFO, capabilities: J
   };
 }
 
-export function ownRequest(method: string, params: JsonObject = {}): Request {
+export function ownRequest(method: RequestMethod, params: JsonObject = {}): Request {
   return request(OWN_ID_PREFIX + randomUUID(), method, params);
 }
 

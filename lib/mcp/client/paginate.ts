@@ -1,6 +1,7 @@
+import type { ServerCapabilities } from "@modelcontextprotocol/sdk/types.js";
 import { isObject, type JsonObject, numberOrNaN } from "../json.ts";
 import type { Response } from "../message.ts";
-import { ERROR, MAX_REPLY_BYTES } from "../protocol.ts";
+import { ERROR, MAX_REPLY_BYTES, type RequestMethod } from "../protocol.ts";
 import type { McpClient, RequestOptions } from "./client.ts";
 import { protocolError } from "./transport.ts";
 
@@ -9,7 +10,7 @@ export const LISTS = {
   prompts: { method: "prompts/list", capability: "prompts" },
   resources: { method: "resources/list", capability: "resources" },
   resourceTemplates: { method: "resources/templates/list", capability: "resources" },
-} as const;
+} as const satisfies Record<string, { method: RequestMethod; capability: keyof ServerCapabilities }>;
 export type ListKind = keyof typeof LISTS;
 
 const MAX_PAGES = 1000;
