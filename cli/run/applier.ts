@@ -86,7 +86,7 @@ export class Applier extends EventEmitter<{ started: [] }> implements Follower {
     const [plans, isFirst] = [[...servers, ...aggregators], !this.#hasStarted];
     // An old upstream leaves its route before the new rules arrive, and a new one starts after them.
     await Promise.all([fleet.keepOnly(plans), control.compiler.refresh()]);
-    if (!isFirst && ports.chosen && !fleet.gateway(ports.chosen)) {
+    if (!isFirst && ports.chosen && !fleet.sidecar(ports.chosen)) {
       throw new CommandError(
         `${ports.chosen.id} was replaced or removed, which ends its session; start the command again`,
       );

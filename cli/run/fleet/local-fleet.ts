@@ -24,11 +24,11 @@ interface Shared {
 
 interface Running {
   plan: Plan;
-  gateway: Gateway;
+  sidecar: Gateway;
   stop(): Promise<void>;
 }
 
-/** The gateways of `hangar run`: one for each server and each MCPGateway, joined to the control plane in this process. */
+/** The sidecars of `hangar run`: one for each server and each MCPGateway, joined to the control plane in this process. */
 export class LocalFleet {
   readonly #shared: Shared;
   /** By path. */
@@ -42,18 +42,18 @@ export class LocalFleet {
     return [...this.#running.values()].map(({ plan }) => plan);
   }
 
-  gateway(address: Address): Gateway | undefined {
-    return this.#running.get(pathOf(address))?.gateway;
+  sidecar(address: Address): Gateway | undefined {
+    return this.#running.get(pathOf(address))?.sidecar;
   }
 
   /** Why this one, or a member of it, refuses every call for want of a snapshot or a log. */
   cannotJudge(address: Address): string | undefined {
-    const gateway = this.gateway(address);
-    const reason = gateway ? gateway.unready() : "it is not running";
+    const sidecar = this.sidecar(address);
+    const reason = sidecar ? sidecar.unready() : "it is not running";
     if (reason) return `${nameOf(address)}: ${reason}`;
-    return (gateway?.snapshot?.front?.members ?? [])
+    return (sidecar?.snapshot?.front?.members ?? [])
       .map(({ id }): Address => ({ section: "servers", id }))
-      .map((member) => this.gateway(member) && this.cannotJudge(member))
+      .map((member) => this.sidecar(member) && this.cannotJudge(member))
       .find(Boolean);
   }
 
@@ -67,33 +67,33 @@ export class LocalFleet {
     return undefined;
   }
 
-  /** The servers that have joined a gateway, and of which it is too early to say what tools they have. */
+  /** The servers that have joined an MCPGateway, and of which it is too early to say what tools they have. */
   startingMembers(): Plan[] {
     return this.plans().filter((plan) => {
       const state = this.#stateOf(plan);
       const isStarting = plan.listener ? state !== "up" : state !== "up" && state !== "down";
-      return isStarting && Boolean(this.gateway(plan)?.snapshot?.gateways?.length);
+      return isStarting && Boolean(this.sidecar(plan)?.snapshot?.gateways?.length);
     });
   }
 
   get unanswered(): number {
-    return this.#running.values().reduce((sum, { gateway }) => sum + gateway.unanswered, 0);
+    return this.#running.values().reduce((sum, { sidecar }) => sum + sidecar.unanswered, 0);
   }
 
   repeatRules(): void {
-    for (const { gateway } of this.#running.values()) gateway.repeatRules();
+    for (const { sidecar } of this.#running.values()) sidecar.repeatRules();
   }
 
-  /** Starts no new request, and resolves when each gateway has none left or its time is up. An MCPGateway waits as long as its servers. */
+  /** Starts no new request, and resolves when each sidecar has none left or its time is up. An MCPGateway waits as long as its servers. */
   async drain(graceSecondsOf: (uid: string) => number): Promise<void> {
-    const drains = this.#running.values().map(({ plan, gateway }) => {
-      const servers = gateway.snapshot?.front?.members ?? [plan];
-      return new Drain(gateway, Math.max(0, ...servers.map(({ uid }) => graceSecondsOf(uid)))).run(0);
+    const drains = this.#running.values().map(({ plan, sidecar }) => {
+      const servers = sidecar.snapshot?.front?.members ?? [plan];
+      return new Drain(sidecar, Math.max(0, ...servers.map(({ uid }) => graceSecondsOf(uid)))).run(0);
     });
     await Promise.all(drains);
   }
 
-  /** Takes every gateway that `plans` does not keep off its route at once, and resolves when all have ended. */
+  /** Takes every sidecar that `plans` does not keep off its route at once, and resolves when all have ended. */
   async keepOnly(plans: readonly Plan[]): Promise<void> {
     const wanted = new Map(plans.map((plan) => [pathOf(plan), plan]));
     const stale = [...this.#running].filter(([path, { plan }]) => !isDeepStrictEqual(plan, wanted.get(path)));
@@ -103,7 +103,7 @@ export class LocalFleet {
 
   /** Starts those that do not run yet, and gives them. */
   start(plans: readonly Plan[]): Plan[] {
-    const added = plans.filter((plan) => !this.gateway(plan));
+    const added = plans.filter((plan) => !this.sidecar(plan));
     for (const plan of added) this.#running.set(pathOf(plan), this.#start(plan));
     return added;
   }
@@ -117,17 +117,17 @@ export class LocalFleet {
     const { id, uid, namespace, upstream, hostNames, listener } = plan;
     const stopping = new AbortController();
     const supervised = listener && supervise(id, listener.launch, stopping.signal);
-    const gateway = new Gateway({ server: { id, uid }, upstream, hostNames, ...shared, stopsWithItsGateways: true });
-    const link = channel.attach({ serverUid: uid, namespace, replica: "local" }, (push) => gateway.receive(push));
-    gateway.connect((report) => link.receive(report));
-    ports.addRoute(plan, gateway);
+    const sidecar = new Gateway({ server: { id, uid }, upstream, hostNames, ...shared, stopsWithItsGateways: true });
+    const link = channel.attach({ serverUid: uid, namespace, replica: "local" }, (push) => sidecar.receive(push));
+    sidecar.connect((report) => link.receive(report));
+    ports.addRoute(plan, sidecar);
     const stop = async (): Promise<void> => {
       ports.removeRoute(plan);
       link.detach();
-      await gateway.close();
+      await sidecar.close();
       stopping.abort();
       await supervised;
     };
-    return { plan, gateway, stop };
+    return { plan, sidecar, stop };
   }
 }

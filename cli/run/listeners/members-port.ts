@@ -23,7 +23,7 @@ function forAssertionsOnly(member: Gateway): Endpoint {
   };
 }
 
-/** Where a gateway on stdio reaches its members. Nobody asked for this port, so it opens nothing to anybody else. */
+/** Where an MCPGateway on stdio reaches its members. Nobody asked for this port, so it opens nothing to anybody else. */
 export function createMembersServer(memberAt: (path: string) => Gateway | undefined): Server {
   return createMcpServer((path) => {
     const member = memberAt(path);

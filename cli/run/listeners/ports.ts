@@ -6,7 +6,7 @@ import { type Address, addressAt, pathOf } from "../addresses.ts";
 import { listen } from "../listen.ts";
 import { createMembersServer } from "./members-port.ts";
 
-/** The listeners of `hangar run`, and which gateways each of them leads to. */
+/** The listeners of `hangar run`, and which sidecars each of them leads to. */
 export class Ports {
   readonly admin = createServer();
   adminOrigin: string | undefined;

@@ -39,9 +39,9 @@ export async function serveStdio(
   stop: AbortSignal,
 ): Promise<void> {
   const { id, section } = address;
-  const gateway = fleet.gateway(address);
+  const sidecar = fleet.sidecar(address);
   const isServer = section === "servers";
-  if (!gateway) {
+  if (!sidecar) {
     throw new CommandError(
       `${id} cannot be served: it needs ${isServer ? "an endpoint or a command, and " : ""}replicas`,
     );
@@ -51,12 +51,12 @@ export async function serveStdio(
   for (const deadline = Date.now() + START_LIMIT_MS; unready() && !stop.aborted; await sleep(50)) {
     if (Date.now() > deadline) throw new CommandError(`not started: ${unready()}`);
   }
-  const notice = gateway.snapshot && noticeFor(gateway.snapshot, choice);
+  const notice = sidecar.snapshot && noticeFor(sidecar.snapshot, choice);
   if (notice) say(notice);
   say(`Serving ${nameOf(address)} on standard input and output`);
   const { caller } = choice;
   const end = await new StdioEndpoint({
-    transport: gateway.transport,
+    transport: sidecar.transport,
     input: process.stdin,
     output: process.stdout,
     caller,

@@ -223,7 +223,7 @@ test("a refused line is answered under its id, unless that is in doubt or anothe
   assert.deepEqual(upstream.toolCalls, []);
 });
 
-test("a server whose question gets an answer that is refused is given an error in its place", async (t) => {
+test("a server whose own request gets an answer that is refused is given an error in its place", async (t) => {
   const server = stdioServerYaml("all", [packageProgram("server-everything")], { gateway: { maxRequestBytes: 4096 } });
   const { parameters } = launch(folderOf({ "m.yaml": server }), "all");
   const client = new Client(INFO, { capabilities: { sampling: {} } });
