@@ -27,7 +27,7 @@ export class CheckpointSigner {
     this.#key = key;
     this.#log = log;
     this.#keeper = new ChainKeeper(log, pace);
-    this.#keeper.connect((head) => this.#keeper.vouched(this.#checkpointOf(head)));
+    this.#keeper.connect((head) => this.#keeper.addCheckpoint(this.#checkpointOf(head)));
   }
 
   get publicKey(): string {

@@ -5,7 +5,7 @@ import type { MCPServer } from "../crds/server.ts";
 import type { ApprovalQuery } from "../lib/channel/approvals.ts";
 import {
   isApprovalQuery,
-  isHeadShown,
+  isCheckpointRequest,
   isReport,
   type Push,
   type Report,
@@ -67,7 +67,7 @@ export class SidecarChannel extends EventEmitter<SidecarEvents> {
     return {
       receive: (message) => {
         if (isReport(message)) this.#onReport(replica, message);
-        else if (isHeadShown(message)) this.#onHead(replica, message.head);
+        else if (isCheckpointRequest(message)) this.#onHead(replica, message.head);
         else if (isApprovalQuery(message)) void this.#onApprovalQuery(replica, message);
       },
       detach: () => this.#detach(replica),

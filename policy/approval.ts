@@ -6,7 +6,7 @@ import { judgePolicy } from "./gates/l7.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** What all the rules that hold a call ask for together. */
-export interface Demands {
+export interface ApprovalRequirements {
   sources: string[];
   /** Whoever decides must be on every list. */
   approvers: string[][];
@@ -26,7 +26,7 @@ function* holdsOn(snapshot: Snapshot, call: Call, facts: Facts): Generator<[Verd
 }
 
 /** For a call that the judge holds. The strictest terms win, so a team's rule cannot ease a guardrail's. */
-export function demandsOn(snapshot: Snapshot, call: Call, facts: Facts): Demands {
+export function approvalRequirementsOf(snapshot: Snapshot, call: Call, facts: Facts): ApprovalRequirements {
   const holds = [...holdsOn(snapshot, call, facts)];
   const terms = holds.map(([, each]) => each);
   const lists = terms.flatMap(({ approvers }) => (approvers ? [JSON.stringify([...new Set(approvers)].sort())] : []));

@@ -71,7 +71,7 @@ export interface ToolFacts {
 export interface Facts extends ToolFacts {
   now: number;
   /** When this replica last heard from the control plane, if it cannot now. */
-  cutOffSince?: number;
+  disconnectedSince?: number;
   /** The keys of this call's budgets that have no room. */
   exhausted?: ReadonlySet<string>;
   /** Drift was seen under `quarantine`, and the control plane has yet to answer with a block. */

@@ -1,7 +1,7 @@
 import type { AccessRules } from "../crds/guards.ts";
 import type { Call, Caller, Facts, Gate, Verdict } from "./call.ts";
 import { namesTool, parseTarget, targetOf } from "./flat-names.ts";
-import { isMeant, judgeAccess } from "./gates/access.ts";
+import { namesCaller, judgeAccess } from "./gates/access.ts";
 import { denyAllGate } from "./gates/deny-all.ts";
 import { stalenessGate } from "./gates/staleness.ts";
 import { forTenant } from "./gates/subjects.ts";
@@ -22,7 +22,7 @@ export function isAuthOn({ auth }: GatewaySnapshot, caller: Caller | undefined):
   return auth !== undefined || caller !== undefined;
 }
 
-export function holds({ auth }: GatewaySnapshot, caller: Caller | undefined, permission: string): boolean {
+export function hasPermission({ auth }: GatewaySnapshot, caller: Caller | undefined, permission: string): boolean {
   const roles = caller ? [...(caller.roles ?? []), ...(auth ? rolesOf(auth, caller) : [])] : [];
   return roles.some((role) => roleAllows(role, permission));
 }
@@ -35,7 +35,7 @@ function invokeGate(snapshot: GatewaySnapshot, { caller, tool = "" }: Call): Ver
   if (
     !MODES[snapshot.front.mode].needsInvokePermission ||
     !isAuthOn(snapshot, caller) ||
-    holds(snapshot, caller, "tool:invoke")
+    hasPermission(snapshot, caller, "tool:invoke")
   )
     return undefined;
   const reason = caller
@@ -63,7 +63,7 @@ function serverGate({ guards }: GatewaySnapshot, server: string, caller: Caller 
   const rules = guards?.toolAccess;
   const isGranted =
     rules?.grants?.some(
-      ({ subjects, allow }) => caller && subjects.some((who) => isMeant(who, caller)) && namesServer(allow, server),
+      ({ subjects, allow }) => caller && subjects.some((who) => namesCaller(who, caller)) && namesServer(allow, server),
     ) ?? true;
   if (isGranted && !closesServer(rules, server) && !closesServer(forTenant(rules?.tenants, caller), server))
     return undefined;

@@ -53,7 +53,7 @@ export function judge(snapshot: Snapshot, call: Call, facts: Facts): Evaluation 
 }
 
 /** Whether the call is denied before its tool's definition matters, so that the server need not be asked for that. */
-export function isBarred(snapshot: Snapshot, call: Call, facts: Facts): boolean {
+export function isDeniedBeforeListing(snapshot: Snapshot, call: Call, facts: Facts): boolean {
   return run(BY_NAME, snapshot, call, facts).verdict.effect === "deny";
 }
 

@@ -47,7 +47,7 @@ const destination = Type.Object(
   closed,
 );
 /** A host or a Service that a server may connect to. */
-export type Destination = Static<typeof destination>;
+export type EgressDestination = Static<typeof destination>;
 
 const ruleSet = Type.Object(
   {
@@ -158,7 +158,7 @@ const member = Type.Object(
   closed,
 );
 /** A server that has joined an MCPGateway. */
-export type Member = Static<typeof member>;
+export type MemberServer = Static<typeof member>;
 
 const aggregator = Type.Object(
   {

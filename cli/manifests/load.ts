@@ -14,7 +14,7 @@ import { byPlace, type ManifestFinding, isError, type Locate, placeOf } from "./
 import { gatewayWarnings, joinErrors } from "./gateway-checks.ts";
 import { guardWarnings } from "./guard-checks.ts";
 import { networkWarnings } from "./network-checks.ts";
-import { type AnyResource, ManifestSet } from "./manifest-set.ts";
+import { type ManifestResource, ManifestSet } from "./manifest-set.ts";
 
 export interface Loaded {
   /** Complete only if no finding is an error. */
@@ -29,7 +29,7 @@ const CLUSTER_KIND = "MCPClusterEgressPolicy";
 const RENAMED_BY_ACCIDENT = /\.(ya?ml|json)(\.txt|[. ]+)$/i;
 
 /** Adds what the API server would: a namespace, a uid, and a generation that rises with each new spec. */
-function asResource(manifest: Manifest, previous?: ManifestSet): AnyResource {
+function asResource(manifest: Manifest, previous?: ManifestSet): ManifestResource {
   const { kind, metadata: given, status: _status, ...body } = manifest;
   const { name, labels, annotations } = given;
   const namespace = kind === "Namespace" ? name : kind === CLUSTER_KIND ? "" : given.namespace || "default";
@@ -40,7 +40,7 @@ function asResource(manifest: Manifest, previous?: ManifestSet): AnyResource {
   // What is there at the start is all of one age, and older than what an edit adds.
   const creationTimestamp = earlier ? earlier.metadata.creationTimestamp : previous && new Date().toISOString();
   const metadata = { name, namespace, uid, generation, creationTimestamp, labels, annotations };
-  return { kind, metadata, ...body } as AnyResource;
+  return { kind, metadata, ...body } as ManifestResource;
 }
 
 export function loadManifests({ texts, findings: unread, misnamed = [] }: Texts, previous?: ManifestSet): Loaded {

@@ -21,7 +21,7 @@ interface Core<Kind> {
   stringData?: Record<string, string>;
 }
 
-export type AnyResource =
+export type ManifestResource =
   | MCPServer
   | MCPGateway
   | MCPEgressPolicy
@@ -31,7 +31,7 @@ export type AnyResource =
   | Core<"Namespace">
   | Core<"Secret">
   | Core<"ConfigMap">;
-type ByKind = { [R in AnyResource as R["kind"]]: R };
+type ByKind = { [R in ManifestResource as R["kind"]]: R };
 type Kind = keyof ByKind;
 
 export interface ManifestEntry<K extends Kind = Kind> {

@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { MCPServer } from "../../crds/server.ts";
-import { type VersionedSnapshot, isHeadShown, type VerdictCount } from "../../lib/channel/messages.ts";
+import { type VersionedSnapshot, isCheckpointRequest, type VerdictCount } from "../../lib/channel/messages.ts";
 import { type ConnectionRefusals, isProxyReport, PROXY_NAME, type ProxyPush } from "../../lib/channel/routes.ts";
 import { serverId } from "../../policy/names.ts";
 import type { Compiler } from "../compiler.ts";
@@ -41,7 +41,7 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, counts
     this.#feeds.add(feed);
     return {
       receive: (message) => {
-        if (isHeadShown(message)) {
+        if (isCheckpointRequest(message)) {
           const checkpoint = this.#signer.sign(message.head, pod, PROXY_NAME);
           if (checkpoint) send({ type: "checkpoint", checkpoint });
         } else if (isProxyReport(message)) {

@@ -5,7 +5,7 @@ import { isObject, stringOrEmpty } from "../../lib/mcp/json.ts";
 import { exactBody, metaOf, notification, type Request } from "../../lib/mcp/message.ts";
 import { ERROR, META, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import { statelessMetaError } from "../../lib/mcp/stateless-meta.ts";
-import { PassingMap } from "../../lib/passing-map.ts";
+import { ShortLivedMap } from "../../lib/short-lived-map.ts";
 import { refusalToShow } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
 import { principalKey } from "../../policy/principal.ts";
@@ -63,11 +63,11 @@ export class Aggregator implements Handler<AggregatorSession> {
   readonly #parts: AggregatorParts;
   readonly #routerParts: RouterParts;
   readonly #members: Members;
-  readonly #running = new PassingMap<number, Operation>();
+  readonly #running = new ShortLivedMap<number, Operation>();
   /** The operations that wait for a stateless client's input, by the `requestState` that it was given. */
   readonly #parked = new Map<string, Operation>();
   /** An operation that was cut short may still be writing the verdicts of its calls. */
-  readonly #unfinished = new PassingMap<number, Promise<unknown>>();
+  readonly #unfinished = new ShortLivedMap<number, Promise<unknown>>();
   readonly #probing = new Set<MemberLink>();
   readonly #timers = [
     setInterval(() => this.#keepUp(), UPKEEP_MS).unref(),

@@ -3,7 +3,7 @@ import { LISTS, type ListKind } from "../../lib/mcp/client/paginate.ts";
 import { detailOf } from "../../lib/mcp/client/transport.ts";
 import { notification } from "../../lib/mcp/message.ts";
 import type { Tool } from "../../policy/call.ts";
-import type { Member } from "../../policy/snapshot.ts";
+import type { MemberServer } from "../../policy/snapshot.ts";
 import { isTool } from "../upstream/list-tools.ts";
 import type { Listing } from "./cached-list.ts";
 import type { MemberLink } from "./members.ts";
@@ -15,7 +15,7 @@ const SHORT_WAIT_MS = 500;
 const NOTHING: Listing = { entries: [], digest: "" };
 
 export interface ServerListing {
-  member: Member;
+  member: MemberServer;
   /** False if it did not answer in time. The listing is then the one that this client was last shown, if any. */
   isUp: boolean;
   /** The same object for as long as the server's list stays the same. */

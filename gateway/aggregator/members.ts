@@ -10,7 +10,7 @@ import {
   NO_HEADERS,
   UpstreamFailure,
 } from "../../lib/mcp/client/transport.ts";
-import type { Member } from "../../policy/snapshot.ts";
+import type { MemberServer } from "../../policy/snapshot.ts";
 import { readHoldSignal } from "../request/hold-signal.ts";
 import { startExchange } from "../upstream/exchange.ts";
 import { HttpUpstream } from "../upstream/http.ts";
@@ -27,7 +27,7 @@ interface Signer {
   key: KeyObject;
 }
 
-function connectorFor({ certificate }: Member): buildConnector.connector {
+function connectorFor({ certificate }: MemberServer): buildConnector.connector {
   // The certificate is for the server's public name, not its Service's, so it is trusted as itself.
   const trust = certificate && { ca: certificate, allowPartialTrustChain: true, checkServerIdentity: () => undefined };
   return buildConnector({ timeout: CONNECT_TIMEOUT_MS, ...trust });
@@ -35,7 +35,7 @@ function connectorFor({ certificate }: Member): buildConnector.connector {
 
 /** The link to one server's sidecar, shared by all callers. */
 export class MemberLink {
-  member: Member;
+  member: MemberServer;
   /** Whether the server speaks 2026-07-28, if that is known. */
   isStateless: boolean | undefined;
   /** Why it was last found unreachable. */
@@ -44,7 +44,7 @@ export class MemberLink {
   readonly #signer: Signer;
   readonly #onChange: () => void;
 
-  constructor(member: Member, signer: Signer, onChange: () => void) {
+  constructor(member: MemberServer, signer: Signer, onChange: () => void) {
     this.member = member;
     this.#signer = signer;
     this.#onChange = onChange;
@@ -144,9 +144,9 @@ export class Members {
   }
 
   /** Gives the links that are new. */
-  update(members: readonly Member[]): MemberLink[] {
+  update(members: readonly MemberServer[]): MemberLink[] {
     const before = this.#links;
-    const addressOf = ({ uid, url, certificate }: Member): unknown => [uid, url, certificate];
+    const addressOf = ({ uid, url, certificate }: MemberServer): unknown => [uid, url, certificate];
     this.#links = new Map(
       members.map((member) => {
         const known = before.get(member.id);

@@ -4,7 +4,7 @@ import type { Body, Request } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Tool, Verdict } from "../../policy/call.ts";
 import { flatName, namesTool, parseTarget, RESERVED_PREFIX, targetOf } from "../../policy/flat-names.ts";
-import { holds, isAuthOn, namesServer } from "../../policy/gateway-judge.ts";
+import { hasPermission, isAuthOn, namesServer } from "../../policy/gateway-judge.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewaySnapshot } from "../../policy/snapshot.ts";
@@ -22,7 +22,7 @@ const ownersOf = memo(
 
 function isPermitted({ snapshot, caller, mode }: Router, { permission }: OwnTool): boolean {
   if (permission === undefined) return true;
-  return isAuthOn(snapshot, caller) ? holds(snapshot, caller, permission) : !mode.hidesManagement;
+  return isAuthOn(snapshot, caller) ? hasPermission(snapshot, caller, permission) : !mode.hidesManagement;
 }
 
 function isShown(router: Router, tool: OwnTool): boolean {

@@ -7,7 +7,7 @@ import { type ClientTransport, detailOf, unlessAborted } from "../../lib/mcp/cli
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import { type Notification, notification, type Response } from "../../lib/mcp/message.ts";
 import type { NotificationMethod } from "../../lib/mcp/protocol.ts";
-import { PassingMap } from "../../lib/passing-map.ts";
+import { ShortLivedMap } from "../../lib/short-lived-map.ts";
 import type { Caller } from "../../policy/call.ts";
 import { CachedList } from "./cached-list.ts";
 import { outerUri } from "./content-names.ts";
@@ -37,7 +37,7 @@ export class UpstreamSession {
   readonly peer: Peer;
   readonly #owner: SessionOwner;
   /** The tool calls that are under way, the oldest first, if their client takes input requests. */
-  readonly #calls = new PassingMap<number, { call: ForwardedCall; peer: Peer | undefined }>();
+  readonly #calls = new ShortLivedMap<number, { call: ForwardedCall; peer: Peer | undefined }>();
   #lastCall = 0;
   #listening: { stop: AbortController; opened: Promise<void> } | undefined;
 

@@ -2,7 +2,7 @@ import { type HeldCall, MAX_COPY_LENGTH } from "../../lib/channel/approvals.ts";
 import { valueAt } from "../../lib/mcp/json-edit.ts";
 import { exactCanonicalJson } from "../../lib/mcp/payload.ts";
 import { redactedCopy } from "../../lib/record/redact.ts";
-import type { Demands } from "../../policy/approval.ts";
+import type { ApprovalRequirements } from "../../policy/approval.ts";
 import type { Tool, Verdict } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
@@ -14,7 +14,7 @@ import type { JudgedRequest } from "../request/context.ts";
 export interface Hold {
   verdict: Verdict;
   definition: Tool;
-  demands: Demands;
+  demands: ApprovalRequirements;
 }
 
 /** What a later round of a call carries beside its arguments. */

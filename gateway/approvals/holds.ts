@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { HeldCall, HeldCallStatus } from "../../lib/channel/approvals.ts";
 import type { Logger } from "../../lib/logger.ts";
 import { timerDelay } from "../../lib/timer.ts";
-import { demandsOn } from "../../policy/approval.ts";
+import { approvalRequirementsOf } from "../../policy/approval.ts";
 import type { Evaluation, Facts, ToolFacts, Verdict } from "../../policy/call.ts";
 import { deniedByDefault } from "../../policy/gates/own-rule.ts";
 import { principalKey } from "../../policy/principal.ts";
@@ -182,7 +182,10 @@ export class Holds<Session extends ClientSession> {
       const reason = "the server did not give the tool's definition";
       return withVerdict(review, verdictOn(verdict, { state: "refused", reason }));
     }
-    return { ...review, hold: { verdict, definition: facts.tool, demands: demandsOn(judgedBy.snapshot, call, facts) } };
+    return {
+      ...review,
+      hold: { verdict, definition: facts.tool, demands: approvalRequirementsOf(judgedBy.snapshot, call, facts) },
+    };
   }
 
   /** A client that has gone could not get the result, so its call leaves the approval for a repeat. */

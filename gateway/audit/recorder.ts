@@ -57,7 +57,7 @@ export interface RecorderParts {
   argumentsKey: ArgumentsKey;
   metrics: GatewayMetrics;
   logger: Logger;
-  snapshots: Pick<SnapshotHolder, "cutOffSince">;
+  snapshots: Pick<SnapshotHolder, "disconnectedSince">;
   spans?: Spans;
 }
 
@@ -189,7 +189,7 @@ export class Recorder {
       reasons: recordedReasons(verdict.reasons, call?.tool ?? call?.prompt, tool ?? prompt),
       policy_id: verdict.policyId,
       snapshot_id: snapshotId,
-      stale: this.#parts.snapshots.cutOffSince === undefined ? undefined : true,
+      stale: this.#parts.snapshots.disconnectedSince === undefined ? undefined : true,
       identity_context: identityOf(call?.caller),
       approval_id: verdict.approval?.id,
       decided_by: verdict.approval?.decidedBy,

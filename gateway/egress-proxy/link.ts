@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import type { HeadShown } from "../../lib/channel/messages.ts";
+import type { CheckpointRequest } from "../../lib/channel/messages.ts";
 import type { ProbeAnswer, ProbeOffer } from "../../lib/channel/probes.ts";
 import { isProxyPush, type ProxyReport } from "../../lib/channel/routes.ts";
 import { openWire } from "../../lib/channel/wire.ts";
@@ -26,7 +26,7 @@ export function runChannel(
       if (!isProxyPush(push)) {
         // Skipping it would leave old rules in force, unmarked.
         if ((push as { type?: unknown } | null)?.type === "routes") throw new Error("the routes are not understood");
-      } else if (push.type === "checkpoint") chain.vouched(push.checkpoint);
+      } else if (push.type === "checkpoint") chain.addCheckpoint(push.checkpoint);
       else if (push.type === "received") recorder.counts.received(push.stream, push.batch);
       else {
         accounts.apply(push);
@@ -36,7 +36,7 @@ export function runChannel(
     const reports = setInterval(() => {
       for (const refusals of recorder.counts.due()) wire.send(refusals);
     }, REPORT_MS).unref();
-    const wire = openWire<ProxyReport | HeadShown | ProbeOffer | ProbeAnswer>(socket, onMessage, (cause) => {
+    const wire = openWire<ProxyReport | CheckpointRequest | ProbeOffer | ProbeAnswer>(socket, onMessage, (cause) => {
       clearInterval(reports);
       accounts.markDisconnected();
       chain.connect(undefined);

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { dialOperator, keepTrying } from "../../lib/channel/dial.ts";
+import { dialOperator, retryForever } from "../../lib/channel/dial.ts";
 import { POD_NAME_VARIABLE } from "../../lib/channel/sidecar-config.ts";
 import { startExport } from "../../lib/export/start.ts";
 import { createLogger, messageOf } from "../../lib/logger.ts";
@@ -42,7 +42,7 @@ const exporter = options.export && startExport(options.export, { log, registry, 
 const chain = new ChainKeeper(log);
 
 let lastError: string | undefined;
-void keepTrying(async () => {
+void retryForever(async () => {
   try {
     const authorities = [await readFile(operator.caFile, "utf8")];
     const socket = await dialOperator(operator, authorities);

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { setAt } from "../../lib/mcp/json-edit.ts";
 import { type Id, type Message, metaOf, type Request, type Response } from "../../lib/mcp/message.ts";
 import { META } from "../../lib/mcp/protocol.ts";
-import { PassingMap } from "../../lib/passing-map.ts";
+import { ShortLivedMap } from "../../lib/short-lived-map.ts";
 import type { Caller, Tool } from "../../policy/call.ts";
 import type { CallTrace } from "../request/context.ts";
 import { principalKey } from "../../policy/principal.ts";
@@ -76,7 +76,7 @@ export interface PendingRequest {
  * Nor does one take the id of a past request whose response may still come, as that would get the wrong filter.
  */
 export class PendingRequests {
-  readonly #byId = new PassingMap<Id, PendingRequest>();
+  readonly #byId = new ShortLivedMap<Id, PendingRequest>();
   readonly #tokens = new Set<unknown>();
   readonly #scope = ++scopes;
   #hasPastRequests = false;

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { errorResponse } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Evaluation, Tool, Verdict } from "../../policy/call.ts";
-import { isBarred } from "../../policy/judge.ts";
+import { isDeniedBeforeListing } from "../../policy/judge.ts";
 import { type HoldParts, Holds } from "../approvals/holds.ts";
 import { Catalog, type CatalogFacts, type CatalogParts } from "../catalog/catalog.ts";
 import { RateLimits } from "../limits/rate-limits.ts";
@@ -56,7 +56,8 @@ export class McpProxy implements Handler<ProxySession> {
 
   #gather(request: Judged): void {
     const { call, snapshot } = request;
-    const needsDefinition = call.tool !== undefined && !isBarred(snapshot, call, this.#parts.snapshots.factsNow());
+    const needsDefinition =
+      call.tool !== undefined && !isDeniedBeforeListing(snapshot, call, this.#parts.snapshots.factsNow());
     const known = needsDefinition ? this.#catalog.factsForCall(snapshot, call, request) : {};
     if (known instanceof Promise) this.#waitForListing(request, known);
     else this.#judge(request, known);
@@ -66,9 +67,9 @@ export class McpProxy implements Handler<ProxySession> {
     const { recorder, snapshots, logger } = this.#parts;
     const { call, snapshot } = request;
     if (recorder.fault) return this.#refuseUnrecorded(request);
-    const { now, cutOffSince } = snapshots.factsNow();
+    const { now, disconnectedSince } = snapshots.factsNow();
     const exhausted = this.#rateLimits.exhausted(snapshot, call);
-    const evaluation = judgeSafely(snapshot, call, { now, cutOffSince, exhausted, ...known }, logger);
+    const evaluation = judgeSafely(snapshot, call, { now, disconnectedSince, exhausted, ...known }, logger);
     if (evaluation.verdict.effect !== "deny") this.#rateLimits.charge(snapshot, call);
     if (evaluation.verdict.effect === "hold") this.#waitForApproval(request);
     else this.#record(request, evaluation, known.tool);

@@ -1,6 +1,6 @@
 import { versionHeader } from "../../lib/mcp/client/negotiate.ts";
 import type { Connection } from "../../lib/mcp/client/transport.ts";
-import { PassingMap } from "../../lib/passing-map.ts";
+import { ShortLivedMap } from "../../lib/short-lived-map.ts";
 import type { Caller } from "../../policy/call.ts";
 import { type RequestContext, type Responder, requestIdOf } from "../request/context.ts";
 import type { ClientSession } from "../sessions/sessions.ts";
@@ -20,7 +20,7 @@ export class ProxySession implements ClientSession {
   listener: Responder | undefined;
   readonly pending = new PendingRequests();
   /** Its requests that are still being judged or recorded, by correlation id. */
-  readonly undispatched = new PassingMap<string, RequestContext>();
+  readonly undispatched = new ShortLivedMap<string, RequestContext>();
   openExchanges = 0;
   lastUsed = performance.now();
   /** The version header of its requests, for those that the sidecar sends in its name. */

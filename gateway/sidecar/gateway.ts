@@ -133,7 +133,7 @@ export class Gateway {
   /** Marks the snapshot as stale from that time on, until one is pushed again. */
   cutOff(since: number): void {
     this.#approvals.connect(undefined);
-    this.#setCutOff(this.#snapshots.cutOffSince ?? since);
+    this.#setCutOff(this.#snapshots.disconnectedSince ?? since);
   }
 
   /** Takes a snapshot unless a later one is held already. */
@@ -182,7 +182,7 @@ export class Gateway {
   }
 
   #setCutOff(since: number | undefined): void {
-    this.#snapshots.cutOffSince = since;
+    this.#snapshots.disconnectedSince = since;
     this.#options.metrics.stale.set({ mcp_server: this.#options.server.id }, since === undefined ? 0 : 1);
   }
 

@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import type { ApprovalQuery } from "../../lib/channel/approvals.ts";
-import { dialOperator, Disowned, keepTrying } from "../../lib/channel/dial.ts";
-import { type HeadShown, isPush, type Report } from "../../lib/channel/messages.ts";
+import { dialOperator, UnknownPodError, retryForever } from "../../lib/channel/dial.ts";
+import { type CheckpointRequest, isPush, type Report } from "../../lib/channel/messages.ts";
 import type { ProbeAnswer, ProbeOffer } from "../../lib/channel/probes.ts";
 import type { SidecarConfig } from "../../lib/channel/sidecar-config.ts";
 import { openWire } from "../../lib/channel/wire.ts";
@@ -64,10 +64,10 @@ export class OperatorLink {
         await this.#converse(await dialOperator(this.#config.operator, authorities));
       } catch (error) {
         this.#complain("no channel to the operator", error);
-        if (error instanceof Disowned) this.#disown(error.message);
+        if (error instanceof UnknownPodError) this.#disown(error.message);
       }
     };
-    return keepTrying(attempt, () => this.#offerMounted());
+    return retryForever(attempt, () => this.#offerMounted());
   }
 
   /** No edit and no block would reach this pod, so it denies everything until a snapshot is pushed again. */
@@ -105,7 +105,7 @@ export class OperatorLink {
       const onMessage = (push: unknown): void => {
         onProbe(push);
         if (!isPush(push)) return;
-        if (push.type === "checkpoint") return this.#chain.vouched(push.checkpoint);
+        if (push.type === "checkpoint") return this.#chain.addCheckpoint(push.checkpoint);
         // Saved first: a gateway that dies must not come back with less than it has put in force. A failure to save
         // ends the connection, so that the push is repeated, but the snapshot is taken all the same.
         try {
@@ -115,7 +115,7 @@ export class OperatorLink {
         }
       };
       const contactNotes = setInterval(() => this.#noteContact(), CONTACT_NOTE_MS).unref();
-      const wire = openWire<Report | ApprovalQuery | HeadShown | ProbeOffer | ProbeAnswer>(
+      const wire = openWire<Report | ApprovalQuery | CheckpointRequest | ProbeOffer | ProbeAnswer>(
         socket,
         onMessage,
         (cause) => {

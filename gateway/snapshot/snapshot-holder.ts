@@ -12,7 +12,7 @@ export type Offer = Omit<Extract<Push, { type: "snapshot" }>, "type">;
 /** Holds the snapshot in force, and puts every change of it on the record. */
 export class SnapshotHolder {
   /** When the control plane last vouched for the snapshot, if it no longer does. */
-  cutOffSince: number | undefined;
+  disconnectedSince: number | undefined;
   readonly #server: { id: string; uid: string };
   readonly #log: VerdictLog;
   #applied: VersionedSnapshot | undefined;
@@ -36,8 +36,8 @@ export class SnapshotHolder {
   }
 
   /** The facts that every gate may need. */
-  factsNow(): Pick<Facts, "now" | "cutOffSince"> {
-    return { now: Date.now(), cutOffSince: this.cutOffSince };
+  factsNow(): Pick<Facts, "now" | "disconnectedSince"> {
+    return { now: Date.now(), disconnectedSince: this.disconnectedSince };
   }
 
   get whyNoneInForce(): string {

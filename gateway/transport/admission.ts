@@ -5,7 +5,7 @@ import type { ClientMessage } from "../../lib/mcp/client-message.ts";
 import type { Verb } from "../../lib/mcp/client/transport.ts";
 import type { Message } from "../../lib/mcp/message.ts";
 import { ERROR, REQUESTS } from "../../lib/mcp/protocol.ts";
-import { isBarred } from "../../policy/judge.ts";
+import { isDeniedBeforeListing } from "../../policy/judge.ts";
 import { unlessSecret } from "../../policy/match/secrets.ts";
 import { principalKey } from "../../policy/principal.ts";
 import type { RequestsInFlight } from "../limits/in-flight.ts";
@@ -62,7 +62,8 @@ function checkTask({ message, caller, snapshot }: Request, tasks: Tasks): Reject
   const tool = tasks.toolOf(params.taskId, caller);
   if (tool === undefined) return snapshot.auth && new Rejection("foreign-task", "Task not found");
   // A task may always be stopped.
-  if (method === "tasks/cancel" || !isBarred(snapshot, { method, tool, caller }, { now: Date.now() })) return undefined;
+  if (method === "tasks/cancel" || !isDeniedBeforeListing(snapshot, { method, tool, caller }, { now: Date.now() }))
+    return undefined;
   return new Rejection("barred-task", "Task not found");
 }
 

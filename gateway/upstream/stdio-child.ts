@@ -11,7 +11,7 @@ import {
   type Request,
 } from "../../lib/mcp/message.ts";
 import { MAX_REPLY_BYTES, META } from "../../lib/mcp/protocol.ts";
-import { PassingMap } from "../../lib/passing-map.ts";
+import { ShortLivedMap } from "../../lib/short-lived-map.ts";
 import type { Pipe } from "./child-process.ts";
 import { OWN_ID_PREFIX } from "../../lib/mcp/client/negotiate.ts";
 import { routedByGuess } from "./stdio-guesses.ts";
@@ -48,7 +48,7 @@ export class StdioChild {
   readonly #logger: Logger;
   /** Has no session, so a message that belongs to no request has no stream to go on. */
   readonly #isStateless: boolean;
-  readonly #waiters = new PassingMap<Id, Waiter>();
+  readonly #waiters = new ShortLivedMap<Id, Waiter>();
   readonly #keepAlive = setInterval(
     () => this.#streams().forEach((stream) => stream.keepAlive()),
     KEEP_ALIVE_MS,

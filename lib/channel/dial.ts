@@ -3,12 +3,12 @@ import { request } from "node:https";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../backoff.ts";
-import { CHANNEL_PATH, CHANNEL_PROTOCOL, DISOWNED_HEADER } from "./wire.ts";
+import { CHANNEL_PATH, CHANNEL_PROTOCOL, UNKNOWN_POD_HEADER } from "./wire.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 20_000;
 const RETRY = { firstMs: 250, longestMs: 5000 };
 
-export class Disowned extends Error {
+export class UnknownPodError extends Error {
   constructor() {
     super("the operator says that this pod does not belong to an MCPServer or an MCPGateway");
   }
@@ -28,8 +28,10 @@ export async function dialOperator(operator: { url: string; tokenFile: string },
         resolve(socket);
       })
       .on("response", (response) => {
-        const isDisowned = DISOWNED_HEADER in response.headers;
-        handshake.destroy(isDisowned ? new Disowned() : new Error(`the operator answered HTTP ${response.statusCode}`));
+        const isUnknownPod = UNKNOWN_POD_HEADER in response.headers;
+        handshake.destroy(
+          isUnknownPod ? new UnknownPodError() : new Error(`the operator answered HTTP ${response.statusCode}`),
+        );
       })
       .on("error", (error) => {
         clearTimeout(timer);
@@ -40,7 +42,7 @@ export async function dialOperator(operator: { url: string; tokenFile: string },
 }
 
 /** Runs `attempt` again whenever it ends, after a wait that grows while it ends soon. It must not reject. */
-export async function keepTrying(attempt: () => Promise<void>, afterWait?: () => Promise<void>): Promise<never> {
+export async function retryForever(attempt: () => Promise<void>, afterWait?: () => Promise<void>): Promise<never> {
   for (let failures = 0; ; failures++) {
     const startedAt = performance.now();
     await attempt();

@@ -72,9 +72,9 @@ const report = Type.Object({
 /** A sidecar's whole state. It is sent on connecting and on every change. */
 export type Report = Static<typeof report>;
 
-const headShown = Type.Object({ type: Type.Literal("chainHead"), head: chainHead });
+const checkpointRequest = Type.Object({ type: Type.Literal("chainHead"), head: chainHead });
 /** Asks for a checkpoint. */
-export type HeadShown = Static<typeof headShown>;
+export type CheckpointRequest = Static<typeof checkpointRequest>;
 
 const push = Type.Union([
   Type.Object({ type: Type.Literal("checkpoint"), checkpoint: checkpointSchema }),
@@ -86,7 +86,7 @@ export type Push = Static<typeof push>;
 
 export const isReport = validator<Report>(report);
 export const isApprovalQuery = validator<ApprovalQuery>(approvalQuery);
-export const isHeadShown = validator<HeadShown>(headShown);
+export const isCheckpointRequest = validator<CheckpointRequest>(checkpointRequest);
 export const isPush = validator<Push>(push);
 const isSnapshot = validator<Snapshot>(snapshotSchema);
 

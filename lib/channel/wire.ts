@@ -6,7 +6,7 @@ import { LineSplitter } from "../lines.ts";
 export const CHANNEL_PATH = "/channel";
 export const CHANNEL_PROTOCOL = "hangar-channel";
 /** On a 403: the API server has confirmed that the pod belongs to no server. No other refusal says that. */
-export const DISOWNED_HEADER = "hangar-disowned";
+export const UNKNOWN_POD_HEADER = "hangar-disowned";
 
 const HEARTBEAT_MS = 5000;
 const SILENT_BEATS = 4;

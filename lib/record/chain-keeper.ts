@@ -10,7 +10,7 @@ const LAST_CHECKPOINT_WAIT_MS = 2000;
 export class ChainKeeper {
   readonly #log: VerdictLog;
   readonly #timers: NodeJS.Timeout[];
-  #show: ((head: ChainHead) => void) | undefined;
+  #requestCheckpoint: ((head: ChainHead) => void) | undefined;
   /** The last record that needs no further checkpoint. */
   #covered = 0;
   #closing: { seq: number; resolve: () => void } | undefined;
@@ -21,16 +21,19 @@ export class ChainKeeper {
     const beat = (): void => {
       if (!log.fault) log.appendState({ event_type: "ChainHeartbeat" });
     };
-    this.#timers = [setInterval(beat, heartbeatMs).unref(), setInterval(() => this.#offer(), checkpointMs).unref()];
+    this.#timers = [
+      setInterval(beat, heartbeatMs).unref(),
+      setInterval(() => this.#requestIfDue(), checkpointMs).unref(),
+    ];
   }
 
-  /** `show` puts a head before the control plane, which answers through `vouched`. */
-  connect(show: ((head: ChainHead) => void) | undefined): void {
-    this.#show = show;
-    this.#offer();
+  /** `requestCheckpoint` sends a head to the control plane, whose answer goes to `addCheckpoint`. */
+  connect(requestCheckpoint: ((head: ChainHead) => void) | undefined): void {
+    this.#requestCheckpoint = requestCheckpoint;
+    this.#requestIfDue();
   }
 
-  vouched(checkpoint: Checkpoint): void {
+  addCheckpoint(checkpoint: Checkpoint): void {
     const { chain, seq } = this.#log.head;
     if (checkpoint.chain !== chain) return;
     this.#log.appendState({ event_type: "ChainCheckpoint", checkpoint });
@@ -42,20 +45,21 @@ export class ChainKeeper {
   async close(): Promise<void> {
     for (const timer of this.#timers) clearInterval(timer);
     this.#log.appendState({ event_type: "ChainClosed" });
-    if (this.#show && !this.#log.fault) {
+    if (this.#requestCheckpoint && !this.#log.fault) {
       const { promise, resolve } = Promise.withResolvers<void>();
       const timer = setTimeout(resolve, LAST_CHECKPOINT_WAIT_MS);
       this.#closing = { seq: this.#log.head.seq, resolve };
-      this.#offer();
+      this.#requestIfDue();
       await promise;
       clearTimeout(timer);
     }
     await this.#log.close();
   }
 
-  /** Only what has been written is shown: otherwise a crash would look like a cut tail. */
-  #offer(): void {
+  /** Only what has been written is sent: otherwise a crash would look like a cut tail. */
+  #requestIfDue(): void {
     const { head } = this.#log;
-    if (this.#show && head.seq > this.#covered) this.#log.whenWritten((isWritten) => isWritten && this.#show?.(head));
+    if (this.#requestCheckpoint && head.seq > this.#covered)
+      this.#log.whenWritten((isWritten) => isWritten && this.#requestCheckpoint?.(head));
   }
 }

@@ -7,7 +7,7 @@ import type { ReplicaIdentity } from "../../control/fleet.ts";
 import {
   CHANNEL_PATH,
   CHANNEL_PROTOCOL,
-  DISOWNED_HEADER,
+  UNKNOWN_POD_HEADER,
   openWire,
   type ChannelConnection,
 } from "../../lib/channel/wire.ts";
@@ -36,7 +36,7 @@ function peerOf(socket: Socket): string {
 }
 
 function refuse(socket: Socket, code: number): void {
-  const headers = ["Connection: close", "Content-Length: 0", ...(code === 403 ? [`${DISOWNED_HEADER}: true`] : [])];
+  const headers = ["Connection: close", "Content-Length: 0", ...(code === 403 ? [`${UNKNOWN_POD_HEADER}: true`] : [])];
   socket.end(`HTTP/1.1 ${code} ${STATUS_CODES[code]}\r\n${headers.join("\r\n")}\r\n\r\n`, () => socket.destroy());
 }
 

@@ -1,7 +1,7 @@
 import type { V1ServiceSpec } from "@kubernetes/client-node";
 import { ANY_HOST, isRange } from "../../policy/network/hosts.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Destination } from "../../policy/snapshot.ts";
+import type { EgressDestination } from "../../policy/snapshot.ts";
 import type { Address } from "../kube/objects.ts";
 import { type EgressRule, rangeRule, serviceRule } from "../manifests/egress-rules.ts";
 import type { ChosenFlavor } from "../manifests/pod-egress.ts";
@@ -11,12 +11,12 @@ export type ServiceLookup = (address: Address) => V1ServiceSpec | undefined;
 export interface Sorted {
   rules: EgressRule[];
   /** Those that no NetworkPolicy can express. */
-  names: Destination[];
+  names: EgressDestination[];
   /** Why each of the rest stays closed. */
   closed: string[];
 }
 
-function sortService({ service, ports }: Destination, serviceAt: ServiceLookup, sorted: Sorted): void {
+function sortService({ service, ports }: EgressDestination, serviceAt: ServiceLookup, sorted: Sorted): void {
   const { name = "", namespace = "" } = service ?? {};
   const what = `Service ${quote(`${namespace}/${name}`)}`;
   const spec = serviceAt({ name, namespace });
@@ -30,7 +30,11 @@ function sortService({ service, ports }: Destination, serviceAt: ServiceLookup, 
 }
 
 /** Turns into rules what a NetworkPolicy can say. */
-export function sortDestinations(all: readonly Destination[], flavor: ChosenFlavor, serviceAt: ServiceLookup): Sorted {
+export function sortDestinations(
+  all: readonly EgressDestination[],
+  flavor: ChosenFlavor,
+  serviceAt: ServiceLookup,
+): Sorted {
   const sorted: Sorted = { rules: [], names: [], closed: [] };
   for (const destination of all) {
     const { host } = destination;

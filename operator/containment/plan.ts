@@ -5,7 +5,7 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import { allowedDestinations } from "../../policy/network/allowed.ts";
 import { type Containment, isContained } from "../../policy/network/containment.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Destination } from "../../policy/snapshot.ts";
+import type { EgressDestination } from "../../policy/snapshot.ts";
 import type { Child } from "../kube/children.ts";
 import { ciliumPolicyFor, egressPolicyFor } from "../manifests/egress-policy.ts";
 import { channelRule, dnsRule, type EgressRule, proxyRule, siblingRule } from "../manifests/egress-rules.ts";
@@ -63,7 +63,7 @@ function ownProxyGaps({ spec }: MCPServer, pod: PodEgress | undefined): Cause[] 
   return [{ reason: "ProxyOverridden", message: `spec.env sets ${own.name}, so that traffic misses the egress proxy` }];
 }
 
-function nameGaps(names: readonly Destination[], flavor: ChosenFlavor): Cause[] {
+function nameGaps(names: readonly EgressDestination[], flavor: ChosenFlavor): Cause[] {
   const why = {
     Vanilla: "a NetworkPolicy cannot name hosts; use the flavor Proxy or Cilium",
     Cilium: "Cilium learns addresses from DNS, which is turned off",

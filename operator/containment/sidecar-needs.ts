@@ -4,7 +4,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import type { ExportConfig } from "../../lib/export/config.ts";
 import { coversHost, normalHost } from "../../policy/network/hosts.ts";
 import { quote } from "../../policy/quote.ts";
-import type { Destination } from "../../policy/snapshot.ts";
+import type { EgressDestination } from "../../policy/snapshot.ts";
 import type { EgressRule } from "../manifests/egress-rules.ts";
 import type { ServiceLookup } from "./destinations.ts";
 
@@ -26,7 +26,7 @@ function serviceNamedBy(host: string): { name: string; namespace: string } | und
   return name && namespace ? { name, namespace } : undefined;
 }
 
-function opens({ host, service, ports }: Destination, need: Need): boolean {
+function opens({ host, service, ports }: EgressDestination, need: Need): boolean {
   if (ports && !ports.includes(need.port)) return false;
   if (host !== undefined) return coversHost(host, normalHost(need.host) ?? "");
   const named = serviceNamedBy(need.host);
@@ -44,7 +44,7 @@ function mayOpen({ ports }: EgressRule, need: Need): boolean {
 export function closedNeeds(
   server: MCPServer,
   sinks: ExportConfig | undefined,
-  direct: readonly Destination[],
+  direct: readonly EgressDestination[],
   extraEgress: readonly EgressRule[],
 ): string[] {
   const siem = sinks?.siem?.to;

@@ -1,5 +1,5 @@
 import type { Workload } from "../../policy/compile/resources.ts";
-import type { Destination } from "../../policy/snapshot.ts";
+import type { EgressDestination } from "../../policy/snapshot.ts";
 import type { Child } from "../kube/children.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { CLUSTER_DNS, type EgressRule, NAME_LABEL, OPERATOR_LABELS, PROXY_LABELS } from "./egress-rules.ts";
@@ -24,7 +24,7 @@ export function egressPolicyFor(workload: Workload, egress: readonly EgressRule[
   };
 }
 
-function nameRule({ host = "", ports }: Destination): object {
+function nameRule({ host = "", ports }: EgressDestination): object {
   // To Cilium, port 0 is any port.
   const tcpPorts = (ports ?? [0]).map((port) => ({ port: String(port), protocol: "TCP" }));
   return {
@@ -37,7 +37,11 @@ function nameRule({ host = "", ports }: Destination): object {
 }
 
 /** Adds host names to the NetworkPolicy. Cilium learns their addresses from the DNS answers that pass through it. */
-export function ciliumPolicyFor(workload: Workload, names: readonly Destination[], dnsAddresses: string[]): Child {
+export function ciliumPolicyFor(
+  workload: Workload,
+  names: readonly EgressDestination[],
+  dnsAddresses: string[],
+): Child {
   const toPorts = [{ ports: [{ port: "53", protocol: "ANY" }], rules: { dns: [{ matchPattern: "*" }] } }];
   const matchLabels = { "k8s:io.kubernetes.pod.namespace": CLUSTER_DNS.namespace, ...CLUSTER_DNS.labels };
   return {

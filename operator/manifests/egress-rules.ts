@@ -2,7 +2,7 @@ import type { V1NetworkPolicyPeer, V1NetworkPolicyPort, V1ServiceSpec } from "@k
 import { GATEWAY_PORTS } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { coversHost, GUARDED_RANGES } from "../../policy/network/hosts.ts";
-import type { Destination } from "../../policy/snapshot.ts";
+import type { EgressDestination } from "../../policy/snapshot.ts";
 import { selectorLabels } from "./metadata.ts";
 
 /** An empty `to` or `ports` means all, so no function here gives one. */
@@ -48,7 +48,7 @@ export function siblingRule(workload: Workload): EgressRule {
 }
 
 /** A metadata range opens only to a CIDR that lies within it. */
-export function rangeRule(cidrs: readonly string[], { ports, udp }: Destination): EgressRule {
+export function rangeRule(cidrs: readonly string[], { ports, udp }: EgressDestination): EgressRule {
   return {
     to: cidrs.map((cidr) => {
       const except = GUARDED_RANGES.filter((guarded) => guarded !== cidr && coversHost(cidr, guarded));

@@ -1,5 +1,5 @@
 import { flatName, namesTool, parseTarget, RESERVED_PREFIX, targetOf } from "../flat-names.ts";
-import type { GatewaySnapshot, Member } from "../snapshot.ts";
+import type { GatewaySnapshot, MemberServer } from "../snapshot.ts";
 
 /** What one server's names may take, and what all may. They bound the snapshot, so no server's tools can close it. */
 export const MAX_FLAT_BYTES_PER_SERVER = 256 * 1024;
@@ -25,12 +25,12 @@ interface Claim {
   tool: string;
 }
 
-function claimOf({ id, prefix }: Member, tool: string): Claim {
+function claimOf({ id, prefix }: MemberServer, tool: string): Claim {
   return { name: flatName(tool, prefix), target: targetOf(id, tool), server: id, tool };
 }
 
 /** The earlier owners that are still members, and would still get the same name. A recreated server is a newcomer. */
-function heldClaims(members: readonly Member[], previous: AggregatorConfig | undefined): Claim[] {
+function heldClaims(members: readonly MemberServer[], previous: AggregatorConfig | undefined): Claim[] {
   const earlierUids = new Set(previous?.members.map(({ uid }) => uid));
   const stayed = new Map(members.filter(({ uid }) => earlierUids.has(uid)).map((member) => [member.id, member]));
   return (previous?.flatOwners ?? []).flatMap(([name, target = ""]) => {

@@ -3,7 +3,7 @@ import type { MCPServer } from "../../crds/server.ts";
 import { selects } from "../match/labels.ts";
 import { sharedNamesProblem } from "./issuers.ts";
 import { serverId } from "../names.ts";
-import type { Member, Snapshot } from "../snapshot.ts";
+import type { MemberServer, Snapshot } from "../snapshot.ts";
 import { membersOf, namespaceLabels } from "./policy.ts";
 import type { Namespace, Resources, Workload } from "./resources.ts";
 
@@ -72,14 +72,18 @@ export function gatewaysOf(
 }
 
 /** An MCPGateway's members, the oldest first. `previous` gives an address that is unknown just now. */
-export function joinedServers(gateway: MCPGateway, { joining }: Resources, previous: readonly Member[] = []): Member[] {
+export function joinedServers(
+  gateway: MCPGateway,
+  { joining }: Resources,
+  previous: readonly MemberServer[] = [],
+): MemberServer[] {
   if (!joining) return [];
   const namespaces = new Map(joining.namespaces.map((namespace) => [namespace.name, namespace]));
   const gateways = [gateway, ...joining.gateways];
   const joined = joining.servers.filter((server) =>
     joinsOf(server, gateways, namespaces.get(server.metadata.namespace)).joined.includes(gateway),
   );
-  return oldestFirst(joined).flatMap((server): Member | [] => {
+  return oldestFirst(joined).flatMap((server): MemberServer | [] => {
     const { uid } = server.metadata;
     const address = joining.addressOf(server) ?? previous.find((member) => member.uid === uid);
     if (!address) return [];

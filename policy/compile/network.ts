@@ -1,7 +1,7 @@
 import type { PolicySpec } from "../../crds/egress-policy.ts";
 import type { FieldProblem } from "../../crds/schema.ts";
 import { quote } from "../quote.ts";
-import type { Destination, RuleSet } from "../snapshot.ts";
+import type { EgressDestination, RuleSet } from "../snapshot.ts";
 import { unitedDestinations } from "../network/allowed.ts";
 import { normalHost } from "../network/hosts.ts";
 
@@ -22,7 +22,7 @@ export function compileNetwork({ upstreams = [], networkBackstop, defaultAction 
   const matches = upstreams.flatMap(({ match }) => match ?? []);
   if (defaultAction === "Allow" || !(networkBackstop?.generate ?? matches.length > 0)) return undefined;
   const destinations = matches.map(
-    ({ host, service, ports }): Destination =>
+    ({ host, service, ports }): EgressDestination =>
       host === undefined ? { service, ports } : { host: normalHost(host), ports: ports ?? WEB_PORTS },
   );
   return { flavor: networkBackstop?.flavor ?? "Auto", destinations: unitedDestinations(destinations) };

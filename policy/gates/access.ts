@@ -45,7 +45,7 @@ function judgeScope(
   return undefined;
 }
 
-export function isMeant(subject: string, caller: Caller): boolean {
+export function namesCaller(subject: string, caller: Caller): boolean {
   return subject.startsWith("group:")
     ? caller.groups.includes(subject.slice("group:".length))
     : subject === `user:${caller.id}`;
@@ -62,7 +62,7 @@ function judgeGrants(
     !grants ||
     (caller &&
       grants.some(
-        ({ subjects, allow }) => subjects.some((who) => isMeant(who, caller)) && admits(allow, subject.names),
+        ({ subjects, allow }) => subjects.some((who) => namesCaller(who, caller)) && admits(allow, subject.names),
       ));
   return isGranted ? undefined : { effect: "deny", field: `${at}.grants`, why: "is in no grant to this caller" };
 }

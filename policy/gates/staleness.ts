@@ -2,9 +2,9 @@ import type { Check } from "../call.ts";
 import { serverSource } from "../names.ts";
 
 /** Denies everything once this replica has gone too long without knowing whether its snapshot is the newest. */
-export const stalenessGate: Check = ({ server, settings }, _call, { now, cutOffSince }) => {
+export const stalenessGate: Check = ({ server, settings }, _call, { now, disconnectedSince }) => {
   const limit = settings.maxStalenessMs;
-  if (limit === undefined || cutOffSince === undefined || now - cutOffSince <= limit) return undefined;
+  if (limit === undefined || disconnectedSince === undefined || now - disconnectedSince <= limit) return undefined;
   return {
     effect: "deny",
     gate: "snapshot",

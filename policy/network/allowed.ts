@@ -1,5 +1,5 @@
 import { canonicalJson } from "../hash.ts";
-import type { Destination } from "../snapshot.ts";
+import type { EgressDestination } from "../snapshot.ts";
 import type { Containment } from "./containment.ts";
 import { ANY_HOST, coversHost, GUARDED_RANGES, isRange } from "./hosts.ts";
 
@@ -10,7 +10,7 @@ function opens(outer: string, inner: string, isProxied: boolean): boolean {
   return !isLeftOut && coversHost(outer, inner);
 }
 
-function commonTarget(a: Destination, b: Destination, isProxied: boolean): Destination | undefined {
+function commonTarget(a: EgressDestination, b: EgressDestination, isProxied: boolean): EgressDestination | undefined {
   if (a.host !== undefined && b.host !== undefined) {
     if (opens(a.host, b.host, isProxied)) return { host: b.host };
     return opens(b.host, a.host, isProxied) ? { host: a.host } : undefined;
@@ -19,7 +19,7 @@ function commonTarget(a: Destination, b: Destination, isProxied: boolean): Desti
   return isSame ? { service: a.service } : undefined;
 }
 
-function common(a: Destination, b: Destination, isProxied: boolean): Destination[] {
+function common(a: EgressDestination, b: EgressDestination, isProxied: boolean): EgressDestination[] {
   const target = commonTarget(a, b, isProxied);
   if (!target) return [];
   const ports = a.ports && b.ports ? a.ports.filter((port) => b.ports?.includes(port)) : (a.ports ?? b.ports);
@@ -27,17 +27,20 @@ function common(a: Destination, b: Destination, isProxied: boolean): Destination
 }
 
 /** One entry for each target and protocol, so that a stack of layers never multiplies them. */
-export function unitedDestinations(destinations: readonly Destination[]): Destination[] {
+export function unitedDestinations(destinations: readonly EgressDestination[]): EgressDestination[] {
   const byTarget = Map.groupBy(destinations, ({ ports: _ports, ...target }) => canonicalJson(target));
   return [...byTarget.keys()].sort().map((key) => {
     const lists = (byTarget.get(key) ?? []).map(({ ports }) => ports);
     const ports = [...new Set(lists.flatMap((list) => list ?? []))].sort((a, b) => a - b);
-    return { ...(JSON.parse(key) as Destination), ...(!lists.includes(undefined) && { ports }) };
+    return { ...(JSON.parse(key) as EgressDestination), ...(!lists.includes(undefined) && { ports }) };
   });
 }
 
 /** What every enforced layer of a contained server allows. With the proxy, `*` is left to it and opens no address. */
-export function allowedDestinations({ layers, closure: denyAllReason }: Containment, isProxied = false): Destination[] {
+export function allowedDestinations(
+  { layers, closure: denyAllReason }: Containment,
+  isProxied = false,
+): EgressDestination[] {
   const [first, ...others] = layers.filter(({ mode }) => mode === "Enforce");
   if (!first || denyAllReason) return [];
   return others.reduce(

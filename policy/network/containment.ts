@@ -1,6 +1,6 @@
 import type { Flavor } from "../../crds/network.ts";
 import { parseServerId, parseSource, serverSource } from "../names.ts";
-import type { DenyAllReason, Destination, Snapshot } from "../snapshot.ts";
+import type { DenyAllReason, EgressDestination, Snapshot } from "../snapshot.ts";
 import { normalHost } from "./hosts.ts";
 
 /** What one policy, or a server's own `capabilities.network`, lets the server reach. Services have their namespace. */
@@ -9,7 +9,7 @@ export interface Layer {
   field: string;
   policyId?: string;
   mode: "Audit" | "Enforce";
-  destinations: Destination[];
+  destinations: EgressDestination[];
 }
 
 /** All that bears on one server's own traffic. */
@@ -28,7 +28,7 @@ function ownLayer({ guards, server }: Snapshot): Layer[] {
   const network = guards?.capabilities?.network;
   if (!network) return [];
   const destinations = (network.egress ?? []).flatMap(({ host, cidr, port, protocol }) =>
-    [host, cidr].flatMap((written): Destination[] => {
+    [host, cidr].flatMap((written): EgressDestination[] => {
       const normal = written && normalHost(written);
       return normal
         ? [{ host: normal, ...(port > 0 && { ports: [port] }), ...(protocol === "any" && { udp: true }) }]
@@ -41,7 +41,7 @@ function ownLayer({ guards, server }: Snapshot): Layer[] {
 export function containmentOf(snapshot: Snapshot): Containment {
   const { policies, closures, guards, server } = snapshot;
   const { namespace } = parseServerId(server.id, "");
-  const placed = ({ service, ...rest }: Destination): Destination =>
+  const placed = ({ service, ...rest }: EgressDestination): EgressDestination =>
     service ? { ...rest, service: { namespace, ...service } } : rest;
   const layers = policies.flatMap(({ source, policyId, ruleSet: { mode, network } }): Layer[] =>
     network

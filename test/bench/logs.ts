@@ -32,7 +32,7 @@ spec:
       arguments: {deny: {secretPatterns: [aws-keys]}}
 `;
 
-/** A gateway serves 500 calls. The real writer and signer then chain their records over and over, under new ids. */
+/** A sidecar serves 500 calls. The real writer and signer then chain their records over and over, under new ids. */
 async function makeLogs(): Promise<void> {
   mkdirSync(folder, { recursive: true });
   const fleet = startFleet(folder);

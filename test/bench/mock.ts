@@ -1,4 +1,4 @@
-// A session-era MCP server that gives each call's text back and costs almost nothing: mock.ts TOOLS [PORT]
+// An MCP server with sessions that gives each call's text back and costs almost nothing: mock.ts TOOLS [PORT]
 // With no port it speaks on standard input and output.
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:net";

@@ -34,7 +34,7 @@ function fullPolicy(globCount = GLOBS, spec: object = {}) {
 function plansOf(resources: Partial<Resources>, upstreams: SidecarPlan["upstream"][]): SidecarPlan[] {
   return [...compiled(resources).snapshots.values()].map((hashed, index) => ({
     server: { id: hashed.snapshot.server.id, uid: hashed.snapshot.server.uid },
-    delivery: { ...hashed, revision: 1 },
+    versioned: { ...hashed, revision: 1 },
     upstream: upstreams[index],
   }));
 }

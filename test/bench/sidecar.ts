@@ -21,7 +21,7 @@ const operatorKey = generateKeyPairSync("ed25519").privateKey;
 
 export interface SidecarPlan {
   server: SidecarConfig["server"];
-  delivery: VersionedSnapshot;
+  versioned: VersionedSnapshot;
   upstream: SidecarConfig["upstream"];
   port?: number;
 }
@@ -36,11 +36,11 @@ export function answersOk(port: number, path: string): Promise<boolean> {
 }
 
 /** The bundled sidecar on a mounted snapshot. Its log goes into a named pipe, which `cat` drains as a runtime would. */
-export async function startSidecar({ server, delivery, upstream, port }: SidecarPlan) {
+export async function startSidecar({ server, versioned, upstream, port }: SidecarPlan) {
   const directory = scratch("sidecar");
   const [keyFile, pipe, logFile, profileFile] = ["key", "pipe", "log", "profile"].map((name) => join(directory, name));
   writeFileSync(keyFile, GATEWAY_KEY);
-  writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", delivery, operatorKey));
+  writeFileSync(join(directory, SNAPSHOT_FILE), await sign("snapshot", versioned, operatorKey));
   const [mcpPort, adminPort, peerPort] = [port ?? (await freePort()), await freePort(), await freePort()];
   const config: SidecarConfig = {
     server,

@@ -39,7 +39,7 @@ function healthOf(script: string, object: object): Promise<string> {
 
 test("Argo CD's health script is right at each stage of each kind", { skip: !stage || !lua }, async (t) => {
   const { cluster } = stage;
-  const { kubectl, get, mock, resource, server, policy, gateways } = await scene(t, cluster);
+  const { kubectl, get, mock, resource, server, policy, sidecars } = await scene(t, cluster);
   await kubectl("create", "configmap", "argocd-cm");
   await kubectl("patch", "configmap", "argocd-cm", "--type=merge", `--patch-file=${ARGO}/argocd-cm.patch`);
   const { data } = await get("configMap", "argocd-cm");
@@ -59,7 +59,7 @@ test("Argo CD's health script is right at each stage of each kind", { skip: !sta
   await write(resource("MCPServerGroup", { selector: {} }));
   await becomes("server", /^Progressing \w+: /);
   await becomes("group", /^Progressing HealthyThresholdNotMet/);
-  await gateways();
+  await sidecars();
   for (const type of ["server", "policy", "group"] as const) await becomes(type, /^Healthy/);
 
   await write(policy(["[z-a]"]));
@@ -104,12 +104,12 @@ async function startPrometheus(t: TestContext, targets: Record<string, string>) 
 
 test("every panel and alert has data in a real Prometheus", { skip: !stage || !prometheus || !helm }, async (t) => {
   const { cluster, operator } = stage;
-  const { namespace, kubectl, server, policy, gateways, reaches, mock } = await scene(t, cluster);
+  const { namespace, kubectl, server, policy, sidecars, reaches, mock } = await scene(t, cluster);
   mock.options.script = ({ message }, response) =>
     message?.params?.name === "write_file" &&
     sendJson(response, { jsonrpc: "2.0", id: message.id, error: { code: -32603, message: "the disk is full" } });
   await cluster.apply(server({ requiredPolicies: ["files"] }));
-  const [{ url, adminUrl, pod }] = await gateways();
+  const [{ url, adminUrl, pod }] = await sidecars();
   await call(url, "read_file"); // Refused, since a required policy is missing.
   const draft = { ...policy(["read_*"], { mode: "Audit" }), metadata: { namespace, name: "draft" } };
   await cluster.apply(policy(), draft);

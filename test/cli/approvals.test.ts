@@ -16,10 +16,10 @@ test("official clients get a held call through once, at a server and through an 
   const run = await startRun(t, args);
   const approver = approverAt(run);
   for (const path of ["servers/files", "gateways/main"]) {
-    for (const era of PROTOCOLS) {
-      await t.test(`${path}, ${era} client`, async (t) => {
-        const agent = await connect(t, era, `${run.origin}/${path}/mcp`);
-        const given = { note: `${path} ${era}` };
+    for (const protocol of PROTOCOLS) {
+      await t.test(`${path}, ${protocol} client`, async (t) => {
+        const agent = await connect(t, protocol, `${run.origin}/${path}/mcp`);
+        const given = { note: `${path} ${protocol}` };
         const seen = () =>
           upstream.toolCalls.filter((call) => call.arguments.note === given.note).map(({ name }) => name);
 

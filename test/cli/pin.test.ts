@@ -16,7 +16,7 @@ const tool = (name: string, fields = {}) => ({
   ...fields,
 });
 
-test("the pins that hangar pin prints are the ones that the gateway accepts", async (t) => {
+test("the pins that hangar pin prints are the ones that the sidecar accepts", async (t) => {
   const workspace = folderOf({ "a.txt": "hello" });
   const server = (spec = {}) => stdioServerYaml("files", [packageProgram("server-filesystem"), workspace], spec);
   const folder = folderOf({ "m.yaml": server() });

@@ -103,9 +103,9 @@ const STRICTNESS = { allow: 0, hold: 1, deny: 2 };
 
 /** How strictly each call is treated, by a sidecar that is connected and by one that was cut off ten minutes ago. */
 function strictnessUnder(snapshot: Snapshot): number[] {
-  return [undefined, 0].flatMap((cutOffSince) =>
+  return [undefined, 0].flatMap((disconnectedSince) =>
     CALLS.map((call) => {
-      const facts = { now: 600_000, cutOffSince, tool: LISTING.get(call.tool), listing: LISTING };
+      const facts = { now: 600_000, disconnectedSince, tool: LISTING.get(call.tool), listing: LISTING };
       return STRICTNESS[judge(snapshot, call, facts).verdict.effect];
     }),
   );

@@ -10,26 +10,26 @@ const policies = [policy("all", { tools: { allow: ["*"] }, arguments: { secretPa
 const spec = { promptAccess: { allow: ["*"] }, resourceAccess: { allow: ["*"] } };
 
 for (const [revision, scored] of Object.entries({ "2025-11-25": 30, "2026-07-28": 37 })) {
-  test(`${revision}: ${scored} of ${scored} through the gateway, every check as direct`, async (t) => {
+  test(`${revision}: ${scored} of ${scored} through the sidecar, every check as direct`, async (t) => {
     const server = await startConformanceServer();
-    const gateway = await startGateway(t, { upstream: { type: "local", url: server.url }, policies, spec });
+    const sidecar = await startGateway(t, { upstream: { type: "local", url: server.url }, policies, spec });
     t.after(() => server.close());
 
     const direct = await runConformanceSuite(server.url, revision);
-    const guarded = await runConformanceSuite(gateway.url, revision);
+    const guarded = await runConformanceSuite(sidecar.url, revision);
 
     assert.equal(direct.exitCode, 0, direct.output);
     assert.deepEqual(guarded.scenarios, direct.scenarios);
     assert.equal(guarded.exitCode, 0, guarded.output);
     const unscored = Number(/Not scored for [\d-]+: (\d+) scenario/.exec(guarded.output)?.[1]);
     assert.equal(Object.keys(guarded.scenarios).length - unscored, scored);
-    assert.ok(gateway.verdicts().some(({ tool }) => tool === "test_simple_text"));
+    assert.ok(sidecar.verdicts().some(({ tool }) => tool === "test_simple_text"));
   });
 }
 
 test("2026-07-28: every scored scenario passes with the same server on stdio", async (t) => {
   const upstream = { type: "process", command: CONFORMANCE_STDIO_COMMAND, env: {} } as const;
-  const gateway = await startGateway(t, { upstream, policies, spec });
-  const { exitCode, output } = await runConformanceSuite(gateway.url, "2026-07-28");
+  const sidecar = await startGateway(t, { upstream, policies, spec });
+  const { exitCode, output } = await runConformanceSuite(sidecar.url, "2026-07-28");
   assert.equal(exitCode, 0, output);
 });

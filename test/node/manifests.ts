@@ -45,7 +45,11 @@ export const SERVERS = {
   absent: server("absent", { image: "localhost/absent:test" }),
 };
 
-export const FRONT = { platform: "platform", teams: [NAMESPACE, "team-b"], apiKey: ["node", "suite", "key"].join("-") };
+export const MCP_GATEWAY = {
+  platform: "platform",
+  teams: [NAMESPACE, "team-b"],
+  apiKey: ["node", "suite", "key"].join("-"),
+};
 
 const placed = (namespace: string, { metadata, ...rest }) => ({ ...rest, metadata: { ...metadata, namespace } });
 
@@ -56,19 +60,19 @@ export function frontDoor() {
   const gateway = resource("MCPGateway", "main", {
     allowedServers: {
       namespaceSelector: {
-        matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: "In", values: FRONT.teams }],
+        matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: "In", values: MCP_GATEWAY.teams }],
       },
     },
     toolAccess: { mode: "front_door" },
     toolProjection: { flat: ["*"] },
-    auth: { apiKeys: [{ principal: "agent", tenant: "acme", sha256: sha256Of(FRONT.apiKey) }] },
+    auth: { apiKeys: [{ principal: "agent", tenant: "acme", sha256: sha256Of(MCP_GATEWAY.apiKey) }] },
   });
-  const joining = (prefix: string) => ({ gatewayRefs: [{ name: "main", namespace: FRONT.platform, prefix }] });
+  const joining = (prefix: string) => ({ gatewayRefs: [{ name: "main", namespace: MCP_GATEWAY.platform, prefix }] });
   return [
-    placed(FRONT.platform, gateway),
+    placed(MCP_GATEWAY.platform, gateway),
     shell("joined", joining("a_")),
     policy("joined", ["wipe"]),
-    placed(FRONT.teams[1]!, shell("joined", joining("b_"))),
+    placed(MCP_GATEWAY.teams[1]!, shell("joined", joining("b_"))),
     shell("apart"),
   ];
 }
@@ -80,7 +84,7 @@ export const policy = (target: string, deny: string[], mode = "Enforce") =>
     upstreams: [{ name: "tools", tools: { allow: ["*"], deny } }],
   });
 
-export const CONTAINED = { name: "contained", port: 3001, apiKey: FRONT.apiKey };
+export const CONTAINED = { name: "contained", port: 3001, apiKey: MCP_GATEWAY.apiKey };
 
 /** An HTTP server that needs only busybox. With a key, its NetworkPolicy admits callers from outside the cluster. */
 export const containedServer = () =>

@@ -4,7 +4,7 @@ import { GATEWAY_PORTS } from "../../crds/server.ts";
 import { assertionHeader, assertionKeyFrom } from "../../lib/auth/assertion.ts";
 import { containmentSteps } from "./containment-steps.ts";
 import { loadImages } from "./images.ts";
-import { FRONT, frontDoor, NAMESPACE, policy, SERVERS, SHELL_NODE_OPTIONS } from "./manifests.ts";
+import { MCP_GATEWAY, frontDoor, NAMESPACE, policy, SERVERS, SHELL_NODE_OPTIONS } from "./manifests.ts";
 import {
   acknowledged,
   CHART,
@@ -41,7 +41,7 @@ step("helm install and helm test, under Pod Security restricted", SETUP, async (
 containmentSteps();
 
 step("an MCPGateway in one namespace serves servers in two others", {}, async (t) => {
-  const [platform, teamB] = [kubectlIn(FRONT.platform), kubectlIn(FRONT.teams[1]!)];
+  const [platform, teamB] = [kubectlIn(MCP_GATEWAY.platform), kubectlIn(MCP_GATEWAY.teams[1]!)];
   const read = async (from: typeof kubectl, ...args: string[]) => JSON.parse(await from("get", "-o", "json", ...args));
   const urlOf = async (from: typeof kubectl, service: string) =>
     new URL(`http://${(await read(from, "service", service)).spec.clusterIP}:${GATEWAY_PORTS.mcp}/mcp`);
@@ -50,7 +50,7 @@ step("an MCPGateway in one namespace serves servers in two others", {}, async (t
   const recordsOf = async (from: typeof kubectl, deployment: string) =>
     recordsIn(await from("logs", `deployment/${deployment}`, "-c", "gateway"));
 
-  await apply(restrictedNamespace(FRONT.platform), restrictedNamespace(FRONT.teams[1]!), ...frontDoor());
+  await apply(restrictedNamespace(MCP_GATEWAY.platform), restrictedNamespace(MCP_GATEWAY.teams[1]!), ...frontDoor());
   await ready("apart");
   const gateway = await until(async () => {
     const found = await read(platform, "mcpgateway", "main");
@@ -64,7 +64,7 @@ step("an MCPGateway in one namespace serves servers in two others", {}, async (t
   });
 
   const url = await urlOf(platform, "mcpgw-main");
-  const front = await until(() => connect(url, { requestInit: { headers: { "x-api-key": FRONT.apiKey } } }));
+  const front = await until(() => connect(url, { requestInit: { headers: { "x-api-key": MCP_GATEWAY.apiKey } } }));
   t.after(front.close);
   await eventually(async () => {
     const counters = (await front.toolNames()).filter((name) => name.endsWith("count"));
@@ -126,7 +126,7 @@ step("an MCPGateway in one namespace serves servers in two others", {}, async (t
 
   await front.close();
   await kubectl("delete", "mcpserver,mcpegresspolicy", "--all");
-  await kubectl("delete", "namespace", FRONT.platform, FRONT.teams[1]!, "--wait=false");
+  await kubectl("delete", "namespace", MCP_GATEWAY.platform, MCP_GATEWAY.teams[1]!, "--wait=false");
 });
 
 step("the filesystem server over stdio: allowed and denied calls, and both Events", {}, async (t) => {

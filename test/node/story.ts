@@ -8,7 +8,7 @@ import { GATEWAY_PORTS } from "../../crds/server.ts";
 import { SERVER_NAME_LABEL } from "../../operator/manifests/metadata.ts";
 import { ROOT } from "../../scripts/bundle.ts";
 import { stopEnforcing } from "./enforcer.ts";
-import { FRONT, NAMESPACE } from "./manifests.ts";
+import { MCP_GATEWAY, NAMESPACE } from "./manifests.ts";
 import { eventually, kubectlIn, testcluster, until } from "./tools.ts";
 
 export const SYSTEM = "hangar-system";
@@ -105,7 +105,7 @@ export async function session(t: TestContext, name: string, options = {}) {
 export async function clear() {
   await stopEnforcing();
   await helm("uninstall", "--ignore-not-found");
-  await kubectl("delete", "namespace", ...FRONT.teams, FRONT.platform, SYSTEM, "--ignore-not-found");
+  await kubectl("delete", "namespace", ...MCP_GATEWAY.teams, MCP_GATEWAY.platform, SYSTEM, "--ignore-not-found");
 }
 
 let hasFailed = false;

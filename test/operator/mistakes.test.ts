@@ -17,7 +17,7 @@ const said = (verb: string[], texts: string[]): Promise<string> =>
 
 const conditionOf = (status: any, type: string) => status.conditions.find((condition) => condition.type === type);
 
-describe("a slip that would open something", { skip: !stage && "no Kubernetes" }, () => {
+describe("a mistake that would loosen a rule", { skip: !stage && "no Kubernetes" }, () => {
   test("is refused by the API server, with the advice that hangar check gives", async () => {
     for (const verb of [["create"], ["apply", "--server-side"]]) {
       const errors = (

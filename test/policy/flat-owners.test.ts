@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { controlPlaneOver, type TestControlPlane } from "../support/control-plane.ts";
 import { isReport, reportable } from "../../lib/channel/messages.ts";
 import { NO_ROOM, THE_GATEWAY } from "../../policy/compile/flat-owners.ts";
-import { FRONT, memoryStore } from "../support/aggregator.ts";
+import { MCP_GATEWAY, memoryStore } from "../support/aggregator.ts";
 import { guardedMock } from "../support/gateway.ts";
 import { mcpGateway, server } from "../support/manifests.ts";
 import { eventually, until } from "../support/wait.ts";
@@ -39,7 +39,7 @@ async function scene(t: TestContext) {
   await restart();
   await change();
   t.after(() => control.stop());
-  const view = () => control.compiler.gateway("team-a", FRONT.uid)!;
+  const view = () => control.compiler.gateway("team-a", MCP_GATEWAY.uid)!;
   const report = ({ metadata: { uid, namespace } }, tools?: string[]) => {
     const link = control.sidecars.attach({ serverUid: uid, namespace, replica: "only" }, () => {});
     link.receive({ type: "report", bootId: "boot", upstream: { state: tools ? "up" : "down", tools } });
@@ -56,7 +56,7 @@ async function scene(t: TestContext) {
   };
 }
 
-test("a member's report alone gives its tools their names, in a gateway of another namespace", async (t) => {
+test("a member's report alone gives its tools their names, in an MCPGateway of another namespace", async (t) => {
   const { report, owners } = await scene(t);
   report(OLD, ["read.file"]);
   await eventually(() => assert.deepEqual(owners(), { read_file: "old.b/read.file" }));
@@ -129,7 +129,7 @@ test("no server gets a name that begins hangar_", async (t) => {
   ]);
 });
 
-test("a server with endless new tools neither closes the gateway nor crowds another out", async (t) => {
+test("a server with endless new tools neither closes the MCPGateway nor crowds another out", async (t) => {
   const { reported, owners, view } = await scene(t);
   await reported(YOUNG, ["first"]);
   for (const round of [1, 2, 3]) {
@@ -144,9 +144,9 @@ test("a server with endless new tools neither closes the gateway nor crowds anot
 
 test("a report names up to 4096 tools, and fewer if they would not fit in a message", async (t) => {
   const tools = Array.from({ length: 4100 }, (_, index) => `tool_${index}`);
-  const { gateway } = await guardedMock(t, { mock: { tools } });
-  await until(() => gateway.report().upstream.state === "up");
-  assert.ok(isReport(gateway.report()));
-  assert.deepEqual([gateway.report().upstream.toolsCount, gateway.report().upstream.tools!.length], [4100, 4096]);
+  const { sidecar } = await guardedMock(t, { mock: { tools } });
+  await until(() => sidecar.report().upstream.state === "up");
+  assert.ok(isReport(sidecar.report()));
+  assert.deepEqual([sidecar.report().upstream.toolsCount, sidecar.report().upstream.tools!.length], [4100, 4096]);
   assert.equal(reportable(tools.map(() => "語".repeat(512))).length, 340);
 });

@@ -3,14 +3,14 @@ import { test } from "node:test";
 import { mayLoosen } from "../../control/loosening.ts";
 import { readSnapshot } from "../../lib/channel/messages.ts";
 import { compile, NOTHING_COMPILED } from "../../policy/compile/compile.ts";
-import { FRONT, memoryStore, type World } from "../support/aggregator.ts";
+import { MCP_GATEWAY, memoryStore, type World } from "../support/aggregator.ts";
 import { group, mcpGateway, server } from "../support/manifests.ts";
 
 const TO_DOOR = { gatewayRefs: [{ name: "door", namespace: "team-a" }] };
 const SHARED = { allowedServers: { namespaceSelector: { matchLabels: { shared: "yes" } } } };
 const namespace = (name, labels = {}, terminating = false) => ({ name, labels, terminating });
 
-/** Each namespace is compiled alone, and each snapshot must be one that a gateway takes. */
+/** Each namespace is compiled alone, and each snapshot must be one that a sidecar or MCPGateway takes. */
 function snapshotsOf(given: Partial<World>) {
   const { store, world, urls } = memoryStore({ gateways: [mcpGateway()], ...given });
   for (const { metadata } of world.servers) urls.set(metadata.uid, `http://${metadata.name}.example/mcp`);
@@ -19,12 +19,12 @@ function snapshotsOf(given: Partial<World>) {
   );
   for (const [uid, hashed] of all) assert.equal(readSnapshot(hashed, uid), hashed.snapshot);
   return {
-    door: all.get(FRONT.uid)?.snapshot as any,
+    door: all.get(MCP_GATEWAY.uid)?.snapshot as any,
     servers: world.servers.map(({ metadata }) => all.get(metadata.uid)!.snapshot),
   };
 }
 
-test("a server joins only when its gatewayRefs and the gateway's allowedServers agree", () => {
+test("a server joins only when its gatewayRefs and the MCPGateway's allowedServers agree", () => {
   const namespaces = [namespace("team-a"), namespace("open", { shared: "yes" }), namespace("shut")];
   const anywhere = { allowedServers: { namespaceSelector: {} } };
   for (const [gatewaySpec, home, serverSpec, joins] of [
@@ -45,7 +45,7 @@ test("a server joins only when its gatewayRefs and the gateway's allowedServers 
     });
     assert.deepEqual(
       [door.front.members.map(({ id }) => id), servers[0].gateways?.map(({ id }) => id)],
-      joins ? [[`files.${home}`], [FRONT.id]] : [[], "gatewayRefs" in serverSpec ? [] : undefined],
+      joins ? [[`files.${home}`], [MCP_GATEWAY.id]] : [[], "gatewayRefs" in serverSpec ? [] : undefined],
       JSON.stringify([gatewaySpec, home, serverSpec]),
     );
   }
@@ -66,7 +66,7 @@ test("members come oldest first, each with its address, prefix and groups", () =
   ]);
 });
 
-test("a bare server name in any pattern gets the gateway's namespace", () => {
+test("a bare server name in any pattern gets the MCPGateway's namespace", () => {
   const given = ["*", "files/read.*", "files.team-b/a/b", "f*/x", "file?/x", "[ef]/x"];
   const meant = given.with(1, "files.team-a/read.*");
   const access = (list) => ({
@@ -81,7 +81,7 @@ test("a bare server name in any pattern gets the gateway's namespace", () => {
   assert.deepEqual(door.front, { mode: "front_door", members: [], flat: meant, flatOwners: [] });
 });
 
-test("a gateway is closed in a terminating namespace, and when its rules are too large", () => {
+test("an MCPGateway is closed in a terminating namespace, and when its rules are too large", () => {
   const closures = (world) => snapshotsOf(world).door.closures.map(({ rule }) => rule.source);
   assert.deepEqual(closures({}), []);
   assert.deepEqual(closures({ namespaces: [namespace("team-a", {}, true)] }), ["default:namespace-terminating"]);
@@ -92,7 +92,7 @@ test("a gateway is closed in a terminating namespace, and when its rules are too
   ]);
 });
 
-test("opening a road, or changing a gateway's members or mode, waits for confirmation", () => {
+test("opening a route, or changing an MCPGateway's members or mode, waits for confirmation", () => {
   const { door, servers } = snapshotsOf({ servers: [server("files", TO_DOOR)] });
   const [joined] = servers;
   const [alone, open] = [

@@ -3,8 +3,8 @@ import { EventEmitter } from "node:events";
 import { request } from "node:https";
 import type { Duplex } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
-import { keepTrying } from "../../lib/channel/dial.ts";
-import { type HeadShown, isPush, type Report, readSnapshot } from "../../lib/channel/messages.ts";
+import { retryForever } from "../../lib/channel/dial.ts";
+import { type CheckpointRequest, isPush, type Report, readSnapshot } from "../../lib/channel/messages.ts";
 import { CHANNEL_PATH, CHANNEL_PROTOCOL, openWire, type ChannelConnection } from "../../lib/channel/wire.ts";
 import { sha256 } from "../../policy/hash.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
@@ -31,14 +31,14 @@ export class SimulatedGateway extends EventEmitter<{ news: [] }> {
   readonly #pod: PodIdentity;
   readonly #bootId = randomUUID();
   #applied: Report["applied"];
-  #wire: ChannelConnection<Report | HeadShown> | undefined;
+  #wire: ChannelConnection<Report | CheckpointRequest> | undefined;
   #seq = 1;
   #covered = 0;
 
   constructor(pod: PodIdentity, dial: (token: string) => Promise<Duplex>) {
     super();
     this.#pod = pod;
-    void keepTrying(async () => {
+    void retryForever(async () => {
       this.dials++;
       const socket = await dial(pod.token).catch(() => undefined);
       if (socket) await new Promise((resolve) => this.#speak(socket, resolve));

@@ -15,17 +15,17 @@ import { type RecordingOptions, type RecordingServer, startRecordingServer } fro
 import { until } from "./wait.ts";
 
 /** The MCPGateway `door` in `team-a`. */
-export const FRONT = { id: "door.team-a", uid: mcpGateway().metadata.uid };
+export const MCP_GATEWAY = { id: "door.team-a", uid: mcpGateway().metadata.uid };
 
 export type World = Pick<Resources, "servers" | "policies" | "groups" | "namespaces" | "clusterPolicies" | "blocks"> &
   Required<Pick<Resources, "gateways">>;
 
-/** A store in memory. Every gateway has the key `key`, and a server's address is in `urls`, by uid. */
+/** A store in memory. Every MCPGateway has the key `key`, and a server's address is in `urls`, by uid. */
 export function memoryStore(given: Partial<World>) {
   const world: World = { servers: [], gateways: [], policies: [], groups: [], namespaces: [], ...given };
   const key = randomBytes(32);
   const urls = new Map<string, string>();
-  const deliveries = new Map<string, VersionedSnapshot>();
+  const published = new Map<string, VersionedSnapshot>();
   const store: Store = {
     namespaces: () => [...new Set([...world.servers, ...world.gateways].map(({ metadata }) => metadata.namespace))],
     resources(namespace) {
@@ -45,8 +45,8 @@ export function memoryStore(given: Partial<World>) {
       };
     },
     isCurrent: async () => true,
-    published: async ({ metadata }) => deliveries.get(metadata.uid),
-    publish: async ({ metadata }, delivery) => void deliveries.set(metadata.uid, delivery),
+    published: async ({ metadata }) => published.get(metadata.uid),
+    publish: async ({ metadata }, versioned) => void published.set(metadata.uid, versioned),
   };
   return { store, world, key, urls };
 }
@@ -55,7 +55,7 @@ export interface MemberOptions {
   /** Default: a recording server, made with `mock`. */
   upstream?: UpstreamConfig;
   mock?: RecordingOptions;
-  /** Fields of the MCPServer's spec. Its `gatewayRefs` name the gateway unless these say otherwise. */
+  /** Fields of the MCPServer's spec. Its `gatewayRefs` name the MCPGateway unless these say otherwise. */
   spec?: object;
   metadata?: Partial<Metadata>;
   prefix?: string;
@@ -66,17 +66,20 @@ export interface AggregatorOptions extends Partial<Omit<World, "servers" | "gate
   spec?: object;
   /** By name, the oldest first. They are in `team-a` unless their `metadata` says otherwise. */
   members: Record<string, MemberOptions>;
-  desk?: HarnessOptions["desk"];
+  approvalService?: HarnessOptions["approvalService"];
 }
 
 /** `server` is the recording server, for a member that was given no `upstream`. */
 export type Member = Awaited<ReturnType<typeof startGateway>> & { server: RecordingServer };
 
 /**
- * An MCPGateway and its servers' gateways on loopback, under a real control plane. It gives what `startGateway`
+ * An MCPGateway and its servers' sidecars on loopback, under a real control plane. It gives what `startGateway`
  * does, for the MCPGateway, once every member has tried to list its tools and every snapshot is in force.
  */
-export async function startAggregator(t: TestContext, { spec, members: wanted, desk, ...rest }: AggregatorOptions) {
+export async function startAggregator(
+  t: TestContext,
+  { spec, members: wanted, approvalService, ...rest }: AggregatorOptions,
+) {
   const door = mcpGateway("door", spec);
   const { store, world, key, urls } = memoryStore({ ...rest, gateways: [door] });
   const control = controlPlaneOver(store, pino({ enabled: false }));
@@ -90,9 +93,9 @@ export async function startAggregator(t: TestContext, { spec, members: wanted, d
       setImmediate((copy) => started.inner.receive(copy), structuredClone(push)),
     );
     started.inner.connect((report) => {
-      if (report.type === "approvalQuery" && desk) {
+      if (report.type === "approvalQuery" && approvalService) {
         const { queryId, query } = report;
-        return void Promise.resolve(desk(query)).then((standing) =>
+        return void Promise.resolve(approvalService(query)).then((standing) =>
           started.inner.receive({ type: "approvalAnswer", queryId, standing }),
         );
       }
@@ -101,7 +104,7 @@ export async function startAggregator(t: TestContext, { spec, members: wanted, d
     });
     return started;
   };
-  const front = await start(door, { type: "aggregate", key: { base64: key.toString("base64") } });
+  const aggregator = await start(door, { type: "aggregate", key: { base64: key.toString("base64") } });
 
   const members: Record<string, Member> = {};
   const add = async (name: string, { upstream, mock, spec: own, metadata, prefix }: MemberOptions) => {
@@ -138,14 +141,14 @@ export async function startAggregator(t: TestContext, { spec, members: wanted, d
     return settled();
   };
   return {
-    ...front,
+    ...aggregator,
     members,
     control,
     world,
     key,
     settled,
     change,
-    view: () => control.compiler.gateway("team-a", FRONT.uid)!,
+    view: () => control.compiler.gateway("team-a", MCP_GATEWAY.uid)!,
     /** Gives the MCPGateway another spec. */
     respecify: (next: object) => change({ gateways: [mcpGateway("door", next)] }),
     join: (name: string, options: MemberOptions = {}) => add(name, options).then(settled),

@@ -1,7 +1,7 @@
 import { createHmac, hash, randomBytes } from "node:crypto";
 import { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 
-/** The key of every gateway that a test runs in its own process. */
+/** The key of every sidecar that a test runs in its own process. */
 export const ARGUMENTS_KEY = new ArgumentsKey(randomBytes(32));
 
 /** `arguments_hash` as docs/records.md defines it. `caller` is the issuer, the tenant and the id. */

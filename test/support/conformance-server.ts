@@ -12,20 +12,20 @@ import { memoryEventStore } from "./conformance/event-store.ts";
 import { conformanceServer } from "./conformance/server.ts";
 import { type Listening, listenOnLoopback } from "./listen.ts";
 
-/** The same server over stdio. With `--stateless-only` it refuses the session era. */
+/** The same server over stdio. With `--stateless-only` it refuses the revisions that have sessions. */
 export const CONFORMANCE_STDIO_COMMAND = [process.execPath, join(import.meta.dirname, "conformance/stdio.ts")];
 
 export interface ConformanceOptions {
   /** Default: both. */
-  era?: "session" | "stateless";
+  protocol?: "session" | "stateless";
   port?: number;
   /** Sees the server of each session, and of each stateless request, before it is connected. */
   extend?: (server: McpServer) => void;
 }
 
-/** A server on the official SDK that passes the conformance suite in both eras. `notify` reaches stateless listeners. */
+/** A server on the official SDK that passes the conformance suite with sessions and stateless. `notify` reaches stateless listeners. */
 export async function startConformanceServer({
-  era,
+  protocol,
   extend,
   port,
 }: ConformanceOptions = {}): Promise<Listening & Pick<ReturnType<typeof createMcpHandler>, "notify">> {
@@ -53,7 +53,9 @@ export async function startConformanceServer({
   const guards = [localhostHostValidation(), localhostOriginValidation()];
   const handle = toNodeHandler({
     fetch: async (request) =>
-      (era ? era === "session" : await isLegacyRequest(request)) ? inSession(request) : stateless.fetch(request),
+      (protocol ? protocol === "session" : await isLegacyRequest(request))
+        ? inSession(request)
+        : stateless.fetch(request),
   });
   const listening = await listenOnLoopback(
     createServer((request, response) => {

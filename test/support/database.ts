@@ -8,8 +8,8 @@ export const DATABASE_SERVER = join(import.meta.dirname, "database-stdio-server.
 export type Query = (sql: string) => Promise<{ pid: number; rows: any[] }>;
 
 /** Queries the server `db` as a client of either kind, directly or through `hangar_call`. */
-export async function connectToDatabase(client: RawClient, era: "session" | "stateless", isBatch = false) {
-  const session = era === "session" ? await client.session() : undefined;
+export async function connectToDatabase(client: RawClient, protocol: "session" | "stateless", isBatch = false) {
+  const session = protocol === "session" ? await client.session() : undefined;
   const query: Query = async (sql) => {
     const call = isBatch
       ? toolCall("hangar_call", { calls: [entry("db", "query", { sql })] })

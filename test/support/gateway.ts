@@ -39,22 +39,22 @@ export interface HarnessOptions extends Manifests {
   hostNames?: string[];
   /** Default: `SERVER`. */
   identity?: typeof SERVER;
-  /** Starts the gateway with no snapshot. */
+  /** Starts the sidecar with no snapshot. */
   bare?: boolean;
   /** Where the verdict log goes, in place of a file that the harness reads. */
   logFd?: number;
   /** Answers for the control plane's approvals. */
-  desk?: (query: ApprovalQuery["query"]) => HeldCallStatus | Promise<HeldCallStatus>;
+  approvalService?: (query: ApprovalQuery["query"]) => HeldCallStatus | Promise<HeldCallStatus>;
 }
 
-const noDesk = () => ({ state: "refused", reason: "there is no desk" });
+const noApprovalService = () => ({ state: "refused", reason: "there is no approval service" });
 
 export function versionedSnapshotOf({ policies = [GUARD], spec }: Manifests, revision: number): VersionedSnapshot {
   const [hashed] = compiled({ servers: [server("files", spec)], policies }).snapshots.values();
   return { ...hashed, revision };
 }
 
-/** A gateway in this process, served on loopback, with all that it writes kept for the test. */
+/** A sidecar in this process, served on loopback, with all that it writes kept for the test. */
 export async function startGateway(t: TestContext, options: HarnessOptions & { upstream: UpstreamConfig }) {
   const { upstream, hostNames = [], identity = SERVER } = options;
   const diagnostics: any[] = [];
@@ -83,12 +83,12 @@ export async function startGateway(t: TestContext, options: HarnessOptions & { u
   });
 
   let revision = 0;
-  const push = (delivery: object) => gateway.receive({ type: "snapshot", ...delivery });
+  const push = (versioned: object) => gateway.receive({ type: "snapshot", ...versioned });
   const apply = (manifests: Manifests) => push(versionedSnapshotOf(manifests, ++revision));
   gateway.connect((message) => {
     if (message.type === "report") return void reports.push(structuredClone(message));
     assert.ok(isApprovalQuery(message));
-    void Promise.resolve((options.desk ?? noDesk)(message.query)).then((standing) =>
+    void Promise.resolve((options.approvalService ?? noApprovalService)(message.query)).then((standing) =>
       gateway.receive({ type: "approvalAnswer", queryId: message.queryId, standing }),
     );
   });
@@ -119,12 +119,12 @@ export async function startGateway(t: TestContext, options: HarnessOptions & { u
 
 type MockOptions = HarnessOptions & { mock?: RecordingOptions };
 
-/** A gateway in front of a recording server. */
+/** A sidecar in front of a recording server. */
 export async function guardedMock(t: TestContext, options: MockOptions = {}) {
   const mock = await startRecordingServer(options.mock);
-  const gateway = await startGateway(t, { ...options, upstream: { type: "local", url: mock.url } });
+  const sidecar = await startGateway(t, { ...options, upstream: { type: "local", url: mock.url } });
   t.after(() => mock.close());
-  return { gateway, server: mock, client: gateway.client };
+  return { sidecar, server: mock, client: sidecar.client };
 }
 
 /** The same, but the server leaves each tool call for the test to answer. */

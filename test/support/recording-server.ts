@@ -18,7 +18,7 @@ export interface RecordedRequest {
   body: string;
   /** The parsed body, if it was JSON. */
   message?: any;
-  /** True for what the gateway sends on its own account, to learn the server's tools. */
+  /** True for what the sidecar sends on its own account, to learn the server's tools. */
   fromProbe: boolean;
   /** True once the connection has closed with the reply unfinished. */
   abandoned: boolean;
@@ -40,19 +40,19 @@ export type Script = (request: RecordedRequest, response: ServerResponse) => boo
 export interface RecordingOptions {
   /** Each answers with its arguments as JSON text. Default: `echo`, `read_file`, `write_file`, `delete_file`. */
   tools?: (string | ToolDefinition)[];
-  /** Sees each `tools/list` that the gateway sends for itself, before the built-in answers do. */
+  /** Sees each `tools/list` that the sidecar sends for itself, before the built-in answers do. */
   onOwnListing?: Script;
   /** Takes the place of `tools` for the requests to which it gives a list. */
   toolsFor?: (request: RecordedRequest) => (string | ToolDefinition)[] | undefined;
   /** Default: both. */
-  era?: "session" | "stateless" | "both";
+  protocol?: "session" | "stateless" | "both";
   /** Whether `initialize` mints a session id that later requests must carry. Default: false. */
   sessions?: boolean;
   /** Default: json. */
   replies?: "json" | "sse";
   /** Tools per page of a list. Default: all. */
   pageSize?: number;
-  /** Sees each request before the built-in answers do, except those of the gateway's probe. */
+  /** Sees each request before the built-in answers do, except those of the sidecar's probe. */
   script?: Script;
   port?: number;
   /** A loopback address. Default: 127.0.0.1. */
@@ -152,8 +152,8 @@ export async function startRecordingServer(options: RecordingOptions = {}): Prom
     const stateless = message?.params?._meta?.[`${META}protocolVersion`] !== undefined;
     const session = headers["mcp-session-id"] as string | undefined;
 
-    if (stateless && options.era === "session") return refuse(400, -32000, "Server not initialized");
-    if (!stateless && options.era === "stateless") {
+    if (stateless && options.protocol === "session") return refuse(400, -32000, "Server not initialized");
+    if (!stateless && options.protocol === "stateless") {
       return refuse(400, -32022, "Unsupported protocol version", { supported: [STATELESS_VERSION], requested: "" });
     }
     // The probe always gets a session, by which its later requests are known.

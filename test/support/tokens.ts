@@ -52,13 +52,13 @@ export function newApiKey(entry: object = {}) {
   };
 }
 
-/** A gateway before a recording server, given its spec and keys directly. */
+/** A sidecar before a recording server, given its spec and keys directly. */
 export async function withAuth(t: TestContext, spec: object, tokenKeys?: any, options: object = {}) {
   const scene = await guardedMock(t, { bare: true, ...options });
   let revision = 0;
   const apply = (nextSpec: object, keys = tokenKeys) => {
     const [hashed] = compiled({ servers: [server("files", nextSpec)], tokenKeys: keys }).snapshots.values();
-    scene.gateway.push({ ...hashed, revision: ++revision });
+    scene.sidecar.push({ ...hashed, revision: ++revision });
   };
   apply(spec);
   return { ...scene, apply };
@@ -76,7 +76,7 @@ export function controlOver(t: TestContext, given: object, keyOptions: object = 
     }),
     isCurrent: async () => true,
     published: async () => undefined,
-    publish: async (_server, delivery) => void published.push(delivery),
+    publish: async (_server, versioned) => void published.push(versioned),
   };
   const timing = { refreshMs: 3_600_000, minGapMs: 20 };
   const control = controlPlaneOver(

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 
-// A stdio server with the faults that the official ones lack. It is of the 2026 era if started with `--stateless`.
+// A stdio server with the faults that the official ones lack. It is of MCP 2026-07-28 if started with `--stateless`.
 
 const heard: string[] = [];
 const held: (() => void)[] = [];

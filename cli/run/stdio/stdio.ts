@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { StdioEndpoint } from "../../../gateway/transport/stdio-endpoint.ts";
 import type { Caller } from "../../../policy/call.ts";
-import { holds } from "../../../policy/gateway-judge.ts";
+import { hasPermission } from "../../../policy/gateway-judge.ts";
 import { MODES } from "../../../policy/modes.ts";
 import type { Snapshot } from "../../../policy/snapshot.ts";
 import { CommandError } from "../../command.ts";
@@ -25,7 +25,7 @@ function noticeFor(snapshot: Snapshot, { caller, hasRoleFlag }: StdioChoice): st
   if (!servesTenantless && caller?.tenant === undefined) {
     return "This front door gives a caller with no tenant nothing of its servers; declare one with --principal and --tenant.";
   }
-  if (caller && needsInvokePermission && !holds({ ...snapshot, front }, caller, "tool:invoke")) {
+  if (caller && needsInvokePermission && !hasPermission({ ...snapshot, front }, caller, "tool:invoke")) {
     return "This caller lacks tool:invoke, so it can list tools but not call them; add --role developer.";
   }
   return undefined;

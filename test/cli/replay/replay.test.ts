@@ -159,20 +159,26 @@ test("replay decides what a log settles, and no more", async (t) => {
     ]);
   });
 
-  await t.test("a road that closes denies its calls, and one that opens leaves its refusals undetermined", async () => {
-    for (const others of [[], [gateway()]])
-      assert.deepEqual(await fate("plain", [server("plain", joins), ...others]), [
-        "read_file allow deny 2",
-        "write_file allow deny 1",
-      ]);
-    assert.deepEqual(await fate("copied", [server("copied", { ...joins, auth: AUTH })]), []);
-    assert.deepEqual(await fate("joined", [server("joined", joins)]), []);
-    const opened = ["echo allow deny 1", "deny undetermined 1 the request, which was refused unread"];
-    assert.deepEqual(await fate("joined", [server("joined")]), opened);
-    const guardrail = manifestYaml("MCPClusterEgressPolicy", "all", { mode: "Audit", require: { gatewayOnly: true } });
-    assert.deepEqual(await fate("joined", [server("joined"), guardrail]), opened);
-    assert.deepEqual(await fate("joined", [server("joined"), guardrail], true), ["echo allow deny 1"]);
-  });
+  await t.test(
+    "a route that closes denies its calls, and one that opens leaves its refusals undetermined",
+    async () => {
+      for (const others of [[], [gateway()]])
+        assert.deepEqual(await fate("plain", [server("plain", joins), ...others]), [
+          "read_file allow deny 2",
+          "write_file allow deny 1",
+        ]);
+      assert.deepEqual(await fate("copied", [server("copied", { ...joins, auth: AUTH })]), []);
+      assert.deepEqual(await fate("joined", [server("joined", joins)]), []);
+      const opened = ["echo allow deny 1", "deny undetermined 1 the request, which was refused unread"];
+      assert.deepEqual(await fate("joined", [server("joined")]), opened);
+      const guardrail = manifestYaml("MCPClusterEgressPolicy", "all", {
+        mode: "Audit",
+        require: { gatewayOnly: true },
+      });
+      assert.deepEqual(await fate("joined", [server("joined"), guardrail]), opened);
+      assert.deepEqual(await fate("joined", [server("joined"), guardrail], true), ["echo allow deny 1"]);
+    },
+  );
 
   await t.test("a log that is newest first fails with advice, if that leaves calls undetermined", () => {
     const folder = folderOf({ "all.yaml": before.audited.join("---\n") });
@@ -207,7 +213,7 @@ test("replay decides what a log settles, and no more", async (t) => {
   });
 });
 
-test("whatever replay decides is what a gateway with the new rules then does", async (t) => {
+test("whatever replay decides is what a sidecar with the new rules then does", async (t) => {
   const upstream = await startRecordingServer();
   t.after(() => upstream.close());
   const some = <T>(...items: T[]) => fc.subarray(items, { maxLength: 2 });

@@ -24,7 +24,7 @@ async function startServer(t: TestContext, protocol: (typeof PROTOCOLS)[number],
       return says("Cancelled.");
     });
   };
-  const server = await startConformanceServer({ era: protocol, extend, port });
+  const server = await startConformanceServer({ protocol, extend, port });
   t.after(() => server.close());
   const announce = async () => {
     server.notify.toolsChanged();

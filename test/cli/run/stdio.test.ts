@@ -109,7 +109,7 @@ test("stdio carries a server's requests, progress and cancellation", async (t) =
 test("a stateless stdio client reaches an HTTP server with the headers that its body calls for", async (t) => {
   const inputSchema = { type: "object", properties: { region: { type: "string", "x-mcp-header": "Region" } } };
   const upstream = await startRecordingServer({
-    era: "stateless",
+    protocol: "stateless",
     tools: [{ name: "query", inputSchema }, "hang"],
     script: ({ message }) => message?.params?.name === "hang",
   });

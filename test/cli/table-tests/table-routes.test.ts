@@ -52,7 +52,7 @@ test("a call that the MCPGateway does not grant fails its test, which says where
 });
 
 for (const mode of ["egress", "front_door"]) {
-  test(`a table agrees with a running ${mode} gateway on every caller and tool`, async (t) => {
+  test(`a table agrees with a running ${mode} MCPGateway on every caller and tool`, async (t) => {
     const upstream = await startRecordingServer();
     t.after(upstream.close);
     const manifests = [
@@ -80,7 +80,7 @@ for (const mode of ["egress", "front_door"]) {
   });
 }
 
-test("a test holds on each of the server's gateways, unless it names one", () => {
+test("a test holds on each of the server's MCPGateways, unless it names one", () => {
   const server = memberYaml("files", "https://files.example/mcp", {
     gatewayRefs: [{ name: "main" }, { name: "wide" }],
   });
@@ -99,7 +99,7 @@ test("a test holds on each of the server's gateways, unless it names one", () =>
   assert.match(`${finding.field} ${finding.message}`, /call.gateway .*do not name 'other.default'/);
 });
 
-test("no call is allowed through a gateway that the files lack, or that the server cannot join", () => {
+test("no call is allowed through an MCPGateway that the files lack, or that the server cannot join", () => {
   const rows = [as("boss", "read_file", "allow"), as("boss", "write_file", "deny")];
   const policy = policyYaml("files", "write_*");
   assert.deepEqual(statuses([FILES, policy], rows), ["undetermined", "passed"]);
@@ -108,7 +108,7 @@ test("no call is allowed through a gateway that the files lack, or that the serv
   assert.deepEqual(statuses([FILES, policy, choosy], rows), ["failed", "passed"]);
 });
 
-test("a gateway's auth, size limit and mode refuse as they do when it runs", () => {
+test("an MCPGateway's auth, size limit and mode refuse as they do when it runs", () => {
   const small = gatewayYaml("main", { auth, gateway: { maxRequestBytes: 4096 } });
   const stdio = (roles: string[], expect: string) => ({
     caller: { id: "me", issuer: "stdio", roles },

@@ -178,7 +178,7 @@ test("a call that cannot happen is an error", () => {
   }
 });
 
-test("what a gateway refuses before it judges is denied", () => {
+test("what a sidecar refuses before it judges is denied", () => {
   const unread = (args: string) =>
     `call: {tool: a, arguments: ${args}}, expect: deny, rule: {source: "default:framing"}`;
   const folder = folderOf({

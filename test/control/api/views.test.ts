@@ -52,10 +52,10 @@ test("a user learns who they are, and a stranger nothing", async (t) => {
 test("a real gateway's tools, acknowledgement and refusals show in the API", async (t) => {
   const policies = [policy("files", { defaultAction: "Allow", tools: { deny: ["echo"] } })];
   const { control, get } = await apiOver(t, { servers: [server()], policies });
-  const { gateway, client, server: upstream } = await guardedMock(t, { bare: true });
+  const { sidecar, client, server: upstream } = await guardedMock(t, { bare: true });
   const identity = { serverUid: SERVER.uid, namespace: "team-a", replica: "pod" };
-  const link = control.sidecars.attach(identity, (push) => gateway.inner.receive(push));
-  gateway.inner.connect((report) => queueMicrotask(() => link.receive(report)));
+  const link = control.sidecars.attach(identity, (push) => sidecar.inner.receive(push));
+  sidecar.inner.connect((report) => queueMicrotask(() => link.receive(report)));
   const detail = await until(async () => {
     const { body } = await get("admin", "/mcp_servers/files.team-a/detail");
     return body.state === "ready" && body;

@@ -11,15 +11,15 @@ import { until } from "../../support/wait.ts";
 const WAIT_MS = 100;
 
 /** Gives a call that has been with its server for a while, and that the server never answers. */
-async function hungCall(t, era: "session" | "stateless") {
+async function hungCall(t, protocol: "session" | "stateless") {
   const script = ({ message }) => ["tools/call", "notifications/cancelled", "ping"].includes(message?.method);
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: { ...frontDoor(["*"]), gateway: { callTimeout: "77s" } },
-    members: { files: { mock: { era, sessions: true, script } } },
+    members: { files: { mock: { protocol, sessions: true, script } } },
   });
-  const { files } = front.members;
+  const { files } = aggregator.members;
   const timeOut = timerOf(t, 77_000);
-  const reply = clientAs(front.url, "ci").send(...stateless(toolCall("echo")));
+  const reply = clientAs(aggregator.url, "ci").send(...stateless(toolCall("echo")));
   await until(() => files.server.toolCalls.length === 1);
   await sleep(2 * WAIT_MS);
   const endings = (gateway) => gateway.records().filter(({ event_type }) => event_type.startsWith("ToolInvocation"));
@@ -35,26 +35,26 @@ async function hungCall(t, era: "session" | "stateless") {
       [["ToolInvocationFailed", "files.team-a", files.verdicts()[0].correlation_id, true]],
     );
   };
-  return { front, files, reply, timeOut, endings, assertOneEnding };
+  return { aggregator, files, reply, timeOut, endings, assertOneEnding };
 }
 
-for (const era of ["session", "stateless"] as const) {
-  test(`a call to a ${era} server that times out at an MCPGateway has one ending record`, async (t) => {
-    const { front, files, reply, timeOut, endings, assertOneEnding } = await hungCall(t, era);
+for (const protocol of ["session", "stateless"] as const) {
+  test(`a call to a ${protocol} server that times out at an MCPGateway has one ending record`, async (t) => {
+    const { aggregator, files, reply, timeOut, endings, assertOneEnding } = await hungCall(t, protocol);
     timeOut();
     assert.equal((await reply).message.error.code, -31004);
     await until(() => endings(files).length > 0);
     // It waits for the records that it has yet to write.
-    await front.inner.close();
+    await aggregator.inner.close();
     await sleep(WAIT_MS);
-    assertOneEnding(front, files);
+    assertOneEnding(aggregator, files);
   });
 }
 
-test("an MCPGateway records the end of a call whose server's gateway is gone, with its server and duration", async (t) => {
-  const { front, files, reply, endings, assertOneEnding } = await hungCall(t, "session");
+test("an MCPGateway records the end of a call whose server's sidecar is gone, with its server and duration", async (t) => {
+  const { aggregator, files, reply, endings, assertOneEnding } = await hungCall(t, "session");
   await files.stopListening();
   assert.ok((await reply).message.error);
-  await until(() => endings(front).length > 0);
-  assertOneEnding(front);
+  await until(() => endings(aggregator).length > 0);
+  assertOneEnding(aggregator);
 });

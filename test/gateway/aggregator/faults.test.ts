@@ -16,14 +16,14 @@ import { until } from "../../support/wait.ts";
 const DOOR = { auth: AUTH, toolAccess: { mode: "front_door" }, toolProjection: { flat: ["*"] } };
 const echo = { name: "hangar_call", arguments: { calls: [entry("files", "echo")] } };
 
-test("a requestState that cannot be made a string does not end the gateway", async (t) => {
-  const front = await startAggregator(t, { members: { files: {} } });
-  const { message } = await front.client.send(...stateless(rpc("tools/list", { requestState: { toString: 1 } })));
+test("a requestState that cannot be made a string does not end the MCPGateway", async (t) => {
+  const aggregator = await startAggregator(t, { members: { files: {} } });
+  const { message } = await aggregator.client.send(...stateless(rpc("tools/list", { requestState: { toString: 1 } })));
   assert.ok(message.result.tools.length > 0);
 });
 
 test("a call that is turned away before its tool is looked up has a verdict", async (t) => {
-  const front = await startAggregator(t, { members: { files: {} } });
+  const aggregator = await startAggregator(t, { members: { files: {} } });
   const version = "2099-01-01";
   const requests = [
     stateless(rpc("tools/call", { ...echo, requestState: "hangar-parked:gone" })),
@@ -33,19 +33,19 @@ test("a call that is turned away before its tool is looked up has a verdict", as
     stateless(rpc("prompts/get", { name: "files/greet" })),
   ];
   for (const [at, request] of requests.entries()) {
-    assert.ok((await front.client.send(...request)).message.error);
+    assert.ok((await aggregator.client.send(...request)).message.error);
     assert.deepEqual(
-      front.verdicts().map(({ outcome }) => outcome),
+      aggregator.verdicts().map(({ outcome }) => outcome),
       Array(at + 1).fill("deny"),
     );
   }
-  assert.deepEqual(front.members.files.server.relayed, []);
+  assert.deepEqual(aggregator.members.files.server.relayed, []);
 });
 
 test("a refused initialize leaves no session behind", async (t) => {
-  const front = await startAggregator(t, { members: { files: {} } });
+  const aggregator = await startAggregator(t, { members: { files: {} } });
   const opened = t.mock.method(Sessions.prototype, "add");
-  const { message } = await front.client.send(
+  const { message } = await aggregator.client.send(
     rpc("initialize", { ...INITIALIZE.params, requestState: "hangar-parked:" }),
   );
   assert.deepEqual([message.error.code, opened.mock.callCount()], [-32602, 0]);
@@ -62,10 +62,10 @@ test("a batch that outlives its session opens no session at a server", async (t)
   let release: (() => void) | undefined;
   const script = ({ message }) =>
     message?.method === "tools/call" ? new Promise<void>((resolve) => (release = resolve)) : undefined;
-  const front = await startAggregator(t, {
-    members: { slow: { mock: { script } }, files: { mock: { era: "session", sessions: true } } },
+  const aggregator = await startAggregator(t, {
+    members: { slow: { mock: { script } }, files: { mock: { protocol: "session", sessions: true } } },
   });
-  const session = await front.client.session();
+  const session = await aggregator.client.session();
   const calls = [entry("slow", "echo"), entry("files", "echo")];
   const reply = session.send(toolCall("hangar_call", { calls, max_concurrency: 1 }));
   await until(() => release !== undefined);
@@ -73,11 +73,11 @@ test("a batch that outlives its session opens no session at a server", async (t)
   release!();
   await reply;
   assert.deepEqual(
-    front.verdicts().map(({ outcome, server }) => [outcome, server]),
+    aggregator.verdicts().map(({ outcome, server }) => [outcome, server]),
     [["deny", "files.team-a"]],
   );
   assert.deepEqual(
-    front.members.files.server.relayed.map(({ message }) => message?.method),
+    aggregator.members.files.server.relayed.map(({ message }) => message?.method),
     [],
   );
 });
@@ -87,14 +87,14 @@ test("one server's odd tools do not cost an official client the whole list", asy
     { name: "lists", outputSchema: { type: "array" } },
     { name: "bare", inputSchema: undefined },
   ];
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: DOOR,
     members: {
       good: { mock: { tools: ["echo"] } },
       odd: { mock: { tools: odd } },
     },
   });
-  const agent = await connect(t, "session", front.url);
+  const agent = await connect(t, "session", aggregator.url);
   assert.deepEqual(
     (await agent.toolNames()).filter((name) => !name.startsWith("hangar_")),
     ["echo", "lists"],
@@ -118,66 +118,68 @@ test("a batch keeps the groups of its own credential when another uses its sessi
     groups: [group],
     sha256: hash("sha256", group),
   }));
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: { ...DOOR, auth: { apiKeys } },
     members: {
       slow: { mock: { script } },
       pg: { spec: { toolAccess: { grants: [{ subjects: ["group:dba"], allow: ["*"] }] } } },
     },
   });
-  const session = await new RawClient(front.url, { "x-api-key": "staff" }).session();
+  const session = await new RawClient(aggregator.url, { "x-api-key": "staff" }).session();
   const calls = [entry("slow", "echo"), entry("pg", "echo")];
   const reply = session.send(toolCall("hangar_call", { calls, max_concurrency: 1 }));
   await until(() => release !== undefined);
   assert.ok((await session.send(rpc("ping", {}, 2), { headers: { "x-api-key": "dba" } })).message.result);
   release!();
   assert.equal((await reply).message.result.structuredContent.results[1].error_type, "ToolAccessDeniedError");
-  assert.deepEqual(front.members.pg.server.toolCalls, []);
+  assert.deepEqual(aggregator.members.pg.server.toolCalls, []);
 });
 
-for (const era of ["session", "stateless"] as const) {
-  test(`a ${era} server that answers as a gateway with no such session is not called twice`, async (t) => {
+for (const protocol of ["session", "stateless"] as const) {
+  test(`a ${protocol} server that answers as a sidecar with no such session is not called twice`, async (t) => {
     const error = { code: ERROR.unknownSession, message: "no such session" };
     const script = ({ message }, response) =>
       message?.method === "tools/call" && sendJson(response, { jsonrpc: "2.0", id: message.id, error }, 404);
-    const front = await startAggregator(t, { members: { files: { mock: { era, sessions: true, script } } } });
-    const { results } = await ownAnswer(front.client, "hangar_call", { ...echo.arguments, max_attempts: 3 });
-    const { files } = front.members;
+    const aggregator = await startAggregator(t, { members: { files: { mock: { protocol, sessions: true, script } } } });
+    const { results } = await ownAnswer(aggregator.client, "hangar_call", { ...echo.arguments, max_attempts: 3 });
+    const { files } = aggregator.members;
     assert.deepEqual([results[0].success, files.server.toolCalls.length, files.verdicts().length], [false, 1, 1]);
   });
 }
 
 test("a caller that varies its capabilities does not pile up sessions at a server", async (t) => {
-  const front = await startAggregator(t, { members: { files: { mock: { era: "session", sessions: true } } } });
-  const { server } = front.members.files;
+  const aggregator = await startAggregator(t, {
+    members: { files: { mock: { protocol: "session", sessions: true } } },
+  });
+  const { server } = aggregator.members.files;
   for (let variety = 0; variety < 20; variety++) {
     const _meta = { "io.modelcontextprotocol/clientCapabilities": { sampling: { variety } } };
-    await front.client.send(...stateless(rpc("tools/call", { ...echo, _meta })));
+    await aggregator.client.send(...stateless(rpc("tools/call", { ...echo, _meta })));
   }
   assert.equal(server.toolCalls.length, 20);
   await until(() => server.sessions.size === 8);
 });
 
 test("a name that has no owner yet is not served while an older server cannot be asked", async (t) => {
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: { ...DOOR, auth: KEYED_AUTH },
     members: { old: {}, young: { mock: { tools: ["own"] } } },
   });
-  const { old, young } = front.members;
+  const { old, young } = aggregator.members;
   await old.stopListening();
   young.server.options.tools = ["own", "unassigned"];
-  const client = clientAs(front.url, "ci");
+  const client = clientAs(aggregator.url, "ci");
   assert.equal((await client.send(toolCall("unassigned"))).message.error.code, -32601);
   assert.deepEqual(young.server.toolCalls, []);
   assert.ok((await client.send(toolCall("own"))).message.result);
 });
 
 test("a call is not tried again if its session ends while it waits to be", async (t) => {
-  const front = await startAggregator(t, { members: { lab: {} } });
-  const session = await front.client.session();
-  await front.members.lab.stopListening();
+  const aggregator = await startAggregator(t, { members: { lab: {} } });
+  const session = await aggregator.client.session();
+  await aggregator.members.lab.stopListening();
   const reply = session.send(toolCall("hangar_call", { calls: [entry("lab", "echo")], max_attempts: 10 }));
-  await until(() => front.verdicts().length >= 4);
+  await until(() => aggregator.verdicts().length >= 4);
   await session.send(undefined, { verb: "DELETE" });
   assert.doesNotMatch((await reply).message.result.structuredContent.results[0].error, /session has ended/);
 });

@@ -13,7 +13,7 @@ import { RawClient, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson, sseEvent, startSse } from "../../support/recording-server.ts";
 import { until } from "../../support/wait.ts";
 
-/** As in the SDK's own examples, it does not tie its question to the call, so that goes on the session's stream. */
+/** As in the SDK's own examples, it does not tie its input request to the call, so that goes on the session's stream. */
 async function startAskingServer(t) {
   const transports = new Map<unknown, StreamableHTTPServerTransport>();
   const open = async () => {
@@ -23,8 +23,8 @@ async function startAskingServer(t) {
     });
     const server = new McpServer({ name: "asking", version: "1" });
     server.registerTool("ask", {}, async () => {
-      const question = { message: "Who?", requestedSchema: { type: "object", properties: {} } } as const;
-      const { content } = await server.server.elicitInput(question, { timeout: 20_000 });
+      const elicitation = { message: "Who?", requestedSchema: { type: "object", properties: {} } } as const;
+      const { content } = await server.server.elicitInput(elicitation, { timeout: 20_000 });
       return { content: [{ type: "text", text: String(content?.username) }] };
     });
     await server.connect(transport);
@@ -40,16 +40,16 @@ async function startAskingServer(t) {
 const MODES = { egress: {}, front_door: { toolAccess: { mode: "front_door" }, toolProjection: { flat: [] } } };
 
 for (const [mode, spec] of Object.entries(MODES))
-  for (const era of PROTOCOLS)
-    test(`a question on the session's stream reaches the calling ${era} client in ${mode} mode`, async (t) => {
+  for (const protocol of PROTOCOLS)
+    test(`an input request on the session's stream reaches the calling ${protocol} client in ${mode} mode`, async (t) => {
       const upstream = { type: "local", url: await startAskingServer(t) } as const;
-      const front = await startAggregator(t, { spec: { ...spec, auth: AUTH }, members: { lab: { upstream } } });
-      const { invoke } = await connect(t, era, front.url);
+      const aggregator = await startAggregator(t, { spec: { ...spec, auth: AUTH }, members: { lab: { upstream } } });
+      const { invoke } = await connect(t, protocol, aggregator.url);
       assert.equal((await invoke("lab", "ask")).result.content[0].text, "typed here");
     });
 
-/** A session-era server that finishes calls, and asks on the session's stream, when told to. */
-async function untiedQuestions(t, spec = {}) {
+/** A server with sessions that finishes calls, and asks on the session's stream, when told to. */
+async function untiedElicitations(t, spec = {}) {
   const finishers: (() => void)[] = [];
   let stream;
   const script = ({ verb, message }, response) => {
@@ -58,11 +58,11 @@ async function untiedQuestions(t, spec = {}) {
     else finishers.push(() => sendJson(response, { jsonrpc: "2.0", id: message.id, result: { content: [] } }));
     return true;
   };
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec,
-    members: { lab: { mock: { era: "session", sessions: true, script } } },
+    members: { lab: { mock: { protocol: "session", sessions: true, script } } },
   });
-  const session = await ("auth" in spec ? new RawClient(front.url, KEYED) : front.client).session();
+  const session = await ("auth" in spec ? new RawClient(aggregator.url, KEYED) : aggregator.client).session();
   return {
     session,
     finishers,
@@ -71,11 +71,12 @@ async function untiedQuestions(t, spec = {}) {
     say: (message: object) => stream.write(sseEvent({ jsonrpc: "2.0", ...message })),
     ask: () =>
       stream.write(sseEvent({ jsonrpc: "2.0", id: "q", method: "elicitation/create", params: { message: "Who?" } })),
-    answered: () => until(() => front.members.lab.server.relayed.find(({ message }) => message?.id === "q")?.message),
+    answered: () =>
+      until(() => aggregator.members.lab.server.relayed.find(({ message }) => message?.id === "q")?.message),
   };
 }
 
-/** The reply to the only call, which has brought a question. */
+/** The reply to the only call, which has brought an input request. */
 async function askedDuringCall({ session, batch, running, ask }) {
   const opening = session.open(batch(1));
   await running(1);
@@ -83,7 +84,7 @@ async function askedDuringCall({ session, batch, running, ask }) {
   return opening;
 }
 
-/** A question that is still open when the call that brought it has ended, as an older call goes on. */
+/** An input request that is still open when the call that brought it has ended, as an older call goes on. */
 async function outlivingItsCarrier({ session, finishers, batch, running, ask }) {
   const older = session.open(batch(1));
   await running(1);
@@ -92,33 +93,33 @@ async function outlivingItsCarrier({ session, finishers, batch, running, ask }) 
   ask();
   const carrier = await newer;
   finishers[1]();
-  const [question] = (await carrier.ended).messages;
-  return { question, older };
+  const [elicitation] = (await carrier.ended).messages;
+  return { elicitation, older };
 }
 
 const cancellationOn = ({ messages }) =>
   until(() => messages.find(({ method }) => method === "notifications/cancelled"));
 
-function assertWithdraws(cancellation, question) {
+function assertWithdraws(cancellation, elicitation) {
   assert.deepEqual(
     [cancellation?.method, cancellation?.params],
-    ["notifications/cancelled", { requestId: question.id }],
+    ["notifications/cancelled", { requestId: elicitation.id }],
   );
 }
 
-test("an answer reaches the server after the call that carried its question has ended", async (t) => {
-  const scene = await untiedQuestions(t);
+test("an answer reaches the server after the call that carried its input request has ended", async (t) => {
+  const scene = await untiedElicitations(t);
   const { session, finishers, answered } = scene;
-  const { question, older } = await outlivingItsCarrier(scene);
+  const { elicitation, older } = await outlivingItsCarrier(scene);
 
-  await session.send({ jsonrpc: "2.0", id: question.id, result: { action: "accept" } });
+  await session.send({ jsonrpc: "2.0", id: elicitation.id, result: { action: "accept" } });
   assert.deepEqual((await answered()).result, { action: "accept" });
   finishers[0]();
   await older;
 });
 
-test("a question that its server takes back is withdrawn from the client", async (t) => {
-  const scene = await untiedQuestions(t);
+test("an input request that its server takes back is withdrawn from the client", async (t) => {
+  const scene = await untiedElicitations(t);
   const { finishers, say } = scene;
   const { messages, ended } = await askedDuringCall(scene);
   say({ method: "notifications/cancelled", params: { requestId: "q" } });
@@ -127,8 +128,8 @@ test("a question that its server takes back is withdrawn from the client", async
   await ended;
 });
 
-test("a question that is open when the last call ends is withdrawn before that call's answer", async (t) => {
-  const scene = await untiedQuestions(t);
+test("an input request that is open when the last call ends is withdrawn before that call's answer", async (t) => {
+  const scene = await untiedElicitations(t);
   const { finishers, answered } = scene;
   const { messages, ended } = await askedDuringCall(scene);
   finishers[0]();
@@ -137,33 +138,33 @@ test("a question that is open when the last call ends is withdrawn before that c
   assert.ok((await answered()).error);
 });
 
-test("a front door withdraws a question on the session's stream once its carrier has ended", async (t) => {
-  const scene = await untiedQuestions(t, { ...MODES.front_door, auth: AUTH });
+test("a front door withdraws an input request on the session's stream once its carrier has ended", async (t) => {
+  const scene = await untiedElicitations(t, { ...MODES.front_door, auth: AUTH });
   const { session, finishers, say } = scene;
   const standalone = await session.open(undefined, { verb: "GET" });
-  const { question, older } = await outlivingItsCarrier(scene);
+  const { elicitation, older } = await outlivingItsCarrier(scene);
   say({ method: "notifications/cancelled", params: { requestId: "q" } });
-  assertWithdraws(await cancellationOn(standalone), question);
+  assertWithdraws(await cancellationOn(standalone), elicitation);
   finishers[0]();
   await older;
 });
 
-/** A server whose `echo` asks a question, and whose calls never end. */
-function askingForever(era) {
+/** A server whose `echo` asks for input, and whose calls never end. */
+function askingForever(protocol) {
   const script = ({ message }, response) => {
     if (message?.method !== "tools/call") return false;
     if (message.params.name !== "echo") return true;
-    if (era === "stateless") sendJson(response, needsInput(message));
+    if (protocol === "stateless") sendJson(response, needsInput(message));
     else startSse(response).write(sseEvent({ jsonrpc: "2.0", id: "q", method: "elicitation/create", params: {} }));
     return true;
   };
-  return { lab: { mock: { era, sessions: era === "session", script } } };
+  return { lab: { mock: { protocol, sessions: protocol === "session", script } } };
 }
 
-for (const era of PROTOCOLS) {
-  test(`its own timeout withdraws the question of a ${era} server's call while another goes on`, async (t) => {
-    const front = await startAggregator(t, { members: askingForever(era) });
-    const session = await front.client.session();
+for (const protocol of PROTOCOLS) {
+  test(`its own timeout withdraws the input request of a ${protocol} server's call while another goes on`, async (t) => {
+    const aggregator = await startAggregator(t, { members: askingForever(protocol) });
+    const session = await aggregator.client.session();
     const { messages, ended } = await session.open(
       toolCall("hangar_call", { calls: [{ ...entry("lab", "echo"), timeout: 3 }] }, 1),
     );
@@ -173,10 +174,10 @@ for (const era of PROTOCOLS) {
     await other;
   });
 
-  test(`after callTimeout a front door withdraws a ${era} server's question on the session's stream`, async (t) => {
+  test(`after callTimeout a front door withdraws a ${protocol} server's input request on the session's stream`, async (t) => {
     const spec = { ...MODES.front_door, auth: AUTH, gateway: { callTimeout: "3s" } };
-    const front = await startAggregator(t, { spec, members: askingForever(era) });
-    const session = await new RawClient(front.url, KEYED).session();
+    const aggregator = await startAggregator(t, { spec, members: askingForever(protocol) });
+    const session = await new RawClient(aggregator.url, KEYED).session();
     const standalone = await session.open(undefined, { verb: "GET" });
     const { messages, ended } = await session.open(toolCall("hangar_call", { calls: [entry("lab", "echo")] }, 1));
     await ended;
@@ -184,15 +185,15 @@ for (const era of PROTOCOLS) {
   });
 }
 
-/** Resolves once the gateway has noticed. */
+/** Resolves once the MCPGateway has noticed. */
 async function hangUp(t, request) {
   const noticed = t.mock.method(HttpResponder.prototype, "takeOver");
   request.destroy();
   await until(() => noticed.mock.calls.some(({ result }) => result));
 }
 
-test("a question passes over a newer call whose client has hung up", async (t) => {
-  const { session, finishers, batch, running, ask, answered } = await untiedQuestions(t);
+test("an input request passes over a newer call whose client has hung up", async (t) => {
+  const { session, finishers, batch, running, ask, answered } = await untiedElicitations(t);
   const older = session.open(batch(1));
   await running(1);
   const newer = session.start(batch(2));
@@ -206,16 +207,18 @@ test("a question passes over a newer call whose client has hung up", async (t) =
   for (const finish of finishers) finish();
 });
 
-test("a question that is tied to a call whose client has hung up is declined", async (t) => {
+test("an input request that is tied to a call whose client has hung up is declined", async (t) => {
   let callStream;
   const script = ({ message }, response) =>
     message?.method === "tools/call" && Boolean((callStream = startSse(response)));
-  const front = await startAggregator(t, { members: { lab: { mock: { era: "session", sessions: true, script } } } });
-  const request = (await front.client.session()).start(toolCall("hangar_call", { calls: [entry("lab", "echo")] }));
+  const aggregator = await startAggregator(t, {
+    members: { lab: { mock: { protocol: "session", sessions: true, script } } },
+  });
+  const request = (await aggregator.client.session()).start(toolCall("hangar_call", { calls: [entry("lab", "echo")] }));
   await until(() => callStream !== undefined);
   await hangUp(t, request);
   callStream.write(sseEvent({ jsonrpc: "2.0", id: "q", method: "elicitation/create", params: { message: "Who?" } }));
-  await until(() => front.members.lab.server.relayed.some(({ message }) => message?.id === "q" && message.error));
+  await until(() => aggregator.members.lab.server.relayed.some(({ message }) => message?.id === "q" && message.error));
 });
 
 function needsInput({ id, params }) {
@@ -223,42 +226,42 @@ function needsInput({ id, params }) {
   return { jsonrpc: "2.0", id, result: { resultType: "input_required", inputRequests } };
 }
 
-/** Makes a batch of one call, whose server asks for input. Resolves once the client has the question. */
+/** Makes a batch of one call, whose server asks for input. Resolves once the client has the input request. */
 async function askedInBatch(t, options: object) {
   const script = ({ message }, response) => message?.method === "tools/call" && sendJson(response, needsInput(message));
-  const front = await startAggregator(t, { members: { lab: { mock: { script } } } });
-  const session = await front.client.session();
+  const aggregator = await startAggregator(t, { members: { lab: { mock: { script } } } });
+  const session = await aggregator.client.session();
   const reply = await session.open(toolCall("hangar_call", { calls: [entry("lab", "echo")], ...options }));
   const { id } = await until(() => reply.messages[0]);
   return {
-    front,
+    aggregator,
     session,
     messages: reply.messages,
-    lab: front.members.lab,
+    lab: aggregator.members.lab,
     answer: () => session.send({ jsonrpc: "2.0", id, result: { action: "accept" } }),
     ending: () => until(() => reply.message.result?.structuredContent.results[0]),
   };
 }
 
-test("a batch's timeout ends a call whose question is not answered", async (t) => {
-  const { front, lab, messages, ending } = await askedInBatch(t, { timeout: 3 });
+test("a batch's timeout ends a call whose input request is not answered", async (t) => {
+  const { aggregator, lab, messages, ending } = await askedInBatch(t, { timeout: 3 });
   assert.equal((await ending()).error, "Timed out; the call may have run");
   assertWithdraws(messages[1], messages[0]);
-  assert.deepEqual([front.outcomes(), lab.outcomes(), lab.server.toolCalls.length], [[], ["allow echo"], 1]);
+  assert.deepEqual([aggregator.outcomes(), lab.outcomes(), lab.server.toolCalls.length], [[], ["allow echo"], 1]);
 });
 
 test("a call whose second round cannot be sent may have run, and is not tried again", async (t) => {
-  const { front, lab, answer, ending } = await askedInBatch(t, { max_attempts: 3 });
+  const { aggregator, lab, answer, ending } = await askedInBatch(t, { max_attempts: 3 });
   await lab.stopListening();
   await answer();
   const { error, retry_metadata } = await ending();
   assert.match(error, /may have run/);
   assert.equal(retry_metadata, undefined);
   assert.deepEqual([lab.outcomes(), lab.server.toolCalls.length], [["allow echo"], 1]);
-  assert.ok(front.verdicts().every(({ correlation_id }) => correlation_id !== lab.verdicts()[0].correlation_id));
+  assert.ok(aggregator.verdicts().every(({ correlation_id }) => correlation_id !== lab.verdicts()[0].correlation_id));
 });
 
-test("an open question is declined when its session ends", async (t) => {
+test("an open input request is declined when its session ends", async (t) => {
   const { session, lab, ending } = await askedInBatch(t, { timeout: 300 });
   await session.send(undefined, { verb: "DELETE" });
   assert.match((await ending()).error, /input that the client did not give/);
@@ -272,14 +275,14 @@ async function askingWhenReleased(t) {
     message?.method === "tools/call" &&
     !message.params.inputResponses &&
     Boolean(waiting.set(message.params.name, () => sendJson(response, needsInput(message))));
-  const front = await startAggregator(t, { members: { lab: { mock: { script } } } });
+  const aggregator = await startAggregator(t, { members: { lab: { mock: { script } } } });
   const reached = (tool: string) => until(() => waiting.get(tool));
-  return { front, reached, release: async (tool: string) => (await reached(tool))() };
+  return { aggregator, reached, release: async (tool: string) => (await reached(tool))() };
 }
 
-test("no question is put to a session that has ended, and the rest of its batch is not started", async (t) => {
-  const { front, reached, release } = await askingWhenReleased(t);
-  const session = await front.client.session();
+test("no input request is put to a session that has ended, and the rest of its batch is not started", async (t) => {
+  const { aggregator, reached, release } = await askingWhenReleased(t);
+  const session = await aggregator.client.session();
   const calls = [entry("lab", "echo"), entry("lab", "read_file")];
   const reply = session.send(toolCall("hangar_call", { calls, max_concurrency: 1, max_attempts: 3, timeout: 20 }));
   await reached("echo");
@@ -289,22 +292,23 @@ test("no question is put to a session that has ended, and the rest of its batch 
   assert.equal(messages.length, 1);
   assert.equal(messages[0].result.structuredContent.results[1].error, "The session ended; the call was not started");
   assert.deepEqual(
-    front.verdicts().map(({ tool, rule }) => [tool, rule.source]),
+    aggregator.verdicts().map(({ tool, rule }) => [tool, rule.source]),
     [["read_file", "default:not-started"]],
   );
-  assert.equal(front.members.lab.server.toolCalls.length, 1);
+  assert.equal(aggregator.members.lab.server.toolCalls.length, 1);
 });
 
-test("the question of a call that has timed out is not put to a 2026-07-28 client", async (t) => {
-  const { front, release } = await askingWhenReleased(t);
+test("the input request of a call that has timed out is not put to a 2026-07-28 client", async (t) => {
+  const { aggregator, release } = await askingWhenReleased(t);
   const calls = [entry("lab", "echo"), { ...entry("lab", "delete_file"), timeout: 3 }];
   const batch = toolCall("hangar_call", { calls });
   const _meta = { "io.modelcontextprotocol/clientCapabilities": { elicitation: {} } };
   const send = async (more = {}) =>
-    (await front.client.send(...stateless({ ...batch, params: { ...batch.params, _meta, ...more } }))).message.result;
+    (await aggregator.client.send(...stateless({ ...batch, params: { ...batch.params, _meta, ...more } }))).message
+      .result;
   const [{ requestState, inputRequests }] = await Promise.all([send(), release("echo")]);
   await release("delete_file");
-  await until(() => front.diagnostics.some(({ msg }) => msg === "a call got no result"));
+  await until(() => aggregator.diagnostics.some(({ msg }) => msg === "a call got no result"));
   const inputResponses = { [Object.keys(inputRequests)[0]]: { action: "accept" } };
   const { structuredContent } = await send({ requestState, inputResponses });
   assert.deepEqual(

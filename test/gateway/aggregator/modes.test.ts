@@ -155,14 +155,14 @@ function overHttp(url: string, principal) {
 async function observe(t, mode: string, { principal, isStdio }: any, awaitsWarming: boolean) {
   const ports = portsAsked(t);
   const { url, asked } = await startServer(t);
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: specOf(mode, principal, "developer"),
     members: { files: { upstream: { type: "local", url }, spec: { promptAccess: { deny: ["hidden"] } } } },
   });
-  const isConnected = () => ports.has(new URL(front.members.files.url).port);
+  const isConnected = () => ports.has(new URL(aggregator.members.files.url).port);
   if (awaitsWarming) await until(isConnected);
 
-  const send = isStdio ? overStdio(t, front.inner) : overHttp(front.url, principal);
+  const send = isStdio ? overStdio(t, aggregator.inner) : overHttp(aggregator.url, principal);
   const ask = (method: string, params?: object) => send(rpc(method, params));
   const call = (name: string, args = {}) => ask("tools/call", { name, arguments: args });
   const batch = async (...tools: string[]) =>
@@ -194,7 +194,7 @@ async function observe(t, mode: string, { principal, isStdio }: any, awaitsWarmi
   assert.equal(subscribed.error === undefined, wasRelayed);
   const read = (await ask("resources/read", { uri: OUTER_URI })).result?.contents[0].text;
 
-  await front.respecify(specOf(mode, principal, "viewer"));
+  await aggregator.respecify(specOf(mode, principal, "viewer"));
   const invoked = { batch: (await batch("echo"))[0].error_type ?? "ran", flat: fate(await call("echo")) };
   assert.equal(asked("tools/call").length, ran.length + Object.values(invoked).filter((v) => v === "ran").length);
   const management = {
@@ -224,12 +224,14 @@ test("the two modes differ in nine ways, for each of four callers", async (t) =>
 
 test("an empty projection is classed in the log and the metric, and never to the client", async (t) => {
   const spec = frontDoor(["*"], { tenants: { globex: { deny: ["*"] } } });
-  const front = await startAggregator(t, { spec, members: {} });
-  const list = async (principal) => (await clientAs(front.url, principal).send(...stateless(rpc("tools/list")))).text;
-  const logged = () => front.diagnostics.filter(({ msg }) => msg === "empty_projection").map(({ reason }) => reason);
+  const aggregator = await startAggregator(t, { spec, members: {} });
+  const list = async (principal) =>
+    (await clientAs(aggregator.url, principal).send(...stateless(rpc("tools/list")))).text;
+  const logged = () =>
+    aggregator.diagnostics.filter(({ msg }) => msg === "empty_projection").map(({ reason }) => reason);
 
   const undiscovered = await list("dba");
-  await front.join("files");
+  await aggregator.join("files");
   assert.equal(await list("lone"), undiscovered);
   assert.equal(await list("guest"), undiscovered);
   assert.match(await list("dba"), /read_file/);
@@ -238,11 +240,11 @@ test("an empty projection is classed in the log and the metric, and never to the
   assert.deepEqual(logged(), reasons);
   for (const reason of reasons) {
     const series = `mcp_hangar_empty_projection_total{mcp_server="door.team-a",reason="${reason}"} 1`;
-    assert.ok((await front.metricsText()).includes(series), series);
+    assert.ok((await aggregator.metricsText()).includes(series), series);
     assert.ok(!undiscovered.includes(reason));
   }
 
-  const found = await ownAnswer(clientAs(front.url, "guest"), "hangar_find", { query: "read" });
+  const found = await ownAnswer(clientAs(aggregator.url, "guest"), "hangar_find", { query: "read" });
   assert.deepEqual(found, { total: 0, matches: [] });
   assert.deepEqual(logged(), [...reasons, "filtered"]);
 });

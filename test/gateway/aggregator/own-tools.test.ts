@@ -19,8 +19,8 @@ test("with 2,000 tools behind it, a flat: [] list is under 10 KB and a search gi
     ["crm", "wiki", "mail", "shop"].map((name) => [name, { mock: { tools: filler(name) } }]),
   );
   members.shop.mock.tools[250] = needle;
-  const front = await startAggregator(t, { spec: frontDoor(), members });
-  const admin = clientAs(front.url, "ci");
+  const aggregator = await startAggregator(t, { spec: frontDoor(), members });
+  const admin = clientAs(aggregator.url, "ci");
 
   const listed = await admin.send(...stateless(rpc("tools/list")));
   assert.equal(listed.message.result.tools.length, 10);
@@ -37,14 +37,14 @@ test("with 2,000 tools behind it, a flat: [] list is under 10 KB and a search gi
 
 test("a search splits names, forgives a slip, and covers only what the caller may call", async (t) => {
   const tools = ["read_file", "read_file_lines", "getHTTPStatus", "listGitHubIssues", "drop_table", "purge_table"];
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: frontDoor([], { tenants: { globex: { deny: ["files/drop_*", "pg/*"] } } }),
     members: {
       files: { mock: { tools }, spec: { toolAccess: { tenants: { globex: { deny: ["purge_*"] } } } } },
       pg: { mock: { tools: [{ name: "query", description: "Reads rows of a table." }] } },
     },
   });
-  const find = (who, args: object) => ownAnswer(clientAs(front.url, who), "hangar_find", args);
+  const find = (who, args: object) => ownAnswer(clientAs(aggregator.url, who), "hangar_find", args);
   const firsts = {
     read_file: "read_file",
     fileLines: "read_file_lines",
@@ -61,7 +61,7 @@ test("a search splits names, forgives a slip, and covers only what the caller ma
   for (const server of [null, "pg", "absent"])
     assert.deepEqual(await find("guest", { query: "table", server }), { total: 0, matches: [] });
 
-  const refused = await ownResult(clientAs(front.url, "dba"), "hangar_find", { query: "x".repeat(513) });
+  const refused = await ownResult(clientAs(aggregator.url, "dba"), "hangar_find", { query: "x".repeat(513) });
   assert.deepEqual([refused.isError, /query .* 512/.test(refused.content[0].text)], [true, true]);
 });
 
@@ -78,7 +78,7 @@ test("an index is kept for as long as the versions and the visible tools are the
 });
 
 test("no management tool shows an admin a server, group or tool that it cannot call", async (t) => {
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: frontDoor([], { tenants: { acme: { deny: ["vault/*", "files/write_file"] } } }),
     members: {
       files: { mock: { tools: ["echo", "write_file"] } },
@@ -93,9 +93,9 @@ test("no management tool shows an admin a server, group or tool that it cannot c
     entry("vault", "echo"),
     entry("payroll", "echo"),
   ];
-  assert.equal((await ownAnswer(clientAs(front.url, "guest"), "hangar_call", { calls })).succeeded, 4);
+  assert.equal((await ownAnswer(clientAs(aggregator.url, "guest"), "hangar_call", { calls })).succeeded, 4);
 
-  const admin = clientAs(front.url, "ci");
+  const admin = clientAs(aggregator.url, "ci");
   const [id, state] = ["files.team-a", "ready"];
   const summary = { mcp_server: id, state, alive: true, tools_count: 1 };
   const answers: [string, object, object][] = [
@@ -152,20 +152,20 @@ test("no management tool shows an admin a server, group or tool that it cannot c
 });
 
 test("a server that is down is shown with auth off, and not to a caller that it never served", async (t) => {
-  const front = await startAggregator(t, { members: { files: {}, dead: {} } });
-  await front.members.dead.stopListening();
+  const aggregator = await startAggregator(t, { members: { files: {}, dead: {} } });
+  await aggregator.members.dead.stopListening();
   const states = async (client) => (await ownAnswer(client, "hangar_list")).mcp_servers.map(({ state }) => state);
-  assert.deepEqual(await states(front.client), ["ready", "degraded"]);
-  assert.equal((await ownAnswer(front.client, "hangar_health")).status, "degraded");
-  assert.deepEqual((await ownAnswer(front.client, "hangar_warm", { mcp_servers: "files, dead" })).failed, [
+  assert.deepEqual(await states(aggregator.client), ["ready", "degraded"]);
+  assert.equal((await ownAnswer(aggregator.client, "hangar_health")).status, "degraded");
+  assert.deepEqual((await ownAnswer(aggregator.client, "hangar_warm", { mcp_servers: "files, dead" })).failed, [
     { id: "dead.team-a", error: "it did not answer" },
   ]);
-  await front.respecify(frontDoor());
-  assert.deepEqual(await states(clientAs(front.url, "ci")), ["ready"]);
+  await aggregator.respecify(frontDoor());
+  assert.deepEqual(await states(clientAs(aggregator.url, "ci")), ["ready"]);
 });
 
 for (const [version, connect] of Object.entries(OFFICIAL_CLIENTS)) {
-  test(`the official ${version} client takes the gateway's own tools and their answers`, async (t) => {
+  test(`the official ${version} client takes the MCPGateway's own tools and their answers`, async (t) => {
     const client = await connect(t, (await startAggregator(t, { members: { files: {} } })).url);
     assert.ok((await client.toolNames()).includes("hangar_call"));
     const { mcp_server, tools } = (await client.call("hangar_tools", { mcp_server: "files" })).structuredContent;

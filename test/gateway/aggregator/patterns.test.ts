@@ -10,15 +10,18 @@ const PATTERNS = ["*/read_*", "*.data/*"];
 const MEANT = ["read_a/b", "read_x"];
 
 test("a star does not cross from a pattern's server to its tool, except to deny", async (t) => {
-  const front = await startAggregator(t, { spec: frontDoor(PATTERNS), members: { evil: { mock: { tools: TOOLS } } } });
-  const client = clientAs(front.url, "ci");
+  const aggregator = await startAggregator(t, {
+    spec: frontDoor(PATTERNS),
+    members: { evil: { mock: { tools: TOOLS } } },
+  });
+  const client = clientAs(aggregator.url, "ci");
   const listed = async () => {
     const { tools } = (await client.send(...stateless(rpc("tools/list")))).message.result;
     return tools.flatMap(({ name }) => (name.startsWith("hangar_") ? [] : name)).sort();
   };
   assert.deepEqual(await listed(), ["read_a_b", "read_x"]);
   assert.deepEqual(
-    front.view().stored!.snapshot.front!.flatOwners.map(([name]) => name),
+    aggregator.view().stored!.snapshot.front!.flatOwners.map(([name]) => name),
     ["read_a_b", "read_x"],
   );
 
@@ -30,10 +33,10 @@ test("a star does not cross from a pattern's server to its tool, except to deny"
     [{ allow: ["*.data/*", "evil/*/wipe"] }, ["x.data/wipe"]],
     [{ deny: ["*/read_*"] }, ["x.data/wipe"]],
   ] as const) {
-    await front.respecify(frontDoor(["*"], access));
-    const before = front.members.evil.server.toolCalls.length;
+    await aggregator.respecify(frontDoor(["*"], access));
+    const before = aggregator.members.evil.server.toolCalls.length;
     await ownResult(client, "hangar_call", { calls: TOOLS.map((tool) => entry("evil", tool)) });
-    const ran = front.members.evil.server.toolCalls.slice(before).map(({ name }) => name);
+    const ran = aggregator.members.evil.server.toolCalls.slice(before).map(({ name }) => name);
     assert.deepEqual(ran.sort(), wanted, JSON.stringify(access));
     assert.equal((await listed()).length, wanted.length);
   }

@@ -12,7 +12,7 @@ const frontDoor = (toolAccess = {}) => ({
   toolProjection: { flat: ["*"] },
 });
 
-test("a gateway with no auth brings no anonymous call to a server that demands a caller", async (t) => {
+test("an MCPGateway with no auth brings no anonymous call to a server that demands a caller", async (t) => {
   const { client, members } = await startAggregator(t, {
     members: { files: { spec: { auth: { apiKeys: KEYED_AUTH.apiKeys } } } },
   });
@@ -24,7 +24,7 @@ test("a gateway with no auth brings no anonymous call to a server that demands a
   assert.equal(members.files.verdicts()[0].rule.field, "auth.allowAnonymous");
 });
 
-test("arguments cross the hop byte for byte, and long numbers in a result keep their digits", async (t) => {
+test("arguments cross the link to a server's sidecar byte for byte, and long numbers in a result keep their digits", async (t) => {
   const script = ({ message }, response) =>
     message?.method === "tools/call" &&
     !!response
@@ -66,7 +66,7 @@ test("only the caller who was asked can answer a parked call, which is not dispa
   };
   const { url, members } = await startAggregator(t, {
     spec: frontDoor(),
-    members: { files: { mock: { era: "session", sessions: true, script } } },
+    members: { files: { mock: { protocol: "session", sessions: true, script } } },
   });
   const callAs = async (who, params = {}) => {
     const [message, options]: any = stateless(rpc("tools/call", { name: "echo", ...params }));
@@ -84,14 +84,14 @@ test("only the caller who was asked can answer a parked call, which is not dispa
 test("a server that has lost its session is greeted again, and ending the client's session ends it", async (t) => {
   const { url, members } = await startAggregator(t, {
     spec: frontDoor(),
-    members: { files: { mock: { era: "session", sessions: true } } },
+    members: { files: { mock: { protocol: "session", sessions: true } } },
   });
   const { server } = members.files;
   const session = await clientAs(url, "ci").session();
   await session.send(toolCall("echo"));
   server.sessions.clear();
   await until(async () => (await session.send(toolCall("echo"))).message.result);
-  // The gateway's own listing has a session for a moment.
+  // The sidecar's own listing has a session for a moment.
   await eventually(() => assert.equal(server.sessions.size, 1));
   await session.send("", { verb: "DELETE" });
   await until(() => server.sessions.size === 0);

@@ -14,7 +14,7 @@ const REFUSAL = { error: { code: -32002, message: "Resource not found" } };
 /** Room for a request that should not be sent to arrive. */
 const SETTLING_MS = 300;
 
-/** A session-era server that answers its nth subscription or unsubscription when told to. */
+/** A server with sessions that answers its nth subscription or unsubscription when told to. */
 async function scene(t) {
   const seen: string[] = [];
   const replies: ((body: object) => void)[] = [];
@@ -23,16 +23,16 @@ async function scene(t) {
     seen.push(message.method.replace("resources/", ""));
     return replies.push((body) => sendJson(response, { jsonrpc: "2.0", id: message.id, ...body })) > 0;
   };
-  const mock = { era: "session", sessions: true, script } as const;
-  const front = await startAggregator(t, { spec: DOOR, members: { files: { mock } } });
-  const session = await new RawClient(front.url, KEYED).session();
+  const mock = { protocol: "session", sessions: true, script } as const;
+  const aggregator = await startAggregator(t, { spec: DOOR, members: { files: { mock } } });
+  const session = await new RawClient(aggregator.url, KEYED).session();
   const reached = (nth: number) => until(() => replies[nth - 1]);
   const send = async (method: string, id: number) => {
     const { result, error } = (await session.send(rpc(method, RESOURCE, id))).message ?? {};
     return result ? { result } : { error };
   };
   return {
-    front,
+    aggregator,
     session,
     seen,
     reached,
@@ -98,14 +98,14 @@ test("a repeated subscription outlives the cancellation of the first", async (t)
 });
 
 test("each repeat of a subscription has its own verdict, under the rules then in force", async (t) => {
-  const { front, seen, answer, subscribe } = await scene(t);
+  const { aggregator, seen, answer, subscribe } = await scene(t);
   for (const nth of [1, 2]) await Promise.all([subscribe(nth), answer(nth, GRANT)]);
-  const [server] = front.world.servers;
+  const [server] = aggregator.world.servers;
   const spec = { ...server.spec, resourceAccess: { deny: ["test://*"] } };
-  await front.change({ servers: [{ ...server, spec, metadata: { ...server.metadata, generation: 99 } }] });
+  await aggregator.change({ servers: [{ ...server, spec, metadata: { ...server.metadata, generation: 99 } }] });
   assert.ok((await subscribe(3)).error);
   assert.deepEqual(
-    front.members.files.verdicts().map(({ outcome }) => outcome),
+    aggregator.members.files.verdicts().map(({ outcome }) => outcome),
     ["allow", "allow", "deny"],
   );
   assert.deepEqual(seen, ["subscribe", "subscribe"]);

@@ -6,11 +6,11 @@ import { guardedMock } from "../../support/gateway.ts";
 import { toolCall } from "../../support/raw-client.ts";
 
 test("a reader of the log finds no arguments, by hashing a guess or by sending it as another caller", async (t) => {
-  const { gateway } = await guardedMock(t, { spec: { auth: KEYED_AUTH } });
+  const { sidecar } = await guardedMock(t, { spec: { auth: KEYED_AUTH } });
   for (const principal of ["ci", "ci", "dba", "guest", undefined] as const)
-    await clientAs(gateway.url, principal).send(toolCall("echo", { pin: "1234" }));
-  assert.ok(!gateway.logText().includes(sha256('{"pin":"1234"}')), "the plain hash is in the log");
-  const hashes = gateway.verdicts().map(({ arguments_hash: hash }) => hash);
+    await clientAs(sidecar.url, principal).send(toolCall("echo", { pin: "1234" }));
+  assert.ok(!sidecar.logText().includes(sha256('{"pin":"1234"}')), "the plain hash is in the log");
+  const hashes = sidecar.verdicts().map(({ arguments_hash: hash }) => hash);
   assert.deepEqual(
     hashes.map((hash) => hashes.indexOf(hash)),
     [0, 0, 2, 3, 4],
@@ -18,12 +18,12 @@ test("a reader of the log finds no arguments, by hashing a guess or by sending i
 });
 
 test("a verdict says that there were no arguments, which its hash cannot show", async (t) => {
-  const { gateway, client } = await guardedMock(t);
+  const { sidecar, client } = await guardedMock(t);
   const laterRound = toolCall("echo", {});
   Object.assign(laterRound.params, { inputResponses: { name: { action: "decline" } } });
   for (const body of [toolCall("echo", {}), laterRound, toolCall("echo", { a: 1 })]) await client.send(body);
   assert.deepEqual(
-    gateway.verdicts().map(({ arguments_empty: isEmpty }) => isEmpty),
+    sidecar.verdicts().map(({ arguments_empty: isEmpty }) => isEmpty),
     [true, true, undefined],
   );
 });

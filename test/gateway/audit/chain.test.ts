@@ -54,35 +54,35 @@ test("a pod gets no checkpoint of another's chain or of a past already signed, a
 });
 
 test("the rules in force are written again as the log grows", async (t) => {
-  const { gateway, client } = await guardedMock(t, { spec: { audit: { arguments: "Redacted" } } });
+  const { sidecar, client } = await guardedMock(t, { spec: { audit: { arguments: "Redacted" } } });
   for (let round = 0; round < 50; round++)
     await Promise.all(
       Array.from({ length: 10 }, () => client.send(toolCall("delete_file", { text: "x".repeat(8000) }))),
     );
   const [rules, snapshot] = await until(
     () => {
-      const repeated = gateway.records().filter((record) => record.repeated);
+      const repeated = sidecar.records().filter((record) => record.repeated);
       return repeated.length >= 2 && repeated;
     },
     { intervalMs: 500 },
   );
-  const [verdict] = gateway.verdicts();
+  const [verdict] = sidecar.verdicts();
   assert.equal(`sha256:${sha256(canonicalJson(rules.rule_set))}`, verdict.policy_id);
   assert.deepEqual([snapshot.event_type, snapshot.snapshot_id], ["SnapshotApplied", verdict.snapshot_id]);
 });
 
 test("a verdict keeps a redacted copy of the arguments only where the server asks for it", async (t) => {
-  const { gateway, client } = await guardedMock(t);
+  const { sidecar, client } = await guardedMock(t);
   const call = toolCall("echo", { path: "/a", auth: { password: "hunter2" } });
   await client.send(call);
-  gateway.apply({ spec: { audit: { arguments: "Redacted" } } });
+  sidecar.apply({ spec: { audit: { arguments: "Redacted" } } });
   await client.send(call);
-  const [hashed, kept] = gateway.verdicts();
+  const [hashed, kept] = sidecar.verdicts();
   assert.equal(hashed.arguments_redacted, undefined);
   assert.equal(kept.arguments_redacted, '{"auth":"[REDACTED]","path":"/a"}');
   assert.deepEqual(kept.arguments_concealed, [{ path: "/auth", why: "sensitive key", length: 22 }]);
   assert.equal(kept.arguments_hash, hashed.arguments_hash);
-  for (const line of gateway.lines()) assert.equal(line, canonicalJson(JSON.parse(line)));
+  for (const line of sidecar.lines()) assert.equal(line, canonicalJson(JSON.parse(line)));
 });
 
 test("a log that was cut off in the middle of a line is continued on a new one", async (t) => {

@@ -17,14 +17,14 @@ function untilItWouldBlock(step: () => void) {
   }, /EAGAIN/);
 }
 
-/** A gateway whose log is a pipe that is full, as when a log collector stalls. */
+/** A sidecar whose log is a pipe that is full, as when a log collector stalls. */
 async function withStalledLog(t) {
   const path = join(scratchDirectory(t), "pipe");
   execFileSync("mkfifo", [path]);
   const fd = openSync(path, constants.O_RDWR | constants.O_NONBLOCK);
   const parts = await guardedMock(t, { logFd: fd });
   t.after(() => closeSync(fd));
-  await until(() => parts.gateway.report().applied !== undefined);
+  await until(() => parts.sidecar.report().applied !== undefined);
   untilItWouldBlock(() => writeSync(fd, "\n".repeat(512)));
 
   let text = "";
@@ -37,10 +37,10 @@ async function withStalledLog(t) {
 }
 
 test("a call waits until its verdict has been written", async (t) => {
-  const { gateway, server, client, drain } = await withStalledLog(t);
+  const { sidecar, server, client, drain } = await withStalledLog(t);
   const call = client.send(toolCall("echo"));
   const denied = client.send(toolCall("delete_file"));
-  await until(() => gateway.diagnostics.some(({ msg }) => msg === "egress_policy_enforced"));
+  await until(() => sidecar.diagnostics.some(({ msg }) => msg === "egress_policy_enforced"));
   await client.send(rpc("ping"));
   assert.deepEqual(server.toolCalls, []);
 
@@ -49,12 +49,12 @@ test("a call waits until its verdict has been written", async (t) => {
 });
 
 test("a log that stalls refuses calls and goes unready, then recovers with no gap", { timeout: 60_000 }, async (t) => {
-  const { gateway, server, client, drain } = await withStalledLog(t);
+  const { sidecar, server, client, drain } = await withStalledLog(t);
   assert.equal((await client.send(toolCall("echo"))).status, 503);
   assert.equal((await client.send(toolCall("echo"))).status, 503);
-  assert.match(gateway.inner.unready(), /verdict log/);
+  assert.match(sidecar.inner.unready(), /verdict log/);
 
-  await until(() => drain() && gateway.inner.unready() === undefined);
+  await until(() => drain() && sidecar.inner.unready() === undefined);
   assert.deepEqual(server.toolCalls, []);
   assert.equal((await client.send(toolCall("echo"))).status, 200);
   await eventually(() =>
@@ -74,7 +74,7 @@ test("a log that stalls refuses calls and goes unready, then recovers with no ga
 
 test("a log that cannot be written refuses every call", async (t) => {
   const logFd = openSync(devNull, "r");
-  const { gateway, server, client } = await guardedMock(t, { logFd });
+  const { sidecar, server, client } = await guardedMock(t, { logFd });
   t.after(() => closeSync(logFd));
   for (const request of [toolCall("echo"), rpc("resources/read", { uri: "test://a" })]) {
     const { status, message } = await client.send(request);
@@ -82,8 +82,8 @@ test("a log that cannot be written refuses every call", async (t) => {
     assert.match(message.error.message, /verdict log cannot be written/);
   }
   assert.deepEqual(server.relayed, []);
-  assert.match(gateway.inner.unready(), /EBADF/);
-  assert.match(await gateway.metricsText(), /tool_calls_refused_total\{.*gate="log"\} 2/);
+  assert.match(sidecar.inner.unready(), /EBADF/);
+  assert.match(await sidecar.metricsText(), /tool_calls_refused_total\{.*gate="log"\} 2/);
 });
 
 test("a sidecar whose log is not read goes on answering, and dispatches nothing unrecorded", async (t) => {

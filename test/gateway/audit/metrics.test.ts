@@ -10,12 +10,12 @@ const seriesIn = (text: string) => text.match(/^mcp_hangar_\S+/gm);
 
 test("calls are counted under MCP Hangar's names, and refusals under their policy_id", async (t) => {
   const policies = [policy("draft", { mode: "Audit", tools: { allow: ["echo"] } }), GUARD];
-  const { gateway, client } = await guardedMock(t, { policies });
-  await until(() => gateway.report().upstream.state === "up");
+  const { sidecar, client } = await guardedMock(t, { policies });
+  await until(() => sidecar.report().upstream.state === "up");
   for (const body of [toolCall("echo"), toolCall("echo"), toolCall("delete_file"), "[]"]) await client.send(body);
 
   const [draft, guard] = versionedSnapshotOf({ policies }, 1).snapshot.policies.map(({ policyId }) => policyId);
-  const lines = (await gateway.metricsText()).replaceAll(/^mcp_hangar_|mcp_server="files.team-a",?/gm, "").split("\n");
+  const lines = (await sidecar.metricsText()).replaceAll(/^mcp_hangar_|mcp_server="files.team-a",?/gm, "").split("\n");
   for (const expected of [
     'tool_calls_total{tool="echo",status="success"} 2',
     'tool_call_duration_seconds_count{tool="echo"} 2',
@@ -31,33 +31,33 @@ test("calls are counted under MCP Hangar's names, and refusals under their polic
 test("a caller cannot create series by inventing names", async (t) => {
   // With no listing to show that a tool is absent, its call is dispatched.
   const onOwnListing = (_request, response) => Boolean(response.writeHead(500).end());
-  const { gateway, client } = await guardedMock(t, { mock: { onOwnListing } });
+  const { sidecar, client } = await guardedMock(t, { mock: { onOwnListing } });
   const invent = (word) =>
     Promise.all([toolCall(`read_${word}`), toolCall(`delete_${word}`), rpc(word)].map((body) => client.send(body)));
   await invent("first");
-  const series = seriesIn(await gateway.metricsText());
+  const series = seriesIn(await sidecar.metricsText());
   for (let n = 0; n < 30; n++) await invent(`invented${n}`);
-  assert.deepEqual(seriesIn(await gateway.metricsText()), series);
-  assert.match(await gateway.metricsText(), /tool_calls_total\{.*tool="\(other\)",status="error"\} 31/);
+  assert.deepEqual(seriesIn(await sidecar.metricsText()), series);
+  assert.match(await sidecar.metricsText(), /tool_calls_total\{.*tool="\(other\)",status="error"\} 31/);
 });
 
 test("refusals are reported in a few valid batches that lose no count, each until it is received", async (t) => {
-  const { gateway, client } = await guardedMock(t);
+  const { sidecar, client } = await guardedMock(t);
   await Promise.all(
     Array.from({ length: 300 }, (_, n) => client.send(toolCall(`delete_${n % 200}`.padEnd(512, "\0")))),
   );
-  await until(() => gateway.report().refusals !== undefined);
+  await until(() => sidecar.report().refusals !== undefined);
   const counts = new Map();
   await until(() => {
     let report;
-    gateway.inner.connect((sent) => (report = sent));
+    sidecar.inner.connect((sent) => (report = sent));
     assert.ok(isReport(report));
     const { batch, tallies } = report.refusals;
     counts.set(
       batch,
       tallies.reduce((sum, { count }) => sum + count, 0),
     );
-    gateway.inner.receive({ type: "received", batch });
+    sidecar.inner.receive({ type: "received", batch });
     return counts.values().reduce((sum, count) => sum + count) === 300;
   });
   assert.ok(counts.size <= 2, `${counts.size} batches`);

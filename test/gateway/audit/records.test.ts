@@ -14,10 +14,10 @@ const sha256 = (text) => createHash("sha256").update(text).digest("hex");
 const DRAFT = policy("draft", { mode: "Audit" });
 
 test("a denial's record has the documented form, and a warning gives its reason", async (t) => {
-  const { gateway, client } = await guardedMock(t);
+  const { sidecar, client } = await guardedMock(t);
   await client.send(toolCall("delete_file", { path: "/é", force: true }));
   const { snapshotId, snapshot } = versionedSnapshotOf({}, 1);
-  const [{ event_id, occurred_at, produced_by, correlation_id, prev, ...record }] = gateway.verdicts();
+  const [{ event_id, occurred_at, produced_by, correlation_id, prev, ...record }] = sidecar.verdicts();
   assert.deepEqual(record, {
     schema_version: 2,
     event_type: "EgressPolicyEnforced",
@@ -42,12 +42,12 @@ test("a denial's record has the documented form, and a warning gives its reason"
   assert.match(produced_by, /^test-pod\/[\da-f-]{36}$/);
   assert.match([event_id, correlation_id, prev].join(" "), /^[\da-f-]{36} [\da-f-]{36} [\da-f]{64}$/);
 
-  const warning = gateway.diagnostics.find(({ msg }) => msg === "egress_policy_enforced");
+  const warning = sidecar.diagnostics.find(({ msg }) => msg === "egress_policy_enforced");
   assert.deepEqual([warning.level, warning.reason, warning.correlation_id], [40, record.reasons[0], correlation_id]);
 });
 
 test("under load each call has one verdict, each line is its RFC 8785 form, and the chain holds", async (t) => {
-  const { gateway, client } = await guardedMock(t, { policies: [GUARD, DRAFT] });
+  const { sidecar, client } = await guardedMock(t, { policies: [GUARD, DRAFT] });
   const bodies = [
     toolCall("echo"),
     toolCall("read_file"),
@@ -57,13 +57,13 @@ test("under load each call has one verdict, each line is its RFC 8785 form, and 
   ];
   const sending = Array.from({ length: 20 }, () => bodies.map((body) => client.send(body))).flat();
   await Promise.race(sending);
-  gateway.apply({ policies: [GUARD] });
+  sidecar.apply({ policies: [GUARD] });
   await Promise.all(sending);
-  await until(() => gateway.records().filter(({ duration_ms }) => duration_ms !== undefined).length === 40);
+  await until(() => sidecar.records().filter(({ duration_ms }) => duration_ms !== undefined).length === 40);
 
-  assert.equal(new Set(gateway.verdicts().map(({ correlation_id }) => correlation_id)).size, 100);
-  assert.equal(gateway.verdicts().length, 100);
-  const lines = gateway.lines();
+  assert.equal(new Set(sidecar.verdicts().map(({ correlation_id }) => correlation_id)).size, 100);
+  assert.equal(sidecar.verdicts().length, 100);
+  const lines = sidecar.lines();
   for (const [index, line] of lines.entries()) {
     const record = JSON.parse(line);
     assert.equal(line, canonicalize(record));
@@ -72,11 +72,11 @@ test("under load each call has one verdict, each line is its RFC 8785 form, and 
 });
 
 test("the log alone gives the rules behind a verdict's ids", async (t) => {
-  const { gateway, client } = await guardedMock(t);
-  gateway.apply({ policies: [GUARD, DRAFT] });
+  const { sidecar, client } = await guardedMock(t);
+  sidecar.apply({ policies: [GUARD, DRAFT] });
   await client.send(toolCall("delete_file"));
-  const [verdict] = gateway.verdicts();
-  const find = (type, field, id) => gateway.records().find((one) => one.event_type === type && one[field] === id);
+  const [verdict] = sidecar.verdicts();
+  const find = (type, field, id) => sidecar.records().find((one) => one.event_type === type && one[field] === id);
   const ruleSetOf = (id) => find("EgressPolicySet", "policy_id", id).rule_set;
   assert.equal(`sha256:${sha256(canonicalize(ruleSetOf(verdict.policy_id)))}`, verdict.policy_id);
 
@@ -86,12 +86,12 @@ test("the log alone gives the rules behind a verdict's ids", async (t) => {
 });
 
 test("only a change of a policy's rules sets it again, and its removal clears it", async (t) => {
-  const { gateway } = await guardedMock(t);
-  gateway.apply({ policies: [GUARD, DRAFT] });
-  gateway.apply({ policies: [policy("draft")] });
-  await until(() => gateway.report().applied?.revision === 3);
+  const { sidecar } = await guardedMock(t);
+  sidecar.apply({ policies: [GUARD, DRAFT] });
+  sidecar.apply({ policies: [policy("draft")] });
+  await until(() => sidecar.report().applied?.revision === 3);
   assert.deepEqual(
-    gateway.records().map(({ event_type, source, revision }) => `${event_type} ${source?.split("/")[2] ?? revision}`),
+    sidecar.records().map(({ event_type, source, revision }) => `${event_type} ${source?.split("/")[2] ?? revision}`),
     [
       "EgressPolicySet guard",
       "SnapshotApplied 1",
@@ -105,10 +105,10 @@ test("only a change of a policy's rules sets it again, and its removal clears it
 });
 
 test("calls that differ only past a double's precision have different hashes", async (t) => {
-  const { gateway, client } = await guardedMock(t);
+  const { sidecar, client } = await guardedMock(t);
   for (const account of ["9007199254740992", "9007199254740993"]) {
     await client.send(JSON.stringify(toolCall("echo", { account: "N" })).replace('"N"', account));
-    assert.equal(gateway.verdicts().at(-1).arguments_hash, argumentsHashOf(`{"account":${account}}`));
+    assert.equal(sidecar.verdicts().at(-1).arguments_hash, argumentsHashOf(`{"account":${account}}`));
   }
 });
 
@@ -120,7 +120,7 @@ test("no record, diagnostic, metric or report holds an argument or a credential"
       return sendJson(response, { jsonrpc: "2.0", id, error: { code: 1, message: PRIVATE } });
     return params.name === "read_garbage" && Boolean(response.end(`{${PRIVATE}`));
   };
-  const { gateway, client } = await guardedMock(t, { policies: [GUARD, DRAFT], mock: { script } });
+  const { sidecar, client } = await guardedMock(t, { policies: [GUARD, DRAFT], mock: { script } });
   const args = { [PRIVATE]: PRIVATE };
   for (const body of [
     ...["echo", "delete_file", "read_error", "read_garbage"].map((tool) => toolCall(tool, args, PRIVATE)),
@@ -134,32 +134,32 @@ test("no record, diagnostic, metric or report holds an argument or a credential"
     await client.send(body, { headers: { authorization: `Basic ${PRIVATE}` } });
   }
   await client.send(...stateless(toolCall("echo"), { "mcp-name": PRIVATE }));
-  await until(() => gateway.report().refusals !== undefined);
+  await until(() => sidecar.report().refusals !== undefined);
 
-  assert.equal(gateway.verdicts().length, 11);
+  assert.equal(sidecar.verdicts().length, 11);
   const written = [
-    gateway.logText(),
-    await gateway.metricsText(),
-    JSON.stringify([gateway.diagnostics, gateway.reports]),
+    sidecar.logText(),
+    await sidecar.metricsText(),
+    JSON.stringify([sidecar.diagnostics, sidecar.reports]),
   ];
   for (const text of written) assert.doesNotMatch(text, new RegExp(`${PRIVATE}|${secret}`));
 });
 
 test("a credential given as a tool's name is written nowhere, whatever the verdict", async (t) => {
   const secrets = Object.values(FAKE_SECRETS);
-  const { gateway, server, client } = await guardedMock(t, {
+  const { sidecar, server, client } = await guardedMock(t, {
     policies: [policy("p", { tools: { allow: ["read_*"] } }), DRAFT],
     mock: { tools: secrets.map((secret) => `read_${secret}`) },
   });
   for (const secret of secrets) for (const name of [secret, `read_${secret}`]) await client.send(toolCall(name));
-  await until(() => gateway.report().refusals !== undefined);
+  await until(() => sidecar.report().refusals !== undefined);
 
   assert.deepEqual(
-    gateway.outcomes(),
+    sidecar.outcomes(),
     secrets.flatMap(() => ["deny (withheld)", "allow (withheld)"]),
   );
   assert.equal(server.toolCalls.length, secrets.length);
   const written =
-    gateway.logText() + (await gateway.metricsText()) + JSON.stringify([gateway.diagnostics, gateway.reports]);
+    sidecar.logText() + (await sidecar.metricsText()) + JSON.stringify([sidecar.diagnostics, sidecar.reports]);
   for (const secret of secrets) assert.ok(!written.includes(secret), secret);
 });

@@ -5,7 +5,7 @@ import { type Assertion, assertionHeader, assertionKeyFrom } from "../../../lib/
 import type { Caller } from "../../../policy/call.ts";
 import { judge } from "../../../policy/judge.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { FRONT, type AggregatorOptions, startAggregator } from "../../support/aggregator.ts";
+import { MCP_GATEWAY, type AggregatorOptions, startAggregator } from "../../support/aggregator.ts";
 import { guardrail, server, snapshotOf } from "../../support/manifests.ts";
 import { RawClient, type Reply, toolCall } from "../../support/raw-client.ts";
 import { until } from "../../support/wait.ts";
@@ -16,11 +16,11 @@ const gatewayOnly = (mode = "Enforce") =>
   guardrail("through-the-door", { mode, defaultAction: "Allow", require: { gatewayOnly: true } });
 
 async function scene(t: TestContext, spec: object = {}, options: Partial<AggregatorOptions> = {}) {
-  const front = await startAggregator(t, { ...options, members: { files: { spec, mock: { sessions: true } } } });
-  const { files } = front.members;
-  const header = (claims: Partial<Assertion> = {}, key = front.key) =>
+  const aggregator = await startAggregator(t, { ...options, members: { files: { spec, mock: { sessions: true } } } });
+  const { files } = aggregator.members;
+  const header = (claims: Partial<Assertion> = {}, key = aggregator.key) =>
     assertionHeader(
-      { gatewayUid: FRONT.uid, serverUid: server().metadata.uid, caller: CALLER, ...claims },
+      { gatewayUid: MCP_GATEWAY.uid, serverUid: server().metadata.uid, caller: CALLER, ...claims },
       assertionKeyFrom(key),
     );
   const sending = (authorization: string) => new RawClient(files.url, { authorization });
@@ -36,7 +36,7 @@ async function scene(t: TestContext, spec: object = {}, options: Partial<Aggrega
     assert.equal(files.server.toolCalls.length, before);
     return reply;
   };
-  return { front, files, header, sending, isServed, isRefused };
+  return { aggregator, files, header, sending, isServed, isRefused };
 }
 
 /** Runs `act` with the clock moved. */
@@ -56,20 +56,20 @@ function isEnded(stream: Reply) {
   return () => hasEnded;
 }
 
-test("an assertion brings its caller, gateway and correlation id to the server's verdict", async (t) => {
+test("an assertion brings its caller, MCPGateway and correlation id to the server's verdict", async (t) => {
   const toolAccess = { grants: [{ subjects: ["group:dba"], allow: ["echo"] }] };
   const { files, header, sending, isServed } = await scene(t, { toolAccess });
   const correlationId = crypto.randomUUID();
   await isServed(sending(header({ correlationId })));
   const record = await until(() => files.verdicts().find(({ tool }) => tool === "echo"));
   assert.equal(record.correlation_id, correlationId);
-  for (const part of [FRONT.id, "ana", "acme"]) assert.ok(JSON.stringify(record).includes(`"${part}"`), part);
+  for (const part of [MCP_GATEWAY.id, "ana", "acme"]) assert.ok(JSON.stringify(record).includes(`"${part}"`), part);
 
   await (await sending(header({ caller: { ...CALLER, groups: [] } })).session()).send(toolCall("echo"));
   assert.equal(files.server.toolCalls.length, 1);
 });
 
-test("an assertion for another server, from another gateway, expired or altered gets 401", async (t) => {
+test("an assertion for another server, from another MCPGateway, expired or altered gets 401", async (t) => {
   const { files, header, sending, isRefused } = await scene(t, { auth: KEYED_AUTH });
   const signature = header().split(".")[1];
   const promoted = header({ caller: { ...CALLER, id: "root" } }).split(".")[0];
@@ -90,38 +90,38 @@ test("an assertion for another server, from another gateway, expired or altered 
   assert.deepEqual(files.server.relayed, []);
 });
 
-test("the two gateways' clocks may be a little apart", async (t) => {
+test("the MCPGateway's and the sidecar's clocks may be a little apart", async (t) => {
   const { header, sending, isServed } = await scene(t);
   for (const seconds of [-70, 30]) await isServed(sending(await shifted(t, seconds, header)));
 });
 
-test("a stream outlasts its assertion, and ends when the gateway leaves", async (t) => {
-  const { front, header, sending, isServed, isRefused } = await scene(t);
+test("a stream outlasts its assertion, and ends when the MCPGateway leaves", async (t) => {
+  const { aggregator, header, sending, isServed, isRefused } = await scene(t);
   const stream = await (await sending(header()).session()).open(undefined, { verb: "GET" });
   assert.equal(stream.status, 200);
   const hasEnded = isEnded(stream);
   await shifted(t, 3600, async () => {
-    await front.change({ clusterPolicies: [gatewayOnly()] });
+    await aggregator.change({ clusterPolicies: [gatewayOnly()] });
     await isServed(sending(header()));
   });
   assert.equal(hasEnded(), false);
 
-  await front.respecify({ allowedServers: { namespaceSelector: { matchLabels: { shared: "yes" } } } });
+  await aggregator.respecify({ allowedServers: { namespaceSelector: { matchLabels: { shared: "yes" } } } });
   await until(hasEnded);
   await isRefused(sending(header()), 401, /not signed by/);
 });
 
-test("a server with gatewayRefs and no auth serves only its gateways, even when it has none", async (t) => {
-  const { front, files, isRefused } = await scene(t);
+test("a server with gatewayRefs and no auth serves only its MCPGateways, even when it has none", async (t) => {
+  const { aggregator, files, isRefused } = await scene(t);
   const reply = await isRefused(files.client, 403, /only through an MCPGateway.*gatewayRefs and no spec.auth/);
   assert.equal(reply.headers["www-authenticate"], undefined);
   await isRefused(clientAs(files.url, "ci"), 403, /only through an MCPGateway/);
-  await front.change({ gateways: [] });
+  await aggregator.change({ gateways: [] });
   await isRefused(files.client, 403, /only through an MCPGateway/);
   assert.deepEqual(files.server.relayed, []);
 });
 
-test("a server with gatewayRefs and auth takes either road, one at a time", async (t) => {
+test("a server with gatewayRefs and auth takes either route, one at a time", async (t) => {
   const { files, header, sending, isServed, isRefused } = await scene(t, { auth: AUTH });
   await isRefused(files.client, 401, /Bearer token/);
   const both = new RawClient(files.url, { ...clientAs(files.url, "ci").headers, authorization: header() });
@@ -131,24 +131,28 @@ test("a server with gatewayRefs and auth takes either road, one at a time", asyn
 });
 
 test("neither an MCPGateway nor a server that joined none accepts an assertion", async (t) => {
-  const { front, files, header, sending, isRefused } = await scene(t, { gatewayRefs: [] });
+  const { aggregator, files, header, sending, isRefused } = await scene(t, { gatewayRefs: [] });
   await isRefused(sending(header()), 401, /not signed by/);
-  await isRefused(new RawClient(front.url, { authorization: header({ serverUid: FRONT.uid }) }), 401, /not signed by/);
+  await isRefused(
+    new RawClient(aggregator.url, { authorization: header({ serverUid: MCP_GATEWAY.uid }) }),
+    401,
+    /not signed by/,
+  );
   assert.deepEqual(files.server.relayed, []);
 });
 
-test("gatewayOnly in Enforce closes the direct road, open streams included", async (t) => {
-  const { front, files, header, sending, isServed, isRefused } = await scene(t, { auth: AUTH });
+test("gatewayOnly in Enforce closes the direct route, open streams included", async (t) => {
+  const { aggregator, files, header, sending, isServed, isRefused } = await scene(t, { auth: AUTH });
   const direct = await clientAs(files.url, "ci").session();
   const stream = await direct.open(undefined, { verb: "GET" });
   assert.equal(stream.status, 200);
-  await front.change({ clusterPolicies: [gatewayOnly()] });
+  await aggregator.change({ clusterPolicies: [gatewayOnly()] });
   await until(isEnded(stream));
   await isRefused(direct, 403, /through-the-door' sets require.gatewayOnly/);
   await isServed(sending(header()));
 });
 
-test("gatewayOnly in Audit records the direct call alone, and no header or _meta passes for a gateway", async (t) => {
+test("gatewayOnly in Audit records the direct call alone, and no header or _meta passes for an MCPGateway", async (t) => {
   const { files, header, sending, isServed } = await scene(
     t,
     { auth: AUTH },
@@ -159,13 +163,13 @@ test("gatewayOnly in Audit records the direct call alone, and no header or _meta
   assert.deepEqual(findings(), []);
 
   const call: any = toolCall("echo");
-  call.params._meta = { via: { gateway: FRONT.id }, "mcp-hangar.io/gateway": FRONT.id };
-  await (await clientAs(files.url, "ci").session()).send(call, { headers: { via: FRONT.id } });
+  call.params._meta = { via: { gateway: MCP_GATEWAY.id }, "mcp-hangar.io/gateway": MCP_GATEWAY.id };
+  await (await clientAs(files.url, "ci").session()).send(call, { headers: { via: MCP_GATEWAY.id } });
   assert.equal(files.server.toolCalls.length, 2);
   await until(() => findings().length === 1);
 });
 
-test("gatewayOnly denies any call with no gateway, as one over stdio is", () => {
+test("gatewayOnly denies any call with no MCPGateway, as one over stdio is", () => {
   const snapshot = snapshotOf({ clusterPolicies: [gatewayOnly()] });
   const payload = { text: "{}", bytes: 2, rest: "" };
   for (const call of [
@@ -174,6 +178,6 @@ test("gatewayOnly denies any call with no gateway, as one over stdio is", () => 
   ]) {
     const { effect, rule } = judge(snapshot, call, { now: 0 }).verdict;
     assert.deepEqual([effect, rule.field], ["deny", "require.gatewayOnly"]);
-    assert.equal(judge(snapshot, { ...call, gateway: FRONT.id }, { now: 0 }).verdict.effect, "allow");
+    assert.equal(judge(snapshot, { ...call, gateway: MCP_GATEWAY.id }, { now: 0 }).verdict.effect, "allow");
   }
 });

@@ -28,7 +28,7 @@ test("a forged, foreign or expired token is refused with 401, recorded without i
     { issuer: other.keySet.issuer, audiences: ["mcp"], namePrefix: "other:" },
   ];
   const auth = { issuers, allowAnonymous: true };
-  const { client, server, gateway } = await withAuth(t, { auth }, { issuers: [signer.keySet, other.keySet] });
+  const { client, server, sidecar } = await withAuth(t, { auth }, { issuers: [signer.keySet, other.keySet] });
   const claims = { iss: ISSUER, aud: "mcp", sub: "user-1", exp: inSeconds(3600) };
   const publicPem = Buffer.from(signer.publicKey.export({ type: "spki", format: "pem" }));
   const cases: [string | Promise<string>, RegExp][] = [
@@ -53,10 +53,10 @@ test("a forged, foreign or expired token is refused with 401, recorded without i
     assert.deepEqual([status, message.error], [401, "authentication_failed"], String(why));
     assert.match(message.message, why);
     assert.match(headers["www-authenticate"]!, /^Bearer error="invalid_token", resource_metadata="http/);
-    assert.ok(!gateway.logText().includes(token));
+    assert.ok(!sidecar.logText().includes(token));
   }
   assert.deepEqual(
-    gateway.verdicts().map(({ outcome, gate }) => `${outcome} ${gate}`),
+    sidecar.verdicts().map(({ outcome, gate }) => `${outcome} ${gate}`),
     cases.map(() => "deny auth"),
   );
   assert.deepEqual(server.relayed, []);
@@ -67,26 +67,26 @@ test("a forged, foreign or expired token is refused with 401, recorded without i
 
 test("the caller's credential never goes upstream, and no header supplies a tenant", async (t) => {
   const { key, entry } = newApiKey({ tenant: "acme" });
-  const { client, server, gateway } = await withAuth(t, { auth: { issuers: [issuer], apiKeys: [entry] } }, KEYS);
+  const { client, server, sidecar } = await withAuth(t, { auth: { issuers: [issuer], apiKeys: [entry] } }, KEYS);
   const token = await signer.sign();
   const claimed = { "x-tenant-id": "other", "x-forwarded-user": "root", tenant_id: "other" };
   await client.send(ECHO, { headers: { ...claimed, authorization: `Bearer ${token}` } });
   await client.send(ECHO, { headers: { ...claimed, "x-api-key": key } });
   assert.deepEqual(
-    gateway.verdicts().map(({ identity_context: who }) => [who.user_id, who.tenant_id ?? null]),
+    sidecar.verdicts().map(({ identity_context: who }) => [who.user_id, who.tenant_id ?? null]),
     [
       ["user-1", null],
       ["ci", "acme"],
     ],
   );
   assert.equal(server.toolCalls.length, 2);
-  for (const secret of [token, key]) assert.ok(!(JSON.stringify(server.requests) + gateway.logText()).includes(secret));
+  for (const secret of [token, key]) assert.ok(!(JSON.stringify(server.requests) + sidecar.logText()).includes(secret));
 });
 
 test("a missing, unknown, expired or doubled credential is refused, and a missing scope is 403", async (t) => {
   const [good, old] = [newApiKey(), newApiKey({ expiresAt: "2020-01-01T00:00:00Z" })];
   const auth = { issuers: [{ ...issuer, scopes: ["read", "call"] }], apiKeys: [good.entry, old.entry] };
-  const { client, server, gateway } = await withAuth(t, { auth }, KEYS);
+  const { client, server, sidecar } = await withAuth(t, { auth }, KEYS);
   const token = await signer.sign({ scope: "call read more" });
   const cases: [object, number][] = [
     [{}, 401],
@@ -101,7 +101,7 @@ test("a missing, unknown, expired or doubled credential is refused, and a missin
   for (const [headers, status] of cases)
     assert.equal((await client.send(ECHO, { headers } as any)).status, status, JSON.stringify(headers));
   const narrow = await client.send(ECHO, bearer(await signer.sign({ scope: "read" })));
-  const metadata = gateway.url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp");
+  const metadata = sidecar.url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp");
   assert.deepEqual(
     [narrow.status, narrow.message.error.code, narrow.headers["www-authenticate"]],
     [
@@ -181,10 +181,10 @@ test("a verified token is forgotten when its key or its audience is withdrawn", 
 });
 
 test("a caller is refused before its body is read, and judged by the auth in force when the body ends", async (t) => {
-  const { gateway, server, apply } = await withAuth(t, OIDC, KEYS);
+  const { sidecar, server, apply } = await withAuth(t, OIDC, KEYS);
   const begin = () => {
     const headers = { "content-type": "application/json", expect: "100-continue" };
-    const sending = request(gateway.url, { method: "POST", headers, agent: false }).on("error", () => {});
+    const sending = request(sidecar.url, { method: "POST", headers, agent: false }).on("error", () => {});
     t.after(() => sending.destroy());
     return sending;
   };
@@ -205,7 +205,7 @@ test("a long stream ends when its token expires or its credential is withdrawn, 
   };
   const [kept, withdrawn] = [newApiKey(), newApiKey()];
   const specWith = (...apiKeys: object[]) => ({ auth: { issuers: [issuer], apiKeys } });
-  const { client, server, gateway, apply } = await withAuth(t, {}, KEYS, { mock: { script } });
+  const { client, server, sidecar, apply } = await withAuth(t, {}, KEYS, { mock: { script } });
   const listen = async ({ headers }: any) => {
     const reply = await client.open(...stateless(rpc("subscriptions/listen", { notifications: {} }), headers));
     assert.equal(reply.status, 200);
@@ -228,16 +228,16 @@ test("a long stream ends when its token expires or its credential is withdrawn, 
       [true, false, true, true],
     ),
   );
-  await eventually(() => assert.match(gateway.verdicts().at(-1).reasons[0], /expired/));
+  await eventually(() => assert.match(sidecar.verdicts().at(-1).reasons[0], /expired/));
 });
 
 test("resource metadata is served at both well-known paths, under a checked name", async (t) => {
-  const { client, gateway, apply } = await withAuth(t, OIDC, KEYS);
+  const { client, sidecar, apply } = await withAuth(t, OIDC, KEYS);
   const base = "/.well-known/oauth-protected-resource";
   const get = (path: string, headers = {}) => client.send("", { verb: "GET", path, headers });
   for (const path of [base, `${base}/mcp`]) {
     assert.deepEqual((await get(path)).message, {
-      resource: gateway.url,
+      resource: sidecar.url,
       authorization_servers: [ISSUER],
       bearer_methods_supported: ["header"],
     });

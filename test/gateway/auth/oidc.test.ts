@@ -77,19 +77,19 @@ async function startProvider(t: TestContext) {
   return { issuer, rotate, grant, tokenFor };
 }
 
-/** A gateway whose keys come from a control plane that discovers them. */
+/** A sidecar whose keys come from a control plane that discovers them. */
 async function behindProvider(t: TestContext) {
   const provider = await startProvider(t);
   const scene = await guardedMock(t, { bare: true });
-  const auth = { issuers: [{ issuer: provider.issuer, audiences: [scene.gateway.url], scopes: ["tools"] }] };
+  const auth = { issuers: [{ issuer: provider.issuer, audiences: [scene.sidecar.url], scopes: ["tools"] }] };
   const { control, published } = controlOver(t, { servers: [serverOf("files", { auth })] });
   await control.compiler.refresh();
   await until(() => published.at(-1).snapshot.tokenKeys.issuers.length === 1);
   const link = control.sidecars.attach({ serverUid: SERVER.uid, namespace: "team-a", replica: "pod" }, (push) =>
-    scene.gateway.inner.receive(push),
+    scene.sidecar.inner.receive(push),
   );
-  scene.gateway.inner.connect((report) => queueMicrotask(() => link.receive(report)));
-  await until(() => scene.gateway.inner.unready() === undefined);
+  scene.sidecar.inner.connect((report) => queueMicrotask(() => link.receive(report)));
+  await until(() => scene.sidecar.inner.unready() === undefined);
   return { ...scene, provider };
 }
 
@@ -106,7 +106,7 @@ async function codeFrom(start: URL): Promise<string> {
 }
 
 test("the official client goes from a 401 through a real provider's OAuth flow to a tool call", async (t) => {
-  const { gateway, server } = await behindProvider(t);
+  const { sidecar, server } = await behindProvider(t);
   const kept: any = {};
   const authProvider = {
     redirectUrl: REDIRECT,
@@ -119,7 +119,7 @@ test("the official client goes from a 401 through a real provider's OAuth flow t
     saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
     redirectToAuthorization: (url) => void (kept.url = url),
   };
-  const transport = () => new StreamableHTTPClientTransport(new URL(gateway.url), { authProvider });
+  const transport = () => new StreamableHTTPClientTransport(new URL(sidecar.url), { authProvider });
   const first = transport();
   await assert.rejects(new Client({ name: "test", version: "1" }).connect(first), UnauthorizedError);
   assert.deepEqual(server.relayed, []);
@@ -130,18 +130,18 @@ test("the official client goes from a 401 through a real provider's OAuth flow t
   await client.connect(transport());
   await client.callTool({ name: "echo", arguments: { n: 1 } });
   assert.deepEqual(server.toolCalls, [{ name: "echo", arguments: { n: 1 } }]);
-  const { identity_context: who } = gateway.verdicts().find(({ tool }) => tool === "echo");
+  const { identity_context: who } = sidecar.verdicts().find(({ tool }) => tool === "echo");
   assert.deepEqual([who.user_id, who.tenant_id], ["user-1", "acme"]);
   assert.ok(!JSON.stringify(server.requests).includes(kept.tokens.access_token));
 });
 
 test("after a real provider rotates its key, new tokens are accepted and old ones are not", async (t) => {
-  const { gateway, client, provider } = await behindProvider(t);
+  const { sidecar, client, provider } = await behindProvider(t);
   const statusOf = async (token: string) => (await client.send(ECHO, bearer(token))).status;
-  const old = await provider.tokenFor(gateway.url);
+  const old = await provider.tokenFor(sidecar.url);
   assert.deepEqual([await statusOf(old), await statusOf(await provider.tokenFor("https://other.example"))], [200, 401]);
   provider.rotate();
-  const fresh = await provider.tokenFor(gateway.url);
+  const fresh = await provider.tokenFor(sidecar.url);
   await until(async () => (await statusOf(fresh)) === 200, { intervalMs: 100 });
   assert.equal(await statusOf(old), 401);
 });
@@ -156,7 +156,7 @@ function remoteWith(url: string, { clientId, clientSecret, ...grant }: any, trus
   return { upstream: { type: "remote", url, trustedNetworks: LOOPBACK, clientCredentials } as const };
 }
 
-test("the gateway's own token is reused, and replaced after a 401 with no call repeated", async (t) => {
+test("the sidecar's own token is reused, and replaced after a 401 with no call repeated", async (t) => {
   const { grant } = await startProvider(t);
   let isRefusing = false;
   const server = await startRecordingServer({
@@ -177,7 +177,7 @@ test("the gateway's own token is reused, and replaced after a 401 with no call r
   assert.deepEqual([aud, scope, client_id], [server.url, "tools", CLIENT.clientId]);
 });
 
-test("the gateway's own token is renewed before it expires, and never used after", async (t) => {
+test("the sidecar's own token is renewed before it expires, and never used after", async (t) => {
   const { grant } = await startProvider(t);
   t.mock.timers.enable({ apis: ["Date"], now: Date.now() });
   const token = new OwnToken({ ...grant, resource: "https://mcp.example" }, { trustedNetworks: LOOPBACK });
@@ -197,10 +197,10 @@ test("with a wrong secret or an untrusted token URL, no call goes out", async (t
     [remoteWith(server.url, { ...grant, clientSecret: "mistyped" }), /HTTP 401/],
     [remoteWith(server.url, grant, []), /--trust-network/],
   ] as const) {
-    const gateway = await startGateway(t, options);
-    assert.equal((await gateway.client.send(ECHO)).status, 502);
-    assert.match(JSON.stringify(gateway.diagnostics), why);
-    assert.doesNotMatch(JSON.stringify(gateway.diagnostics), /sesame|mistyped/);
+    const sidecar = await startGateway(t, options);
+    assert.equal((await sidecar.client.send(ECHO)).status, 502);
+    assert.match(JSON.stringify(sidecar.diagnostics), why);
+    assert.doesNotMatch(JSON.stringify(sidecar.diagnostics), /sesame|mistyped/);
   }
   assert.deepEqual(server.requests, []);
 });

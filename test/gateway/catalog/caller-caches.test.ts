@@ -12,14 +12,14 @@ const ENVELOPES = { "2026-07-28": stateless, "an older revision": (message) => [
 
 for (const [revision, envelope] of Object.entries(ENVELOPES)) {
   test(`a tool that was listed for one caller of ${revision} is not known for another`, async (t) => {
-    const { gateway, server } = await guardedMock(t, { policies: [], spec: { auth: KEYED_AUTH } });
-    await until(() => gateway.inner.isServerUp);
-    const call = async (name) => (await clientAs(gateway.url, name).send(...envelope(toolCall("private")))).message;
+    const { sidecar, server } = await guardedMock(t, { policies: [], spec: { auth: KEYED_AUTH } });
+    await until(() => sidecar.inner.isServerUp);
+    const call = async (name) => (await clientAs(sidecar.url, name).send(...envelope(toolCall("private")))).message;
     server.options.tools = ["echo", "private"];
     assert.ok((await call("ci")).result);
     server.options.tools = ["echo"];
     assert.equal((await call("dba")).error?.code, -32601);
-    assert.deepEqual(gateway.outcomes(), ["allow private", "deny private"]);
+    assert.deepEqual(sidecar.outcomes(), ["allow private", "deny private"]);
     assert.equal(server.toolCalls.length, 1);
   });
 }
@@ -28,27 +28,27 @@ test("a task's result is not checked by the definition that another caller was l
   const script = ({ message: { id, method } }, response) =>
     (method === "tools/call" && sendJson(response, { jsonrpc: "2.0", id, result: { task: { taskId: "job" } } })) ||
     (method === "tasks/result" && sendJson(response, { jsonrpc: "2.0", id, result: { content: [] } }));
-  const { gateway, server } = await guardedMock(t, {
+  const { sidecar, server } = await guardedMock(t, {
     policies: [],
     spec: { auth: KEYED_AUTH, schemaValidation: { results: "Block" } },
     mock: { tools: [{ name: "count", outputSchema: { type: "object" } }], script },
   });
-  await until(() => gateway.inner.isServerUp);
-  const owner = clientAs(gateway.url, "ci");
+  await until(() => sidecar.inner.isServerUp);
+  const owner = clientAs(sidecar.url, "ci");
   await owner.send(rpc("tools/call", { name: "count", task: {} }));
   server.options.toolsFor = ({ fromProbe }) => (fromProbe ? undefined : ["count"]);
-  await clientAs(gateway.url, "dba").send(rpc("tools/list"));
+  await clientAs(sidecar.url, "dba").send(rpc("tools/list"));
   assert.match((await owner.send(rpc("tasks/result", { taskId: "job" }))).text, /Result withheld: .*outputSchema/);
 });
 
 test("an MCPGateway asks a server what it offers for each caller", async (t) => {
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: frontDoor(["*"]),
-    members: { files: { mock: { era: "stateless" } } },
+    members: { files: { mock: { protocol: "stateless" } } },
   });
-  const { requests } = front.members.files.server;
+  const { requests } = aggregator.members.files.server;
   const discoveries = () => requests.filter(({ body }) => /server\/discover.*hangar-gate-relay/.test(body)).length;
-  const list = (name) => clientAs(front.url, name).send(...stateless(rpc("tools/list")));
+  const list = (name) => clientAs(aggregator.url, name).send(...stateless(rpc("tools/list")));
   await list("ci");
   const before = discoveries();
   await list("dba");

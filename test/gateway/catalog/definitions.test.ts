@@ -20,7 +20,7 @@ const regional = (token = "Region") => ({
 
 async function scene(t: any, spec: object, mock: object = {}) {
   const parts = await guardedMock(t, { policies: [], spec, mock: { tools: [GOOD], sessions: true, ...mock } });
-  await until(() => parts.gateway.inner.isServerUp);
+  await until(() => parts.sidecar.inner.isServerUp);
   const session = await parts.client.session();
   const call = async (name = "echo", args = {}, headers = {}) =>
     (await session.send(toolCall(name, args), { headers })).message;
@@ -34,8 +34,8 @@ async function scene(t: any, spec: object, mock: object = {}) {
     listed,
     isInSession,
     listings: () => parts.server.requests.filter((request) => request.fromProbe && isInSession(request)).length,
-    gate: () => parts.gateway.verdicts().at(-1).gate,
-    events: (type: string) => parts.gateway.records().filter(({ event_type }) => event_type === type),
+    gate: () => parts.sidecar.verdicts().at(-1).gate,
+    events: (type: string) => parts.sidecar.records().filter(({ event_type }) => event_type === type),
   };
 }
 
@@ -71,7 +71,7 @@ test("list_changed voids what a session knew", async (t) => {
 });
 
 test("a pin catches a change that the server does not announce", async (t) => {
-  const { call, listed, server, gateway, events } = await scene(t, PINNED);
+  const { call, listed, server, sidecar, events } = await scene(t, PINNED);
   assert.equal((await call()).result.isError, undefined);
   server.options.tools = [CHANGED];
   const { result } = await call();
@@ -81,10 +81,10 @@ test("a pin catches a change that the server does not announce", async (t) => {
   assert.deepEqual(await listed(), []);
   const [{ expected, observed, enforcement, tenant_id, correlation_id }] = events("DigestMismatchEvent");
   assert.deepEqual([expected, observed, enforcement, tenant_id], [digestOf(GOOD), digestOf(CHANGED), "block", null]);
-  assert.equal(correlation_id, gateway.verdicts().at(-1).correlation_id);
-  assert.match(await gateway.metricsText(), /digest_mismatches_total\{.*tool="echo",enforcement="block"\} 1/);
+  assert.equal(correlation_id, sidecar.verdicts().at(-1).correlation_id);
+  assert.match(await sidecar.metricsText(), /digest_mismatches_total\{.*tool="echo",enforcement="block"\} 1/);
   await until(() =>
-    gateway.reports.some(({ refusals }) =>
+    sidecar.reports.some(({ refusals }) =>
       refusals?.tallies.some(({ eventType }) => eventType === "DigestMismatchEvent"),
     ),
   );
@@ -157,7 +157,7 @@ test("a second definition cannot hide behind the pinned one", async (t) => {
 });
 
 test("with no listing, only the gates that need a definition refuse", async (t) => {
-  const { call, server, gateway, gate } = await scene(t, {});
+  const { call, server, sidecar, gate } = await scene(t, {});
   server.options.onOwnListing = failListing;
   const needs = {
     pin: { toolProjection: { pins: { other: digestOf(GOOD) } } },
@@ -167,19 +167,19 @@ test("with no listing, only the gates that need a definition refuse", async (t) 
     drift: { capabilities: { enforcementMode: "block", tools: { maxCount: 5 } } },
   };
   for (const [name, spec] of Object.entries(needs)) {
-    gateway.apply({ policies: [], spec });
+    sidecar.apply({ policies: [], spec });
     await call("other");
     assert.deepEqual([gate(), server.toolCalls], [name, []]);
   }
-  gateway.apply({ policies: [], spec: PINNED });
+  sidecar.apply({ policies: [], spec: PINNED });
   await call("other", {}, { "mcp-param-a": "1" });
   assert.equal(server.toolCalls.length, 1);
-  assert.match(await gateway.metricsText(), /validation_skipped_total\{.*reason="listing_failed"\} 1/);
+  assert.match(await sidecar.metricsText(), /validation_skipped_total\{.*reason="listing_failed"\} 1/);
 });
 
 test("a listing that is never answered is given up", async (t) => {
-  const { call, server, gateway, gate } = await scene(t, PINNED);
-  gateway.apply({ policies: [], spec: { ...PINNED, gateway: { callTimeout: "1s" } } });
+  const { call, server, sidecar, gate } = await scene(t, PINNED);
+  sidecar.apply({ policies: [], spec: { ...PINNED, gateway: { callTimeout: "1s" } } });
   server.options.onOwnListing = () => true;
   await call();
   assert.deepEqual([gate(), server.toolCalls], ["pin", []]);
@@ -197,7 +197,7 @@ test("arguments that break the schema are refused under Block and recorded under
     { name: "echo", inputSchema: { properties: { path: { type: "string" } } } },
     { name: "odd", inputSchema: { $async: true } },
   ];
-  const { call, server, gateway, events } = await scene(t, { schemaValidation: { arguments: "Block" } }, { tools });
+  const { call, server, sidecar, events } = await scene(t, { schemaValidation: { arguments: "Block" } }, { tools });
   const bad = [
     ["echo", { path: 4242424242 }],
     ["echo", { Path: "a" }],
@@ -206,10 +206,10 @@ test("arguments that break the schema are refused under Block and recorded under
   for (const [name, args] of bad) assert.equal((await call(name, args)).result.isError, true);
   assert.deepEqual(server.toolCalls, []);
   assert.equal((await call("echo", { path: "a" })).result.isError, undefined);
-  gateway.apply({ policies: [], spec: { schemaValidation: { arguments: "Warn" } } });
+  sidecar.apply({ policies: [], spec: { schemaValidation: { arguments: "Warn" } } });
   for (const [name, args] of bad) await call(name, args);
   assert.deepEqual([server.toolCalls.length, events("SchemaViolationObserved").length], [4, 3]);
-  assert.doesNotMatch(gateway.logText(), /4242424242/);
+  assert.doesNotMatch(sidecar.logText(), /4242424242/);
 });
 
 const declared = (enforcementMode: string) => ({
@@ -217,7 +217,7 @@ const declared = (enforcementMode: string) => ({
 });
 
 test("drift under alert is recorded when it appears or changes, and calls pass", async (t) => {
-  const { call, listed, server, gateway, events } = await scene(t, declared("alert"), { tools: [GOOD, "b", "a"] });
+  const { call, listed, server, sidecar, events } = await scene(t, declared("alert"), { tools: [GOOD, "b", "a"] });
   await listed();
   assert.ok((await call()).result);
   server.options.tools = [GOOD, "a"];
@@ -229,25 +229,25 @@ test("drift under alert is recorded when it appears or changes, and calls pass",
     found.map((record) => [record.violation_type, record.violation_detail, record.enforcement_action, record.severity]),
     ["['a', 'b']", "['a']"].map((names) => ["schema_mismatch", `Undeclared runtime tools: ${names}`, "alert", "high"]),
   );
-  assert.match(await gateway.metricsText(), /capability_violations_total\{.*violation_type="schema_mismatch"\} 2/);
-  gateway.apply({ policies: [], spec: { capabilities: { tools: { maxCount: 1 } } } });
-  await until(() => gateway.report().drift?.violationType === "undeclared_tool");
+  assert.match(await sidecar.metricsText(), /capability_violations_total\{.*violation_type="schema_mismatch"\} 2/);
+  sidecar.apply({ policies: [], spec: { capabilities: { tools: { maxCount: 1 } } } });
+  await until(() => sidecar.report().drift?.violationType === "undeclared_tool");
 });
 
 test("drift under block stops every tool call while it lasts", async (t) => {
-  const { call, listed, server, gateway, gate } = await scene(t, declared("block"));
+  const { call, listed, server, sidecar, gate } = await scene(t, declared("block"));
   server.options.tools = [GOOD, "extra"];
   assert.equal((await call()).error.code, -32601);
   assert.deepEqual(
-    [gate(), await listed(), server.toolCalls, gateway.report().drift?.action],
+    [gate(), await listed(), server.toolCalls, sidecar.report().drift?.action],
     ["drift", [], [], "block"],
   );
   server.options.tools = [GOOD];
-  await until(() => gateway.report().drift === undefined);
+  await until(() => sidecar.report().drift === undefined);
   assert.ok((await call()).result);
 });
 
-test("a gateway that has just started lets no call past drift", async (t) => {
+test("a sidecar that has just started lets no call past drift", async (t) => {
   for (const mode of ["block", "quarantine"]) {
     const { client, server } = await guardedMock(t, {
       policies: [],
@@ -260,12 +260,12 @@ test("a gateway that has just started lets no call past drift", async (t) => {
 });
 
 test("a quarantine outlasts the drift, and returns if it is lifted too early", async (t) => {
-  const { call, server, gateway, gate } = await scene(t, declared("quarantine"));
+  const { call, server, sidecar, gate } = await scene(t, declared("quarantine"));
   let revision = 1;
   const pushBlock = (name?: string) => {
     const blocks = name && { blocks: [{ source: `MCPBlock/team-a/${name}`, uid: "u", generation: 1 }] };
     const snapshot = { ...versionedSnapshotOf({ policies: [], spec: declared("quarantine") }, 0).snapshot, ...blocks };
-    gateway.push({ snapshot, snapshotId: contentId(snapshot), revision: ++revision });
+    sidecar.push({ snapshot, snapshotId: contentId(snapshot), revision: ++revision });
   };
   const refusedBy = async () => (await call()).error && gate();
 
@@ -274,23 +274,23 @@ test("a quarantine outlasts the drift, and returns if it is lifted too early", a
   server.options.tools = [GOOD];
   pushBlock("quarantine-other");
   pushBlock();
-  assert.deepEqual([await refusedBy(), gateway.report().drift?.action], ["drift", "quarantine"]);
+  assert.deepEqual([await refusedBy(), sidecar.report().drift?.action], ["drift", "quarantine"]);
 
   server.options.tools = [GOOD, "extra"];
   pushBlock("quarantine-files");
   assert.equal(await refusedBy(), "block");
   pushBlock();
-  await until(() => gateway.report().applied?.revision === revision && gateway.report().drift?.action === "quarantine");
+  await until(() => sidecar.report().applied?.revision === revision && sidecar.report().drift?.action === "quarantine");
   server.options.tools = [GOOD];
   assert.deepEqual([await refusedBy(), server.toolCalls], ["drift", []]);
 
   pushBlock("quarantine-files");
   pushBlock();
   assert.ok((await call()).result);
-  assert.equal(gateway.report().drift, undefined);
+  assert.equal(sidecar.report().drift, undefined);
 });
 
-test("a header that disagrees with the body is refused in either era", async (t) => {
+test("a header that disagrees with the body is refused with sessions or stateless", async (t) => {
   const { client, session, server } = await scene(t, {}, { tools: [regional()] });
   const modern = (args: object, headers: any) => client.send(...stateless(toolCall("echo", args), headers));
   const replies = [
@@ -313,7 +313,7 @@ test("a header that disagrees with the body is refused in either era", async (t)
 });
 
 test("required validation cannot be dodged by an older revision", async (t) => {
-  const { call, session, server, gateway } = await scene(
+  const { call, session, server, sidecar } = await scene(
     t,
     { headers: { paramValidation: { required: true } } },
     { tools: [regional(), "plain"] },
@@ -324,36 +324,36 @@ test("required validation cannot be dodged by an older revision", async (t) => {
   assert.deepEqual(server.toolCalls, []);
   assert.ok((await call("echo", { region: "us" }, { "mcp-param-region": "us" })).result);
   assert.ok((await call("plain")).result);
-  assert.match(await gateway.metricsText(), /validation_skipped_total\{.*reason="legacy_protocol"\} 1/);
+  assert.match(await sidecar.metricsText(), /validation_skipped_total\{.*reason="legacy_protocol"\} 1/);
 });
 
 test("a tool with an invalid x-mcp-header is withheld, and counted once", async (t) => {
-  const { call, listed, server, gateway } = await scene(t, {}, { tools: [regional("no spaces"), "plain"] });
+  const { call, listed, server, sidecar } = await scene(t, {}, { tools: [regional("no spaces"), "plain"] });
   assert.deepEqual(
     [await listed(), await listed(), (await call()).error.code, server.toolCalls],
     [["plain"], ["plain"], -32601, []],
   );
-  assert.match(await gateway.metricsText(), /projection_withdrawals_total\{.*reason="invalid_x_mcp_header"\} 1\n/);
+  assert.match(await sidecar.metricsText(), /projection_withdrawals_total\{.*reason="invalid_x_mcp_header"\} 1\n/);
 });
 
 test("header exposure warns, withholds the tool, or withholds them all", async (t) => {
   for (const [onViolation, served] of Object.entries({ Warn: ["echo", "plain"], Withdraw: ["plain"], Refuse: [] })) {
     const spec = { headers: { exposure: { denyAnnotated: ["*TOKEN*"], onViolation } } };
-    const { call, listed, server, gateway } = await scene(t, spec, { tools: [regional("Api-Token"), "plain"] });
+    const { call, listed, server, sidecar } = await scene(t, spec, { tools: [regional("Api-Token"), "plain"] });
     await call("echo");
     await call("plain");
     assert.deepEqual([server.toolCalls.map(({ name }) => name), await listed()], [served, served]);
     assert.match(
-      await gateway.metricsText(),
+      await sidecar.metricsText(),
       new RegExp(`reason="header_exposure_${onViolation.toLowerCase()}"\\} 1\n`),
     );
   }
 });
 
 test("a made-up name never becomes a label of the access metric", async (t) => {
-  const { call, gateway } = await scene(t, { toolAccess: { deny: ["*"] } });
+  const { call, sidecar } = await scene(t, { toolAccess: { deny: ["*"] } });
   for (const name of ["echo", "made_up"]) await call(name);
-  const labels = [...(await gateway.metricsText()).matchAll(/tool_access_denied_total\{.*tool="(.*?)"/g)].map(
+  const labels = [...(await sidecar.metricsText()).matchAll(/tool_access_denied_total\{.*tool="(.*?)"/g)].map(
     ([, tool]) => tool,
   );
   assert.deepEqual(labels, ["echo", "(other)"]);

@@ -17,8 +17,8 @@ for (const [name, tool, good, bad] of [
     const folder = scratchDirectory(t);
     const program = resolve(`@modelcontextprotocol/server-${name}/dist/index.js`);
     const command = [process.execPath, program, name === "everything" ? "stdio" : folder];
-    const gateway = await startGateway(t, { upstream: { type: "process", command, env: {} }, policies: [] });
-    const session = await gateway.client.session();
+    const sidecar = await startGateway(t, { upstream: { type: "process", command, env: {} }, policies: [] });
+    const session = await sidecar.client.session();
     const list = async () => (await session.send(rpc("tools/list"))).message.result.tools;
     const tools = await list();
     for (const schema of tools.flatMap(({ inputSchema, outputSchema }) => [inputSchema, outputSchema ?? {}])) {
@@ -27,12 +27,12 @@ for (const [name, tool, good, bad] of [
 
     const pins = Object.fromEntries(tools.map((listed) => [listed.name, fullDigestOf(listed)]));
     const spec = { toolProjection: { pins, unpinned: "Block" }, schemaValidation: { arguments: "Block" } };
-    gateway.apply({ policies: [], spec });
+    sidecar.apply({ policies: [], spec });
     assert.deepEqual(await list(), tools);
     assert.ok(!(await session.send(toolCall(tool, good(folder)))).message.result.isError);
     await session.send(toolCall(tool, bad));
     assert.deepEqual(
-      gateway.verdicts().map(({ outcome, gate }) => `${outcome} ${gate}`),
+      sidecar.verdicts().map(({ outcome, gate }) => `${outcome} ${gate}`),
       ["allow l7", "deny schema"],
     );
   });

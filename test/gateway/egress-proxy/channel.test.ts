@@ -41,8 +41,8 @@ test("rules that are not stored are not pushed, and rules that are not understoo
   await s.link();
   assert.equal((await s.tunnel("new.example.com:443")).status, 403);
 
-  const [{ server: id, credentialHash, inForce }] = s.proxy.accounts.all();
-  const route = { server: id, credentialHash, snapshotId: "", rules: { ...inForce.rules, except: [] } };
+  const [{ server: id, credentialHash, route: current }] = s.proxy.accounts.all();
+  const route = { server: id, credentialHash, snapshotId: "", rules: { ...current.rules, except: [] } };
   s.proxy.accounts.apply({ type: "routes", routes: [route], ruleSets: {}, removed: [], isComplete: true });
   assert.equal((await s.tunnel("api.example.com:443")).status, 403);
   assert.equal(s.verdicts().at(-1).rule.source, "default:not-understood");

@@ -30,9 +30,9 @@ test("a body of 4 MiB passes, and one byte more gets a 413 that states the limit
 });
 
 test("a body that announces too much is refused before it is sent", async (t) => {
-  const { gateway } = await guardedMock(t);
+  const { sidecar } = await guardedMock(t);
   const headers = { "content-type": "application/json", accept: "*/*", "content-length": LIMIT * 100 };
-  const upload = request(gateway.url, { method: "POST", headers });
+  const upload = request(sidecar.url, { method: "POST", headers });
   t.after(() => upload.destroy());
   upload.flushHeaders();
   const [response] = await once(upload, "response");
@@ -58,7 +58,7 @@ test("64 levels pass, and 65 get a refusal that states the limit", async (t) => 
 });
 
 test("calls that wait on the server may hold 128 MiB between them, and an end makes room", async (t) => {
-  const { gateway, server, client, nextCall } = await holdingCalls(t);
+  const { sidecar, server, client, nextCall } = await holdingCalls(t);
   const body = callOfSize(LIMIT);
   const waiting = [];
   for (let count = 0; count < 32; count++) {
@@ -69,7 +69,7 @@ test("calls that wait on the server may hold 128 MiB between them, and an end ma
   const refusal = await client.send(toolCall("echo"));
   assert.equal(refusal.status, 503);
   assert.match(refusal.message.error.message, /limit of 134217728/);
-  assert.deepEqual([gateway.outcomes().at(-1), server.toolCalls], ["deny echo", []]);
+  assert.deepEqual([sidecar.outcomes().at(-1), server.toolCalls], ["deny echo", []]);
 
   waiting[0].destroy();
   await until(async () => (await client.send(rpc("ping"))).status === 200);

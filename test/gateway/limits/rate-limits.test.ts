@@ -66,16 +66,16 @@ test("with the table full, newcomers share a budget and nobody's is refilled", (
 
 test("a call over its rate limit never reaches the server, and is told when to try again", async (t) => {
   const spec = { auth: KEYED_AUTH, rateLimits: [{ requestsPerMinute: 1, burst: 2 }] };
-  const { gateway, server: mock } = await guardedMock(t, { spec });
-  const ci = clientAs(gateway.url, "ci");
+  const { sidecar, server: mock } = await guardedMock(t, { spec });
+  const ci = clientAs(sidecar.url, "ci");
   await ci.send(toolCall("delete_file"));
   await Promise.all([1, 2, 3, 4, 5].map((id) => ci.send(toolCall("echo", {}, id))));
   assert.equal(mock.toolCalls.length, 2, "the denied call cost nothing");
 
-  gateway.apply({ spec, policies: [] });
+  sidecar.apply({ spec, policies: [] });
   const { result } = (await ci.send(toolCall("echo"))).message;
   assert.match(result.content[0].text, /rate limit of 1 a minute per caller; try again in 60 s/);
-  assert.deepEqual([result.isError, gateway.verdicts().at(-1).gate, mock.toolCalls.length], [true, "rate_limit", 2]);
-  await clientAs(gateway.url, "dba").send(toolCall("echo"));
+  assert.deepEqual([result.isError, sidecar.verdicts().at(-1).gate, mock.toolCalls.length], [true, "rate_limit", 2]);
+  await clientAs(sidecar.url, "dba").send(toolCall("echo"));
   assert.equal(mock.toolCalls.length, 3);
 });

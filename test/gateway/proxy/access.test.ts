@@ -30,8 +30,8 @@ function blocking(spec, blockSpec, revision) {
 
 test("denied, withdrawn, blocked and unknown tools get one answer, and the log tells them apart", async (t) => {
   const spec = { toolAccess: { deny: ["delete_*"] }, toolProjection: { withdrawn: ["write_file"] } };
-  const { gateway, server, client } = await guarded(t, spec);
-  gateway.push(blocking(spec, { tools: ["read_*"], reason: "incident" }, 2));
+  const { sidecar, server, client } = await guarded(t, spec);
+  sidecar.push(blocking(spec, { tools: ["read_*"], reason: "incident" }, 2));
   for (const tool of ["delete_file", "write_file", "read_file", "no_such_tool"]) {
     const [session, modern] = [await client.send(toolCall(tool)), await client.send(...stateless(toolCall(tool)))];
     assert.deepEqual([session.status, modern.status], [200, 404]);
@@ -40,7 +40,7 @@ test("denied, withdrawn, blocked and unknown tools get one answer, and the log t
   }
   assert.deepEqual(server.toolCalls, []);
   assert.deepEqual(
-    [...new Set(gateway.verdicts().map(({ event_type, gate }) => `${event_type} ${gate}`))],
+    [...new Set(sidecar.verdicts().map(({ event_type, gate }) => `${event_type} ${gate}`))],
     ["access", "withdrawal", "block", "unknown"].map((gate) => `ToolCallRefused ${gate}`),
   );
   assert.deepEqual(await toolsOf(client), ["echo"]);
@@ -54,7 +54,7 @@ test("each caller is listed exactly the tools that it can call", async (t) => {
       { subjects: ["user:ci"], allow: ["read_*"] },
     ],
   };
-  const { gateway, server } = await guarded(t, {
+  const { sidecar, server } = await guarded(t, {
     toolAccess,
     toolProjection: { tenantOverrides: { globex: { withdrawn: ["echo"] } } },
   });
@@ -65,7 +65,7 @@ test("each caller is listed exactly the tools that it can call", async (t) => {
     lone: [],
   };
   for (const [principal, tools] of Object.entries(expected)) {
-    const client = clientAs(gateway.url, principal as any);
+    const client = clientAs(sidecar.url, principal as any);
     assert.deepEqual(await toolsOf(client), tools);
     const seenBefore = server.toolCalls.length;
     for (const tool of ["echo", "read_file", "write_file", "delete_file"]) await client.send(toolCall(tool));
@@ -74,7 +74,7 @@ test("each caller is listed exactly the tools that it can call", async (t) => {
       tools,
     );
   }
-  assert.deepEqual(gateway.verdicts()[0].identity_context, {
+  assert.deepEqual(sidecar.verdicts()[0].identity_context, {
     issuer: "api-key",
     principal_type: "service",
     tenant_id: "acme",
@@ -84,25 +84,25 @@ test("each caller is listed exactly the tools that it can call", async (t) => {
 
 test("a block stops only the callers that it names, until it expires", async (t) => {
   const spec = { auth: KEYED_AUTH };
-  const { gateway, server } = await guarded(t, spec);
+  const { sidecar, server } = await guarded(t, spec);
   const outcomes = async () => {
     for (const who of ["ci", "dba", "guest"] as const)
-      await clientAs(gateway.url, who).send(rpc("resources/read", { uri: "test://a" }));
-    return gateway
+      await clientAs(sidecar.url, who).send(rpc("resources/read", { uri: "test://a" }));
+    return sidecar
       .verdicts()
       .slice(-3)
       .map(({ outcome }) => outcome);
   };
-  gateway.push(blocking(spec, { tenants: ["acme"], principals: ["ci", "guest"] }, 2));
+  sidecar.push(blocking(spec, { tenants: ["acme"], principals: ["ci", "guest"] }, 2));
   assert.deepEqual(await outcomes(), ["deny", "allow", "allow"]);
   assert.equal(server.relayed.length, 2);
-  gateway.push(blocking(spec, { tenants: [], principals: [] }, 3));
+  sidecar.push(blocking(spec, { tenants: [], principals: [] }, 3));
   assert.deepEqual(await outcomes(), ["deny", "deny", "deny"]);
-  gateway.push(blocking(spec, { expiresAt: "2020-01-01T00:00:00Z" }, 4));
+  sidecar.push(blocking(spec, { expiresAt: "2020-01-01T00:00:00Z" }, 4));
   assert.deepEqual(await outcomes(), ["allow", "allow", "allow"]);
 });
 
-test("prompts and resources are hidden from lists and refused on every road", async (t) => {
+test("prompts and resources are hidden from lists and refused on every route", async (t) => {
   const script = answering({
     "prompts/list": { prompts: [{ name: "open" }, { name: "admin" }, { name: "old" }] },
     "resources/list": { resources: [{ uri: "test://open" }, { uri: "test://private/a" }] },
@@ -142,12 +142,12 @@ test("a denied or withdrawn template closes the URIs that it yields", async (t) 
     resourceAccess: { deny: ["test://[::1]/{id}/raw{?q}"] },
     toolProjection: { withdrawnResources: ["test://text/{id}", "test://exact/*"] },
   };
-  const { gateway, server, client } = await guarded(t, spec);
+  const { sidecar, server, client } = await guarded(t, spec);
   for (const uri of ["test://text/1", "test://%74ext/a/b", "test://[::1]/7/raw", "test://[::1]/7/raw?q=1"])
     assert.equal((await client.send(rpc("resources/read", { uri }))).message.error.code, -32601, uri);
   assert.deepEqual(server.relayed, []);
   assert.deepEqual(
-    [...new Set(gateway.verdicts().map(({ gate, rule }) => `${gate} ${rule.pattern}`))],
+    [...new Set(sidecar.verdicts().map(({ gate, rule }) => `${gate} ${rule.pattern}`))],
     ["withdrawal test://text/{id}", "access test://[::1]/{id}/raw{?q}"],
   );
   for (const uri of ["test://texts/1", "test://[::1]/7", "test://exact/1"])
@@ -176,31 +176,31 @@ test("doubled slashes lead neither into a denied folder nor out of an allowed on
 });
 
 test("a session belongs to the caller who opened it", async (t) => {
-  const { gateway, server } = await guarded(t, {}, { sessions: true });
-  const headers = { "mcp-session-id": (await clientAs(gateway.url, "ci").send(INITIALIZE)).headers["mcp-session-id"] };
-  for (const stranger of [clientAs(gateway.url, "dba"), clientAs(gateway.url)]) {
+  const { sidecar, server } = await guarded(t, {}, { sessions: true });
+  const headers = { "mcp-session-id": (await clientAs(sidecar.url, "ci").send(INITIALIZE)).headers["mcp-session-id"] };
+  for (const stranger of [clientAs(sidecar.url, "dba"), clientAs(sidecar.url)]) {
     assert.equal((await stranger.send(toolCall("echo"), { headers })).status, 404);
     for (const verb of ["GET", "DELETE"]) assert.equal((await stranger.send("", { verb, headers })).status, 404);
   }
   assert.equal(server.relayed.length, 1);
-  assert.deepEqual([...new Set(gateway.verdicts().map(({ rule }) => rule.source))], ["default:foreign-session"]);
-  assert.equal((await clientAs(gateway.url, "ci").send(toolCall("echo"), { headers })).status, 200);
+  assert.deepEqual([...new Set(sidecar.verdicts().map(({ rule }) => rule.source))], ["default:foreign-session"]);
+  assert.equal((await clientAs(sidecar.url, "ci").send(toolCall("echo"), { headers })).status, 200);
 });
 
 test("a caller that opens session after session ends its own, not another caller's", async (t) => {
-  const { gateway } = await guarded(t, { gateway: { maxSessions: 2 } }, { sessions: true });
-  const greedy = clientAs(gateway.url, "guest");
-  const [modest, first] = [await clientAs(gateway.url, "ci").session(), await greedy.session()];
+  const { sidecar } = await guarded(t, { gateway: { maxSessions: 2 } }, { sessions: true });
+  const greedy = clientAs(sidecar.url, "guest");
+  const [modest, first] = [await clientAs(sidecar.url, "ci").session(), await greedy.session()];
   await until(async () => (await greedy.send(INITIALIZE)).status === 200, { intervalMs: 200 });
   assert.deepEqual([(await modest.send(rpc("ping"))).status, (await first.send(rpc("ping"))).status], [200, 404]);
 });
 
 test("one id in two tenants has a budget in each", async (t) => {
   const apiKeys = KEYED_AUTH.apiKeys.map((key) => ({ ...key, principal: "same" }));
-  const { gateway } = await guarded(t, { auth: { apiKeys }, rateLimits: [{ requestsPerMinute: 1 }] });
-  for (const who of ["ci", "guest", "dba"] as const) await clientAs(gateway.url, who).send(toolCall("echo"));
+  const { sidecar } = await guarded(t, { auth: { apiKeys }, rateLimits: [{ requestsPerMinute: 1 }] });
+  for (const who of ["ci", "guest", "dba"] as const) await clientAs(sidecar.url, who).send(toolCall("echo"));
   assert.deepEqual(
-    gateway.verdicts().map(({ outcome }) => outcome),
+    sidecar.verdicts().map(({ outcome }) => outcome),
     ["allow", "allow", "deny"],
   );
 });
@@ -208,8 +208,8 @@ test("one id in two tenants has a budget in each", async (t) => {
 test("a task belongs to the caller who started it", async (t) => {
   const task = { taskId: "t1", status: "working" };
   const script = answering({ "tools/call": { task }, "tasks/get": task, "tasks/list": { tasks: [task] } });
-  const { gateway, server } = await guarded(t, {}, { script });
-  const [owner, stranger] = [clientAs(gateway.url, "ci"), clientAs(gateway.url, "dba")];
+  const { sidecar, server } = await guarded(t, {}, { script });
+  const [owner, stranger] = [clientAs(sidecar.url, "ci"), clientAs(sidecar.url, "dba")];
   await owner.send(rpc("tools/call", { name: "echo", task: {} }));
   for (const method of ["tasks/get", "tasks/result", "tasks/cancel", "tasks/update"]) {
     assert.equal((await stranger.send(rpc(method, { taskId: "t1" }))).message.error.message, "Task not found");
@@ -221,12 +221,12 @@ test("a task belongs to the caller who started it", async (t) => {
   assert.deepEqual((await owner.send(rpc("tasks/get", { taskId: "t1" }))).message.result, task);
 
   const relayed = server.relayed.length;
-  gateway.push(blocking({ auth: KEYED_AUTH }, { tools: ["echo"] }, 2));
+  sidecar.push(blocking({ auth: KEYED_AUTH }, { tools: ["echo"] }, 2));
   assert.equal((await owner.send(rpc("tasks/result", { taskId: "t1" }))).message.error.message, "Task not found");
   assert.equal(server.relayed.length, relayed);
 });
 
-test("live clients of both eras are told when their own list changes, and others are not", async (t) => {
+test("live clients, with sessions or stateless, are told when their own list changes, and others are not", async (t) => {
   const script = ({ message }, response) => {
     if (message?.method !== "subscriptions/listen") return false;
     const params = {
@@ -236,13 +236,13 @@ test("live clients of both eras are told when their own list changes, and others
     startSse(response).write(sseEvent({ jsonrpc: "2.0", method: "notifications/subscriptions/acknowledged", params }));
     return true;
   };
-  const { gateway, client } = await guarded(t, {}, { sessions: true, script });
-  await until(() => gateway.report().upstream.state === "up");
-  const streamOf = async (who) => (await clientAs(gateway.url, who).session()).open("", { verb: "GET" });
+  const { sidecar, client } = await guarded(t, {}, { sessions: true, script });
+  await until(() => sidecar.report().upstream.state === "up");
+  const streamOf = async (who) => (await clientAs(sidecar.url, who).session()).open("", { verb: "GET" });
   const [affected, bystander, absent] = [
     await streamOf("ci"),
     await streamOf("guest"),
-    await clientAs(gateway.url, "dba").session(),
+    await clientAs(sidecar.url, "dba").session(),
   ];
   const modern = await client.open(
     ...stateless(rpc("subscriptions/listen", { notifications: { toolsListChanged: true } }, 7), keyOf("ci")),
@@ -250,8 +250,8 @@ test("live clients of both eras are told when their own list changes, and others
   await until(() => modern.messages.length === 1);
 
   const toolAccess = { tenants: { acme: { deny: ["echo"] } } };
-  gateway.apply({ policies: [], spec: { auth: KEYED_AUTH, toolAccess } });
-  gateway.apply({ policies: [], spec: { auth: KEYED_AUTH, toolAccess, promptAccess: { deny: ["*"] } } });
+  sidecar.apply({ policies: [], spec: { auth: KEYED_AUTH, toolAccess } });
+  sidecar.apply({ policies: [], spec: { auth: KEYED_AUTH, toolAccess, promptAccess: { deny: ["*"] } } });
   const late = await absent.open("", { verb: "GET" });
   const methods = ({ messages }) => messages.map(({ method }) => method.split("/")[1]);
   await eventually(() =>

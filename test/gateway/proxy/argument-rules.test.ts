@@ -24,8 +24,8 @@ test("a path rule holds against the real filesystem server", async (t) => {
     env: {},
   } as const;
   const guard = (mode) => [policy("paths", { mode, defaultAction: "Allow", rules: [{ name: "open-only", when }] })];
-  const gateway = await startGateway(t, { upstream, policies: guard("Enforce") });
-  const client = await OFFICIAL_CLIENTS.v1(t, gateway.url);
+  const sidecar = await startGateway(t, { upstream, policies: guard("Enforce") });
+  const client = await OFFICIAL_CLIENTS.v1(t, sidecar.url);
 
   await client.call("write_file", { path: note, content: "mine" });
   assert.match((await client.call("read_multiple_files", { paths: [note] })).content[0].text, /mine/);
@@ -53,9 +53,9 @@ test("a path rule holds against the real filesystem server", async (t) => {
     "open-not/closed",
     "open/note",
   ]);
-  assert.doesNotMatch(gateway.logText(), /\/closed/);
+  assert.doesNotMatch(sidecar.logText(), /\/closed/);
 
-  gateway.apply({ policies: guard("Audit") });
+  sidecar.apply({ policies: guard("Audit") });
   for (const path of escapes) {
     assert.equal(
       (await client.call("read_text_file", { path })).content[0].text,
@@ -128,9 +128,9 @@ test("a header deny denies when the tool's definition cannot be had", () => {
 });
 
 test("only a tool that a header could admit stays listed", async (t) => {
-  const { client, gateway } = await guardedMock(t, { mock: { tools: [...tools, "plain"] } });
+  const { client, sidecar } = await guardedMock(t, { mock: { tools: [...tools, "plain"] } });
   const listed = async (headers) => {
-    gateway.apply({ policies: selecting(headers) });
+    sidecar.apply({ policies: selecting(headers) });
     return (await client.send(rpc("tools/list"))).message.result.tools.map(({ name }) => name);
   };
   assert.deepEqual(await listed({ allow: region("eu-*") }), ["query"]);

@@ -15,16 +15,16 @@ const blockOf = (spec: object): any => ({
 });
 
 test("a block stops the users and groups that it names, and nobody else", async (t) => {
-  const { gateway, server: upstream } = await guardedMock(t, { bare: true });
+  const { sidecar, server: upstream } = await guardedMock(t, { bare: true });
   let revision = 0;
   const stoppedBy = async (...principals: string[]) => {
     const world = { servers: [server("files", { auth: { apiKeys } })], blocks: [blockOf({ principals })] };
     const [hashed] = compiled(world).snapshots.values();
-    gateway.push({ ...hashed, revision: ++revision });
+    sidecar.push({ ...hashed, revision: ++revision });
     const stopped: string[] = [];
     for (const id of Object.keys(GROUPS)) {
       const before = upstream.toolCalls.length;
-      await new RawClient(gateway.url, { "x-api-key": id }).send(...stateless(toolCall("echo")));
+      await new RawClient(sidecar.url, { "x-api-key": id }).send(...stateless(toolCall("echo")));
       if (upstream.toolCalls.length === before) stopped.push(id);
     }
     return stopped;

@@ -6,12 +6,12 @@ import { toolCall } from "../../support/raw-client.ts";
 import { until } from "../../support/wait.ts";
 
 test("a call that is cancelled while its tool is looked up is not dispatched, and only its own session can cancel it", async (t) => {
-  const { gateway, server, client } = await guardedMock(t, {
+  const { sidecar, server, client } = await guardedMock(t, {
     mock: { sessions: true },
     policies: [policy("open", { defaultAction: "Allow" })],
   });
-  // The listing that is held below must be the call's, and not the gateway's first.
-  await until(() => gateway.inner.isServerUp);
+  // The listing that is held below must be the call's, and not the sidecar's first.
+  await until(() => sidecar.inner.isServerUp);
   const [session, other] = [await client.session(), await client.session()];
   await session.send(toolCall("echo"));
 
@@ -36,5 +36,5 @@ test("a call that is cancelled while its tool is looked up is not dispatched, an
     server.toolCalls.map(({ name }) => name),
     ["echo", "kept"],
   );
-  await until(() => gateway.logText().includes("CancellationError"));
+  await until(() => sidecar.logText().includes("CancellationError"));
 });

@@ -47,35 +47,35 @@ async function reaching(client: RawClient, server: RecordingServer) {
 }
 
 test("defaultAction Deny closes prompts and resources, under a rule that the snapshot holds", async (t) => {
-  const { gateway, server, client } = await guardedMock(t, { policies: closing(), mock });
+  const { sidecar, server, client } = await guardedMock(t, { policies: closing(), mock });
   assert.deepEqual(await reaching(client, server), []);
   const listen = rpc("subscriptions/listen", { notifications: { resourceSubscriptions: [URI] } });
   assert.match((await client.send(...stateless(listen))).message.error.message, /resourceAccess/);
   assert.deepEqual(server.relayed, []);
 
-  const { policy_id } = gateway.records().find(({ event_type }) => event_type === "EgressPolicySet");
+  const { policy_id } = sidecar.records().find(({ event_type }) => event_type === "EgressPolicySet");
   const rule = { source: "MCPEgressPolicy/team-a/guard", field: "defaultDenyContent" };
   assert.deepEqual(
-    gateway.verdicts().map((verdict) => [verdict.event_type, verdict.rule, verdict.policy_id]),
+    sidecar.verdicts().map((verdict) => [verdict.event_type, verdict.rule, verdict.policy_id]),
     [...ALL, listen].map(() => ["EgressPolicyEnforced", rule, policy_id]),
   );
-  assert.equal(gateway.records().find(({ snapshot }) => snapshot).snapshot[rule.field], true);
+  assert.equal(sidecar.records().find(({ snapshot }) => snapshot).snapshot[rule.field], true);
   assert.deepEqual(await listed(client), [0, 0, 0]);
 
   await client.send(toolCall("echo"));
   await client.send(...stateless(rpc("subscriptions/listen", { notifications: { toolsListChanged: true } })));
-  assert.deepEqual(gateway.outcomes().slice(-2), ["allow echo", "allow subscriptions/listen"]);
+  assert.deepEqual(sidecar.outcomes().slice(-2), ["allow echo", "allow subscriptions/listen"]);
 });
 
 test("only an allow list opens them, and only for its own kind", async (t) => {
-  const { gateway, server, client } = await guardedMock(t, { mock });
+  const { sidecar, server, client } = await guardedMock(t, { mock });
   for (const [spec, open, lists] of [
     [{ promptAccess: {}, resourceAccess: { deny: ["file:///etc/*"] } }, [], [0, 0, 0]],
     [{ promptAccess: { allow: ["review"] } }, PROMPTS, [1, 0, 0]],
     [{ resourceAccess: { allow: ["file:///*"] } }, RESOURCES, [0, 1, 1]],
     [{ promptAccess: { allow: ["other"] }, resourceAccess: { allow: [URI] } }, RESOURCES, [0, 1, 0]],
   ] as const) {
-    gateway.apply({ policies: closing(), spec });
+    sidecar.apply({ policies: closing(), spec });
     assert.deepEqual([await reaching(client, server), await listed(client)], [open, lists], JSON.stringify(spec));
   }
 });
@@ -86,14 +86,14 @@ test("a tenant's allow list or a grant opens them to its own callers alone", asy
     promptAccess: { tenants: { acme: { allow: ["*"] } } },
     resourceAccess: { grants: [{ subjects: ["user:guest"], allow: ["*"] }] },
   };
-  const { gateway, server } = await guardedMock(t, { policies: closing(), spec, mock });
-  assert.deepEqual(await reaching(clientAs(gateway.url, "dba"), server), PROMPTS);
-  assert.deepEqual(await reaching(clientAs(gateway.url, "guest"), server), RESOURCES);
-  assert.deepEqual(await reaching(clientAs(gateway.url), server), []);
+  const { sidecar, server } = await guardedMock(t, { policies: closing(), spec, mock });
+  assert.deepEqual(await reaching(clientAs(sidecar.url, "dba"), server), PROMPTS);
+  assert.deepEqual(await reaching(clientAs(sidecar.url, "guest"), server), RESOURCES);
+  assert.deepEqual(await reaching(clientAs(sidecar.url), server), []);
 });
 
 test("in Audit they are served and observed, and Enforce tells a live client that its lists changed", async (t) => {
-  const { gateway, server, client } = await guardedMock(t, {
+  const { sidecar, server, client } = await guardedMock(t, {
     policies: closing("Audit"),
     mock: {
       script: (request, response) => (request.verb === "GET" ? !!startSse(response) : script(request, response)),
@@ -103,13 +103,13 @@ test("in Audit they are served and observed, and Enforce tells a live client tha
   const session = await client.session();
   assert.deepEqual([await reaching(session, server), await listed(session)], [ALL, [1, 1, 1]]);
   assert.deepEqual(
-    gateway
+    sidecar
       .records()
       .flatMap(({ would_be_action, rule }) => (would_be_action ? `${would_be_action} ${rule.field}` : [])),
     ALL.map(() => "deny defaultDenyContent"),
   );
   const stream = await session.open(undefined, { verb: "GET" });
-  gateway.apply({ policies: closing() });
+  sidecar.apply({ policies: closing() });
   await until(() =>
     ["prompts", "resources"].every((list) => stream.text.includes(`notifications/${list}/list_changed`)),
   );
@@ -123,18 +123,18 @@ test("a guardrail closes them behind a front door, whatever the team's own polic
     upstream: { type: "local", url: real.url } as const,
     spec: { promptAccess: { allow: ["test_simple_prompt"] } },
   };
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: frontDoor(),
     members: { files: {}, docs },
     policies: [policy("open", { defaultAction: "Allow" })],
     clusterPolicies: [guardrail("floor", { defaultAction: "Deny" })],
   });
-  const client = await clientAs(front.url, "dba").session();
+  const client = await clientAs(aggregator.url, "dba").session();
   assert.deepEqual(await listed(client), [1, 0, 0]);
   const get = async (name: string) => (await client.send(rpc("prompts/get", { name }))).message;
   assert.equal((await get("docs.team-a/test_simple_prompt")).result.messages[0].content.text, "A simple prompt.");
   assert.match((await get("files.team-a/review")).error.message, /promptAccess/);
-  const { files } = front.members;
+  const { files } = aggregator.members;
   assert.equal(files.verdicts().at(-1).rule.source, "MCPClusterEgressPolicy/floor");
   assert.ok(files.server.relayed.every(({ message }) => message?.method !== "prompts/get"));
 });

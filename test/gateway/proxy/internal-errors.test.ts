@@ -22,19 +22,19 @@ function answering(bodies: Record<string, object>): Script {
 /** Makes reading this field of the policy in force throw. */
 async function withBrokenRules(t, field: string) {
   const scene = await guardedMock(t, { bare: true });
-  const delivery = versionedSnapshotOf({ policies: [policy("all", { tools: { allow: ["*"] } })] }, 1);
-  scene.gateway.push(delivery);
-  Object.defineProperty(delivery.snapshot.policies[0].ruleSet, field, { get: () => assert.fail("broken") });
+  const versioned = versionedSnapshotOf({ policies: [policy("all", { tools: { allow: ["*"] } })] }, 1);
+  scene.sidecar.push(versioned);
+  Object.defineProperty(versioned.snapshot.policies[0].ruleSet, field, { get: () => assert.fail("broken") });
   return scene;
 }
 
 test("an error whose message is no string, and a list whose lifetime is no number, reach the client", async (t) => {
   const error = { code: -32000, message: ODD };
   const script = answering({ "prompts/get": { error }, "prompts/list": { result: { prompts: [], ttlMs: ODD } } });
-  const { gateway, client } = await guardedMock(t, { policies: [], spec: PROMPT_ACCESS, mock: { script } });
+  const { sidecar, client } = await guardedMock(t, { policies: [], spec: PROMPT_ACCESS, mock: { script } });
   assert.deepEqual((await client.send(rpc("prompts/get", { name: "greet" }))).message.error, error);
   assert.deepEqual((await client.send(rpc("prompts/list"))).message.result, { prompts: [], ttlMs: 5000 });
-  assert.deepEqual(errorsOf(gateway), []);
+  assert.deepEqual(errorsOf(sidecar), []);
 });
 
 test("values of the wrong type, from a server or a client, fail no call at an MCPGateway", async (t) => {
@@ -47,31 +47,31 @@ test("values of the wrong type, from a server or a client, fail no call at an MC
       startSse(response).end(sseEvent(progress) + sseEvent({ jsonrpc: "2.0", id, result: { content: [] } })),
     );
   };
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: frontDoor(["*"]),
     members: { files: { spec: PROMPT_ACCESS, mock: { script } } },
   });
-  const client = clientAs(front.url, "ci");
+  const client = clientAs(aggregator.url, "ci");
   const call = rpc("tools/call", { name: "echo", _meta: { progressToken: 1 } });
   assert.deepEqual((await client.send(...stateless(call))).message.result?.content, []);
   assert.deepEqual((await client.send(rpc("prompts/get", { name: "files/greet" }))).message.error, error);
   assert.deepEqual((await client.send(rpc("resources/unsubscribe", { uri: ODD }))).message.result, {});
-  assert.deepEqual([front, front.members.files].flatMap(errorsOf), []);
+  assert.deepEqual([aggregator, aggregator.members.files].flatMap(errorsOf), []);
 });
 
 test("an exception in the judge is logged, with its stack", async (t) => {
-  const { gateway, server, client } = await withBrokenRules(t, "tools");
+  const { sidecar, server, client } = await withBrokenRules(t, "tools");
   assert.equal((await client.send(toolCall("echo"))).message.result.isError, true);
-  assert.match(errorsOf(gateway)[0]?.err.stack ?? "", /broken/);
+  assert.match(errorsOf(sidecar)[0]?.err.stack ?? "", /broken/);
   assert.deepEqual(server.relayed, []);
 });
 
 test("an exception in the result filter withholds the result, ends the call and is logged", async (t) => {
-  const { gateway, client } = await withBrokenRules(t, "results");
+  const { sidecar, client } = await withBrokenRules(t, "results");
   const { message, text } = await client.send(toolCall("echo", { note: "private" }, "mine"));
   assert.deepEqual([message.id, message.error?.code], ["mine", -32603]);
   assert.doesNotMatch(text, /private/);
-  const [{ err, correlation_id }] = errorsOf(gateway);
-  assert.deepEqual([err.message, correlation_id], ["broken", gateway.verdicts()[0].correlation_id]);
-  await until(() => gateway.inner.unanswered === 0);
+  const [{ err, correlation_id }] = errorsOf(sidecar);
+  assert.deepEqual([err.message, correlation_id], ["broken", sidecar.verdicts()[0].correlation_id]);
+  await until(() => sidecar.inner.unanswered === 0);
 });

@@ -25,9 +25,9 @@ for (const replies of ["json", "sse"] as const) {
 }
 
 test("a policy in Audit hides nothing, and a change of policy shows in the next list", async (t) => {
-  const { gateway, client } = await guardedMock(t, { policies: [policy("draft", { mode: "Audit" })] });
+  const { sidecar, client } = await guardedMock(t, { policies: [policy("draft", { mode: "Audit" })] });
   assert.equal(namesIn((await client.send(LIST)).message).length, 4);
-  gateway.apply({ policies: [policy("guard", { tools: { allow: ["echo"] } })] });
+  sidecar.apply({ policies: [policy("guard", { tools: { allow: ["echo"] } })] });
   assert.deepEqual(namesIn((await client.send(LIST)).message), ["echo"]);
 });
 

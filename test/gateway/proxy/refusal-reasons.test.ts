@@ -20,7 +20,7 @@ for (const [how, admits, recorded] of [
 ] as const) {
   test(`a caller is not told that ${how} admitted a refused call, and the log is`, async (t) => {
     const policies = [policy("guard", { ...admits, rules, arguments: { secretPatterns: ["aws-keys"] } })];
-    const { gateway, server, client } = await guardedMock(t, { policies });
+    const { sidecar, server, client } = await guardedMock(t, { policies });
     assert.equal(textOf(await client.send(toolCall("echo", DROP))), denied(BY_RULE));
     const asTask = await client.send(rpc("tools/call", { name: "echo", arguments: DROP, task: {} }));
     assert.equal(asTask.message.error.message, denied(BY_RULE));
@@ -28,23 +28,23 @@ for (const [how, admits, recorded] of [
       textOf(await client.send(toolCall("echo", { ...DROP, key: FAKE_SECRETS["aws-keys"] }))),
       denied(`${BY_RULE}; arguments contain a secret matching 'aws-keys'`),
     );
-    assert.deepEqual(gateway.verdicts()[0].reasons, [recorded, BY_RULE]);
+    assert.deepEqual(sidecar.verdicts()[0].reasons, [recorded, BY_RULE]);
     assert.deepEqual(server.toolCalls, []);
   });
 }
 
 test("an MCPGateway gives the same reasons in hangar_call", async (t) => {
   const policies = [policy("guard", { tools: { allow: ["*"] }, rules })];
-  const front = await startAggregator(t, { members: { files: {} }, policies });
-  const { results } = await ownAnswer(front.client, "hangar_call", { calls: [entry("files", "echo", DROP)] });
+  const aggregator = await startAggregator(t, { members: { files: {} }, policies });
+  const { results } = await ownAnswer(aggregator.client, "hangar_call", { calls: [entry("files", "echo", DROP)] });
   assert.equal(results[0].error, denied(BY_RULE));
-  assert.deepEqual(front.members.files.server.toolCalls, []);
+  assert.deepEqual(aggregator.members.files.server.toolCalls, []);
 });
 
 test("a call that an approver denies is told what held it and who denied it, and not what allowed it", async (t) => {
   const standing = { state: "denied", approvalId: "a-1", decidedBy: "lead", expiresAt: Date.now() + 3_600_000 };
   const policies = [policy("guard", { tools: { allow: ["*"] }, rules: [{ ...rules[0], action: "RequireApproval" }] })];
-  const { server, client } = await guardedMock(t, { policies, desk: () => standing as any });
+  const { server, client } = await guardedMock(t, { policies, approvalService: () => standing as any });
   assert.equal(
     textOf(await client.send(toolCall("echo", DROP))),
     `Tool call refused: ${BY_RULE}; approval a-1 was denied by 'lead'. Do not repeat it; tell the user.`,

@@ -18,7 +18,7 @@ const OFF_SCHEMA = { content: [], structuredContent: { n: "private" } };
 const response = (id, result) => ({ jsonrpc: "2.0", id, result });
 const replay = (session: RawClient, id = "first") =>
   session.send("", { verb: "GET", headers: { "last-event-id": id } });
-const findings = (gateway, type) => gateway.records().filter(({ event_type }) => event_type === type);
+const findings = (sidecar, type) => sidecar.records().filter(({ event_type }) => event_type === type);
 
 /** Answers on resumable streams, and replays every response so far to any GET, as careless event stores do. */
 function replayingAll(resultOf: (message: any) => object | undefined, stored: string[] = []): Script {
@@ -38,9 +38,9 @@ test("a result that its schema withheld is withheld, with a record, when the off
   const server = await startConformanceServer({
     extend: (mcp) => void mcp.registerTool("count", { outputSchema }, () => OFF_SCHEMA),
   });
-  const gateway = await startGateway(t, { ...BLOCKING, upstream: { type: "local", url: server.url } });
+  const sidecar = await startGateway(t, { ...BLOCKING, upstream: { type: "local", url: server.url } });
   t.after(() => server.close());
-  const session = await gateway.client.session();
+  const session = await sidecar.client.session();
   const first = await session.send(toolCall("count"));
   assert.match(first.text, /Result withheld: .*outputSchema/);
 
@@ -50,9 +50,9 @@ test("a result that its schema withheld is withheld, with a record, when the off
   });
   await until(() => again.messages.length > 0);
   assert.deepEqual(again.messages, [first.message]);
-  await until(() => findings(gateway, "SchemaViolationObserved").length === 2);
-  for (const { correlation_id, tool } of findings(gateway, "SchemaViolationObserved"))
-    assert.deepEqual([correlation_id, tool], [gateway.verdicts()[0].correlation_id, "count"]);
+  await until(() => findings(sidecar, "SchemaViolationObserved").length === 2);
+  for (const { correlation_id, tool } of findings(sidecar, "SchemaViolationObserved"))
+    assert.deepEqual([correlation_id, tool], [sidecar.verdicts()[0].correlation_id, "count"]);
 });
 
 for (const id of [1, "same"]) {
@@ -80,7 +80,7 @@ for (const id of [1, "same"]) {
 
 test("a response to no known request is withheld, with a record", async (t) => {
   const stored = [sseEvent(response(77, OFF_SCHEMA), "old")];
-  const { gateway, client } = await guardedMock(t, {
+  const { sidecar, client } = await guardedMock(t, {
     mock: { sessions: true, script: replayingAll(() => undefined, stored) },
   });
   const { messages, text } = await replay(await client.session());
@@ -89,7 +89,7 @@ test("a response to no known request is withheld, with a record", async (t) => {
     messages.map(({ id, error }) => [id, error.code]),
     [[77, -31001]],
   );
-  const { rule, result_action } = await until(() => findings(gateway, "ToolResultFiltered")[0]);
+  const { rule, result_action } = await until(() => findings(sidecar, "ToolResultFiltered")[0]);
   assert.deepEqual([rule.source, result_action], ["default:unknown-request", "withheld"]);
 });
 
@@ -144,8 +144,8 @@ test("a task's result meets its schema on the session's stream too, and that of 
     const result = { "tools/call": { task: { taskId: "job" } }, "tasks/result": OFF_SCHEMA }[message?.method];
     return result && sendJson(reply, response(message.id, result));
   };
-  const { gateway, client } = await guardedMock(t, { ...BLOCKING, mock: { sessions: true, tools, script } });
-  await until(() => gateway.inner.isServerUp);
+  const { sidecar, client } = await guardedMock(t, { ...BLOCKING, mock: { sessions: true, tools, script } });
+  await until(() => sidecar.inner.isServerUp);
   const session = await client.session();
   await session.send(rpc("tools/call", { name: "count", task: {} }));
   assert.deepEqual((await replay(session)).messages, [valid]);
@@ -160,9 +160,13 @@ test("an MCPGateway that resumes a call takes its response, and not another that
     stored.push(sseEvent(response(message.id, { content: [], ...message.params.arguments }), `event-${stored.length}`));
     return Boolean(startSse(reply).end("id: first\nretry: 10\ndata:\n\n"));
   };
-  const front = await startAggregator(t, { members: { files: { mock: { era: "session", sessions: true, script } } } });
+  const aggregator = await startAggregator(t, {
+    members: { files: { mock: { protocol: "session", sessions: true, script } } },
+  });
   for (const turn of [1, 2]) {
-    const { results } = await ownAnswer(front.client, "hangar_call", { calls: [entry("files", "echo", { turn })] });
+    const { results } = await ownAnswer(aggregator.client, "hangar_call", {
+      calls: [entry("files", "echo", { turn })],
+    });
     assert.equal(results[0].result.turn, turn);
   }
 });

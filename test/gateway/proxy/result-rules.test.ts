@@ -44,8 +44,8 @@ test("a private key that the real filesystem server reads is redacted or withhel
     command: [process.execPath, packageProgram("server-filesystem"), directory],
     env: {},
   } as const;
-  const gateway = await startGateway(t, { upstream, policies: [screening()] });
-  const client = await OFFICIAL_CLIENTS.v1(t, gateway.url);
+  const sidecar = await startGateway(t, { upstream, policies: [screening()] });
+  const client = await OFFICIAL_CLIENTS.v1(t, sidecar.url);
   await client.toolNames();
 
   const redacted = "before\n[REDACTED:pem-blocks]\nafter";
@@ -53,20 +53,20 @@ test("a private key that the real filesystem server reads is redacted or withhel
     ...saying(redacted),
     structuredContent: { content: redacted },
   });
-  const record = await until(() => gateway.records().find(({ event_type }) => event_type === "ToolResultFiltered"));
+  const record = await until(() => sidecar.records().find(({ event_type }) => event_type === "ToolResultFiltered"));
   assert.deepEqual(record.secret_groups, ["pem-blocks"]);
   assert.deepEqual(record.result_fields, ["result.content[0].text", "result.structuredContent.content"]);
 
-  gateway.apply({ policies: [screening({ action: "Deny", exceptTools: ["read_multiple_*"] })] });
+  sidecar.apply({ policies: [screening({ action: "Deny", exceptTools: ["read_multiple_*"] })] });
   const withheld = await client.call("read_text_file", { path });
   assert.deepEqual([withheld.isError, withheld.structuredContent], [true, undefined]);
   assert.match(withheld.content[0].text, /^Result withheld: .*'pem-blocks'/);
   assert.equal((await client.call("read_text_file", { path: ordinary })).content[0].text, issue);
   assert.ok((await client.call("read_multiple_files", { paths: [path] })).content[0].text.includes(PEM));
-  assert.ok(!gateway.logText().includes(PEM.split("\n")[1]));
+  assert.ok(!sidecar.logText().includes(PEM.split("\n")[1]));
 });
 
-test("a secret is caught on every road from the server", async (t) => {
+test("a secret is caught on every route from the server", async (t) => {
   const asides = [
     { method: "notifications/progress", params: { progressToken: "p", progress: 1, message: KEY } },
     { method: "notifications/message", params: { level: "info", data: { [KEY]: KEY } } },
@@ -90,7 +90,7 @@ test("a secret is caught on every road from the server", async (t) => {
     startSse(response).end(events.map((event) => sseEvent({ jsonrpc: "2.0", ...event })).join(""));
     return true;
   };
-  const { gateway, client } = await guardedMock(t, { mock: { script, sessions: true } });
+  const { sidecar, client } = await guardedMock(t, { mock: { script, sessions: true } });
   const session = await client.session();
   const params = {
     name: "echo",
@@ -100,10 +100,10 @@ test("a secret is caught on every road from the server", async (t) => {
     _meta: { progressToken: "p" },
   };
   for (const action of ["Redact", "Deny"]) {
-    gateway.apply({ policies: [screening({ action })] });
+    sidecar.apply({ policies: [screening({ action })] });
     for (const method of Object.keys(answers)) {
       const { text, messages: all, message } = await session.send(rpc(method, params, 7));
-      // The gateway itself says that the new policy changed the lists.
+      // The sidecar itself says that the new policy changed the lists.
       const messages = all.filter((each) => !each.method?.endsWith("/list_changed"));
       assert.ok(!text.includes(KEY), method);
       assert.equal(message.id, 7);
@@ -114,14 +114,14 @@ test("a secret is caught on every road from the server", async (t) => {
         assert.equal(message.result?.isError, ["tools/call", "tasks/result"].includes(method) || undefined);
     }
   }
-  assert.ok(!gateway.logText().includes(KEY));
+  assert.ok(!sidecar.logText().includes(KEY));
 });
 
 test("the real server's request that is withheld gets an error, so its call ends", { timeout: 50_000 }, async (t) => {
   const command = [process.execPath, packageProgram("server-everything")];
   const upstream = { type: "process", command, env: {} } as const;
-  const gateway = await startGateway(t, { upstream, policies: [screening({ action: "Deny" })] });
-  const session = await gateway.client.session();
+  const sidecar = await startGateway(t, { upstream, policies: [screening({ action: "Deny" })] });
+  const session = await sidecar.client.session();
   await until(async () => (await session.send(rpc("tools/list"))).text.includes("trigger-sampling-request"));
   const { text, message } = await session.send(toolCall("trigger-sampling-request", { prompt: KEY }));
   assert.match(message.result.content[0].text, /withheld from the client/);
@@ -291,7 +291,7 @@ test("a result that breaks its outputSchema is withheld under Block and recorded
     );
   };
   const under = (results) => ({ policies: [], spec: { schemaValidation: { results } } });
-  const { gateway, client } = await guardedMock(t, { mock: { tools: [COUNTER], script }, ...under("Block") });
+  const { sidecar, client } = await guardedMock(t, { mock: { tools: [COUNTER], script }, ...under("Block") });
   const count = async (n) => (await client.send(toolCall("count", { n }))).message.result;
   assert.deepEqual((await count(1)).structuredContent, { n: 1 });
   assert.match((await count("private")).content[0].text, /^Result withheld: .*outputSchema/);
@@ -300,12 +300,12 @@ test("a result that breaks its outputSchema is withheld under Block and recorded
   const fetched = async (id) => (await client.send(rpc("tasks/result", { taskId: "job" }, id))).message.result.isError;
   assert.deepEqual([await fetched(5), await fetched("five")], [undefined, true]);
 
-  gateway.apply(under("Warn"));
+  sidecar.apply(under("Warn"));
   assert.deepEqual((await count("private")).structuredContent, { n: "private" });
   await until(
-    () => gateway.records().filter(({ event_type }) => event_type === "SchemaViolationObserved").length === 3,
+    () => sidecar.records().filter(({ event_type }) => event_type === "SchemaViolationObserved").length === 3,
   );
-  assert.doesNotMatch(gateway.logText(), /private/);
+  assert.doesNotMatch(sidecar.logText(), /private/);
 });
 
 test("an error or an interim result need not meet the outputSchema, but a plain result must", () => {

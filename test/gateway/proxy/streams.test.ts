@@ -37,11 +37,11 @@ test("a server's request reaches the client, and the answer is judged on its way
   const session = await client.session();
   const opening = session.open(toolCall("echo"));
   const { response } = await nextCall();
-  const questions = [1, 2].map((id) => rpc("elicitation/create", { message: "Key?" }, id));
-  startSse(response).write(questions.map((question) => sseEvent(question)).join(""));
+  const elicitations = [1, 2].map((id) => rpc("elicitation/create", { message: "Key?" }, id));
+  startSse(response).write(elicitations.map((elicitation) => sseEvent(elicitation)).join(""));
   const reply = await opening;
   await until(() => reply.messages.length === 2);
-  assert.deepEqual(reply.messages, questions);
+  assert.deepEqual(reply.messages, elicitations);
 
   const answer = (id, key) => ({ jsonrpc: "2.0", id, result: { action: "accept", content: { key } } });
   assert.equal((await session.send(answer(1, "harmless"))).status, 202);
@@ -96,9 +96,9 @@ test("in 2026 a client that hangs up cancels its call", async (t) => {
 });
 
 test("a call past callTimeout fails under its id, and the server is told to cancel", async (t) => {
-  const { gateway, server, client, nextCall } = await holdingCalls(t, { mock: { sessions: true } });
+  const { sidecar, server, client, nextCall } = await holdingCalls(t, { mock: { sessions: true } });
   const session = await client.session();
-  gateway.apply({ spec: { gateway: { callTimeout: "77s" } } });
+  sidecar.apply({ spec: { gateway: { callTimeout: "77s" } } });
   const timeOut = timerOf(t, 77_000);
   const sending = session.send(toolCall("echo", {}, "slow"));
   const { message } = await nextCall();
@@ -111,8 +111,8 @@ test("a call past callTimeout fails under its id, and the server is told to canc
 });
 
 test("no hidden timeout cuts a call short of callTimeout", async (t) => {
-  const { gateway, client, nextCall } = await holdingCalls(t);
-  await until(() => gateway.inner.isServerUp);
+  const { sidecar, client, nextCall } = await holdingCalls(t);
+  await until(() => sidecar.inner.isServerUp);
   t.mock.timers.enable({ apis: ["setTimeout"] });
   const reply = client.send(toolCall("echo"));
   const { message, response } = await nextCall();
@@ -145,18 +145,18 @@ test("the standalone stream carries notifications and comments, and closes upstr
 
 test("an official client resumes a stream that the server dropped", async (t) => {
   const server = await startConformanceServer();
-  const gateway = await startGateway(t, { upstream: { type: "local", url: server.url }, policies: [] });
+  const sidecar = await startGateway(t, { upstream: { type: "local", url: server.url }, policies: [] });
   t.after(() => server.close());
-  const client = await OFFICIAL_CLIENTS.v1(t, gateway.url);
+  const client = await OFFICIAL_CLIENTS.v1(t, sidecar.url);
   assert.equal((await client.call("test_reconnection")).content[0].text, "Resumed.");
-  assert.deepEqual(gateway.outcomes(), ["allow test_reconnection"]);
+  assert.deepEqual(sidecar.outcomes(), ["allow test_reconnection"]);
 });
 
 test("a client that reads slowly slows the server down, and loses nothing", async (t) => {
   const { client, nextCall } = await holdingCalls(t);
   const replying = once(client.start(toolCall("echo")), "response");
   const { message, response } = await nextCall();
-  // More than the gateway would ever hold for one client.
+  // More than the sidecar would ever hold for one client.
   const events = [
     ...Array(1600).fill(sseEvent(notice("message", { data: "x".repeat(50_000) }))),
     sseEvent(done(message.id)),

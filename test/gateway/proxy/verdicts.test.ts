@@ -16,12 +16,12 @@ test("arguments reach the server byte for byte", async (t) => {
   assert.ok(server.relayed[0].body.includes(args), server.relayed[0].body);
 });
 
-test("a denied call gets an error result that leads to its verdict, in either era", async (t) => {
-  const { gateway, server, client } = await guardedMock(t);
+test("a denied call gets an error result that leads to its verdict, with sessions or stateless", async (t) => {
+  const { sidecar, server, client } = await guardedMock(t);
   const call = toolCall("delete_file", {}, "mine");
   const replies = [await client.send(call), await client.send(...stateless(call))];
   for (const [index, { status, message }] of replies.entries()) {
-    const { correlation_id, policy_id } = gateway.verdicts()[index];
+    const { correlation_id, policy_id } = sidecar.verdicts()[index];
     assert.deepEqual([status, message.id, message.result.isError], [200, "mine", true]);
     assert.match(message.result.content[0].text, /tool 'delete_file' matched a deny rule/);
     assert.deepEqual(message.result._meta["mcp-hangar.io/verdict"], { correlation_id, policy_id });
@@ -31,32 +31,32 @@ test("a denied call gets an error result that leads to its verdict, in either er
 });
 
 test("escapes in the method, the name or a secret change nothing", async (t) => {
-  const { gateway, server, client } = await guardedMock(t);
+  const { sidecar, server, client } = await guardedMock(t);
   await client.send(
     String.raw`{"jsonrpc":"2.0","id":1,"m\u0065thod":"tools\/c\u0061ll","params":{"name":"d\u0065lete_file"}}`,
   );
   await client.send(JSON.stringify(toolCall("echo", { key: SECRET })).replace("AK", "\\u0041K"));
-  assert.deepEqual(gateway.outcomes(), ["deny delete_file", "deny echo"]);
+  assert.deepEqual(sidecar.outcomes(), ["deny delete_file", "deny echo"]);
   assert.deepEqual(server.relayed, []);
 });
 
 test("a name that only looks like an allowed one falls to the default", async (t) => {
   const names = ["Echo", " echo", "echo\n", "echo\0", "\u0435cho", "constructor", "__proto__", ""];
-  const { gateway, server, client } = await guardedMock(t, { mock: { tools: names } });
+  const { sidecar, server, client } = await guardedMock(t, { mock: { tools: names } });
   for (const name of names) await client.send(toolCall(name));
   assert.deepEqual(
-    gateway.verdicts().map(({ tool, outcome, rule }) => [tool, outcome, rule.field]),
+    sidecar.verdicts().map(({ tool, outcome, rule }) => [tool, outcome, rule.field]),
     names.map((name) => [name, "deny", "defaultAction"]),
   );
   assert.deepEqual(server.relayed, []);
 });
 
 test("a denied tool and an unknown one leave different records", async (t) => {
-  const { gateway, client } = await guardedMock(t);
+  const { sidecar, client } = await guardedMock(t);
   await client.send(toolCall("delete_file"));
   assert.equal((await client.send(toolCall("read_nothing"))).message.error.code, -32601);
   assert.deepEqual(
-    gateway.verdicts().map(({ outcome, gate }) => `${outcome} ${gate}`),
+    sidecar.verdicts().map(({ outcome, gate }) => `${outcome} ${gate}`),
     ["deny l7", "deny unknown"],
   );
 });
@@ -82,36 +82,36 @@ const OTHER_ROUTES = {
   ),
 };
 
-for (const [road, [body, options]] of Object.entries<any[]>(OTHER_ROUTES)) {
-  test(`a secret in ${road} is denied`, async (t) => {
-    const { gateway, server, client } = await guardedMock(t);
+for (const [route, [body, options]] of Object.entries<any[]>(OTHER_ROUTES)) {
+  test(`a secret in ${route} is denied`, async (t) => {
+    const { sidecar, server, client } = await guardedMock(t);
     const { message } = await client.send(body, options);
     assert.ok(message.error ?? message.result.isError);
     assert.deepEqual(server.relayed, []);
     assert.deepEqual(
-      gateway.verdicts().map(({ outcome, method, rule }) => [outcome, method, rule.pattern]),
+      sidecar.verdicts().map(({ outcome, method, rule }) => [outcome, method, rule.pattern]),
       [["deny", body.method, "aws-keys"]],
     );
-    assert.ok(!gateway.logText().includes(SECRET));
+    assert.ok(!sidecar.logText().includes(SECRET));
   });
 }
 
 test("reading a resource or a prompt ends in a verdict too, and a ping does not", async (t) => {
   const spec = { promptAccess: { allow: ["p"] }, resourceAccess: { allow: ["test://a"] } };
-  const { gateway, server, client } = await guardedMock(t, { spec });
+  const { sidecar, server, client } = await guardedMock(t, { spec });
   const requests = [rpc("resources/read", { uri: "test://a" }), rpc("ping"), rpc("prompts/get", { name: "p" })];
   for (const request of requests) assert.ok((await client.send(request)).message.result);
   assert.equal(server.relayed.length, 3);
-  assert.deepEqual(gateway.outcomes(), ["allow resources/read", "allow prompts/get"]);
+  assert.deepEqual(sidecar.outcomes(), ["allow resources/read", "allow prompts/get"]);
 });
 
 test("a policy in Audit lets the call through and leaves a finding beside its verdict", async (t) => {
   const policies = [policy("draft", { mode: "Audit", tools: { deny: ["delete_*"] } })];
-  const { gateway, server, client } = await guardedMock(t, { policies });
+  const { sidecar, server, client } = await guardedMock(t, { policies });
   await client.send(toolCall("delete_file"));
   assert.equal(server.toolCalls.length, 1);
-  const [verdict] = gateway.verdicts();
-  const finding = gateway.records().find(({ event_type }) => event_type === "EgressPolicyViolationObserved");
+  const [verdict] = sidecar.verdicts();
+  const finding = sidecar.records().find(({ event_type }) => event_type === "EgressPolicyViolationObserved");
   assert.deepEqual([verdict.outcome, verdict.rule.source], ["allow", "default:audit-only"]);
   assert.deepEqual(
     [finding.correlation_id, finding.outcome, finding.would_be_action, finding.rule.pattern],
@@ -119,7 +119,7 @@ test("a policy in Audit lets the call through and leaves a finding beside its ve
   );
 });
 
-test("_meta keys under the gateway's prefix are stripped in both directions", async (t) => {
+test("_meta keys under the sidecar's prefix are stripped in both directions", async (t) => {
   const _meta = { "mcp-hangar.io/verdict": { policy_id: "forged" }, "example.com/kept": 1 };
   const { server, client } = await guardedMock(t, {
     mock: {

@@ -7,7 +7,7 @@ import { until } from "../../support/wait.ts";
 
 const mock = () => ({ sessions: true });
 
-test("only an id that the gateway gave out opens a session, on any verb", async (t) => {
+test("only an id that the sidecar gave out opens a session, on any verb", async (t) => {
   const { server, client } = await guardedMock(t, { mock: mock() });
   await client.session();
   const serversOwn = server.relayed[1].headers["mcp-session-id"] as string;
@@ -51,14 +51,14 @@ test("at maxSessions an idle session makes room, and one in use does not", async
 });
 
 test("in a session a call outlives a client that hangs up, and its end is recorded", async (t) => {
-  const { gateway, server, client, nextCall } = await holdingCalls(t, { mock: mock() });
+  const { sidecar, server, client, nextCall } = await holdingCalls(t, { mock: mock() });
   const session = await client.session();
   const request = session.start(toolCall("echo"));
   const { message, response } = await nextCall();
   request.destroy();
   await session.send(rpc("ping", {}, 2));
   sendJson(response, { jsonrpc: "2.0", id: message.id, result: { content: [] } });
-  await until(() => gateway.records().at(-1).event_type === "ToolInvocationCompleted");
+  await until(() => sidecar.records().at(-1).event_type === "ToolInvocationCompleted");
   assert.ok(server.relayed.every(({ abandoned }) => !abandoned));
-  assert.equal(gateway.inner.unanswered, 0);
+  assert.equal(sidecar.inner.unanswered, 0);
 });

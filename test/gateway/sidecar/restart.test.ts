@@ -25,12 +25,12 @@ async function refusalAfterRestart(t, { mounted, key = operatorKey, pushed, isTo
   if (pushed) saveLastPush(config, pushed);
   if (isTorn) truncateSync(join(stateDirectory, readdirSync(stateDirectory)[0]), 0);
 
-  const { gateway, server, client } = await guardedMock(t, { bare: true });
+  const { sidecar, server, client } = await guardedMock(t, { bare: true });
   const noChain: any = undefined;
-  await new OperatorLink(config, gateway.inner, noChain, pino({ enabled: false })).restore();
+  await new OperatorLink(config, sidecar.inner, noChain, pino({ enabled: false })).restore();
   await client.send(toolCall("delete_file"));
   assert.deepEqual(server.relayed, []);
-  return gateway.verdicts()[0].rule.source;
+  return sidecar.verdicts()[0].rule.source;
 }
 
 const BY_POLICY = "MCPEgressPolicy/team-a/guard";

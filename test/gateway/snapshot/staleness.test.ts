@@ -10,27 +10,27 @@ const HOUR_MS = 3_600_000;
 const spec = { gateway: { maxStaleness: "1h" } };
 const summary = ({ outcome, stale, rule }) => [outcome, stale, rule.field];
 
-test("cut off, a gateway marks its records stale and goes on judging", async (t) => {
-  const { gateway, client } = await guardedMock(t, { spec });
+test("cut off, a sidecar marks its records stale and goes on judging", async (t) => {
+  const { sidecar, client } = await guardedMock(t, { spec });
   await client.send(toolCall("echo"));
-  gateway.inner.cutOff(Date.now() - HOUR_MS / 2);
+  sidecar.inner.cutOff(Date.now() - HOUR_MS / 2);
   await client.send(toolCall("echo"));
-  assert.deepEqual(gateway.verdicts().map(summary), [
+  assert.deepEqual(sidecar.verdicts().map(summary), [
     ["allow", undefined, "tools.allow"],
     ["allow", true, "tools.allow"],
   ]);
-  assert.match(await gateway.metricsText(), /snapshot_stale\{.*\} 1/);
+  assert.match(await sidecar.metricsText(), /snapshot_stale\{.*\} 1/);
 });
 
 test("past maxStaleness it denies, until the operator pushes again", async (t) => {
-  const { gateway, server, client } = await guardedMock(t, { spec });
-  gateway.inner.cutOff(Date.now() - 2 * HOUR_MS);
-  gateway.inner.cutOff(Date.now());
+  const { sidecar, server, client } = await guardedMock(t, { spec });
+  sidecar.inner.cutOff(Date.now() - 2 * HOUR_MS);
+  sidecar.inner.cutOff(Date.now());
   assert.equal((await client.send(toolCall("echo"))).message.result.isError, true);
   assert.deepEqual(server.toolCalls, []);
-  gateway.push(versionedSnapshotOf({ spec }, 1));
+  sidecar.push(versionedSnapshotOf({ spec }, 1));
   await client.send(toolCall("echo"));
-  assert.deepEqual(gateway.verdicts().map(summary), [
+  assert.deepEqual(sidecar.verdicts().map(summary), [
     ["deny", true, "gateway.maxStaleness"],
     ["allow", undefined, "tools.allow"],
   ]);

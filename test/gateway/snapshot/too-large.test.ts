@@ -46,14 +46,14 @@ for (const [cause, world] of Object.entries({
   },
 })) {
   test(`nobody reaches the server when ${cause}, and callers are told why`, async (t) => {
-    const { gateway, server: upstream } = await guardedMock(t, { bare: true });
+    const { sidecar, server: upstream } = await guardedMock(t, { bare: true });
     const [hashed] = compiled(world).snapshots.values();
-    gateway.push({ ...hashed, revision: 1 });
+    sidecar.push({ ...hashed, revision: 1 });
     for (const headers of [{}, keyOf("ci")]) {
-      const client = new RawClient(gateway.url, headers);
+      const client = new RawClient(sidecar.url, headers);
       const ping = await client.send({ jsonrpc: "2.0", id: 1, method: "ping" });
       assert.deepEqual([ping.status, (await client.send(...stateless(toolCall("echo")))).status], [503, 503]);
-      assert.equal(gateway.verdicts().at(-1).rule.source, "default:snapshot-too-large");
+      assert.equal(sidecar.verdicts().at(-1).rule.source, "default:snapshot-too-large");
     }
     assert.deepEqual(upstream.toolCalls, []);
   });

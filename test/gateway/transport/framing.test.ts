@@ -58,7 +58,7 @@ const REFUSED: [what: string, status: number, code: number | undefined, body: un
   ["a missing Mcp-Name", 400, MISMATCH, ...mirrored({ "mcp-name": undefined })],
   ["an Mcp-Name in sloppy Base64", 400, MISMATCH, ...mirrored({ "mcp-name": "=?base64?ZWNobw?=" })],
   ["an old version header on a 2026 body", 400, MISMATCH, ...mirrored({ "mcp-protocol-version": "2025-11-25" })],
-  ["a false Mcp-Name in the session era", 400, MISMATCH, ...withHeaders({ "mcp-name": "read_file" })],
+  ["a false Mcp-Name in a session", 400, MISMATCH, ...withHeaders({ "mcp-name": "read_file" })],
   ["a repeated Mcp-Name", 400, undefined, ...withHeaders({ "mcp-name": ["echo", "echo"] })],
   ["a repeated Mcp-Param header", 400, undefined, ...withHeaders({ "mcp-param-region": ["eu", "us"] })],
   ["a repeated Authorization", 400, undefined, ...withHeaders({ authorization: ["Basic a", "Basic b"] })],
@@ -76,13 +76,13 @@ const REFUSED: [what: string, status: number, code: number | undefined, body: un
 
 for (const [what, status, code, body, options] of REFUSED) {
   test(`${what} is refused with ${status}, recorded once, and not forwarded`, async (t) => {
-    const { gateway, server, client } = await guardedMock(t);
+    const { sidecar, server, client } = await guardedMock(t);
     const reply = await client.send(body, options);
     assert.equal(reply.status, status, reply.text);
     if (code) assert.equal(reply.message.error.code, code, reply.text);
     assert.deepEqual(server.relayed, []);
     assert.deepEqual(
-      gateway.verdicts().map(({ event_type, outcome, gate }) => [event_type, outcome, gate]),
+      sidecar.verdicts().map(({ event_type, outcome, gate }) => [event_type, outcome, gate]),
       [["ToolCallRefused", "deny", "framing"]],
     );
   });

@@ -40,11 +40,11 @@ test("a length beside chunking, and two hosts, are refused", async (t) => {
 });
 
 test("the server gets a fresh request with the protocol's headers and no others", async (t) => {
-  const { gateway, server, client } = await guardedMock(t);
+  const { sidecar, server, client } = await guardedMock(t);
   const dropped = {
     authorization: "Basic not-for-the-server",
     cookie: "a=b",
-    origin: new URL(gateway.url).origin,
+    origin: new URL(sidecar.url).origin,
     "x-forwarded-user": "admin",
     "x-http-method-override": "DELETE",
     "proxy-authorization": "Basic a",
@@ -74,7 +74,7 @@ test("a listed Origin passes only by scheme, host and port together", async (t) 
   assert.equal(await statusFrom("https://app.example"), 200);
 });
 
-test("the gateway answers to its own names, to localhost and to addresses", async (t) => {
+test("the sidecar answers to its own names, to localhost and to addresses", async (t) => {
   const { server, client } = await guardedMock(t, { hostNames: ["mcp-files.team-a.svc"] });
   const statusFor = async (host) => (await client.send(ECHO, { headers: { host } })).status;
   for (const host of ["mcp-files.team-a.svc.evil.example", "localhost.evil.example", "127.0.0.1.evil.example"]) {

@@ -46,16 +46,16 @@ for (const [situation, name, hasBundle, status] of [
 ] as const) {
   test(`a remote server with ${situation} gives HTTP ${status}`, async (t) => {
     const [{ cert, key }, server] = [certificateFor(t, name), await recordingServer(t)];
-    const front = createServer({ cert, key }, (socket) => {
+    const terminator = createServer({ cert, key }, (socket) => {
       const behind = connect(Number(new URL(server.url).port), "127.0.0.1").on("error", () => socket.destroy());
       socket
         .on("error", () => behind.destroy())
         .pipe(behind)
         .pipe(socket);
     });
-    await once(front.listen(0, "127.0.0.1"), "listening");
-    t.after(() => void front.close());
-    const url = `https://localhost:${(front.address() as any).port}/mcp`;
+    await once(terminator.listen(0, "127.0.0.1"), "listening");
+    t.after(() => void terminator.close());
+    const url = `https://localhost:${(terminator.address() as any).port}/mcp`;
     const caBundle = hasBundle ? { value: cert } : undefined;
     const { client } = await startGateway(t, {
       upstream: { type: "remote", url, caBundle, trustedNetworks: ["127.0.0.0/8", "::1/128"] },
@@ -69,10 +69,10 @@ test("the server gets its own credential, without the file's final newline, and 
   const server = await recordingServer(t);
   const file = join(scratchDirectory(t), "header");
   writeFileSync(file, "Token of-the-server\r\n");
-  const gateway = await startGateway(t, {
+  const sidecar = await startGateway(t, {
     upstream: { type: "local", url: server.url, headers: [{ name: "Authorization", file }] },
   });
-  await gateway.client.send(toolCall("echo"), { headers: { authorization: "Token of-the-caller" } });
+  await sidecar.client.send(toolCall("echo"), { headers: { authorization: "Token of-the-caller" } });
   assert.equal(server.relayed[0].headers.authorization, "Token of-the-server");
-  assert.doesNotMatch(gateway.logText() + JSON.stringify(gateway.diagnostics), /of-the-/);
+  assert.doesNotMatch(sidecar.logText() + JSON.stringify(sidecar.diagnostics), /of-the-/);
 });

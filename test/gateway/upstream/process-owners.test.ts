@@ -15,32 +15,35 @@ import { scratchDirectory } from "../../support/scratch.ts";
 import { eventually, until } from "../../support/wait.ts";
 
 const PROTOCOLS = ["session", "stateless"] as const;
-const database = (era: string) =>
-  ({ type: "process", command: [process.execPath, DATABASE_SERVER, era], env: {} }) as const;
+const database = (protocol: string) =>
+  ({ type: "process", command: [process.execPath, DATABASE_SERVER, protocol], env: {} }) as const;
 const ended = (pid: number) => eventually(() => assert.throws(() => process.kill(pid, 0), /ESRCH/));
 const roleAssignments = ["ci", "dba"].map((principal) => ({ principal, role: "developer" }));
 
-for (const era of PROTOCOLS) {
-  test(`${era} callers of a stdio server each have their own process`, async (t) => {
-    const { url } = await startGateway(t, { upstream: database(era), policies: [], spec: { auth: KEYED_AUTH } });
+for (const protocol of PROTOCOLS) {
+  test(`${protocol} callers of a stdio server each have their own process`, async (t) => {
+    const { url } = await startGateway(t, { upstream: database(protocol), policies: [], spec: { auth: KEYED_AUTH } });
     const callers = ["ci", "dba", undefined] as const;
-    await assertKeptApart(...(await Promise.all(callers.map((name) => connectToDatabase(clientAs(url, name), era)))));
+    await assertKeptApart(
+      ...(await Promise.all(callers.map((name) => connectToDatabase(clientAs(url, name), protocol)))),
+    );
   });
 
   for (const mode of ["egress", "front_door"]) {
-    test(`callers of both kinds each have their own process of a ${era} server, through ${mode}`, async (t) => {
+    test(`callers of both kinds each have their own process of a ${protocol} server, through ${mode}`, async (t) => {
       const spec = mode === "egress" ? { auth: { ...KEYED_AUTH, roleAssignments } } : frontDoor(["*"]);
-      const { url } = await startAggregator(t, { spec, members: { db: { upstream: database(era) } } });
-      const connect = (name, clientEra) => connectToDatabase(clientAs(url, name), clientEra, mode === "egress");
+      const { url } = await startAggregator(t, { spec, members: { db: { upstream: database(protocol) } } });
+      const connect = (name, clientProtocol) =>
+        connectToDatabase(clientAs(url, name), clientProtocol, mode === "egress");
       await assertKeptApart(await connect("ci", "stateless"), await connect("dba", "session"));
     });
   }
 
   for (const spec of [{}, { auth: KEYED_AUTH }]) {
     const having = spec.auth ? "with" : "without";
-    test(`anonymous sessions of an MCPGateway each have a process of a ${era} server ${having} auth`, async (t) => {
-      const { client } = await startAggregator(t, { members: { db: { upstream: database(era), spec } } });
-      const connect = (clientEra) => connectToDatabase(client, clientEra, true);
+    test(`anonymous sessions of an MCPGateway each have a process of a ${protocol} server ${having} auth`, async (t) => {
+      const { client } = await startAggregator(t, { members: { db: { upstream: database(protocol), spec } } });
+      const connect = (clientProtocol) => connectToDatabase(client, clientProtocol, true);
       const clients = [await connect("session"), await connect("session"), await connect("stateless")];
       const pids = await assertKeptApart(...clients);
       await clients[0].session!.send("", { verb: "DELETE" });
@@ -52,16 +55,16 @@ for (const era of PROTOCOLS) {
 
 test("one name is two callers in two tenants, or at a server and at its MCPGateway", async (t) => {
   const apiKeys = ["acme", "globex"].map((tenant) => ({ principal: "ann", tenant, sha256: hash("sha256", tenant) }));
-  const front = await startAggregator(t, {
+  const aggregator = await startAggregator(t, {
     spec: { ...frontDoor(["*"]), auth: { apiKeys } },
     members: { db: { upstream: database("stateless"), spec: { auth: { apiKeys } } } },
   });
   const connect = (url, key) => connectToDatabase(new RawClient(url, { "x-api-key": key }), "stateless");
-  const { db } = front.members;
+  const { db } = aggregator.members;
   await assertKeptApart(
     await connect(db.url, "acme"),
     await connect(db.url, "globex"),
-    await connect(front.url, "acme"),
+    await connect(aggregator.url, "acme"),
   );
 });
 
@@ -97,13 +100,13 @@ test("callers' processes count against maxSessions, and only an idle one is ende
   await ended(pid);
 });
 
-test("the gateway's own listing leaves no process behind, and uses no caller's", async (t) => {
+test("the sidecar's own listing leaves no process behind, and uses no caller's", async (t) => {
   const file = join(scratchDirectory(t), "pids");
   writeFileSync(file, "");
   const command = ["sh", "-c", 'echo $$ >> "$0"; exec "$@"', file, ...database("stateless").command];
   const upstream = { type: "process", command, env: { PATH: process.env.PATH! } } as const;
-  const gateway = await startGateway(t, { upstream, policies: [] });
-  await until(() => gateway.inner.isServerUp);
+  const sidecar = await startGateway(t, { upstream, policies: [] });
+  await until(() => sidecar.inner.isServerUp);
   await ended(Number.parseInt(readFileSync(file, "utf8")));
-  assert.equal((await gateway.client.send(...stateless(rpc("tools/list")))).message.result.tools[0].name, "query");
+  assert.equal((await sidecar.client.send(...stateless(rpc("tools/list")))).message.result.tools[0].name, "query");
 });

@@ -23,7 +23,7 @@ const EVERYTHING = {
   HTTP: async (t) => local(await startEverythingOverHttp(t)),
 };
 
-const BOTH_ERAS = {
+const BOTH_PROTOCOLS = {
   stdio: async () => stdio(...CONFORMANCE_STDIO_COMMAND),
   async HTTP(t) {
     const server = await startConformanceServer();
@@ -39,8 +39,8 @@ for (const [version, connect] of Object.entries(OFFICIAL_CLIENTS)) {
       const [note, copy, leak] = ["note", "copy", "leak"].map((name) => join(directory, name));
       writeFileSync(note, "héllo\n🚀");
       const upstream = stdio(process.execPath, packageProgram("server-filesystem"), directory);
-      const gateway = await startGateway(t, { upstream, policies: allowing("read_text_file", "write_file") });
-      const client = await connect(t, gateway.url);
+      const sidecar = await startGateway(t, { upstream, policies: allowing("read_text_file", "write_file") });
+      const client = await connect(t, sidecar.url);
 
       assert.deepEqual(await client.toolNames(), ["read_text_file", "write_file"]);
       await client.call("write_file", {
@@ -52,7 +52,7 @@ for (const [version, connect] of Object.entries(OFFICIAL_CLIENTS)) {
       assert.equal((await client.call("move_file", { source: note, destination: leak })).isError, true);
       assert.equal((await client.call("write_file", { path: leak, content: FAKE_SECRETS["aws-keys"] })).isError, true);
       assert.deepEqual([existsSync(note), existsSync(leak)], [true, false]);
-      assert.deepEqual(gateway.outcomes(), [
+      assert.deepEqual(sidecar.outcomes(), [
         "allow read_text_file",
         "allow write_file",
         "deny move_file",
@@ -63,8 +63,8 @@ for (const [version, connect] of Object.entries(OFFICIAL_CLIENTS)) {
     for (const [transport, start] of Object.entries(EVERYTHING)) {
       test(`gets results, progress and sampling from the everything server over ${transport}`, async (t) => {
         const policies = allowing("echo", "trigger-long-running-operation", "trigger-sampling-request");
-        const gateway = await startGateway(t, { upstream: await start(t), policies });
-        const client = await connect(t, gateway.url);
+        const sidecar = await startGateway(t, { upstream: await start(t), policies });
+        const client = await connect(t, sidecar.url);
         assert.equal(client.revision, "2025-11-25");
         assert.equal(textOf(await client.call("echo", { message: "hi" })), "Echo: hi");
 
@@ -82,11 +82,11 @@ for (const [version, connect] of Object.entries(OFFICIAL_CLIENTS)) {
       });
     }
 
-    for (const [transport, start] of Object.entries(BOTH_ERAS)) {
+    for (const [transport, start] of Object.entries(BOTH_PROTOCOLS)) {
       test(`speaks its newest revision with a 2026 server over ${transport}`, async (t) => {
         const policies = allowing("test_tool_with_progress", "test_mirrored_header", "test_sampling");
-        const gateway = await startGateway(t, { upstream: await start(t), policies });
-        const client = await connect(t, gateway.url);
+        const sidecar = await startGateway(t, { upstream: await start(t), policies });
+        const client = await connect(t, sidecar.url);
         assert.equal(client.revision, version === "v1" ? "2025-11-25" : "2026-07-28");
         assert.deepEqual(await client.toolNames(), [
           "test_tool_with_progress",

@@ -47,10 +47,10 @@ for (const [tool, fault] of Object.entries({ exit: "exits mid-call", spoil: "spo
 }
 
 test("banners, debug lines that quote a request and a flood on stderr do no harm", async (t) => {
-  const gateway = await start(t, ...UNRULY);
-  const reply = await (await gateway.client.session()).send(toolCall("chatter"));
+  const sidecar = await start(t, ...UNRULY);
+  const reply = await (await sidecar.client.session()).send(toolCall("chatter"));
   assert.deepEqual([reply.status, reply.messages.length], [200, 1], reply.text);
-  assert.doesNotMatch(gateway.logText(), /Listening|noise/);
+  assert.doesNotMatch(sidecar.logText(), /Listening|noise/);
 });
 
 for (const [fault, command] of Object.entries({
@@ -59,18 +59,18 @@ for (const [fault, command] of Object.entries({
   "holds a NUL": [process.execPath, "a\0b"],
 })) {
   test(`a command that ${fault} fails calls and is reported`, async (t) => {
-    const gateway = await start(t, ...command);
-    assert.equal((await gateway.client.send(INITIALIZE)).status, 502);
-    await eventually(() => assert.match(gateway.report().upstream.detail, /could not start/));
+    const sidecar = await start(t, ...command);
+    assert.equal((await sidecar.client.send(INITIALIZE)).status, 502);
+    await eventually(() => assert.match(sidecar.report().upstream.detail, /could not start/));
   });
 }
 
 test("a log message that comes on an excepted call's stream is screened, unlike that call's own output", async (t) => {
   const marker = FAKE_SECRETS["aws-keys"];
-  const gateway = await start(t, ...UNRULY);
+  const sidecar = await start(t, ...UNRULY);
   const results = { secretPatterns: ["aws-keys"], exceptTools: ["release"] };
-  gateway.apply({ policies: [policy("results", { defaultAction: "Allow", results })] });
-  const session = await gateway.client.session();
+  sidecar.apply({ policies: [policy("results", { defaultAction: "Allow", results })] });
+  const session = await sidecar.client.session();
   const logging = session.send(toolCall("log", { marker }, "first"));
   await until(async () => (await session.send(toolCall("report"))).text.includes("first"));
   const release = rpc("tools/call", { name: "release", arguments: { marker }, _meta: { progressToken: 0 } });

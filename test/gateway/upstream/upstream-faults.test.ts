@@ -37,7 +37,7 @@ const FAULTS: Record<string, (response, id) => unknown> = {
 
 for (const [fault, misbehave] of Object.entries(FAULTS)) {
   test(`when the server ${fault}, the call fails under its id, unread and not retried`, async (t) => {
-    const { gateway, server, client, nextCall } = await holdingCalls(t);
+    const { sidecar, server, client, nextCall } = await holdingCalls(t);
     const sending = client.send(toolCall("echo", {}, "mine"));
     const { message, response } = await nextCall();
     misbehave(response, message.id);
@@ -51,8 +51,8 @@ for (const [fault, misbehave] of Object.entries(FAULTS)) {
     assert.doesNotMatch(reply.text + JSON.stringify(reply.headers), /UNREAD|elsewhere/);
     assert.notEqual(reply.status, 401);
     assert.equal(server.relayed.length, 1);
-    await until(() => gateway.records().at(-1).event_type === "ToolInvocationFailed");
-    assert.notEqual(gateway.records().at(-1).error_type, "UpstreamUnreachable");
+    await until(() => sidecar.records().at(-1).event_type === "ToolInvocationFailed");
+    assert.notEqual(sidecar.records().at(-1).error_type, "UpstreamUnreachable");
     assert.ok((await client.send(rpc("ping"))).message.result);
   });
 }
@@ -60,24 +60,24 @@ for (const [fault, misbehave] of Object.entries(FAULTS)) {
 test("a server that is down fails calls and is reported, until it is back", async (t) => {
   const gone = await startRecordingServer();
   await gone.close();
-  const gateway = await startGateway(t, { upstream: { type: "local", url: gone.url } });
-  assert.equal((await gateway.client.send(toolCall("echo"))).status, 502);
-  await until(() => gateway.report().upstream.state === "down");
+  const sidecar = await startGateway(t, { upstream: { type: "local", url: gone.url } });
+  assert.equal((await sidecar.client.send(toolCall("echo"))).status, 502);
+  await until(() => sidecar.report().upstream.state === "down");
 
   const server = await startRecordingServer({ port: gone.port });
   t.after(() => server.close());
-  assert.ok((await gateway.client.send(toolCall("echo"))).message.result);
+  assert.ok((await sidecar.client.send(toolCall("echo"))).message.result);
   await eventually(() =>
-    assert.deepEqual([gateway.report().upstream.state, gateway.report().upstream.toolsCount], ["up", 4]),
+    assert.deepEqual([sidecar.report().upstream.state, sidecar.report().upstream.toolsCount], ["up", 4]),
   );
 });
 
-test("a server's refusal of an era reaches the client as it was, so that the client picks the other", async (t) => {
-  const { server, client } = await guardedMock(t, { mock: { era: "session" } });
+test("a server's refusal of a protocol revision reaches the client as it was, so that the client picks the other", async (t) => {
+  const { server, client } = await guardedMock(t, { mock: { protocol: "session" } });
   const probe = await client.send(...stateless(rpc("server/discover")));
   assert.deepEqual([probe.status, probe.message.id, probe.message.error.code], [400, 1, -32000]);
 
-  server.options.era = "stateless";
+  server.options.protocol = "stateless";
   const handshake = await client.send(INITIALIZE);
   assert.deepEqual([handshake.status, handshake.message.error.data.supported], [400, ["2026-07-28"]]);
 });
@@ -115,27 +115,27 @@ test("a server that ignores a cancellation does not keep its connection", { time
   );
 });
 
-for (const era of ["session", "stateless"] as const) {
-  test(`the gateway learns the tools of a ${era}-era server from every page, and leaves no session open`, async (t) => {
-    const { gateway, server } = await guardedMock(t, { mock: { era, replies: "sse", pageSize: 1 } });
+for (const protocol of ["session", "stateless"] as const) {
+  test(`the sidecar learns the tools of a ${protocol} server from every page, and leaves no session open`, async (t) => {
+    const { sidecar, server } = await guardedMock(t, { mock: { protocol, replies: "sse", pageSize: 1 } });
     const tools = ["delete_file", "echo", "read_file", "write_file"];
-    await eventually(() => assert.deepEqual(gateway.report().upstream, { state: "up", toolsCount: 4, tools }));
+    await eventually(() => assert.deepEqual(sidecar.report().upstream, { state: "up", toolsCount: 4, tools }));
     await until(() => server.sessions.size === 0);
     assert.deepEqual(server.relayed, []);
   });
 }
 
 test("a list with no last page is given up on", async (t) => {
-  const { gateway } = await guardedMock(t, { mock: { pageSize: 0 } });
-  await eventually(() => assert.match(gateway.report().upstream.detail, /limit of 1000 pages/));
+  const { sidecar } = await guardedMock(t, { mock: { pageSize: 0 } });
+  await eventually(() => assert.match(sidecar.report().upstream.detail, /limit of 1000 pages/));
 });
 
 test("a notification, an answer or a DELETE that the server never takes is timed out", async (t) => {
   let isStuck = false;
   const mock = { sessions: true, script: () => isStuck };
-  const { gateway, client } = await guardedMock(t, { mock });
+  const { sidecar, client } = await guardedMock(t, { mock });
   const session = await client.session();
-  gateway.apply({ spec: { gateway: { callTimeout: "1s" } } });
+  sidecar.apply({ spec: { gateway: { callTimeout: "1s" } } });
   isStuck = true;
   const replies = await Promise.all([
     session.send({ jsonrpc: "2.0", method: "notifications/roots/list_changed" }),

@@ -23,7 +23,7 @@ const UNHURRIED = { checkpointMs: 3_600_000, heartbeatMs: 3_600_000 };
 export const linesOf = (file: string) => readFileSync(file, "utf8").split("\n").slice(0, -1);
 export const flushed = (log: VerdictLog) => new Promise((resolve) => log.whenWritten(resolve));
 
-/** The control plane's signer and real gateways, which write `operator.log`, `<pod>.log` and `audit.pub` in a folder. */
+/** The control plane's signer and real sidecars, which write `operator.log`, `<pod>.log` and `audit.pub` in a folder. */
 export function startFleet(folder: string) {
   const descriptors: number[] = [];
   const logOf = (producer: string) => {
@@ -42,7 +42,7 @@ export function startFleet(folder: string) {
     const checkpoint = async () => {
       keeper.connect((head) => {
         const signed = signer.sign(head, pod, serverId);
-        if (signed) keeper.vouched(signed);
+        if (signed) keeper.addCheckpoint(signed);
       });
       await flushed(log);
       await Promise.all([flushed(log), flushed(operatorLog)]);

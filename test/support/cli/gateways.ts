@@ -32,9 +32,9 @@ const capabilities = { sampling: {}, elicitation: {} };
 const sample = () => ({ role: "assistant", model: "none", content: { type: "text", text: "sampled here" } }) as const;
 const fillIn = () => ({ action: "accept", content: { username: "typed here", email: "me@example.com" } }) as const;
 
-/** An official client of that era, at a URL or in front of `hangar run` with these arguments. */
-export async function connect(t: TestContext, era: (typeof PROTOCOLS)[number], to: string | string[]) {
-  const isOld = era === "session";
+/** An official client of that protocol revision, at a URL or in front of `hangar run` with these arguments. */
+export async function connect(t: TestContext, protocol: (typeof PROTOCOLS)[number], to: string | string[]) {
+  const isOld = protocol === "session";
   const client: any = isOld
     ? new V1Client(INFO, { capabilities })
     : new V2Client(INFO, { capabilities, versionNegotiation: { mode: { pin: "2026-07-28" } } });

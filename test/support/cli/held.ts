@@ -14,7 +14,7 @@ const holding = (name: string, tool: string, approvals: object) =>
     approvals,
   });
 
-/** The server `files`, also behind the gateway `main`. `write_file` is held for a moment, `delete_file` for long. */
+/** The server `files`, also behind the MCPGateway `main`. `write_file` is held for a moment, `delete_file` for long. */
 export async function heldServer(t: TestContext, terms = {}, ...more: string[]) {
   const upstream = await startRecordingServer();
   t.after(() => upstream.close());

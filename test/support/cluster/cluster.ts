@@ -97,9 +97,14 @@ export class Cluster {
     // The API server takes up a changed CRD a moment after it has stored it.
     await until(() => this.apply(...items));
     await install("crds/generated");
-    const slip = { apiVersion: API_VERSION, kind: "MCPBlock", metadata: { name: "probe" }, spec: { tenants: ["*"] } };
+    const mistake = {
+      apiVersion: API_VERSION,
+      kind: "MCPBlock",
+      metadata: { name: "probe" },
+      spec: { tenants: ["*"] },
+    };
     const probe = ["create", "--dry-run=server", "-n", "default", "-f", "-"];
-    await eventually(() => assert.rejects(this.kubectl(probe, JSON.stringify(slip))));
+    await eventually(() => assert.rejects(this.kubectl(probe, JSON.stringify(mistake))));
   }
 
   /** Runs Node with these arguments, until it is stopped or the cluster is. */

@@ -49,7 +49,7 @@ try {
   await show("get mcpservers,mcpegresspolicies");
   await show("describe mcpserver everything");
   const verdict = gateway.stdout.split("\n").find((line) => line.includes('"EgressPolicyEnforced"'));
-  console.log(`\nThe same refusal in the gateway's verdict log:\n${verdict}`);
+  console.log(`\nThe same refusal in the sidecar's verdict log:\n${verdict}`);
 } finally {
   await cluster.stop();
 }

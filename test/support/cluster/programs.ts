@@ -117,7 +117,7 @@ export function setPodStatus(cluster: Cluster, { metadata: { name, namespace } }
   return cluster.admin.apply(TYPES.pod, { metadata: { name, namespace }, status }, { force: true, status: true });
 }
 
-/** Fills the volumes of a pod's gateway, and gives its settings with only ports and paths rewritten. */
+/** Fills the volumes of a pod's sidecar, and gives its settings with only ports and paths rewritten. */
 export async function preparePod(cluster: Cluster, pod: any, serverPort: number, mcpPort?: number) {
   const container = [...(pod.spec.initContainers ?? []), ...pod.spec.containers].find(
     (found) => found.name === "gateway",

@@ -39,17 +39,17 @@ const ENUMS = {
   titledMulti: { type: "array", items: { anyOf: titled } },
 };
 
-export function isAnswered({ mcpReq }: ServerContext, questions: object) {
-  return Object.keys(questions).every((key) => inputResponse(mcpReq.inputResponses, key).kind !== "missing");
+export function isAnswered({ mcpReq }: ServerContext, inputRequests: object) {
+  return Object.keys(inputRequests).every((key) => inputResponse(mcpReq.inputResponses, key).kind !== "missing");
 }
 
-/** In the session era the SDK turns the questions into requests of the server's own. */
-function ask(context: ServerContext, questions: Record<string, any>) {
-  if (!isAnswered(context, questions)) return inputRequired({ inputRequests: questions });
+/** With sessions the SDK turns the input requests into requests of the server's own. */
+function ask(context: ServerContext, inputRequests: Record<string, any>) {
+  if (!isAnswered(context, inputRequests)) return inputRequired({ inputRequests });
   return says(`Answers: ${JSON.stringify(context.mcpReq.inputResponses)}`);
 }
 
-/** Asks one set of questions a round, and keeps its place in signed state. */
+/** Asks one set of input requests a round, and keeps its place in signed state. */
 async function askInRounds(context: ServerContext, ...rounds: Record<string, any>[]) {
   const asked = context.mcpReq.requestState<{ round: number }>()?.round;
   const round = asked === undefined ? 0 : asked + Number(isAnswered(context, rounds[asked]));

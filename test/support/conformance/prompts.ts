@@ -23,8 +23,8 @@ export function addPrompts(server: McpServer) {
     ({ resourceUri }) => prompt(embedded(resourceUri), text("Process the resource.")),
   );
 
-  const questions = { user_context: form("What context should the prompt use?", { context: { type: "string" } }) };
+  const inputRequests = { user_context: form("What context should the prompt use?", { context: { type: "string" } }) };
   server.registerPrompt("test_input_required_result_prompt", { description: "Asks the user first." }, (context) =>
-    isAnswered(context, questions) ? prompt(text("Context received.")) : inputRequired({ inputRequests: questions }),
+    isAnswered(context, inputRequests) ? prompt(text("Context received.")) : inputRequired({ inputRequests }),
   );
 }

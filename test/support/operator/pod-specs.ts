@@ -121,7 +121,7 @@ export const VALID = {
   }),
 };
 
-/** Each would give the server something of the gateway's. The operator refuses these too. */
+/** Each would give the server something of the sidecar's. The operator refuses these too. */
 export const UNTRUSTED: [object, RegExp][] = [
   [
     container({ volumeMounts: [{ name: "gateway-token", mountPath: "/t" }] }),

@@ -2,7 +2,7 @@
  * A map for entries that come and go with each call. The tables that a `Map` leaves behind as it churns still
  * point at their values, so V8 would keep each finished call, and all that it holds, until a full collection.
  */
-export class PassingMap<K extends string | number, V> {
+export class ShortLivedMap<K extends string | number, V> {
   readonly #slots = new Map<K, { value: V | undefined }>();
 
   get size(): number {
