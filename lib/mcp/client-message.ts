@@ -50,7 +50,13 @@ const PARAMS_KEYS = byFoldedName(
     " ",
   ),
 );
-const META_KEYS = byFoldedName(["progressToken", ...Object.values(META)]);
+const META_KEYS = byFoldedName([
+  "progressToken",
+  META.protocolVersion,
+  META.clientCapabilities,
+  META.clientInfo,
+  META.subscriptionId,
+]);
 
 /** A key that a case-blind server would read as a field of the protocol, while we would pass over it. */
 function disguisedKey(object: JsonObject, known: ReadonlyMap<string, string>): string | undefined {
