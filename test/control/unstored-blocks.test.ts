@@ -22,7 +22,7 @@ const denying = (deny: string[], generation = 1) => policy("guard", { tools: { a
 /** A sidecar under a control plane whose store has begun to refuse every write. */
 async function failingStore(t: TestContext, spec = {}) {
   const { store, world } = memoryStore({ servers: [server("files", spec)], policies: [denying([])], blocks: [] });
-  const { gateway: sidecar, server: upstream, client } = await guardedMock(t, { bare: true, mock: { tools: TOOLS } });
+  const { sidecar, server: upstream, client } = await guardedMock(t, { bare: true, mock: { tools: TOOLS } });
   const { publish, published, isCurrent } = store;
   let control: TestControlPlane;
   let report: any;

@@ -100,21 +100,21 @@ test("opening a route, or changing an MCPGateway's members or mode, waits for co
     { ...joined, gateways: undefined },
   ];
   const rekeyed = { ...joined, gateways: [{ ...joined.gateways![0], publicKey: "another" }] };
-  const withFront = (changes) => ({ ...door, front: { ...door.front, ...changes } });
+  const withAggregator = (changes) => ({ ...door, front: { ...door.front, ...changes } });
   const loosening = [
     [alone, joined],
     [alone, open],
     [joined, open],
     [joined, rekeyed],
-    [withFront({ members: [] }), door],
-    [door, withFront({ members: [] })],
-    [withFront({ mode: "front_door" }), door],
+    [withAggregator({ members: [] }), door],
+    [door, withAggregator({ members: [] })],
+    [withAggregator({ mode: "front_door" }), door],
   ];
   const safe = [
     [joined, joined],
     [joined, alone],
     [open, alone],
-    [door, withFront({ flatOwners: [["echo", "files.team-a/echo"]] })],
+    [door, withAggregator({ flatOwners: [["echo", "files.team-a/echo"]] })],
   ];
   for (const [index, [before, after]] of loosening.entries()) assert.ok(mayLoosen(before, after), `${index}`);
   for (const [index, [before, after]] of safe.entries()) assert.ok(!mayLoosen(before, after), `${index}`);

@@ -35,7 +35,7 @@ test("with 2,000 tools behind it, a flat: [] list is under 10 KB and a search gi
   assert.deepEqual([broad.total, broad.matches.length], [1999, 50]);
 });
 
-test("a search splits names, forgives a slip, and covers only what the caller may call", async (t) => {
+test("a search splits names, forgives a typo, and covers only what the caller may call", async (t) => {
   const tools = ["read_file", "read_file_lines", "getHTTPStatus", "listGitHubIssues", "drop_table", "purge_table"];
   const aggregator = await startAggregator(t, {
     spec: frontDoor([], { tenants: { globex: { deny: ["files/drop_*", "pg/*"] } } }),
