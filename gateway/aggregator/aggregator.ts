@@ -67,7 +67,7 @@ export class Aggregator implements Handler<AggregatorSession> {
   /** The operations that wait for a stateless client's input, by the `requestState` that it was given. */
   readonly #parked = new Map<string, Operation>();
   /** An operation that was cut short may still be writing the verdicts of its calls. */
-  readonly #unfinished = new ShortLivedMap<number, Promise<unknown>>();
+  readonly #unfinished = new Set<Promise<unknown>>();
   readonly #probing = new Set<MemberLink>();
   readonly #timers = [
     setInterval(() => this.#keepUp(), UPKEEP_MS).unref(),
@@ -123,7 +123,7 @@ export class Aggregator implements Handler<AggregatorSession> {
     const operation = new Operation(request, message, session, this.#parked, this.#parts.inFlight);
     const key = ++this.#lastKey;
     this.#running.set(key, operation);
-    operation.signal.addEventListener("abort", () => this.#running.delete(key));
+    operation.signal.addEventListener("abort", () => this.#running.delete(key), { once: true });
     const finished = answer(new Router(this.#routerParts, request, operation), message)
       .then((reply) => operation.finish(reply))
       .catch((error: unknown) => (operation.abort() ?? request).fail(error));
@@ -180,9 +180,7 @@ export class Aggregator implements Handler<AggregatorSession> {
     for (const operation of this.#running.values()) operation.cutShort(STOPPED);
     const closed = this.#parts.sessions.all().map((session) => session.close());
     // A call that is cut short leaves more work behind.
-    const finished = Promise.all([...closed, ...this.#unfinished.values()]).then(() =>
-      Promise.all(this.#unfinished.values()),
-    );
+    const finished = Promise.all([...closed, ...this.#unfinished]).then(() => Promise.all(this.#unfinished));
     await Promise.race([finished, sleep(CLOSING_MS, undefined, { ref: false })]);
     await this.#members.close();
   }
@@ -192,9 +190,8 @@ export class Aggregator implements Handler<AggregatorSession> {
   }
 
   #waitFor(work: Promise<unknown>): void {
-    const key = ++this.#lastKey;
-    const forgotten = work.then(() => this.#unfinished.delete(key));
-    this.#unfinished.set(key, forgotten);
+    const forgotten: Promise<boolean> = work.then(() => this.#unfinished.delete(forgotten));
+    this.#unfinished.add(forgotten);
   }
 
   /** Lists a server's tools with no caller, to learn its protocol revision and whether it answers. */

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Body, Request } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Call, Verdict } from "../../policy/call.ts";
@@ -12,7 +13,7 @@ export function errorReply(code: number, message: string): Body {
 
 /** `call` is the request as the client named it. */
 export function refusalReply(request: Request, call: Call, verdict: Verdict, correlationId: string): Body {
-  const { result, error = {} } = refusalOf({ request, isStateless: false, call, verdict, correlationId }).response;
+  const { result, error = {} } = refusalOf(request, verdict, { call, correlationId, isStateless: false }).response;
   return result ? { result } : { error };
 }
 
@@ -20,8 +21,9 @@ export async function refuseUnknown(router: Router, request: Request, call: Call
   const verdict = unknownAtGateway(
     call.tool !== undefined ? "the tool" : call.prompt !== undefined ? "the prompt" : "the resource",
   );
-  await router.recordVerdict(verdict);
-  return refusalReply(request, call, verdict, router.request.correlationId);
+  const correlationId = randomUUID();
+  await router.recordVerdict(verdict, correlationId);
+  return refusalReply(request, call, verdict, correlationId);
 }
 
 /** What the client gets for a request that was forwarded under another name. */

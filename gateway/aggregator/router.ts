@@ -79,15 +79,16 @@ function isNotFound({ code, message }: JsonObject, call: Call): boolean {
 /** The servers' side of one operation: it judges each call that the request holds, and forwards it to a sidecar. */
 export class Router {
   readonly parts: RouterParts;
-  readonly request: RequestContext;
+  /** Not the whole context: a subscription keeps its router, and must not keep the HTTP response. */
+  readonly request: Pick<RequestContext, "call" | "snapshot" | "snapshotId">;
   readonly operation: Operation;
   readonly caller: Caller | undefined;
 
-  constructor(parts: RouterParts, request: RequestContext, operation: Operation) {
+  constructor(parts: RouterParts, { call, caller, snapshot, snapshotId }: RequestContext, operation: Operation) {
     this.parts = parts;
-    this.request = request;
+    this.request = { call, snapshot, snapshotId };
     this.operation = operation;
-    this.caller = request.caller;
+    this.caller = caller;
   }
 
   /** The newest, so that the later calls of a long batch are judged by the rules then in force. */
@@ -150,9 +151,9 @@ export class Router {
     return trace.correlationId;
   }
 
-  /** Records a verdict on the request itself. Gives whether it was written. */
-  recordVerdict(verdict: Verdict): Promise<boolean> {
-    return this.#record(newTrace(this.request.call, this.#newest, this.request.correlationId), verdict);
+  /** Records a verdict on the request itself. One request can have several, each with its own id. */
+  recordVerdict(verdict: Verdict, correlationId?: string): Promise<boolean> {
+    return this.#record(newTrace(this.request.call, this.#newest, correlationId), verdict);
   }
 
   /** Records that the request itself is malformed or over a limit. The reason must quote no argument. */

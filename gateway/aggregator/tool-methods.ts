@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { deniedByDefault } from "../../policy/gates/own-rule.ts";
 import { valueAt } from "../../lib/mcp/json-edit.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import type { Body, Request } from "../../lib/mcp/message.ts";
@@ -87,27 +89,17 @@ export async function answerToolList(router: Router): Promise<Body> {
 
 function verdictOn(router: Router, tool: OwnTool): Verdict {
   const name = quote(tool.definition.name);
+  const rule = { source: "default:own-tool" };
   if (isPermitted(router, tool))
-    return {
-      effect: "allow",
-      gate: "access",
-      rule: { source: "default:own-tool" },
-      reasons: [`${name} is the gateway's own tool`],
-    };
-  const reasons = [`Not authorized to call ${name}: ${tool.permission} permission required`];
-  return {
-    effect: "deny",
-    gate: isShown(router, tool) ? "auth" : "access",
-    rule: { source: "default:permission" },
-    reasons,
-  };
+    return { effect: "allow", gate: "access", rule, reasons: [`${name} is the gateway's own tool`] };
+  const reason = `Not authorized to call ${name}: ${tool.permission} permission required`;
+  return deniedByDefault(isShown(router, tool) ? "auth" : "access", "permission", reason);
 }
 
 async function callOwn(router: Router, request: Request, tool: OwnTool, argumentsText: string): Promise<Body> {
   if (!tool.isBatch) {
-    const verdict = verdictOn(router, tool);
-    const isWritten = await router.recordVerdict(verdict);
-    const { correlationId } = router.request;
+    const [verdict, correlationId] = [verdictOn(router, tool), randomUUID()];
+    const isWritten = await router.recordVerdict(verdict, correlationId);
     if (verdict.effect !== "allow")
       return refusalReply(request, { method: request.method, tool: tool.definition.name }, verdict, correlationId);
     if (!isWritten) return errorReply(ERROR.notReady, LOG_UNAVAILABLE);

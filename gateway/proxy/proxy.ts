@@ -125,9 +125,9 @@ export class McpProxy implements Handler<ProxySession> {
   }
 
   #refuse(request: Judged, verdict: Verdict): void {
-    const { message, isStateless, call, correlationId } = request;
+    const { message } = request;
     if (message.kind === "request") {
-      const { status, response } = refusalOf({ request: message, isStateless, call, verdict, correlationId });
+      const { status, response } = refusalOf(message, verdict, request);
       return request.responder.reply(status, response.text);
     }
     // The server is waiting for this answer, so it gets an error in its place.

@@ -9,6 +9,7 @@ import {
 import { ERROR, OWN_META_PREFIX } from "../../lib/mcp/protocol.ts";
 import { type ApprovalNote, type Call, type Gate, HIDING_GATES, type Verdict } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
+import type { JudgedRequest } from "./context.ts";
 
 export const VERDICT_META_KEY = `${OWN_META_PREFIX}verdict`;
 
@@ -52,19 +53,12 @@ export function notFound(id: Id | undefined, { tool, prompt, uris }: Call): Resp
   return errorResponse(id, ERROR.methodNotFound, name === undefined ? "Not found" : `${kind} ${quote(name)} not found`);
 }
 
-export interface Refused {
-  request: Request;
-  isStateless: boolean;
-  call: Call;
-  verdict: Verdict;
-  correlationId: string;
-}
-
 /** A refused tool call is a result, which clients show to the model. Other methods have no such form. */
-export function refusalOf({ request, isStateless, call, verdict, correlationId }: Refused): {
-  status: number;
-  response: Response;
-} {
+export function refusalOf(
+  request: Request,
+  verdict: Verdict,
+  { call, correlationId, isStateless }: Pick<JudgedRequest, "call" | "correlationId" | "isStateless">,
+): { status: number; response: Response } {
   const { id } = request;
   if (verdict.effect === "deny" && HIDING_GATES.some((gate) => gate === verdict.gate)) {
     // MCP 2026-07-28 gives this code its own HTTP status.

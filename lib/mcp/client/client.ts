@@ -18,7 +18,7 @@ import {
 import { withMirroredHeaders } from "../mirrored-headers.ts";
 import { ERROR, META, type RequestMethod, SESSION_REVISION, STATELESS_REVISION } from "../protocol.ts";
 import { reopenDelayMs } from "../sse.ts";
-import { OWN_ID_PREFIX, speaksStateless, versionHeader } from "./negotiate.ts";
+import { OWN_ID_PREFIX, versionHeader } from "./negotiate.ts";
 import {
   type ClientTransport,
   type Connection,
@@ -129,7 +129,7 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
     const { method, signal, forwarded } = options;
     let next = options;
     let hasReopened = false;
-    for (let round = 0; round < MAX_ROUNDS; round++) {
+    for (let round = 1; ; round++) {
       const connection = (!this.isClosed && this.#connection) || (await unlessAborted(this.connect(), signal));
       const { status, response } = await this.#send(connection, next);
       if (status === 404 && response?.error?.code !== ERROR.methodNotFound) this.#lose(connection);
@@ -142,9 +142,9 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
         const inputResponses = await unlessAborted(answersTo(result, options), signal);
         next = { ...options, params: { ...options.params, requestState: result.requestState, inputResponses } };
       }
+      if (round === MAX_ROUNDS) throw protocolError(`the server asked for input more than ${MAX_ROUNDS} times`);
       forwarded?.onRepeat(result !== undefined);
     }
-    throw protocolError(`the server asked for input more than ${MAX_ROUNDS} times`);
   }
 
   /** Holds the session's standalone stream until it ends. Gives its HTTP status. */
@@ -188,8 +188,9 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
       const { response } = discovered;
       // That says nothing of which revisions the server speaks.
       if (response?.error?.code === ERROR.notReady) throw this.#failureOf("server/discover", discovered);
-      if (response?.result && speaksStateless(response))
-        return { ...stateless, capabilities: objectIn(response.result, "capabilities") };
+      const offered = response?.result?.supportedVersions;
+      if (Array.isArray(offered) && offered.includes(STATELESS_REVISION))
+        return { ...stateless, capabilities: objectIn(response?.result, "capabilities") };
     }
 
     // MCP 2025-11-25, Lifecycle, Initialization.

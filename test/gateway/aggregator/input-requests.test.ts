@@ -316,3 +316,17 @@ test("the input request of a call that has timed out is not put to a 2026-07-28 
     [null, "Timed out; the call may have run"],
   );
 });
+
+test("a server that never stops asking for input has one verdict for each round, and the MCPGateway adds none", async (t) => {
+  const result = { resultType: "input_required", requestState: "again" };
+  const script = ({ message }, response) =>
+    message?.method === "tools/call" && sendJson(response, { jsonrpc: "2.0", id: message.id, result });
+  const aggregator = await startAggregator(t, { members: { lab: { mock: { script } } } });
+  const session = await aggregator.client.session();
+  const { message } = await session.send(toolCall("hangar_call", { calls: [entry("lab", "echo")] }));
+  const [{ call_id, error }] = message.result.structuredContent.results;
+  const { lab } = aggregator.members;
+  assert.match(error, /more than 16 times/);
+  assert.deepEqual([aggregator.outcomes(), lab.outcomes().length, lab.server.toolCalls.length], [[], 16, 16]);
+  assert.equal(lab.verdicts().at(-1).correlation_id, call_id);
+});

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { HttpResponder } from "../../../gateway/transport/http-responder.ts";
 import { AUTH, KEYED } from "../../support/cli/gateways.ts";
 import { startAggregator } from "../../support/aggregator.ts";
-import { RawClient, rpc } from "../../support/raw-client.ts";
+import { RawClient, rpc, stateless } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";
 import { until } from "../../support/wait.ts";
 
@@ -109,4 +112,30 @@ test("each repeat of a subscription has its own verdict, under the rules then in
     ["allow", "allow", "deny"],
   );
   assert.deepEqual(seen, ["subscribe", "subscribe"]);
+});
+
+test("each refused resource of one subscriptions/listen has a verdict under its own id", async (t) => {
+  const aggregator = await startAggregator(t, { spec: DOOR, members: { files: {} } });
+  const notifications = { resourceSubscriptions: ["x:a", "x:b", "x:c"] };
+  const client = new RawClient(aggregator.url, KEYED);
+  const { message } = await client.send(...stateless(rpc("subscriptions/listen", { notifications })));
+  assert.equal(message.error.code, -32601);
+  assert.equal(new Set(aggregator.verdicts().map(({ correlation_id }) => correlation_id)).size, 3);
+  assert.ok(aggregator.members.files.server.relayed.every(({ message }) => !message?.method.includes("subscri")));
+});
+
+test("a subscription does not keep the HTTP response that granted it", async (t) => {
+  const { answer, subscribe } = await scene(t);
+  const responders: WeakRef<object>[] = [];
+  const { reply } = HttpResponder.prototype;
+  t.after(() => (HttpResponder.prototype.reply = reply));
+  HttpResponder.prototype.reply = function (...given) {
+    responders.push(new WeakRef(this));
+    reply.apply(this, given);
+  };
+  assert.deepEqual((await Promise.all([subscribe(1), answer(1, GRANT)]))[0], GRANT);
+  const last = responders.at(-1)!;
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc");
+  await until(() => (collect(), last.deref() === undefined));
 });
