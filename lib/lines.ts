@@ -1,3 +1,4 @@
+import type { Writable } from "node:stream";
 import { ByteCollector } from "./bytes.ts";
 
 const NEWLINE = 0x0a;
@@ -7,7 +8,6 @@ export class LineSplitter {
   readonly #maxBytes: number;
   readonly #onLine: (line: Buffer) => void;
   readonly #held = new ByteCollector();
-  #heldBytes = 0;
 
   constructor(maxBytes: number, onLine: (line: Buffer) => void) {
     this.#maxBytes = maxBytes;
@@ -19,15 +19,17 @@ export class LineSplitter {
     for (let start = 0; start < chunk.length; ) {
       const newline = chunk.indexOf(NEWLINE, start);
       const piece = chunk.subarray(start, newline < 0 ? chunk.length : newline);
-      this.#heldBytes += piece.length;
-      if (this.#heldBytes > this.#maxBytes) return false;
+      if (this.#held.length + piece.length > this.#maxBytes) return false;
       this.#held.add(piece);
       if (newline < 0) break;
-      const line = this.#held.take();
-      this.#heldBytes = 0;
       start = newline + 1;
-      this.#onLine(line);
+      this.#onLine(this.#held.take());
     }
     return true;
   }
+}
+
+/** In valid JSON a line break can only be white space, but on a pipe it would start a second message. */
+export function writeLine(output: Writable, json: string): boolean {
+  return output.write(`${json.replace(/[\r\n]/g, " ")}\n`);
 }

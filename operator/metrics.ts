@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { SERVER_STATES } from "../crds/server.ts";
-import { registerDroppedLines } from "../lib/stderr-metric.ts";
+import { registerDroppedLines } from "../lib/metrics.ts";
 import type { Caches, Pod } from "./caches/caches.ts";
 import { SERVER_NAME_LABEL } from "./manifests/metadata.ts";
 import type { Upgrade } from "./upgrade/upgrade.ts";

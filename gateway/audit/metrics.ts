@@ -1,6 +1,6 @@
-import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { Histogram, Registry } from "prom-client";
 import type { UpstreamHealth } from "../../lib/channel/messages.ts";
-import { registerDroppedLines } from "../../lib/stderr-metric.ts";
+import { metricFactory, registerDroppedLines } from "../../lib/metrics.ts";
 import type { Finding, Verdict } from "../../policy/call.ts";
 import type { BoundPolicy } from "../../policy/snapshot.ts";
 
@@ -11,81 +11,71 @@ const SERVER_STATE: Record<UpstreamHealth["state"], number> = { unknown: 1, up: 
 const RETIRED_POLICY_MS = 15 * 60_000;
 
 type Labels = Partial<Record<string, string | number>>;
-type Series = Counter | Gauge;
 
 /** The metrics of one process, which may run several sidecars and MCPGateways. */
 export class GatewayMetrics {
   readonly registry = new Registry();
-  readonly toolCalls = this.#counter(
-    "tool_calls_total",
-    "Tool calls that were dispatched, by how they ended.",
+  readonly #make = metricFactory(this.registry, PREFIX, "mcp_server");
+  readonly toolCalls = this.#make.counter("tool_calls_total", "Tool calls that were dispatched, by how they ended.", [
     "tool",
     "status",
-  );
-  readonly toolErrors = this.#counter(
-    "tool_call_errors_total",
-    "Dispatched tool calls that failed.",
+  ]);
+  readonly toolErrors = this.#make.counter("tool_call_errors_total", "Dispatched tool calls that failed.", [
     "tool",
     "error_type",
-  );
-  readonly enforced = this.#counter(
-    "egress_policy_enforced_total",
-    "Calls that a policy refused.",
+  ]);
+  readonly enforced = this.#make.counter("egress_policy_enforced_total", "Calls that a policy refused.", [
     "action",
     "rule_kind",
     "policy_id",
-  );
-  readonly observed = this.#counter(
+  ]);
+  readonly observed = this.#make.counter(
     "egress_policy_violations_observed_total",
     "Calls that a policy in Audit mode would have refused.",
-    "would_be_action",
-    "policy_id",
+    ["would_be_action", "policy_id"],
   );
-  readonly refused = this.#counter("tool_calls_refused_total", "Requests that another gate refused.", "gate");
-  readonly capabilityViolations = this.#counter(
+  readonly refused = this.#make.counter("tool_calls_refused_total", "Requests that another gate refused.", ["gate"]);
+  readonly capabilityViolations = this.#make.counter(
     "capability_violations_total",
     "Times that drift appeared or changed.",
-    "violation_type",
+    ["violation_type"],
   );
-  readonly projectionWithdrawals = this.#counter(
+  readonly projectionWithdrawals = this.#make.counter(
     "projection_withdrawals_total",
     "Tool definitions that broke a rule, each counted once.",
-    "reason",
+    ["reason"],
   );
-  readonly paramValidationSkipped = this.#counter(
+  readonly paramValidationSkipped = this.#make.counter(
     "param_header_validation_skipped_total",
     "Calls with an Mcp-Param-* header, sent or due, that was not compared with the body.",
-    "reason",
+    ["reason"],
   );
-  readonly #accessDenied = this.#counter(
-    "tool_access_denied_total",
-    "Requests that an access rule refused.",
+  readonly #accessDenied = this.#make.counter("tool_access_denied_total", "Requests that an access rule refused.", [
     "tool",
     "reason",
-  );
-  readonly #digestMismatches = this.#counter(
+  ]);
+  readonly #digestMismatches = this.#make.counter(
     "digest_mismatches_total",
     "Calls of a tool that did not match its pin, or had none.",
-    "tool",
-    "enforcement",
+    ["tool", "enforcement"],
   );
-  readonly #schemaViolations = this.#counter(
+  readonly #schemaViolations = this.#make.counter(
     "schema_violations_observed_total",
     "Arguments and results that broke their schema and were let through.",
-    "tool",
+    ["tool"],
   );
-  readonly #resultsFiltered = this.#counter("tool_results_filtered_total", "Findings of the rules on results.", "tool");
-  readonly forwardedCalls = this.#counter(
+  readonly #resultsFiltered = this.#make.counter("tool_results_filtered_total", "Findings of the rules on results.", [
+    "tool",
+  ]);
+  readonly forwardedCalls = this.#make.counter(
     "gateway_calls_total",
     "Calls of listed tools that an MCPGateway forwarded to a sidecar, by how they ended.",
-    "gateway",
-    "tool",
-    "status",
+    ["gateway", "tool", "status"],
   );
-  readonly emptyProjections = this.#counter(
+  readonly emptyProjections = this.#make.counter(
     "empty_projection_total",
     "Times that a front door had no upstream tool for a caller.",
-    "reason",
+    ["reason"],
   );
   readonly toolDuration = new Histogram({
     name: `${PREFIX}tool_call_duration_seconds`,
@@ -94,10 +84,14 @@ export class GatewayMetrics {
     buckets: DURATION_BUCKETS,
     registers: [this.registry],
   });
-  readonly #policies = this.#gauge("egress_policy_info", "1 for each policy in force.", "policy", "mode", "policy_id");
-  readonly stale = this.#gauge("snapshot_stale", "1 while it is cut off from the operator.");
-  readonly #up = this.#gauge("mcp_server_up", "1 if the server answered the last listing of its tools.");
-  readonly #state = this.#gauge("mcp_server_state", "1 initializing, 2 ready, 3 degraded.");
+  readonly #policies = this.#make.gauge("egress_policy_info", "1 for each policy in force.", [
+    "policy",
+    "mode",
+    "policy_id",
+  ]);
+  readonly stale = this.#make.gauge("snapshot_stale", "1 while it is cut off from the operator.");
+  readonly #up = this.#make.gauge("mcp_server_up", "1 if the server answered the last listing of its tools.");
+  readonly #state = this.#make.gauge("mcp_server_state", "1 initializing, 2 ready, 3 degraded.");
   readonly #inForce = new Map<string, Labels[]>();
 
   constructor() {
@@ -148,23 +142,10 @@ export class GatewayMetrics {
 
   async #dropSeries(server: string, policyId: Labels[string]): Promise<void> {
     if (this.#inForce.get(server)?.some(({ policy_id }) => policy_id === policyId)) return;
-    for (const series of [this.enforced, this.observed] as Series[]) {
+    for (const series of [this.enforced, this.observed]) {
       const { values } = await series.get();
       for (const { labels } of values)
         if (labels.mcp_server === server && labels.policy_id === policyId) series.remove(labels);
     }
-  }
-
-  #counter(name: string, help: string, ...labels: string[]): Counter {
-    return new Counter({
-      name: PREFIX + name,
-      help,
-      labelNames: ["mcp_server", ...labels],
-      registers: [this.registry],
-    });
-  }
-
-  #gauge(name: string, help: string, ...labels: string[]): Gauge {
-    return new Gauge({ name: PREFIX + name, help, labelNames: ["mcp_server", ...labels], registers: [this.registry] });
   }
 }

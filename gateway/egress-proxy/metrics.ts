@@ -1,5 +1,5 @@
-import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import { registerDroppedLines } from "../../lib/stderr-metric.ts";
+import { collectDefaultMetrics, type Gauge, Registry } from "prom-client";
+import { metricFactory, registerDroppedLines } from "../../lib/metrics.ts";
 import type { Accounts } from "./accounts.ts";
 
 const MAX_HOSTS_PER_SERVER = 32;
@@ -8,25 +8,36 @@ export const OTHER_HOSTS = "(other hosts)";
 
 export class ProxyMetrics {
   readonly registry = new Registry();
-  readonly connections = this.#counter("connections", "Verdicts on connections.", ["mcp_server", "host", "outcome"]);
-  readonly observed = this.#counter("violations_observed", "Connections that Audit would have refused.", [
+  readonly #make = metricFactory(this.registry, "mcp_hangar_egress_proxy_");
+  readonly connections = this.#make.counter("connections_total", "Verdicts on connections.", [
+    "mcp_server",
+    "host",
+    "outcome",
+  ]);
+  readonly observed = this.#make.counter("violations_observed_total", "Connections that Audit would have refused.", [
     "mcp_server",
     "host",
   ]);
-  readonly cut = this.#counter("connections_cut", "Open connections that a change of rules ended.", ["mcp_server"]);
-  readonly bytes = this.#counter("bytes", "Bytes of connections that have ended.", ["mcp_server", "direction"]);
-  readonly unrecorded = this.#counter("unrecorded_refusals", "Refusals that have no record.", ["reason"]);
+  readonly cut = this.#make.counter("connections_cut_total", "Open connections that a change of rules ended.", [
+    "mcp_server",
+  ]);
+  readonly bytes = this.#make.counter("bytes_total", "Bytes of connections that have ended.", [
+    "mcp_server",
+    "direction",
+  ]);
+  readonly unrecorded = this.#make.counter("unrecorded_refusals_total", "Refusals that have no record.", ["reason"]);
   readonly #hostsByServer = new Map<string, Set<string>>();
   #hosts = 0;
 
   constructor(accounts: Accounts) {
     registerDroppedLines(this.registry);
     collectDefaultMetrics({ register: this.registry });
-    this.#gauge("open_connections", "Connections that are open.", ["mcp_server"], (gauge) => {
-      gauge.reset();
-      for (const { server, open } of accounts.all()) gauge.set({ mcp_server: server }, open.size);
+    const open: Gauge = this.#make.gauge("open_connections", "Connections that are open.", ["mcp_server"], () => {
+      open.reset();
+      for (const account of accounts.all()) open.set({ mcp_server: account.server }, account.open.size);
     });
-    this.#gauge("stale", "1 while cut off from the operator.", [], (gauge) => gauge.set(Number(accounts.isStale)));
+    const help = "1 while cut off from the operator.";
+    const stale: Gauge = this.#make.gauge("stale", help, [], () => stale.set(Number(accounts.isStale)));
   }
 
   /** A server chooses the names, so only so many become labels. */
@@ -37,15 +48,5 @@ export class ProxyMetrics {
     this.#hosts++;
     this.#hostsByServer.set(server, hosts.add(host));
     return host;
-  }
-
-  #counter(name: string, help: string, labelNames: string[]): Counter {
-    return new Counter({ name: `mcp_hangar_egress_proxy_${name}_total`, help, labelNames, registers: [this.registry] });
-  }
-
-  #gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void): void {
-    const collect = (): void => fill(gauge);
-    const gauge = new Gauge({ name: `mcp_hangar_egress_proxy_${name}`, help, labelNames, collect, registers: [] });
-    this.registry.registerMetric(gauge);
   }
 }

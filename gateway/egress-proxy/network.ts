@@ -1,4 +1,5 @@
 import { connect, type Socket } from "node:net";
+import { unlessAborted } from "../../lib/mcp/client/transport.ts";
 import { checkedAddresses, type Resolve } from "../../lib/net/address-guard.ts";
 import type { ServerAccount } from "./accounts.ts";
 import { authorityOf, type ProxyTarget } from "./target.ts";
@@ -18,18 +19,8 @@ export function systemDial(host: string, port: number): Socket {
   return connect({ host, port, allowHalfOpen: true, noDelay: true });
 }
 
-/** Gives up on `work` when the signal says so or the time is over. */
-async function within<T>(work: Promise<T>, timeoutMs: number, signal: AbortSignal): Promise<T> {
-  const { promise, reject } = Promise.withResolvers<never>();
-  const giveUp = (): void => reject(new Error("no answer in time"));
-  const timer = setTimeout(giveUp, timeoutMs);
-  signal.addEventListener("abort", giveUp);
-  try {
-    return await Promise.race([work, promise]);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", giveUp);
-  }
+function withTimeout(signal: AbortSignal, timeoutMs: number): AbortSignal {
+  return AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(timeoutMs))]);
 }
 
 /** Throws `AddressRefused` unless every address of the host may be reached. */
@@ -39,10 +30,12 @@ export async function addressesOf(
   { trustedNetworks, resolve }: Network,
   { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
 ): Promise<string[]> {
-  const deadline = performance.now() + timeoutMs;
-  const inTime = <T>(work: Promise<T>): Promise<T> => within(work, Math.max(deadline - performance.now(), 0), signal);
+  const until = withTimeout(signal, timeoutMs);
   while (!lookups.has(target.host) && lookups.size >= LOOKUPS_PER_SERVER)
-    await inTime(Promise.race(lookups.values()).catch(() => {}));
+    await unlessAborted(
+      Promise.race(lookups.values()).catch(() => {}),
+      until,
+    );
   // As https, since the rules have allowed this port: the guard's objection to plain HTTP does not apply.
   const lookup =
     lookups.get(target.host) ??
@@ -50,7 +43,7 @@ export async function addressesOf(
       lookups.delete(target.host),
     );
   lookups.set(target.host, lookup);
-  return inTime(lookup);
+  return unlessAborted(lookup, until);
 }
 
 /** Dials the very addresses that were checked, in turn. */
@@ -66,7 +59,7 @@ export async function dialAny(
     const socket = network.dial(address, port);
     try {
       const connected = new Promise((resolve, reject) => socket.once("connect", resolve).on("error", reject));
-      await within(connected, timeoutMs / tried.length, signal);
+      await unlessAborted(connected, withTimeout(signal, timeoutMs / tried.length));
       return socket;
     } catch {
       socket.destroy();

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { Verdict } from "../../policy/call.ts";
+import { deniedByDefault } from "../../policy/gates/own-rule.ts";
 
 /** A verdict that denies a connection, with the HTTP status that its client gets. */
 export interface ProxyRefusal {
@@ -8,12 +9,8 @@ export interface ProxyRefusal {
   correlationId?: string;
 }
 
-export function builtInVerdict(name: string, reason: string): Verdict {
-  return { effect: "deny", gate: "network", rule: { source: `default:${name}` }, reasons: [reason] };
-}
-
 export function refusal(status: number, name: string, reason: string): ProxyRefusal {
-  return { status, verdict: builtInVerdict(name, reason) };
+  return { status, verdict: deniedByDefault("network", name, reason) };
 }
 
 export function replyTo({ status, verdict, correlationId }: ProxyRefusal): {

@@ -7,7 +7,8 @@ import type { ServerAccount } from "./accounts.ts";
 import { addressesOf, dialAny, type Network } from "./network.ts";
 import type { Limits } from "./options.ts";
 import type { ConnectionAttempt, ConnectionRecorder } from "./recorder.ts";
-import { builtInVerdict, type ProxyRefusal, refusal } from "./refusal.ts";
+import { deniedByDefault } from "../../policy/gates/own-rule.ts";
+import { type ProxyRefusal, refusal } from "./refusal.ts";
 import type { ProxyTarget } from "./target.ts";
 
 export interface TunnelOptions {
@@ -72,7 +73,7 @@ export class Tunnel {
   }
 
   markHostUnverified(reason: string, { isFinding }: { isFinding: boolean }): void {
-    this.#unverifiedHost = { denial: builtInVerdict("server-name", reason), isFinding };
+    this.#unverifiedHost = { denial: deniedByDefault("network", "server-name", reason), isFinding };
   }
 
   /** Writes the verdict, by the rules now in force, and only then dials. */

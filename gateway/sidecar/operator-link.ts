@@ -1,15 +1,14 @@
 import type { Duplex } from "node:stream";
 import type { ApprovalQuery } from "../../lib/channel/approvals.ts";
 import { dialOperator, UnknownPodError, retryForever } from "../../lib/channel/dial.ts";
-import { type CheckpointRequest, isPush, type Report } from "../../lib/channel/messages.ts";
-import type { ProbeAnswer, ProbeOffer } from "../../lib/channel/probes.ts";
+import { isPush, type Report } from "../../lib/channel/messages.ts";
+import { runPodChannel } from "../../lib/channel/pod-channel.ts";
 import type { SidecarConfig } from "../../lib/channel/sidecar-config.ts";
-import { openWire } from "../../lib/channel/wire.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { ChainKeeper } from "../../lib/record/chain-keeper.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Offer } from "../snapshot/snapshot-holder.ts";
-import { answerProbes, isOperatorAt } from "../../lib/channel/canary-probe.ts";
+import { isOperatorAt } from "../../lib/channel/canary-probe.ts";
 import {
   clearLastPush,
   lastContact,
@@ -22,7 +21,7 @@ import {
 
 const CONTACT_NOTE_MS = 10_000;
 
-/** Keeps a gateway supplied with snapshots: from the operator, and from the pod's files while that is away. */
+/** Keeps a replica supplied with snapshots: from the operator, and from the pod's files while that is away. */
 export class OperatorLink {
   readonly #config: SidecarConfig;
   readonly #gateway: Gateway;
@@ -31,7 +30,7 @@ export class OperatorLink {
   /** The pod's files cannot be shown to be the newest, so only the operator can give a snapshot. */
   #distrustsFiles = false;
   #savedRevision = -1;
-  #lastComplaint: string | undefined;
+  #lastWarning: string | undefined;
 
   constructor(config: SidecarConfig, gateway: Gateway, chain: ChainKeeper, logger: Logger) {
     this.#chain = chain;
@@ -61,9 +60,9 @@ export class OperatorLink {
     const attempt = async (): Promise<void> => {
       try {
         const { authorities } = await readTrust(this.#config);
-        await this.#converse(await dialOperator(this.#config.operator, authorities));
+        await this.#runChannel(await dialOperator(this.#config.operator, authorities));
       } catch (error) {
-        this.#complain("no channel to the operator", error);
+        this.#warn("no channel to the operator", error);
         if (error instanceof UnknownPodError) this.#disown(error.message);
       }
     };
@@ -77,10 +76,7 @@ export class OperatorLink {
     try {
       clearLastPush(this.#config);
     } catch (error) {
-      this.#complain(
-        "cannot clear the last snapshot pushed; a restart would serve it until the operator answers",
-        error,
-      );
+      this.#warn("cannot clear the last snapshot pushed; a restart would serve it until the operator answers", error);
     }
     this.#gateway.withdrawSnapshot(reason);
   }
@@ -89,47 +85,33 @@ export class OperatorLink {
     try {
       if (!this.#distrustsFiles) this.#gateway.offer(await readMounted(this.#config));
     } catch (error) {
-      if (this.#gateway.unready()) this.#complain("the mounted snapshot is missing or not authentic", error);
+      if (this.#gateway.unready()) this.#warn("the mounted snapshot is missing or not authentic", error);
     }
   }
 
-  #converse(socket: Duplex): Promise<never> {
-    this.#lastComplaint = undefined;
+  async #runChannel(socket: Duplex): Promise<never> {
+    this.#lastWarning = undefined;
     this.#logger.info("connected to the operator");
-    return new Promise((_resolve, reject) => {
-      const { operator, upstream } = this.#config;
-      const onProbe = answerProbes(
-        async (address) => isOperatorAt(address, operator.url, (await readTrust(this.#config)).authorities),
-        (answer) => wire.send(answer),
-      );
-      const onMessage = (push: unknown): void => {
-        onProbe(push);
-        if (!isPush(push)) return;
-        if (push.type === "checkpoint") return this.#chain.addCheckpoint(push.checkpoint);
-        // Saved first: a gateway that dies must not come back with less than it has put in force. A failure to save
+    const { operator, upstream } = this.#config;
+    const contactNotes = setInterval(() => this.#noteContact(), CONTACT_NOTE_MS).unref();
+    const cause = await runPodChannel<Report | ApprovalQuery>(socket, {
+      chain: this.#chain,
+      isOperator: async (address) => isOperatorAt(address, operator.url, (await readTrust(this.#config)).authorities),
+      serverPort: upstream.type === "local" ? Number(new URL(upstream.url).port || 80) : undefined,
+      onOpen: (send) => this.#gateway.connect(send),
+      onPush: (push) => {
+        // Saved first: a sidecar that dies must not come back with less than it has put in force. A failure to save
         // ends the connection, so that the push is repeated, but the snapshot is taken all the same.
         try {
-          if (push.type === "snapshot") this.#save(push);
+          if (isPush(push) && push.type === "snapshot") this.#save(push);
         } finally {
           this.#gateway.receive(push);
         }
-      };
-      const contactNotes = setInterval(() => this.#noteContact(), CONTACT_NOTE_MS).unref();
-      const wire = openWire<Report | ApprovalQuery | CheckpointRequest | ProbeOffer | ProbeAnswer>(
-        socket,
-        onMessage,
-        (cause) => {
-          clearInterval(contactNotes);
-          this.#gateway.cutOff(Date.now());
-          this.#chain.connect(undefined);
-          reject(cause ?? new Error("the operator closed the connection"));
-        },
-      );
-      this.#gateway.connect((message) => wire.send(message));
-      this.#chain.connect((head) => wire.send({ type: "chainHead", head }));
-      const serverPort = upstream.type === "local" ? Number(new URL(upstream.url).port || 80) : undefined;
-      wire.send({ type: "probeOffer", serverPort });
+      },
     });
+    clearInterval(contactNotes);
+    this.#gateway.cutOff(Date.now());
+    throw cause;
   }
 
   #save(offer: Offer): void {
@@ -143,13 +125,13 @@ export class OperatorLink {
     try {
       noteContact(this.#config);
     } catch (error) {
-      this.#complain("cannot note the time of contact; after a restart the snapshot will count as older", error);
+      this.#warn("cannot note the time of contact; after a restart the snapshot will count as older", error);
     }
   }
 
-  #complain(what: string, error: unknown): void {
-    const complaint = messageOf(error);
-    if (complaint !== this.#lastComplaint) this.#logger.warn({ error: complaint }, what);
-    this.#lastComplaint = complaint;
+  #warn(what: string, error: unknown): void {
+    const message = messageOf(error);
+    if (message !== this.#lastWarning) this.#logger.warn({ error: message }, what);
+    this.#lastWarning = message;
   }
 }

@@ -12,8 +12,8 @@ async function readSigned(config: SidecarConfig, kind: SignedKind, file: string)
   return verify(kind, await readFile(join(config.mountDirectory, file), "utf8"), config.operator.publicKey);
 }
 
-function asOffer(delivery: unknown): Offer {
-  const push = { ...(delivery as object), type: "snapshot" };
+function asOffer(stored: unknown): Offer {
+  const push = { ...(stored as object), type: "snapshot" };
   if (!isPush(push) || push.type !== "snapshot") throw new Error("the file does not hold a snapshot");
   return push;
 }

@@ -50,7 +50,7 @@ export class ErrorBoundary {
       const { status, code: rpcCode, message } = error;
       return new Rejection("framing", message, { status, rpcCode, logReason: message });
     }
-    this.#logger.error({ err: error }, "a request failed inside the gateway");
+    this.#logger.error({ err: error }, "a request failed unexpectedly");
     return new Rejection("internal", "the gateway failed");
   }
 }

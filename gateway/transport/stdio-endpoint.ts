@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isRefused } from "../../lib/auth/result.ts";
+import { writeLine } from "../../lib/lines.ts";
 import { type ClientMessage, FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client-message.ts";
 import { versionHeader } from "../../lib/mcp/client/negotiate.ts";
 import { errorResponse, type Id, metaOf, type Request } from "../../lib/mcp/message.ts";
@@ -14,7 +15,7 @@ import type { ParsedRequest } from "./admission.ts";
 import { LIMITS_WITHOUT_SNAPSHOT, type TransportParts } from "./http-endpoint.ts";
 import { readLines } from "./stdio-lines.ts";
 import { Outline } from "./stdio-outline.ts";
-import { StdioResponder, writeLine } from "./stdio-responder.ts";
+import { StdioResponder } from "./stdio-responder.ts";
 
 const LAST_ANSWERS_MS = 10_000;
 const DELETE_WAIT_MS = 1000;

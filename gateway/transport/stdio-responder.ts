@@ -1,12 +1,8 @@
 import type { Writable } from "node:stream";
+import { writeLine } from "../../lib/lines.ts";
 import { type Id, parseServerMessage, type Response } from "../../lib/mcp/message.ts";
 import type { SseFrame } from "../../lib/mcp/sse.ts";
 import type { Responder } from "../request/context.ts";
-
-/** In valid JSON a line break can only be spacing. */
-export function writeLine(output: Writable, json: string): boolean {
-  return output.write(`${json.replace(/[\r\n]/g, " ")}\n`);
-}
 
 /** One exchange's share of the single output. What HTTP would say in its head is kept here, and not written. */
 export class StdioResponder implements Responder {

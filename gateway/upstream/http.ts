@@ -62,7 +62,7 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
     if (status === 401) this.onUnauthorized?.();
     // Relayed, these would send the client off to authenticate with us.
     if (status === 401 || status === 403)
-      return this.fail(protocolError(`the server refused the gateway (HTTP ${status})`));
+      return this.fail(protocolError(`the server refused Hangar Gate (HTTP ${status})`));
     if (encoding !== "identity")
       return this.fail(protocolError("the server compressed its reply, which cannot be inspected"));
     if (sessionId !== undefined && (typeof sessionId !== "string" || !SESSION_ID.test(sessionId))) {
@@ -193,7 +193,7 @@ export class HttpUpstream implements Upstream {
           reader.fail(
             new UpstreamFailure(
               "UpstreamUnreachable",
-              "the gateway got no token from the server's token endpoint",
+              "the sidecar got no token from the server's token endpoint",
               error,
             ),
           ),

@@ -1,4 +1,4 @@
-import { LineSplitter } from "../../lib/lines.ts";
+import { LineSplitter, writeLine } from "../../lib/lines.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { protocolError, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import { decodeUtf8, isObject } from "../../lib/mcp/json.ts";
@@ -97,8 +97,7 @@ export class StdioChild {
       this.#pipe.input.cork();
       process.nextTick(() => this.#pipe.input.uncork());
     }
-    // In valid JSON a line break can only be white space, but on a pipe it would start a second message.
-    this.#pipe.input.write(`${text.replace(/[\r\n]/g, " ")}\n`);
+    writeLine(this.#pipe.input, text);
   }
 
   /** Makes this the session's standalone stream, in place of any earlier one. */

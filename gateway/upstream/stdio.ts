@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { Logger } from "../../lib/logger.ts";
 import { clientMeta, ownRequest, speaksStateless } from "../../lib/mcp/client/negotiate.ts";
-import { errorResponse, type Id, notification, type Request } from "../../lib/mcp/message.ts";
+import { errorResponse, notification, type Request } from "../../lib/mcp/message.ts";
 import { ERROR, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import { statelessMetaError } from "../../lib/mcp/stateless-meta.ts";
+import { requestIdOf } from "../request/context.ts";
 import { ReplyStream } from "../request/reply-stream.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Pipe } from "./child-process.ts";
@@ -72,12 +73,11 @@ export class StdioUpstream implements Upstream {
     void ready.then((discovery) => {
       if (exchange.isAborted) return;
       const { message, sessionId } = outgoing;
-      const id = message?.kind === "request" ? message.id : undefined;
       const refuse = (status: number, why: string): void =>
-        sink.reply(status, errorResponse(id, ERROR.invalidRequest, why));
+        sink.reply(status, errorResponse(requestIdOf(message), ERROR.invalidRequest, why));
       if (this.#isClosed) refuse(503, "the sidecar is shutting down");
       else if (discovery) this.#onStateless(discovery, outgoing, sink, exchange);
-      else if (sessionId !== undefined) this.#inSession(sessionId, id, outgoing, sink, exchange);
+      else if (sessionId !== undefined) this.#inSession(sessionId, outgoing, sink, exchange);
       else if (message?.kind === "request" && message.method === "initialize" && !outgoing.isStateless)
         this.#initialize(message, sink, exchange);
       // A 400 with no code of 2026 is what makes a client of both revisions fall back to `initialize`.
@@ -119,9 +119,6 @@ export class StdioUpstream implements Upstream {
 
   #probe(): Promise<Discovery | undefined> {
     const child = this.#spawnFor(undefined);
-    const forget = (): void => {
-      this.#discovery = undefined;
-    };
     return new Promise((resolve) => {
       const timer = setTimeout(() => child.close(), PROBE_TIMEOUT_MS).unref();
       const reply: ReplySink["reply"] = (_status, message) => {
@@ -132,7 +129,7 @@ export class StdioUpstream implements Upstream {
       };
       const fail = (): void => {
         clearTimeout(timer);
-        setTimeout(forget, DOUBTFUL_PROBE_MS).unref();
+        setTimeout(() => (this.#discovery = undefined), DOUBTFUL_PROBE_MS).unref();
         resolve(undefined);
       };
       const event: ReplySink["event"] = (message) => {
@@ -187,13 +184,8 @@ export class StdioUpstream implements Upstream {
     child.request(request, stream);
   }
 
-  #inSession(
-    sessionId: string,
-    id: Id | undefined,
-    outgoing: Outgoing,
-    sink: ReplySink,
-    exchange: StdioExchange,
-  ): void {
+  #inSession(sessionId: string, outgoing: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
+    const id = requestIdOf(outgoing.message);
     const child = this.#sessions.get(sessionId);
     if (!child?.isAlive)
       return sink.reply(404, errorResponse(id, ERROR.unknownSession, "the session has ended; initialize again"));

@@ -110,6 +110,6 @@ export function verifyAssertion(authorization: string, { server, gateways, auth 
   // The MCPGateway does not know which names this server keeps for its own issuers.
   const refusal = caller?.type === "user" && foreignNameRefusal(caller, auth);
   if (refusal) return refusal;
-  // It is checked when a request arrives. What it has opened lasts for as long as the gateway stays joined.
+  // It is checked when a request arrives. What it has opened lasts for as long as the MCPGateway stays joined.
   return { caller, expiresAt: Infinity, via: { gateway, sessionId, correlationId, deadline } };
 }

@@ -6,7 +6,7 @@ import { invalid, isRefused, type AuthResult, type Refused } from "./result.ts";
 
 // A request reaches a server by one of two routes: through an MCPGateway, with its assertion, or directly.
 
-/** An assertion is verified once, on arrival. What it proved stands for as long as the gateway stays joined. */
+/** An assertion is verified once, on arrival. What it proved stands for as long as the MCPGateway stays joined. */
 export function whileJoined(asserted: AuthResult, { gateways }: Snapshot): AuthResult {
   return isRefused(asserted) || gateways?.some((gateway) => isDeepStrictEqual(gateway, asserted.via?.gateway))
     ? asserted
@@ -14,9 +14,9 @@ export function whileJoined(asserted: AuthResult, { gateways }: Snapshot): AuthR
 }
 
 /** A snapshot with no room for `auth` knows no credential. A caller is told that, and not that theirs is wrong. */
-export function oversizeRefusal({ auth, closures: [closure] }: Snapshot): Refused | undefined {
-  if (closure?.rule.source !== TOO_LARGE || !isDeepStrictEqual(auth, ADMITS_NOBODY)) return undefined;
-  return { rule: "snapshot-too-large", reason: closure.reason };
+export function oversizeRefusal({ auth, closures: [denyAll] }: Snapshot): Refused | undefined {
+  if (denyAll?.rule.source !== TOO_LARGE || !isDeepStrictEqual(auth, ADMITS_NOBODY)) return undefined;
+  return { rule: "snapshot-too-large", reason: denyAll.reason };
 }
 
 /** Why the server takes no direct caller, if so. */

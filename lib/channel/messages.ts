@@ -76,8 +76,9 @@ const checkpointRequest = Type.Object({ type: Type.Literal("chainHead"), head: c
 /** Asks for a checkpoint. */
 export type CheckpointRequest = Static<typeof checkpointRequest>;
 
+export const checkpointPush = Type.Object({ type: Type.Literal("checkpoint"), checkpoint: checkpointSchema });
 const push = Type.Union([
-  Type.Object({ type: Type.Literal("checkpoint"), checkpoint: checkpointSchema }),
+  checkpointPush,
   approvalAnswer,
   Type.Object({ type: Type.Literal("snapshot"), revision, snapshotId: short, snapshot: Type.Unknown() }),
   Type.Object({ type: Type.Literal("received"), batch: Type.Integer() }),
@@ -87,6 +88,7 @@ export type Push = Static<typeof push>;
 export const isReport = validator<Report>(report);
 export const isApprovalQuery = validator<ApprovalQuery>(approvalQuery);
 export const isCheckpointRequest = validator<CheckpointRequest>(checkpointRequest);
+export const isCheckpointPush = validator<Static<typeof checkpointPush>>(checkpointPush);
 export const isPush = validator<Push>(push);
 const isSnapshot = validator<Snapshot>(snapshotSchema);
 

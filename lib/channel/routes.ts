@@ -1,8 +1,7 @@
 import Type, { type Static } from "typebox";
 import type { Containment } from "../../policy/network/containment.ts";
 import { snapshotSchema } from "../../policy/snapshot.ts";
-import { checkpointSchema } from "../record/checkpoint.ts";
-import { verdictCount } from "./messages.ts";
+import { checkpointPush, verdictCount } from "./messages.ts";
 import { validator } from "../validator.ts";
 
 // What the operator and an egress proxy say to each other. As with sidecars, envelopes are open and rules are closed.
@@ -54,7 +53,7 @@ export type RoutesPush = Static<typeof routesPush>;
 
 const proxyPush = Type.Union([
   routesPush,
-  Type.Object({ type: Type.Literal("checkpoint"), checkpoint: checkpointSchema }),
+  checkpointPush,
   Type.Object({ type: Type.Literal("received"), stream: short, batch: Type.Integer() }),
 ]);
 export type ProxyPush = Static<typeof proxyPush>;

@@ -1,4 +1,5 @@
-import { Counter, Gauge, type Registry } from "prom-client";
+import type { Gauge, Registry } from "prom-client";
+import { metricFactory } from "../metrics.ts";
 
 const LOSSES = ["queue_full", "rejected", "shutdown"] as const;
 
@@ -14,18 +15,13 @@ export interface SinkCounters {
 /** Registers the metrics, and gives the means to count for each sink. */
 export function exportMetrics(registry: Registry): (sink: "siem" | "otlp") => SinkCounters {
   const countersBySink = new Map<string, SinkCounters>();
-  const counter = (name: string, help: string, ...labels: string[]): Counter =>
-    new Counter({ name: `mcp_hangar_export_${name}`, help, labelNames: ["sink", ...labels], registers: [registry] });
+  const { counter, gauge } = metricFactory(registry, "mcp_hangar_export_", "sink");
   const sent = counter("sent_total", "Events or spans that were handed to a sink.");
-  const lost = counter("lost_total", "Events or spans that were given up.", "reason");
+  const lost = counter("lost_total", "Events or spans that were given up.", ["reason"]);
   const failures = counter("failures_total", "Attempts to send that failed, and connections that broke.");
-  const queued: Gauge = new Gauge({
-    name: "mcp_hangar_export_queued",
-    help: "Events or spans that wait for a sink.",
-    labelNames: ["sink"],
-    registers: [registry],
-    collect: () => countersBySink.forEach((counters, sink) => queued.set({ sink }, counters.queued)),
-  });
+  const queued: Gauge = gauge("queued", "Events or spans that wait for a sink.", [], () =>
+    countersBySink.forEach((counters, sink) => queued.set({ sink }, counters.queued)),
+  );
 
   return (sink) => {
     const counters: SinkCounters = {

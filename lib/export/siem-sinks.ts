@@ -23,24 +23,24 @@ export function fileSink(path: string): Sink {
 }
 
 /** TLS frames by length (RFC 5425), and TCP by a line feed (RFC 6587), which no message holds. */
-class StreamSink implements Sink {
-  readonly #receiver: Receiver;
-  readonly #onBreak: () => void;
-  #socket: Socket | undefined;
-  #isSending = false;
-
-  constructor(receiver: Receiver, onBreak: () => void) {
-    this.#receiver = receiver;
-    this.#onBreak = onBreak;
-  }
-
-  async send(batch: string[]): Promise<number> {
-    const isTls = this.#receiver.protocol === "tls";
+function streamSink({ protocol, host, port, ca }: Receiver, onBreak: () => void): Sink {
+  const isTls = protocol === "tls";
+  let current: Socket | undefined;
+  let isSending = false;
+  const reconnect = (): Socket => {
+    const servername = isIP(host) ? undefined : host;
+    current?.destroy();
+    current = isTls ? connectTls({ host, port, ca, servername }) : connect({ host, port });
+    current.on("error", () => isSending || onBreak());
+    // Reading is what shows that the receiver has gone.
+    return current.setKeepAlive(true, KEEP_ALIVE_MS).unref().resume();
+  };
+  const send = async (batch: string[]): Promise<number> => {
     const frames = batch.map((message) => (isTls ? `${Buffer.byteLength(message)} ${message}` : `${message}\n`));
-    const open = this.#socket?.writable ? this.#socket : undefined;
-    const socket = open ?? this.#connect();
+    const open = current?.writable ? current : undefined;
+    const socket = open ?? reconnect();
     const timer = setTimeout(() => socket.destroy(new Error(`no progress in ${SEND_MS} ms`)), SEND_MS).unref();
-    this.#isSending = true;
+    isSending = true;
     try {
       if (!open) await once(socket, isTls ? "secureConnect" : "connect");
       const error = await new Promise<Error | null | undefined>((done) => socket.write(frames.join(""), done));
@@ -48,66 +48,41 @@ class StreamSink implements Sink {
       if (error || socket.destroyed) throw socket.errored ?? error ?? new Error("the connection closed");
       return 0;
     } finally {
-      this.#isSending = false;
+      isSending = false;
       clearTimeout(timer);
     }
-  }
-
-  close(): void {
-    if (this.#isSending) this.#socket?.destroy();
-    else this.#socket?.end();
-  }
-
-  #connect(): Socket {
-    const { protocol, host, port, ca } = this.#receiver;
-    const servername = isIP(host) ? undefined : host;
-    const socket = protocol === "tls" ? connectTls({ host, port, ca, servername }) : connect({ host, port });
-    this.#socket?.destroy();
-    this.#socket = socket;
-    socket.on("error", () => this.#isSending || this.#onBreak());
-    // Reading is what shows that the receiver has gone.
-    return socket.setKeepAlive(true, KEEP_ALIVE_MS).unref().resume();
-  }
+  };
+  return { send, close: () => void (isSending ? current?.destroy() : current?.end()) };
 }
 
 /** One message a datagram (RFC 5426). */
-class DatagramSink implements Sink {
-  readonly #receiver: Receiver;
-  readonly #onBreak: () => void;
-  #socket: DatagramSocket | undefined;
-  #staleAt = 0;
-
-  constructor(receiver: Receiver, onBreak: () => void) {
-    this.#receiver = receiver;
-    this.#onBreak = onBreak;
-  }
-
-  async send(batch: string[]): Promise<number> {
-    const socket = this.#socket && Date.now() < this.#staleAt ? this.#socket : await this.#connect();
+function datagramSink({ host, port }: Receiver, onBreak: () => void): Sink {
+  let current: DatagramSocket | undefined;
+  let staleAt = 0;
+  const close = (): void => {
+    current?.close();
+    current = undefined;
+  };
+  const reconnect = async (): Promise<DatagramSocket> => {
+    close();
+    staleAt = 0;
+    const { address, family } = await lookup(host);
+    const socket = (current = createSocket(family === 6 ? "udp6" : "udp4").unref());
+    socket.connect(port, address);
+    await once(socket, "connect");
+    staleAt = Date.now() + LOOK_UP_AGAIN_MS;
+    return socket.on("error", onBreak);
+  };
+  const send = async (batch: string[]): Promise<number> => {
+    const socket = current && Date.now() < staleAt ? current : await reconnect();
     let refused = 0;
     for (const message of batch) if (await new Promise((done) => socket.send(message, done))) refused++;
     return refused;
-  }
-
-  close(): void {
-    this.#socket?.close();
-    this.#socket = undefined;
-  }
-
-  async #connect(): Promise<DatagramSocket> {
-    this.close();
-    this.#staleAt = 0;
-    const { address, family } = await lookup(this.#receiver.host);
-    const socket = createSocket(family === 6 ? "udp6" : "udp4").unref();
-    this.#socket = socket;
-    socket.connect(this.#receiver.port, address);
-    await once(socket, "connect");
-    this.#staleAt = Date.now() + LOOK_UP_AGAIN_MS;
-    return socket.on("error", this.#onBreak);
-  }
+  };
+  return { send, close };
 }
 
 /** `onBreak` hears of a failure that belongs to no batch, after which something sent earlier may be missing. */
 export function receiverSink(receiver: Receiver, onBreak: () => void): Sink {
-  return receiver.protocol === "udp" ? new DatagramSink(receiver, onBreak) : new StreamSink(receiver, onBreak);
+  return (receiver.protocol === "udp" ? datagramSink : streamSink)(receiver, onBreak);
 }

@@ -60,7 +60,7 @@ export interface MethodShape {
   nameField?: "name" | "uri" | "taskId";
 }
 
-/** Every request that a client may send, in either era. Any other is refused. */
+/** Every request that a client may send, in any protocol revision. Any other is refused. */
 export const REQUESTS: ReadonlyMap<string, MethodShape> = new Map<RequestMethod, MethodShape>([
   ["initialize", { isSessionOnly: true }],
   ["server/discover", {}],
