@@ -3,7 +3,7 @@ import type { MCPGateway } from "../crds/gateway.ts";
 import type { MCPServer } from "../crds/server.ts";
 import type { VersionedSnapshot } from "../lib/channel/messages.ts";
 import { type Logger, messageOf } from "../lib/logger.ts";
-import { WorkQueue } from "../lib/work-queue.ts";
+import { WorkQueue } from "./work-queue.ts";
 import { type Compiled, compile, NOTHING_COMPILED } from "../policy/compile/compile.ts";
 import type { CompiledPolicy } from "../policy/compile/policy.ts";
 import type { Workload } from "../policy/compile/resources.ts";

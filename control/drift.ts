@@ -2,7 +2,7 @@ import type { MCPBlock } from "../crds/block.ts";
 import type { MCPServer } from "../crds/server.ts";
 import type { Report } from "../lib/channel/messages.ts";
 import { type Logger, messageOf } from "../lib/logger.ts";
-import { WorkQueue } from "../lib/work-queue.ts";
+import { WorkQueue } from "./work-queue.ts";
 import { reaches } from "../policy/compile/blocks.ts";
 import { parseSource } from "../policy/names.ts";
 import type { Compiler } from "./compiler.ts";

@@ -2,7 +2,7 @@ import type { Registry } from "prom-client";
 import type { ApprovalQuery, HeldCallStatus } from "../../lib/channel/approvals.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../work-queue.ts";
 import type { Compiler } from "../compiler.ts";
 import type { ReplicaIdentity } from "../fleet.ts";
 import { type Approval, type ApprovalStore, type Decision, stateOf } from "./approval.ts";

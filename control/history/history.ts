@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../work-queue.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Compiler } from "../compiler.ts";
 import { giveWay } from "../give-way.ts";

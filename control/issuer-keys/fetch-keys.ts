@@ -1,4 +1,4 @@
-import { publicKeysOf } from "../../lib/auth/public-keys.ts";
+import { publicKeysOf } from "./public-keys.ts";
 import type { DialerOptions } from "../../lib/net/checked-dialer.ts";
 import { fetchJson } from "../../lib/net/fetch-json.ts";
 import { discover } from "../../lib/net/oauth.ts";

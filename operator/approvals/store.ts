@@ -3,7 +3,7 @@ import { type Approval, type ApprovalStore, stateOf } from "../../control/approv
 import { isForbiddenSelf } from "../../control/approvals/quorum.ts";
 import type { MCPApproval } from "../../crds/approval.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import type { Keyring } from "../identity/keyring.ts";
 import { hasCode, type KubeClient } from "../kube/client.ts";
 import type { Informer } from "../kube/informer.ts";

@@ -1,6 +1,6 @@
 import { giveWay } from "../../control/give-way.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import { keyOf } from "../kube/objects.ts";
 import type { Metrics } from "../metrics.ts";
 import { type Controller, DEBOUNCE_MS } from "./controller.ts";

@@ -1,4 +1,4 @@
-import { replacedKeyName } from "../../lib/replaced-key.ts";
+import { replacedKeyName } from "../../control/replaced-key.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { type KubeObject, TYPES } from "../kube/objects.ts";
 

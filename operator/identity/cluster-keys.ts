@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { get, type RequestOptions } from "node:https";
 import { json } from "node:stream/consumers";
-import { publicKeysOf } from "../../lib/auth/public-keys.ts";
+import { publicKeysOf } from "../../control/issuer-keys/public-keys.ts";
 import type { KeySet } from "../../policy/snapshot.ts";
 import type { KubeClient } from "../kube/client.ts";
 

@@ -1,5 +1,5 @@
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import type { Caches } from "../caches/caches.ts";
 import { keyOf } from "../kube/objects.ts";
 import type { Keyring } from "./keyring.ts";

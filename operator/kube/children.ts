@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { replacedKeyName } from "../../lib/replaced-key.ts";
+import { replacedKeyName } from "../../control/replaced-key.ts";
 import { contentId } from "../../policy/hash.ts";
 import { quote } from "../../policy/quote.ts";
 import type { KubeClient } from "./client.ts";

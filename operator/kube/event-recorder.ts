@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import { hasCode, type KubeClient } from "./client.ts";
 import { microTime, TYPES } from "./objects.ts";
 

@@ -4,7 +4,7 @@ import type { ReplicaIdentity } from "../../control/fleet.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { TryConnect } from "../../lib/net/try-connect.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import type { Pod } from "../caches/caches.ts";
 import { BackstopProbe } from "./backstop.ts";
 import { probeBypass } from "./bypass.ts";

@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { MCPServer } from "../../crds/server.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import type { Caches } from "../caches/caches.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { keyOf, TYPES } from "../kube/objects.ts";

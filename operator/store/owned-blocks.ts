@@ -2,7 +2,7 @@ import { WITHDRAWAL_PREFIX } from "../../control/api/withdrawals.ts";
 import { DRIFT_LABEL } from "../../control/drift.ts";
 import type { MCPBlock } from "../../crds/block.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import type { Caches } from "../caches/caches.ts";
 import { hasCode, type KubeClient } from "../kube/client.ts";
 import { keyOf, type KubeObject, type OwnerReference, TYPES } from "../kube/objects.ts";

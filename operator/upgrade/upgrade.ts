@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type UndatedCondition, condition } from "../../control/summarize/conditions.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 import type { Caches, ConfigMap } from "../caches/caches.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { keyOf, TYPES } from "../kube/objects.ts";

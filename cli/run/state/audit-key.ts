@@ -3,7 +3,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../../lib/logger.ts";
 import { publicKeyPem } from "../../../lib/record/checkpoint.ts";
-import { replacedKeyName } from "../../../lib/replaced-key.ts";
+import { replacedKeyName } from "../../../control/replaced-key.ts";
 import { say } from "../../terminal.ts";
 import { except, readOrCreate } from "../disk.ts";
 

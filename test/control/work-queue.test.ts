@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as settled } from "node:timers/promises";
-import { WorkQueue } from "../../lib/work-queue.ts";
+import { WorkQueue } from "../../control/work-queue.ts";
 
 /** A queue whose runs end when the test says so. */
 function manualQueue(options = {}) {
