@@ -2,9 +2,9 @@ import { Counter, Gauge, type Registry } from "prom-client";
 import { standardError } from "./stderr.ts";
 
 export interface MetricFactory {
-  counter(name: string, help: string, labels?: string[]): Counter;
+  counter: (name: string, help: string, labels?: string[]) => Counter;
   /** `collect` sets it just before each scrape. */
-  gauge(name: string, help: string, labels?: string[], collect?: () => void): Gauge;
+  gauge: (name: string, help: string, labels?: string[], collect?: () => void) => Gauge;
 }
 
 /** Makes metrics whose names start with `prefix`, and which all have the `common` labels. */
@@ -13,14 +13,8 @@ export function metricFactory(registry: Registry, prefix: string, ...common: str
   return {
     counter: (name, help, labels = []) =>
       new Counter({ name: prefix + name, help, labelNames: [...common, ...labels], registers }),
-    gauge: (name, help, labels = [], collect) =>
-      new Gauge({
-        name: prefix + name,
-        help,
-        labelNames: [...common, ...labels],
-        registers,
-        ...(collect && { collect }),
-      }),
+    gauge: (name, help, labels = [], collect = () => {}) =>
+      new Gauge({ name: prefix + name, help, labelNames: [...common, ...labels], registers, collect }),
   };
 }
 

@@ -8,7 +8,7 @@ import { openWire } from "./wire.ts";
 export interface PodChannelOptions<Sent> {
   chain: ChainKeeper;
   /** With this, the pod offers to answer containment probes. */
-  isOperator?(address: string): Promise<boolean>;
+  isOperator?: (address: string) => Promise<boolean>;
   serverPort?: number;
   onOpen(send: (message: Sent) => void): void;
   onPush(push: unknown, send: (message: Sent) => void): void;

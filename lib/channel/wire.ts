@@ -14,7 +14,7 @@ const MAX_MESSAGE_BYTES = 2 * 1024 * 1024;
 const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
 
 export interface ChannelConnection<Out> {
-  send(message: Out): void;
+  send: (message: Out) => void;
   close(): void;
 }
 

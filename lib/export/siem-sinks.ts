@@ -52,7 +52,7 @@ function streamSink({ protocol, host, port, ca }: Receiver, onBreak: () => void)
       clearTimeout(timer);
     }
   };
-  return { send, close: () => void (isSending ? current?.destroy() : current?.end()) };
+  return { send, close: () => void current?.[isSending ? "destroy" : "end"]() };
 }
 
 /** One message a datagram (RFC 5426). */

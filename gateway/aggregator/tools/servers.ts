@@ -100,7 +100,6 @@ export const hangarTools = queryTool({
   input: oneServer,
   async answer(router, { mcp_server }) {
     const server = await visibleServer(router, mcp_server);
-
     return { mcp_server: server.member.id, state: stateOf(server), tools: server.tools };
   },
 });

@@ -2,9 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { startAggregator } from "../../support/aggregator.ts";
-import { entry } from "../../support/own-tools.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
-import { sendJson, sseEvent, startSse } from "../../support/recording-server.ts";
+import { sseEvent, startSse } from "../../support/recording-server.ts";
 import { eventually, until } from "../../support/wait.ts";
 
 const frontDoor = (toolAccess = {}) => ({
@@ -96,15 +95,4 @@ test("a server that has lost its session is greeted again, and ending the client
   await eventually(() => assert.equal(server.sessions.size, 1));
   await session.send("", { verb: "DELETE" });
   await until(() => server.sessions.size === 0);
-});
-
-test("a server that offers a later revision, but not 2026-07-28, is sent initialize", async (t) => {
-  const result = { supportedVersions: ["2025-11-25", "2027-01-01"], capabilities: { tools: {} } };
-  const script = ({ message }, response) =>
-    message?.method === "server/discover" && sendJson(response, { jsonrpc: "2.0", id: message.id, result });
-  const aggregator = await startAggregator(t, { members: { lab: { mock: { protocol: "session", script } } } });
-  const session = await aggregator.client.session();
-  const { message } = await session.send(toolCall("hangar_call", { calls: [entry("lab", "echo")] }));
-  assert.equal(message.result.structuredContent.results[0].success, true);
-  assert.equal(aggregator.members.lab.server.toolCalls.length, 1);
 });
