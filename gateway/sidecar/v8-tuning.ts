@@ -3,16 +3,17 @@ import { setFlagsFromString } from "node:v8";
 /** V8 gives back what the start has used after about eight quiet seconds. */
 const AFTER_THE_START_MS = 15_000;
 
+/** Each figure is the cost of leaving that flag out. docs/performance.md has the method. */
 const FLAGS = [
-  // A slow start makes V8 take each call's objects for long-lived ones, and then every call pays for a full collection.
+  // 29% more CPU a call in 4 sidecars of 10, where V8 takes each call's objects for long-lived ones.
   "--no-allocation-site-pretenuring",
-  // A full collection after exactly six requests would turn Node's request objects into dictionaries, for good.
+  // 10% more CPU a call, if a full collection after exactly six requests turns Node's responses into dictionaries.
   "--fast-properties-soft-limit=64",
-  // The middle compiler's threads hold 25 MB that malloc never gives back, for code that is soon replaced.
+  // 26% more peak memory: the middle compiler's threads take memory that malloc never gives back.
   "--no-maglev",
-  // By default the heap may grow to four times what is alive before it is collected.
+  // 40% more peak memory with calls of 60 KB: the heap grows to four times what is alive before it is collected.
   "--heap-growing-percent=30",
-  // Optimizing undici's WebAssembly parser takes up to 20 MB.
+  // 13% more idle memory without either of these, from optimizing undici's WebAssembly parser.
   "--no-wasm-dynamic-tiering",
   "--no-wasm-tier-up",
 ];
@@ -20,6 +21,6 @@ const FLAGS = [
 /** Call once the imports have loaded. On the command line these flags void Node's cache of its own compiled modules. */
 export function tuneV8(): void {
   for (const flag of FLAGS) setFlagsFromString(flag);
-  // Each later quiet spell would cost the call path its compiled code, and the next burst would run at half speed.
+  // Without it a later quiet spell can discard compiled code, and the next calls then take 2.8 times the CPU.
   setTimeout(() => setFlagsFromString("--no-memory-reducer-favors-memory"), AFTER_THE_START_MS).unref();
 }

@@ -13,6 +13,8 @@ import { CALL_BYTES, TOOL_COUNT } from "./workload.ts";
 const PACED_PER_SECOND = 1000;
 /** V8 gives back what the start has used after about eight quiet seconds. */
 const IDLE_MS = 12_000;
+/** Now and then a sidecar keeps a few MB more, so one reading does not tell. */
+const IDLE_SIDECARS = 9;
 const MILLION_STEPS = 10;
 
 /** Those that have been started. Rows share them, so each warms up once. */
@@ -70,14 +72,20 @@ export const ROWS: Record<string, () => Promise<void>> = {
   async memory() {
     const subject = await ours();
     const [pid] = subject.pids;
+    const others: Subject[] = [];
+    while (others.length < IDLE_SIDECARS - 1) others.push(await full(await mock()));
     await sleep(IDLE_MS);
-    const [idle, idleOwn] = [memory(pid), memory(pid, "RssAnon")];
+    const idlePids = [subject, ...others].flatMap(({ pids }) => pids);
+    const readings = idlePids.map((each) => memory(each));
+    const [idle, idleOwn] = [median(readings), median(idlePids.map((each) => memory(each, "RssAnon")))];
+    const spread = `${number(Math.min(...readings))} to ${megabytes(Math.max(...readings))}`;
+    await stop(others.flatMap(({ sidecars }) => sidecars[0].processes));
     await warmUp([subject]);
     await subject.load.flatOut({ ms: options.quick ? 2000 : 10_000 });
     const peak = memory(pid, "VmHWM");
     const own = (value: number) => `(${number(value)} not shared)`;
     lines.push(
-      ["Memory, idle", `${megabytes(idle)} ${own(idleOwn)}`, "", "", verdict("at most 90 MB", idle <= 90)],
+      ["Memory, idle", `${megabytes(idle)} ${own(idleOwn)}`, "", spread, verdict("at most 90 MB", idle <= 90)],
       [
         "Memory, peak at full load",
         `${megabytes(peak)} ${own(memory(pid, "RssAnon"))}`,

@@ -1,5 +1,7 @@
 // Measures the sidecar beside its peers. docs/performance.md has the method.
+import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus, loadavg } from "node:os";
+import { join } from "node:path";
 import { bundle } from "../../scripts/bundle.ts";
 import { CONNECTIONS } from "./load.ts";
 import { options, USAGE } from "./options.ts";
@@ -16,7 +18,11 @@ if (!wanted.every((row) => Object.hasOwn(ROWS, row)) || !(Number.isInteger(CONNE
 }
 
 const loadBefore = loadavg()[0];
-if (!options.dist) await Promise.all([bundle("gateway", DIST), bundle("stdio-host", DIST)]);
+if (!options.dist) {
+  await Promise.all([bundle("gateway", DIST), bundle("stdio-host", DIST)]);
+  // As in the image. Without it Node first tries each bundle as CommonJS, which takes more memory.
+  writeFileSync(join(DIST, "package.json"), '{"type": "module"}\n');
+}
 for (const [name, measure] of Object.entries(ROWS).filter(([row]) => wanted.includes(row))) {
   console.error(`${process.uptime().toFixed(0).padStart(3)} s  ${name}`);
   await measure();
