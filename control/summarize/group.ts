@@ -27,8 +27,8 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
     cold || (!empty && isHealthy(group.spec, ready, total))
       ? []
       : [{ outlook: "Reconciling", ...(empty ?? { reason: "HealthyThresholdNotMet", message }) }];
-  const slip = describeMistake(group);
-  if (slip) problems.unshift({ outlook: "Stalled", reason: "InvalidSelector", message: slip });
+  const mistake = describeMistake(group);
+  if (mistake) problems.unshift({ outlook: "Stalled", reason: "InvalidSelector", message: mistake });
 
   const conditions = [
     ...readiness(problems, cold ?? { reason: "HealthyThresholdMet", message }),

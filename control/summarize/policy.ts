@@ -38,7 +38,7 @@ export function summarizePolicy(
     ({ policyIds, snapshotId }) =>
       inForce !== undefined && policyIds.includes(inForce.policyId) && snapshotIds.has(snapshotId),
   );
-  // A team's policy with no target is a slip. A guardrail is often there before the servers are.
+  // A team's policy with no target is a mistake. A guardrail is often there before the servers are.
   const mayBeIdle = targets && (targets.length > 0 || resource.kind === "MCPClusterEgressPolicy");
   const idle = mayBeIdle ? nothingToDeliver(targets, sidecars, "the rule set") : undefined;
   const undelivered: Problem | undefined =

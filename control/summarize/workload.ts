@@ -66,8 +66,8 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
   if (publishError) waitFor("SnapshotNotStored", publishError);
   const unprefixed = namePrefixProblem(resource.spec.auth);
   if (unprefixed) problems.push({ outlook: "Stalled", reason: "NamePrefixRequired", message: unprefixed });
-  const slip = describeMistake(resource);
-  if (slip) problems.unshift({ outlook: "Stalled", reason: "InvalidRule", message: slip });
+  const mistake = describeMistake(resource);
+  if (mistake) problems.unshift({ outlook: "Stalled", reason: "InvalidRule", message: mistake });
   if (authProblem) waitFor("IssuerKeysUnavailable", authProblem);
   if (closures.length > 0 && !cold) waitFor("Closed", closed?.message ?? `the snapshot denies every call: ${causes}`);
   if (readyReplicas < resource.spec.replicas)
