@@ -8,6 +8,7 @@ export class LineSplitter {
   readonly #maxBytes: number;
   readonly #onLine: (line: Buffer) => void;
   readonly #held = new ByteCollector();
+  #isOver = false;
 
   constructor(maxBytes: number, onLine: (line: Buffer) => void) {
     this.#maxBytes = maxBytes;
@@ -19,7 +20,8 @@ export class LineSplitter {
     for (let start = 0; start < chunk.length; ) {
       const newline = chunk.indexOf(NEWLINE, start);
       const piece = chunk.subarray(start, newline < 0 ? chunk.length : newline);
-      if (this.#held.length + piece.length > this.#maxBytes) return false;
+      this.#isOver ||= this.#held.length + piece.length > this.#maxBytes;
+      if (this.#isOver) return false;
       this.#held.add(piece);
       if (newline < 0) break;
       start = newline + 1;

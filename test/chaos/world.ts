@@ -5,7 +5,7 @@ import { build } from "esbuild";
 import { API_VERSION } from "../../crds/common.ts";
 import { SIDECAR_CONFIG_VARIABLE } from "../../lib/channel/sidecar-config.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { bundle } from "../../scripts/bundle.ts";
+import { bundle, REQUIRE } from "../../scripts/bundle.ts";
 import { Cluster } from "../support/cluster/cluster.ts";
 import { operatorCommand, podsOf, preparePod, setPodStatus } from "../support/cluster/programs.ts";
 import { KEYED_AUTH } from "../support/callers.ts";
@@ -58,7 +58,7 @@ export async function startWorld(directory: string) {
     Cluster.start(),
     bundle("operator", programs),
     bundle("gateway", programs),
-    build({ entryPoints, outdir: programs, bundle: true, platform: "node", format: "esm" }),
+    build({ entryPoints, outdir: programs, bundle: true, platform: "node", format: "esm", banner: { js: REQUIRE } }),
   ]);
   if (!cluster) return undefined;
 

@@ -177,8 +177,8 @@ test("a server on stdio that an edit closes to direct callers refuses them", asy
   const folder = folderOf({ "m.yaml": memberYaml("db", upstream.url, { gatewayRefs: undefined }) });
   const agent = await connect(t, "session", ["-f", folder, ...TRUST, "--stdio", "db"]);
   writeFileSync(join(folder, "m.yaml"), memberYaml("db", upstream.url));
-  await eventually(() => assert.rejects(agent.client.ping(), /serves gateways only/));
-  await assert.rejects(agent.call("echo"), /serves gateways only/);
+  await eventually(() => assert.rejects(agent.client.ping(), /only through an MCPGateway/));
+  await assert.rejects(agent.call("echo"), /only through an MCPGateway/);
   assert.deepEqual(upstream.toolCalls, []);
 });
 
