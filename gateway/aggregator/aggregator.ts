@@ -10,13 +10,14 @@ import { refusalToShow } from "../../policy/gateway-judge.ts";
 import { MODES } from "../../policy/modes.ts";
 import { principalKey } from "../../policy/principal.ts";
 import type { GatewaySnapshot } from "../../policy/snapshot.ts";
-import type { RequestsInFlight } from "../limits/in-flight.ts";
+import { InFlightLimits, type RequestsInFlight } from "../limits/in-flight.ts";
 import type { Handler, RequestContext } from "../request/context.ts";
 import { Rejection } from "../request/rejection.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import { type MemberLink, Members } from "./members.ts";
 import { answer } from "./methods.ts";
-import { Operation, PARKED_PREFIX } from "./operation.ts";
+import { Operation } from "./operation.ts";
+import { PARKED_PREFIX, Parked } from "./parked.ts";
 import { errorReply } from "./replies.ts";
 import { Router, type RouterParts } from "./router.ts";
 import { AggregatorSession, statelessSessionOf } from "./session.ts";
@@ -26,12 +27,11 @@ const UPKEEP_MS = 10_000;
 const HOLD_REVIEW_MS = 1000;
 /** A server that hangs must not keep the MCPGateway from stopping. */
 const CLOSING_MS = 2000;
-const MAX_PARKED = 1024;
 /** Gives the probes a process of their own at a stdio server, which ends with each probe. */
 const PROBE_SESSION_ID = "probe";
 const STOPPED = errorReply(ERROR.upstreamFailed, "the MCPGateway was stopped or replaced; the call may have run");
 
-export interface AggregatorParts extends Omit<RouterParts, "members" | "waitFor"> {
+export interface AggregatorParts extends Omit<RouterParts, "members" | "forwarded" | "waitFor"> {
   uid: string;
   sharedKey: Buffer;
   sessions: Sessions<AggregatorSession>;
@@ -64,8 +64,7 @@ export class Aggregator implements Handler<AggregatorSession> {
   readonly #routerParts: RouterParts;
   readonly #members: Members;
   readonly #running = new ShortLivedMap<number, Operation>();
-  /** The operations that wait for a stateless client's input, by the `requestState` that it was given. */
-  readonly #parked = new Map<string, Operation>();
+  readonly #parked = new Parked<Operation>();
   /** An operation that was cut short may still be writing the verdicts of its calls. */
   readonly #unfinished = new Set<Promise<unknown>>();
   readonly #probing = new Set<MemberLink>();
@@ -80,7 +79,7 @@ export class Aggregator implements Handler<AggregatorSession> {
     const signer = { gatewayUid: parts.uid, key: assertionKeyFrom(parts.sharedKey) };
     this.#parts = parts;
     this.#members = new Members(signer, () => parts.onChange());
-    this.#routerParts = { ...parts, members: this.#members, waitFor: (work) => this.#waitFor(work) };
+    this.#routerParts = { ...parts, members: this.#members, forwarded: new InFlightLimits(), waitFor: (work) => this.#waitFor(work) };
   }
 
   /** It has no one server behind it, so it is up whenever it runs. */
@@ -99,6 +98,9 @@ export class Aggregator implements Handler<AggregatorSession> {
       this.#cancel(request, message.params.requestId);
     if (message) return responder.reply(202);
     if (session && verb === "DELETE") {
+      // Nobody will come back for these replies. A request whose client still waits may finish.
+      for (const operation of this.#running.values())
+        if (operation.session === session && operation.hasHungUp) operation.abort();
       this.#parts.sessions.end(session);
       this.#reviewHolds();
       return responder.reply(200);
@@ -118,7 +120,7 @@ export class Aggregator implements Handler<AggregatorSession> {
     const parked = this.#parked.get(token);
     if (isRepeat && parked?.session !== session) throw notParked();
     if (parked) return parked.resume(request, message);
-    if (this.#parked.size >= MAX_PARKED && request.isStateless && method === "tools/call") throw noRoom();
+    if (request.isStateless && method === "tools/call" && !this.#parked.hasRoomFor(request.holders)) throw noRoom();
 
     const operation = new Operation(request, message, session, this.#parked, this.#parts.inFlight);
     const key = ++this.#lastKey;

@@ -11,6 +11,7 @@ import {
   UpstreamFailure,
 } from "../../lib/mcp/client/transport.ts";
 import type { MemberServer } from "../../policy/snapshot.ts";
+import { holdersOf } from "../limits/budget.ts";
 import { readHoldSignal } from "../request/hold-signal.ts";
 import { startExchange } from "../upstream/exchange.ts";
 import { HttpUpstream } from "../upstream/http.ts";
@@ -82,6 +83,7 @@ export class MemberLink {
     );
     const started = startExchange(this.#upstream, {
       ...options,
+      holders: holdersOf(caller),
       headers: new Map(options.headers).set("authorization", assertion),
       onMessage: (message) => {
         const isHeld = readHoldSignal(message);

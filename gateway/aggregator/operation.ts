@@ -21,10 +21,9 @@ import { isSubscription, type RequestContext } from "../request/context.ts";
 import { type ReplyStream, replyStreamTo } from "../request/reply-stream.ts";
 import { afterCallTimeout } from "../request/timeout.ts";
 import type { WaitingClient } from "./forwarded-call.ts";
+import type { Parked } from "./parked.ts";
 import { type AggregatorSession, INPUT_REQUESTS } from "./session.ts";
 
-/** Marks a `requestState` as this MCPGateway's own, not a server's. */
-export const PARKED_PREFIX = "hangar-parked:";
 const CACHEABLE = /\/list$|^resources\/read$|^server\/discover$/;
 const LIST_TTL_MS = 5000;
 /** Every operation ends in an abort, and a reason of its own would cost each a stack trace. */
@@ -61,7 +60,7 @@ export class Operation implements Peer, WaitingClient {
   hasHungUp = false;
   readonly holds = new Map<object, () => void>();
   readonly #stop = new AbortController();
-  readonly #parked: Map<string, Operation>;
+  readonly #parked: Parked<Operation>;
   readonly #inFlight: RequestsInFlight;
   readonly #timeoutMs: number;
   readonly #unanswered = new Map<string, { method: string; params: JsonObject; answer: (reply: Body) => void }>();
@@ -74,7 +73,7 @@ export class Operation implements Peer, WaitingClient {
     request: RequestContext,
     message: Request,
     session: AggregatorSession,
-    parked: Map<string, Operation>,
+    parked: Parked<Operation>,
     inFlight: RequestsInFlight,
   ) {
     this.session = session;
@@ -193,7 +192,7 @@ export class Operation implements Peer, WaitingClient {
     // Only the reply to `initialize` names the session.
     const replies = replyStreamTo(request.responder, this.isStateless, request.session ? undefined : this.session.id);
     const timer = isSubscription(message) ? undefined : afterCallTimeout(this.#timeoutMs, (why) => this.#timeOut(why));
-    this.#open = { request, message, replies, timer, release: this.#inFlight.add(message) };
+    this.#open = { request, message, replies, timer, release: this.#inFlight.add(request) };
     this.endsAt = performance.now() + this.#timeoutMs;
     this.expiresAt = request.expiresAt;
     request.responder.onHangUp = this.#onHangUp.bind(this, request);
@@ -209,7 +208,7 @@ export class Operation implements Peer, WaitingClient {
 
   #onHangUp(request: RequestContext): void {
     if (this.#open?.request !== request) return;
-    if (!request.session) return void this.abort();
+    if (!request.session || this.session.isClosed) return void this.abort();
     // In a session, hanging up is not cancelling.
     this.hasHungUp = true;
     this.reviewHolds();
@@ -254,9 +253,8 @@ export class Operation implements Peer, WaitingClient {
   #park(): void {
     if (!this.#open || this.#unanswered.size === 0) return;
     const asked = [...this.#unanswered].map(([id, { method, params }]) => [id, { method, params }] as const);
-    const token = PARKED_PREFIX + randomUUID();
+    const token = this.#parked.add(this, this.#open.request.holders);
     this.#parking = { token, timer: setTimeout(() => this.#end(), this.#timeoutMs).unref() };
-    this.#parked.set(token, this);
     const result = { resultType: "input_required", requestState: token } satisfies InputRequiredResult;
     this.#reply({ result: { ...result, inputRequests: Object.fromEntries(asked) } });
   }

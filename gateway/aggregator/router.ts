@@ -14,6 +14,7 @@ import type { GatewaySnapshot, HashedSnapshot } from "../../policy/snapshot.ts";
 import type { GatewayMetrics } from "../audit/metrics.ts";
 import type { Recorder } from "../audit/recorder.ts";
 import { authenticatesAlike } from "../auth/authenticator.ts";
+import type { InFlightLimits } from "../limits/in-flight.ts";
 import { type CallTrace, newTrace, type RequestContext } from "../request/context.ts";
 import { notFound } from "../request/refusal.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
@@ -34,6 +35,8 @@ const AUTH_CHANGED = deniedByDefault(
 export interface RouterParts {
   snapshots: SnapshotHolder;
   members: Members;
+  /** The calls that have been let through, each counted for its server and for its caller there. */
+  forwarded: InFlightLimits;
   recorder: Recorder;
   metrics: GatewayMetrics;
   logger: Logger;
@@ -80,13 +83,13 @@ function isNotFound({ code, message }: JsonObject, call: Call): boolean {
 export class Router {
   readonly parts: RouterParts;
   /** Not the whole context: a subscription keeps its router, and must not keep the HTTP response. */
-  readonly request: Pick<RequestContext, "call" | "snapshot" | "snapshotId">;
+  readonly request: Pick<RequestContext, "call" | "holders" | "snapshot" | "snapshotId">;
   readonly operation: Operation;
   readonly caller: Caller | undefined;
 
-  constructor(parts: RouterParts, { call, caller, snapshot, snapshotId }: RequestContext, operation: Operation) {
+  constructor(parts: RouterParts, { call, caller, holders, snapshot, snapshotId }: RequestContext, operation: Operation) {
     this.parts = parts;
-    this.request = { call, snapshot, snapshotId };
+    this.request = { call, holders, snapshot, snapshotId };
     this.operation = operation;
     this.caller = caller;
   }
@@ -130,6 +133,11 @@ export class Router {
     };
     const refusal = judge();
     if (refusal || !link) return refuse(refusal);
+    const holders = [id, ...this.request.holders.map((holder) => `${id} ${holder}`)];
+    const { length } = destination.payloadText;
+    const overload = this.parts.forwarded.whyNoRoom(holders, length, holders.length > 1);
+    if (overload) return refuse(deniedByDefault("rate_limit", "overloaded", overload));
+    const release = this.parts.forwarded.hold(holders, length);
     try {
       const upstream = operation.session.upstreamAt(link);
       const { result, error } = await send(upstream, this.#optionsFor(upstream, forwarded, signal), forwarded);
@@ -141,6 +149,8 @@ export class Router {
       if (error instanceof LateRefusal) return refuse(error.verdict);
       if (error instanceof Withdrawn && !forwarded.mayHaveArrived(error)) return refuse(judge());
       return this.#failed(link, forwarded, trace(), error, signal.aborted || error instanceof Withdrawn);
+    } finally {
+      release();
     }
   }
 

@@ -76,7 +76,7 @@ export class Holds<Session extends ClientSession> {
 
   /** Calls `conclude` once, in a tick in which the review is by the snapshot in force. */
   waitForApproval(request: JudgedRequest<Session>, conclude: (review: Review) => void): void {
-    const release = this.#parts.inFlight.add(request.message);
+    const release = this.#parts.inFlight.add(request);
     tellMcpGateway(request, true);
     let isConcluded = false;
     const concludeOnce = (review: Review): void => {

@@ -30,12 +30,13 @@ export class Dispatcher {
   }
 
   dispatch(request: ProxyRequest, origin: ReplyOrigin = {}, sent = request.message): void {
-    const { verb, isStateless, headers, session } = request;
+    const { verb, isStateless, headers, session, holders } = request;
     if (request.via && !session && this.#answerMcpGateway(request)) return;
     const text = sent && withoutOwnMeta(sent);
     const message = sent && text !== undefined && text !== sent.text ? { ...sent, text } : sent;
     const owner = session ? undefined : ownerOf(request);
-    const outgoing = { verb, message, isStateless, sessionId: session?.upstreamId, headers, owner };
+    const outgoing = { verb, message, isStateless, sessionId: session?.upstreamId, headers, owner, holders };
+    if (verb === "DELETE") session?.endAbandonedRequests();
     if (session) session.protocolVersion ??= headers.get("mcp-protocol-version");
 
     const isCancellation = message?.kind === "notification" && message.method === "notifications/cancelled";

@@ -67,6 +67,8 @@ export interface PendingRequest {
   readonly sent: Request;
   readonly origin: ReplyOrigin;
   readonly caller: Caller | undefined;
+  /** Its client is not connected to wait for it. */
+  readonly isAbandoned: boolean;
   complete(response: Response): void;
   cancel(): void;
 }
@@ -111,8 +113,8 @@ export class PendingRequests {
     this.#tokens.delete(metaOf(sent.params)?.progressToken);
   }
 
-  cancelAll(): void {
-    for (const pending of Array.from(this.#byId.values())) pending.cancel();
+  cancelAll(isToCancel: (pending: PendingRequest) => boolean = () => true): void {
+    for (const pending of this.#byId.values().filter(isToCancel).toArray()) pending.cancel();
   }
 
   get(upstreamId: Id): PendingRequest | undefined {

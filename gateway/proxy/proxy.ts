@@ -102,7 +102,7 @@ export class McpProxy implements Handler<ProxySession> {
   // The two waits on that path, after which the snapshot then in force judges.
 
   #waitForListing(request: Judged, listing: Promise<CatalogFacts>): void {
-    const release = this.#parts.inFlight.add(request.message);
+    const release = this.#parts.inFlight.add(request);
     const goOn = (known: CatalogFacts): void => {
       release();
       const { inForce } = this.#parts.snapshots;

@@ -38,12 +38,16 @@ export class RequestRelay extends Relay implements PendingRequest {
     this.clientId = clientId;
     this.sent = sent;
     this.origin = origin;
-    this.#release = parts.inFlight.add(request.message ?? sent);
+    this.#release = parts.inFlight.add(request);
     this.#releaseSlot = sent.method === "initialize" && !request.session ? parts.sessions.reserve() : undefined;
   }
 
   get caller(): Caller | undefined {
     return this.request.caller;
+  }
+
+  get isAbandoned(): boolean {
+    return this.request.responder.isOver;
   }
 
   override start(): void {
@@ -104,6 +108,7 @@ export class RequestRelay extends Relay implements PendingRequest {
   }
 
   protected override onHangUp(): void {
+    if (this.request.session?.isEnding) return this.cancel();
     // In a session, hanging up is not cancelling: the call goes on, and its end is still recorded.
     if (this.request.session && !this.#isResumable && !this.#isSettled) return this.resume();
     if (!this.#isResumable) this.#settle({ errorType: "CancellationError" });

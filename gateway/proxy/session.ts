@@ -22,6 +22,8 @@ export class ProxySession implements ClientSession {
   /** Its requests that are still being judged or recorded, by correlation id. */
   readonly undispatched = new ShortLivedMap<string, RequestContext>();
   openExchanges = 0;
+  /** Its client has asked to end it, so nobody will come back for a reply. */
+  isEnding = false;
   lastUsed = performance.now();
   /** The version header of its requests, for those that the sidecar sends in its name. */
   protocolVersion: string | undefined;
@@ -44,6 +46,12 @@ export class ProxySession implements ClientSession {
       .values()
       .filter(({ message, isCancelled }) => !isCancelled && id !== undefined && requestIdOf(message) === id);
     if (meant && !another) meant.isCancelled = true;
+  }
+
+  /** A request whose client still waits may finish. */
+  endAbandonedRequests(): void {
+    this.isEnding = true;
+    this.pending.cancelAll((pending) => pending.isAbandoned);
   }
 
   idleMs(): number {

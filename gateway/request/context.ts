@@ -56,6 +56,8 @@ export interface RequestContext<Session = unknown> extends CallTrace {
   readonly headers: ReadonlyMap<string, string>;
   /** Absent for an anonymous caller. */
   readonly caller: Caller | undefined;
+  /** Whose share of each limit it uses. */
+  readonly holders: readonly string[];
   /** When the credential expires, in ms since the epoch. */
   readonly expiresAt: number;
   /** The MCPGateway that forwarded it, if one did. */

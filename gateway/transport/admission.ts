@@ -8,6 +8,7 @@ import { ERROR, REQUESTS } from "../../lib/mcp/protocol.ts";
 import { isDeniedBeforeListing } from "../../policy/judge.ts";
 import { unlessSecret } from "../../policy/match/secrets.ts";
 import { principalKey } from "../../policy/principal.ts";
+import { holdersOf } from "../limits/budget.ts";
 import type { RequestsInFlight } from "../limits/in-flight.ts";
 import { type Handler, newTrace, type RequestContext, type Responder, requestIdOf } from "../request/context.ts";
 import { Rejection } from "../request/rejection.ts";
@@ -108,6 +109,7 @@ export class Admission {
       isStateless: body?.isStateless ?? false,
       headers,
       caller,
+      holders: holdersOf(caller, inForce.snapshot),
       expiresAt,
       via,
       session: sessionId === undefined ? undefined : sessions.get(sessionId),
@@ -130,7 +132,8 @@ export class Admission {
     }
   }
 
-  #checkRoom({ message, session, via }: Request): Rejection | undefined {
+  #checkRoom(request: Request): Rejection | undefined {
+    const { message, session, via } = request;
     if (message?.kind !== "request") return undefined;
     const { inFlight } = this.#parts;
     if (inFlight.isStopping && !(via && this.takesForwardedWhileStopping)) {
@@ -138,7 +141,7 @@ export class Admission {
       const details = { status: 404, rpcCode: ERROR.unknownSession };
       return new Rejection("stopping", "the session's replica is stopping; initialize again", details);
     }
-    const overload = inFlight.overload(message);
+    const overload = inFlight.overload(request);
     return overload === undefined ? undefined : new Rejection("overloaded", overload);
   }
 }

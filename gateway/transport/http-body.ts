@@ -3,43 +3,39 @@ import { ByteCollector } from "../../lib/bytes.ts";
 import { FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client-message.ts";
 import { checkMirroredHeaders } from "../../lib/mcp/mirrored-headers.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
+import { Budget, type Holders } from "../limits/budget.ts";
 import type { Head } from "./http-head.ts";
 import type { ParsedRequest } from "./admission.ts";
 
 /** What all unfinished bodies of a process may hold between them. */
-const MAX_HELD_BYTES = 128 * 1024 * 1024;
-let heldBytes = 0;
+const arriving = new Budget(128 * 1024 * 1024);
 
-function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {
+function readBody(request: IncomingMessage, maxBytes: number, holders: Holders): Promise<Buffer> {
   if (Number(request.headers["content-length"]) > maxBytes)
     return Promise.reject(tooLarge("the request body", maxBytes));
 
   return new Promise((resolve, reject) => {
     const body = new ByteCollector();
-    let bytes = 0;
-    const release = (): void => {
+    const release = (): Buffer => {
       request.off("data", onData);
-      heldBytes -= bytes;
-      bytes = 0;
-      body.take();
+      arriving.add(holders, -body.length);
+      return body.take();
     };
     const onData = (chunk: Buffer): void => {
-      body.add(chunk);
-      bytes += chunk.length;
-      heldBytes += chunk.length;
-      if (bytes <= maxBytes && heldBytes <= MAX_HELD_BYTES) return;
+      const isTooLarge = body.length + chunk.length > maxBytes;
+      if (!isTooLarge && arriving.exceededBy(holders, chunk.length) === undefined) {
+        arriving.add(holders, chunk.length);
+        return body.add(chunk);
+      }
       reject(
-        bytes > maxBytes
+        isTooLarge
           ? tooLarge("the request body", maxBytes)
           : new FramingError(503, ERROR.notReady, "too many large requests are arriving at once; try again"),
       );
       release();
     };
     request.on("data", onData).on("close", release);
-    request.on("end", () => {
-      resolve(body.take());
-      release();
-    });
+    request.on("end", () => resolve(release()));
   });
 }
 
@@ -52,6 +48,6 @@ function withBody({ verb, sessionId, headers }: Head, bytes: Buffer): ParsedRequ
 }
 
 /** Reads what follows the head, or rejects with a `FramingError`. It never settles for a client that hangs up first. */
-export async function readRest(request: IncomingMessage, head: Head, maxBytes: number): Promise<ParsedRequest> {
-  return head.verb === "POST" ? withBody(head, await readBody(request, maxBytes)) : head;
+export async function readRest(request: IncomingMessage, head: Head, maxBytes: number, holders: Holders): Promise<ParsedRequest> {
+  return head.verb === "POST" ? withBody(head, await readBody(request, maxBytes, holders)) : head;
 }

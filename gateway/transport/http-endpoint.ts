@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { isDeepStrictEqual } from "node:util";
 import { type Accepted, invalid, isRefused, type Refused } from "../../lib/auth/result.ts";
 import type { Authenticator } from "../auth/authenticator.ts";
+import { holdersOf } from "../limits/budget.ts";
 import { isSubscription } from "../request/context.ts";
 import { Rejection } from "../request/rejection.ts";
 import type { Sessions } from "../sessions/sessions.ts";
@@ -43,8 +44,10 @@ export class HttpEndpoint {
     const responder = new HttpResponder(response);
     try {
       const head = readHead(request, { hostNames, allowedOrigins });
-      this.#authenticate(head, responder, () => {
-        readRest(request, head, maxRequestBytes)
+      this.#authenticate(head, responder, ({ caller }) => {
+        const holders = holdersOf(caller, snapshots.inForce?.snapshot);
+        responder.holder = holders[0];
+        readRest(request, head, maxRequestBytes, holders)
           // A body can take minutes to arrive, so the caller is authenticated again by the rules now in force.
           .then((parsed) =>
             this.#authenticate(head, responder, (accepted) => {

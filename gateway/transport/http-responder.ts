@@ -11,6 +11,8 @@ export class HttpResponder implements Responder {
   isOpen = false;
   onDrain?: () => void;
   onHangUp?: () => void;
+  /** Whose share its unread bytes use. */
+  holder: string | undefined;
   readonly response: ServerResponse;
 
   constructor(response: ServerResponse) {
@@ -38,7 +40,7 @@ export class HttpResponder implements Responder {
     if (sessionId !== undefined) headers.push("mcp-session-id", sessionId);
     if (status === 405) headers.push("allow", "POST");
     this.response.writeHead(status, status === 204 ? [] : headers).end(json);
-    limitUnread(this.response);
+    limitUnread(this.response, this.holder);
   }
 
   open(sessionId?: string): void {
@@ -67,7 +69,7 @@ export class HttpResponder implements Responder {
       return true;
     }
     const hasRoom = this.response.write(formatFrame(frame));
-    if (!hasRoom) limitUnread(this.response);
+    if (!hasRoom) limitUnread(this.response, this.holder);
     return hasRoom;
   }
 

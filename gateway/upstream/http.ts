@@ -5,6 +5,7 @@ import { decodeUtf8, UnreadableJson } from "../../lib/mcp/json.ts";
 import { errorResponse, type Message, parseServerMessage } from "../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES } from "../../lib/mcp/protocol.ts";
 import { type SseFrame, SseReader } from "../../lib/mcp/sse.ts";
+import { Budget, type Holders, NO_HOLDERS } from "../limits/budget.ts";
 import type { OwnToken } from "./own-token.ts";
 import type { Exchange, Outgoing, ReplySink, Upstream } from "./upstream.ts";
 
@@ -13,8 +14,7 @@ type Headers = Record<string, string | string[] | undefined>;
 const SESSION_ID = /^[\x21-\x7e]{1,1024}$/;
 
 /** What all unfinished replies and events of a process may hold between them. */
-const MAX_ARRIVING_BYTES = 256 * 1024 * 1024;
-let arrivingBytes = 0;
+const arriving = new Budget(256 * 1024 * 1024);
 
 /** Reads one HTTP reply into a sink. Nothing reaches the sink that has not been parsed. */
 class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
@@ -27,9 +27,11 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
   #sessionId: string | undefined;
   #stream: SseReader | undefined;
   readonly #body = new ByteCollector();
+  readonly #holders: Holders;
   #heldBytes = 0;
 
-  constructor(sink: ReplySink) {
+  constructor(sink: ReplySink, holders: Holders) {
+    this.#holders = holders;
     this.#sink = sink;
   }
 
@@ -85,15 +87,15 @@ class ReplyReader implements Dispatcher.DispatchHandler, Exchange {
       this.fail(protocolError(`the server's reply is over the limit of ${MAX_REPLY_BYTES} bytes`));
     else this.#body.add(chunk);
     if (!this.#sink) return;
-    this.#hold(this.#stream?.unfinishedBytes ?? this.#body.length);
-    if (arrivingBytes > MAX_ARRIVING_BYTES)
-      this.fail(
-        protocolError(`the replies that are arriving at once are over the limit of ${MAX_ARRIVING_BYTES} bytes`),
-      );
+    const bytes = this.#stream?.unfinishedBytes ?? this.#body.length;
+    const exceeded = bytes > this.#heldBytes ? arriving.exceededBy(this.#holders, bytes - this.#heldBytes) : undefined;
+    if (exceeded === undefined) return this.#hold(bytes);
+    const limit = `${exceeded === "total" ? "" : "this caller's share of "}the limit of ${arriving.total} bytes`;
+    this.fail(protocolError(`the replies that are arriving at once are over ${limit}`));
   }
 
   #hold(bytes: number): void {
-    arrivingBytes += bytes - this.#heldBytes;
+    arriving.add(this.#holders, bytes - this.#heldBytes);
     this.#heldBytes = bytes;
   }
 
@@ -166,13 +168,13 @@ export class HttpUpstream implements Upstream {
     this.#pool = new Pool(url.origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
   }
 
-  send({ verb, message, sessionId, headers: protocolHeaders }: Outgoing, sink: ReplySink): Exchange {
+  send({ verb, message, sessionId, headers: protocolHeaders, holders = NO_HOLDERS }: Outgoing, sink: ReplySink): Exchange {
     const headers = [...this.#fixedHeaders];
     if (!protocolHeaders.has("accept")) headers.push("accept", "application/json, text/event-stream");
     for (const [name, value] of protocolHeaders) headers.push(name, value);
     if (message) headers.push("content-type", "application/json");
     if (sessionId !== undefined) headers.push("mcp-session-id", sessionId);
-    const reader = new ReplyReader(sink);
+    const reader = new ReplyReader(sink, holders);
     reader.isFromSidecar = this.isSidecar;
     const dispatch = (authorization: string | undefined): void => {
       if (reader.isAbandoned) return;

@@ -1,5 +1,6 @@
 import type { Connection, UpstreamFailure, Verb } from "../../lib/mcp/client/transport.ts";
 import type { Message } from "../../lib/mcp/message.ts";
+import type { Holders } from "../limits/budget.ts";
 import type { MessageSink } from "../request/reply-stream.ts";
 import type { Owner } from "./owner.ts";
 
@@ -10,6 +11,8 @@ export interface Outgoing extends Connection {
   message?: Message;
   /** Whose request it is, outside a session. Absent for the sidecar's own. */
   owner?: Owner;
+  /** Whose share its reply uses while it arrives. */
+  holders?: Holders;
 }
 
 export interface ReplySink extends MessageSink {

@@ -1,0 +1,34 @@
+import { randomUUID } from "node:crypto";
+import { Budget, type Holders } from "../limits/budget.ts";
+
+/** Marks a `requestState` as this MCPGateway's own, not a server's. */
+export const PARKED_PREFIX = "hangar-parked:";
+const MAX_PARKED = 1024;
+
+/** The operations that wait for a stateless client's input, by the `requestState` that it was given. */
+export class Parked<T> {
+  readonly #byToken = new Map<string, { operation: T; holders: Holders }>();
+  readonly #budget = new Budget(MAX_PARKED);
+
+  hasRoomFor(holders: Holders): boolean {
+    return this.#budget.exceededBy(holders, 1) === undefined;
+  }
+
+  /** Gives its `requestState`. */
+  add(operation: T, holders: Holders): string {
+    const token = PARKED_PREFIX + randomUUID();
+    this.#byToken.set(token, { operation, holders });
+    this.#budget.add(holders, 1);
+    return token;
+  }
+
+  get(token: string): T | undefined {
+    return this.#byToken.get(token)?.operation;
+  }
+
+  delete(token: string): void {
+    const parked = this.#byToken.get(token);
+    if (parked) this.#budget.add(parked.holders, -1);
+    this.#byToken.delete(token);
+  }
+}

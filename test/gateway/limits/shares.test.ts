@@ -1,0 +1,154 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { test } from "node:test";
+import { startAggregator } from "../../support/aggregator.ts";
+import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
+import { holdingCalls } from "../../support/gateway.ts";
+import { entry } from "../../support/own-tools.ts";
+import { type RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";
+import { sendJson } from "../../support/recording-server.ts";
+import { until } from "../../support/wait.ts";
+
+const MIB = 1024 * 1024;
+const LARGE = { pad: "x".repeat(4 * MIB - 1024) };
+const roleAssignments = ["ci", "dba", "guest", "lone"].map((principal) => ({ principal, role: "developer" }));
+const WITH_AUTH = { spec: { auth: KEYED_AUTH } };
+const WITH_ROLES = { spec: { auth: { ...KEYED_AUTH, roleAssignments } } };
+const hangs = ({ message }) => message?.method === "tools/call";
+const answer = ({ message, response }, result = {}) => sendJson(response, { jsonrpc: "2.0", id: message.id, result });
+
+test("a caller who abandons large calls is refused alone, until the session ends", async (t) => {
+  const { sidecar, server, nextCall } = await holdingCalls(t, { ...WITH_AUTH, mock: { sessions: true } });
+  const [heavy, other] = [clientAs(sidecar.url, "ci"), clientAs(sidecar.url, "guest")];
+  const session = await heavy.session();
+  for (let id = 0; id < 16; id++) {
+    const request = session.start({ ...toolCall("echo", LARGE), id });
+    await nextCall();
+    request.destroy();
+    server.requests.length = 0;
+  }
+  const refusal = await session.send(toolCall("echo", LARGE));
+  assert.equal(refusal.status, 503);
+  assert.match(refusal.message.error.message, /this caller has its share of the characters in flight/);
+  assert.deepEqual([sidecar.verdicts().at(-1).rule.source, server.toolCalls], ["default:overloaded", []]);
+
+  const served = other.send(...stateless(toolCall("echo", LARGE)));
+  answer(await nextCall());
+  assert.equal((await served).status, 200);
+
+  const waitedFor = session.send({ ...toolCall("echo"), id: "waited for" });
+  const last = await nextCall();
+  await session.send(undefined, { verb: "DELETE" });
+  await until(() => sidecar.inner.unanswered === 1);
+  answer(last, { content: [] });
+  assert.deepEqual((await waitedFor).message.result, { content: [] });
+});
+
+async function hungAndHealthy(t) {
+  const members = { hung: { mock: { script: hangs } }, healthy: {} };
+  const aggregator = await startAggregator(t, { ...WITH_ROLES, members });
+  const batchFor = (server: string, id = 0) => ({
+    ...toolCall("hangar_call", { calls: [entry(server, "echo", LARGE)] }),
+    id,
+  });
+  const call = async (client: RawClient, server: string) =>
+    (await client.send(batchFor(server, 99))).message.result.structuredContent.results[0];
+  const { server } = aggregator.members.hung;
+  const abandon = async (client: RawClient, count: number) => {
+    for (let id = 0; id < count; id++) {
+      const request = client.start(batchFor("hung", id));
+      await until(() => server.toolCalls.length > 0);
+      request.destroy();
+      server.requests.length = 0;
+    }
+  };
+  const sessionOf = (name) => clientAs(aggregator.url, name).session();
+  return { aggregator, server, call, abandon, sessionOf };
+}
+
+test("at an MCPGateway, a hung server's callers leave room for each other and for the other servers", async (t) => {
+  const { aggregator, server, call, abandon, sessionOf } = await hungAndHealthy(t);
+  const [ci, dba, guest, lone] = await Promise.all(["ci", "dba", "guest", "lone"].map(sessionOf));
+  await abandon(ci, 11);
+  assert.match((await call(ci, "hung")).error, /this caller has its share/);
+  await abandon(dba, 4);
+  await abandon(guest, 1);
+  const refused = await call(lone, "hung");
+  assert.match(refused.error, /this server has its share/);
+  assert.equal(refused.error_type, "RateLimitExceeded");
+  assert.deepEqual([aggregator.outcomes(), server.toolCalls], [["deny echo", "deny echo"], []]);
+  for (const client of [ci, lone]) assert.equal((await call(client, "healthy")).success, true);
+
+  await ci.send(undefined, { verb: "DELETE" });
+  await until(() => aggregator.inner.unanswered === 5 && aggregator.members.hung.inner.unanswered === 5);
+  await abandon(lone, 1);
+});
+
+test("a caller's unfinished bodies leave room for another's", async (t) => {
+  const { sidecar, server } = await holdingCalls(t, WITH_AUTH);
+  const heavy = clientAs(sidecar.url, "ci");
+  const body = Buffer.alloc(4 * MIB - 1, " ");
+  const stalled = Array.from({ length: 33 }, () =>
+    heavy.start(body, { headers: { "content-length": String(4 * MIB), connection: "keep-alive" } }),
+  );
+  t.after(() => stalled.forEach((request) => request.destroy()));
+  const refused: number[] = [];
+  for (const request of stalled) request.on("response", ({ statusCode }) => refused.push(statusCode!));
+  await until(() => refused.length >= 17);
+  assert.deepEqual([new Set(refused), server.relayed], [new Set([503]), []]);
+  assert.equal((await clientAs(sidecar.url, "guest").send(rpc("ping", { _meta: LARGE }))).status, 200);
+});
+
+test("a caller who leaves replies unread loses them, and one who reads slowly does not", async (t) => {
+  const { sidecar, nextCall } = await holdingCalls(t, WITH_AUTH);
+  const padding = Buffer.alloc(30 * MIB, " ");
+  const unreadReplyTo = async (name) => {
+    const request = clientAs(sidecar.url, name).start(toolCall("echo"));
+    const { message, response } = await nextCall();
+    response.setHeader("content-type", "application/json");
+    response.write(JSON.stringify({ jsonrpc: "2.0", id: message.id, result: {} }).slice(0, -1));
+    response.write(padding);
+    response.end("}");
+    t.after(() => request.destroy());
+    return (await once(request, "response"))[0];
+  };
+  const slow = await unreadReplyTo("guest");
+  const unread = [];
+  for (let count = 0; count < 9; count++) unread.push(await unreadReplyTo("ci"));
+  await assert.rejects(unread[0].toArray(), /aborted/);
+  assert.deepEqual(JSON.parse(Buffer.concat(await slow.toArray()).toString()).result, {});
+});
+
+test("a caller's stalled replies leave room for another's", async (t) => {
+  const { sidecar, nextCall } = await holdingCalls(t, WITH_AUTH);
+  const padding = Buffer.alloc(30 * MIB, " ");
+  const stall = async (name) => {
+    const reply = clientAs(sidecar.url, name).send(toolCall("echo"));
+    const call = await nextCall();
+    call.response.setHeader("content-type", "application/json").write(padding);
+    return { reply, ...call };
+  };
+  const stalled = [];
+  for (let count = 0; count < 5; count++) stalled.push(await stall("ci"));
+  const first = await Promise.race(stalled.map(({ reply }) => reply));
+  assert.match(first.message.error.message, /this caller's share of the limit of 268435456 bytes/);
+  const { reply, message, response } = await stall("guest");
+  response.end(JSON.stringify({ jsonrpc: "2.0", id: message.id, result: {} }));
+  assert.deepEqual((await reply).message.result, {});
+  for (const { response } of stalled) response.destroy();
+  await Promise.all(stalled.map(({ reply }) => reply));
+});
+
+test("a caller whose calls wait for its input leaves room for another's", async (t) => {
+  const inputRequests = { sure: { method: "elicitation/create", params: { message: "Sure?" } } };
+  const script = ({ message }, response) =>
+    hangs({ message }) && answer({ message, response }, { resultType: "input_required", inputRequests });
+  const aggregator = await startAggregator(t, { ...WITH_ROLES, members: { lab: { mock: { script } } } });
+  const call = toolCall("hangar_call", { calls: [entry("lab", "echo")] });
+  const _meta = { "io.modelcontextprotocol/clientCapabilities": { elicitation: {} } };
+  const send = (name) => clientAs(aggregator.url, name).send(...stateless({ ...call, params: { ...call.params, _meta } }));
+  for (let count = 0; count < 512; count += 32) await Promise.all(Array.from({ length: 32 }, () => send("ci")));
+  assert.equal((await send("ci")).status, 503);
+  assert.equal(aggregator.members.lab.server.toolCalls.length, 512);
+  assert.equal((await send("guest")).message.result.resultType, "input_required");
+});
