@@ -79,7 +79,12 @@ export class Aggregator implements Handler<AggregatorSession> {
     const signer = { gatewayUid: parts.uid, key: assertionKeyFrom(parts.sharedKey) };
     this.#parts = parts;
     this.#members = new Members(signer, () => parts.onChange());
-    this.#routerParts = { ...parts, members: this.#members, forwarded: new InFlightLimits(), waitFor: (work) => this.#waitFor(work) };
+    this.#routerParts = {
+      ...parts,
+      members: this.#members,
+      forwarded: new InFlightLimits(),
+      waitFor: (work) => this.#waitFor(work),
+    };
   }
 
   /** It has no one server behind it, so it is up whenever it runs. */

@@ -87,7 +87,11 @@ export class Router {
   readonly operation: Operation;
   readonly caller: Caller | undefined;
 
-  constructor(parts: RouterParts, { call, caller, holders, snapshot, snapshotId }: RequestContext, operation: Operation) {
+  constructor(
+    parts: RouterParts,
+    { call, caller, holders, snapshot, snapshotId }: RequestContext,
+    operation: Operation,
+  ) {
     this.parts = parts;
     this.request = { call, holders, snapshot, snapshotId };
     this.operation = operation;

@@ -48,6 +48,11 @@ function withBody({ verb, sessionId, headers }: Head, bytes: Buffer): ParsedRequ
 }
 
 /** Reads what follows the head, or rejects with a `FramingError`. It never settles for a client that hangs up first. */
-export async function readRest(request: IncomingMessage, head: Head, maxBytes: number, holders: Holders): Promise<ParsedRequest> {
+export async function readRest(
+  request: IncomingMessage,
+  head: Head,
+  maxBytes: number,
+  holders: Holders,
+): Promise<ParsedRequest> {
   return head.verb === "POST" ? withBody(head, await readBody(request, maxBytes, holders)) : head;
 }

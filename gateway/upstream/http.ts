@@ -168,7 +168,10 @@ export class HttpUpstream implements Upstream {
     this.#pool = new Pool(url.origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
   }
 
-  send({ verb, message, sessionId, headers: protocolHeaders, holders = NO_HOLDERS }: Outgoing, sink: ReplySink): Exchange {
+  send(
+    { verb, message, sessionId, headers: protocolHeaders, holders = NO_HOLDERS }: Outgoing,
+    sink: ReplySink,
+  ): Exchange {
     const headers = [...this.#fixedHeaders];
     if (!protocolHeaders.has("accept")) headers.push("accept", "application/json, text/event-stream");
     for (const [name, value] of protocolHeaders) headers.push(name, value);

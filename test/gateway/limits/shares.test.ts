@@ -146,7 +146,8 @@ test("a caller whose calls wait for its input leaves room for another's", async 
   const aggregator = await startAggregator(t, { ...WITH_ROLES, members: { lab: { mock: { script } } } });
   const call = toolCall("hangar_call", { calls: [entry("lab", "echo")] });
   const _meta = { "io.modelcontextprotocol/clientCapabilities": { elicitation: {} } };
-  const send = (name) => clientAs(aggregator.url, name).send(...stateless({ ...call, params: { ...call.params, _meta } }));
+  const send = (name) =>
+    clientAs(aggregator.url, name).send(...stateless({ ...call, params: { ...call.params, _meta } }));
   for (let count = 0; count < 512; count += 32) await Promise.all(Array.from({ length: 32 }, () => send("ci")));
   assert.equal((await send("ci")).status, 503);
   assert.equal(aggregator.members.lab.server.toolCalls.length, 512);
