@@ -45,5 +45,5 @@ test("the total holds, nobody is refused before one who holds more, and all that
     for (const ended of open) budget.add([ended.holder], -ended.amount);
     for (const holder of ["a", "b", "c"]) assert.equal(budget.exceededBy([holder], 100), undefined);
   });
-  fc.assert(property, { seed: 1 });
+  void fc.assert(property, { seed: 1 });
 });
