@@ -8,6 +8,8 @@ export interface Payload {
   bytes: number;
   /** Whatever else the request carries, such as `_meta`. It is searched, not measured. */
   rest: string;
+  /** Of `text`, once a record has needed it. A dispatched call keeps this in place of the text. */
+  sha256?: string;
 }
 
 /** Who a credential has proved the caller to be. */

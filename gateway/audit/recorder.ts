@@ -193,7 +193,8 @@ export class Recorder {
       identity_context: identityOf(call?.caller),
       approval_id: verdict.approval?.id,
       decided_by: verdict.approval?.decidedBy,
-      arguments_hash: call?.payload && argumentsKey.argumentsHash(sha256(call.payload.text), call.caller),
+      arguments_hash:
+        call?.payload && argumentsKey.argumentsHash((call.payload.sha256 ??= sha256(call.payload.text)), call.caller),
       arguments_key_id: call?.payload && argumentsKey.id,
       arguments_empty: call?.payload?.text === "{}" || undefined,
       arguments_bytes: call?.payload?.bytes,

@@ -28,13 +28,14 @@ export class InFlightLimits {
     return `${who} has its share of the ${what} in flight; try again when some have been answered`;
   }
 
-  /** Counts until the function that it gives is called. */
+  /** Counts until the function that it gives is first called. */
   hold(holders: Holders, characters: number, count = 1): () => void {
     this.requests.add(holders, count);
     this.#characters.add(holders, characters);
     return () => {
       this.requests.add(holders, -count);
       this.#characters.add(holders, -characters);
+      count = characters = 0;
     };
   }
 }

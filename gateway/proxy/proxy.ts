@@ -16,6 +16,7 @@ import { Dispatcher } from "./dispatcher.ts";
 import { ListChanges } from "./list-changes.ts";
 import type { ProxyRequest, ProxySession } from "./session.ts";
 
+const LARGE_ARGUMENTS_BYTES = 4096;
 const LAST_VERDICTS_MS = 1500;
 const LAST_VERDICTS_POLL_MS = 20;
 
@@ -24,6 +25,13 @@ export interface ProxyParts extends Omit<CatalogParts, "sessions">, Omit<HoldPar
 }
 
 type Judged = JudgedRequest<ProxySession>;
+
+/** Only the message's text is sent. Its parsed and canonical forms would triple what a waiting call holds. */
+function dropArgumentCopies({ call, message }: Judged): void {
+  if (!call.payload?.sha256 || call.payload.bytes < LARGE_ARGUMENTS_BYTES || message.kind !== "request") return;
+  call.payload = { ...call.payload, text: "", rest: "" };
+  call.arguments = message.params.arguments = undefined;
+}
 
 /** The handler of a sidecar: one server, behind gather, judge, record and act. */
 export class McpProxy implements Handler<ProxySession> {
@@ -77,10 +85,18 @@ export class McpProxy implements Handler<ProxySession> {
 
   #record(request: Judged, evaluation: Evaluation, definition: Tool | undefined, onUnrecorded?: () => void): void {
     request.startedAt = performance.now();
-    this.#parts.recorder.recordVerdict(request, evaluation, (isWritten) => {
-      if (!isWritten && evaluation.verdict.effect === "allow") onUnrecorded?.();
-      this.#act(request, evaluation.verdict, isWritten, definition);
-    });
+    // Calls that wait for a slow log count too.
+    const release = this.#parts.inFlight.add(request);
+    try {
+      this.#parts.recorder.recordVerdict(request, evaluation, (isWritten) => {
+        release();
+        if (!isWritten && evaluation.verdict.effect === "allow") onUnrecorded?.();
+        this.#act(request, evaluation.verdict, isWritten, definition);
+      });
+    } catch (error) {
+      release();
+      throw error;
+    }
   }
 
   #act(request: Judged, verdict: Verdict, isWritten: boolean, definition: Tool | undefined): void {
@@ -89,8 +105,10 @@ export class McpProxy implements Handler<ProxySession> {
     if (verdict.effect !== "allow") return this.#refuse(request, verdict);
     // In a session, hanging up is not cancelling.
     const isWanted = session ? !request.isCancelled : !responder.isOver;
-    if (isWritten && isWanted)
-      return this.#dispatcher.dispatch(request, { trace: request, tool: request.call.tool, definition });
+    if (isWritten && isWanted) {
+      this.#dispatcher.dispatch(request, { trace: request, tool: request.call.tool, definition });
+      return dropArgumentCopies(request);
+    }
     this.#parts.recorder.recordEnding(request, {
       errorType: isWritten ? "CancellationError" : "VerdictLogUnavailable",
     });

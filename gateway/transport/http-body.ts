@@ -17,7 +17,8 @@ function readBody(request: IncomingMessage, maxBytes: number, holders: Holders):
   return new Promise((resolve, reject) => {
     const body = new ByteCollector();
     const release = (): Buffer => {
-      request.off("data", onData);
+      // A listener that stayed would keep this promise, and so the body, for as long as the call lasts.
+      request.off("data", onData).off("close", release).off("end", onEnd);
       arriving.add(holders, -body.length);
       return body.take();
     };
@@ -34,8 +35,8 @@ function readBody(request: IncomingMessage, maxBytes: number, holders: Holders):
       );
       release();
     };
-    request.on("data", onData).on("close", release);
-    request.on("end", () => resolve(release()));
+    const onEnd = (): void => resolve(release());
+    request.on("data", onData).on("close", release).on("end", onEnd);
   });
 }
 

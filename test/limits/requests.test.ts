@@ -106,3 +106,17 @@ test("requests that wait, to a sidecar with a heap of 256 MiB", { timeout: 300_0
   });
   assertPeakUnder(t, pid, 640);
 });
+
+test("calls that wait on the server hold one copy of their arguments, in a heap of 220 MiB", async (t) => {
+  const { client, server, nextCall, assertServes } = await cappedSidecar(t, 220);
+  const body = Buffer.from(padded(callWith('"@"', "read_file"), 4 * MIB));
+  const died = Promise.withResolvers<never>();
+  const waiting = [];
+  for (let count = 0; count < 31; count++) {
+    waiting.push(client.start(body).on("error", died.reject));
+    await Promise.race([nextCall(), died.promise]);
+    server.requests.length = 0;
+  }
+  await assertServes();
+  for (const request of waiting) request.off("error", died.reject).destroy();
+});

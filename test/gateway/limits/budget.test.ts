@@ -26,7 +26,7 @@ test("a caller cannot use up a server's share, nor a server's callers the total"
   assert.equal(budget.exceededBy(["files", "files a"], 1), undefined);
 });
 
-test("the total holds, nobody is refused before one who holds more, and all that is given back is free", () => {
+test("the total holds, nobody is refused before one who holds more, and all that is given back is free", async () => {
   const step = fc.record({ holder: fc.constantFrom("a", "b", "c"), amount: fc.nat(60), endsOldest: fc.boolean() });
   const property = fc.property(fc.array(step, { size: "medium" }), (steps) => {
     const budget = new Budget(100);
@@ -45,5 +45,5 @@ test("the total holds, nobody is refused before one who holds more, and all that
     for (const ended of open) budget.add([ended.holder], -ended.amount);
     for (const holder of ["a", "b", "c"]) assert.equal(budget.exceededBy([holder], 100), undefined);
   });
-  void fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
