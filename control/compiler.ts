@@ -13,6 +13,10 @@ import { Publisher } from "./publisher.ts";
 import type { Store } from "./store.ts";
 import type { GatewayView, ServerView, View } from "./workload-view.ts";
 
+/** After a restart every member reports its tools, and each compile reads them all. So their reports share one. */
+const TOOLS_DELAY_PER_MEMBER_MS = 5;
+const FEW_MEMBERS = 10;
+
 interface NamespaceState {
   compiled: Compiled;
   servers: Map<string, ServerView>;
@@ -119,7 +123,9 @@ export class Compiler extends EventEmitter<CompilerEvents> {
   toolsChanged(serverUid: string): void {
     for (const { resource, wanted } of this.gateways()) {
       const { flat = [], members = [] } = wanted.snapshot.front ?? {};
-      if (flat.length > 0 && members.some(({ uid }) => uid === serverUid)) this.changed(resource.metadata.namespace);
+      if (flat.length === 0 || !members.some(({ uid }) => uid === serverUid)) continue;
+      if (members.length <= FEW_MEMBERS) this.changed(resource.metadata.namespace);
+      else this.#queue.addAfter(resource.metadata.namespace, members.length * TOOLS_DELAY_PER_MEMBER_MS);
     }
   }
 
