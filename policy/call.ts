@@ -76,6 +76,8 @@ export interface Facts extends ToolFacts {
   disconnectedSince?: number;
   /** The keys of this call's budgets that have no room. */
   exhausted?: ReadonlySet<string>;
+  /** The caller's recent calls took more steps to judge than their share, so this one gets few. */
+  isOverCostShare?: boolean;
   /** Drift was seen under `quarantine`, and the control plane has yet to answer with a block. */
   isQuarantined?: boolean;
 }

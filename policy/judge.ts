@@ -1,10 +1,12 @@
 import type { Call, Check, Effect, Facts, Finding, Evaluation, Verdict } from "./call.ts";
+import { CHEAP_STEPS, MAX_STEPS, OVER_SHARE, withStepLimit } from "./cost.ts";
 import { accessGate } from "./gates/access.ts";
 import { anonymousGate } from "./gates/anonymous.ts";
 import { blockGate } from "./gates/block.ts";
 import { denyAllGate } from "./gates/deny-all.ts";
 import { ARGUMENT_CHECKS, WITHHOLDING } from "./gates/definitions.ts";
 import { isDeniedByName, judgePolicy } from "./gates/l7.ts";
+import { deniedByDefault } from "./gates/own-rule.ts";
 import { rateLimitGate } from "./gates/rate-limit.ts";
 import { stalenessGate } from "./gates/staleness.ts";
 import { withdrawalGate } from "./gates/withdrawal.ts";
@@ -48,8 +50,17 @@ function run(checks: readonly Check[], snapshot: Snapshot, call: Call, facts: Fa
   return { verdict: verdict ?? NO_POLICY, findings };
 }
 
+const URIS_OVER_LIMIT = `matching the URIs is over the limit of ${MAX_STEPS} steps; send fewer or shorter URIs`;
+
 export function judge(snapshot: Snapshot, call: Call, facts: Facts): Evaluation {
-  return run(ALL, snapshot, call, facts);
+  if (!call.uris) return run(ALL, snapshot, call, facts);
+  // A request may name many long URIs, and each reading of each is tried against every glob.
+  let evaluation: Evaluation | undefined;
+  withStepLimit(facts.isOverCostShare ? CHEAP_STEPS : MAX_STEPS, () => {
+    evaluation = run(ALL, snapshot, call, facts);
+  });
+  const reason = facts.isOverCostShare ? OVER_SHARE : URIS_OVER_LIMIT;
+  return evaluation ?? { verdict: deniedByDefault("snapshot", "judge-failed", reason), findings: [] };
 }
 
 /** Whether the call is denied before its tool's definition matters, so that the server need not be asked for that. */

@@ -1,11 +1,22 @@
 import type { Call } from "../../policy/call.ts";
+import { CHEAP_STEPS } from "../../policy/cost.ts";
 import { type Budget, budgetsOf } from "../../policy/gates/rate-limit.ts";
+import { principalKey } from "../../policy/principal.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 
 const MAX_BUCKETS = 50_000;
 const SWEEP_INTERVAL_MS = 1000;
 /** Sums of fractions of a millisecond are not exact. */
 const ROUNDING_MS = 1e-6;
+/** A caller's share of the steps of judging: about a tenth of the event loop, and ten seconds of that at once. */
+const STEPS_PER_MS = 10_000;
+const COST_BURST_MS = 10_000;
+
+type BucketKeys = Pick<Budget, "key" | "limitKey">;
+
+function costKeysOf({ caller }: Call): BucketKeys {
+  return { key: `cost:${principalKey(caller)}`, limitKey: "cost" };
+}
 
 function refillMs({ limit }: Budget): number {
   return 60_000 / limit.requestsPerMinute;
@@ -17,6 +28,8 @@ export class RateLimits {
   readonly #now: () => number;
   readonly #maxBuckets: number;
   #sweptAt = -Infinity;
+  /** Spares ordinary calls the look-up, where no call has been costly. */
+  #hasChargedCost = false;
 
   constructor({ now = (): number => performance.now(), maxBuckets = MAX_BUCKETS } = {}) {
     this.#now = now;
@@ -38,9 +51,24 @@ export class RateLimits {
     if (!snapshot.guards?.rateLimits) return;
     // A limit that is written twice is one budget.
     for (const budget of new Map(budgetsOf(snapshot, call).map((each) => [each.key, each])).values()) {
-      const bucket = this.#bucketOf(budget);
-      this.#fullAt.set(bucket, this.#now() + this.#owedMs(bucket) + count * refillMs(budget));
+      this.#owe(budget, count * refillMs(budget));
     }
+  }
+
+  isOverCostShare(call: Call): boolean {
+    return this.#hasChargedCost && this.#owedMs(this.#bucketOf(costKeysOf(call))) > COST_BURST_MS;
+  }
+
+  /** Charges the steps that a call took to judge, whatever its verdict. */
+  chargeCost(call: Call, steps: number): void {
+    if (steps <= CHEAP_STEPS) return;
+    this.#hasChargedCost = true;
+    this.#owe(costKeysOf(call), steps / STEPS_PER_MS);
+  }
+
+  #owe(keys: BucketKeys, ms: number): void {
+    const bucket = this.#bucketOf(keys);
+    this.#fullAt.set(bucket, this.#now() + this.#owedMs(bucket) + ms);
   }
 
   #owedMs(bucket: string): number {
@@ -48,7 +76,7 @@ export class RateLimits {
   }
 
   /** With the table full, newcomers share one bucket for each limit. Evicting a holder would refill their budget. */
-  #bucketOf({ key, limitKey }: Budget): string {
+  #bucketOf({ key, limitKey }: BucketKeys): string {
     if (this.#fullAt.has(key)) return key;
     if (this.#fullAt.size >= this.#maxBuckets) this.#sweep();
     return this.#fullAt.size < this.#maxBuckets ? key : limitKey;

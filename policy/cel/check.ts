@@ -1,7 +1,8 @@
 import { quote } from "../quote.ts";
-import { ENVIRONMENT, regularExpression } from "./environment.ts";
+import { ENVIRONMENT } from "./environment.ts";
 import { isHostPattern } from "./hosts.ts";
 import { segmentsOf } from "./paths.ts";
+import { regularExpression } from "./regular-expression.ts";
 import { type CallNode, childrenOf, type Expr, INDEX, literalOf, lookupOf, mentions, nameOf } from "./syntax.ts";
 
 // The library checks syntax alone. These checks refuse a rule that could never work, or whose cost could grow
@@ -58,7 +59,7 @@ function checkName(name: string, loop: Loop | undefined): void {
 
 function checkPattern(pattern: string | undefined): void {
   if (pattern === undefined) throw new Error("the pattern of matches must be a literal string");
-  if (regularExpression(pattern).programSize() > MAX_PATTERN_STEPS) {
+  if (regularExpression(pattern).size > MAX_PATTERN_STEPS) {
     throw new Error(`a regular expression is over the limit of ${MAX_PATTERN_STEPS} steps; use smaller counts`);
   }
 }

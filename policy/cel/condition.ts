@@ -1,9 +1,12 @@
 import { type CelInput, parse, plan } from "@bufbuild/cel";
 import type { Call, Tool } from "../call.ts";
+import { spend } from "../cost.ts";
 import { argumentsOf, callerValue, toolValue } from "./bindings.ts";
 import { checkExpression } from "./check.ts";
+import { meterLoops } from "./costs.ts";
 import { ENVIRONMENT, NO_SHORT_CIRCUIT, noteUnreadable, WHOLE_LISTS, WITHIN_FUNCTIONS } from "./environment.ts";
 import { misspellingFinder, namedKeysOf } from "./named-keys.ts";
+import { forgetStates } from "./regular-expression.ts";
 import { remembered } from "./remembered.ts";
 import { type Expr, lookupOf, mentions, nameOf, nodesOf } from "./syntax.ts";
 
@@ -13,7 +16,10 @@ const MAX_BUILT_ITEMS = 1000;
 
 export interface CelCondition {
   needsDefinition: boolean;
-  /** Whether it holds, or why that cannot be said. The library's own messages quote values, so none is passed on. */
+  /**
+   * Whether it holds, or why that cannot be said. The library's own messages quote values, so none is passed on.
+   * Throws a `Halt` past the limit of steps.
+   */
   evaluate(call: Call, definition: Tool | undefined): boolean | string;
 }
 
@@ -35,13 +41,26 @@ function maySkipValues(expr: Expr): boolean {
   return withinCallsIn(expr) > 1 || nodesOf(expr).some(isLoopOverValues);
 }
 
+/** The library makes an error for each missing key or wrong type, and a stack trace is most of what one costs. */
+function withoutStackTraces<T>(run: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return run();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 function build(source: string): CelCondition {
   const { expr } = parse(source);
   checkExpression(expr);
+  meterLoops(expr);
   const program = plan(ENVIRONMENT, expr);
   let onWholeLists: typeof program | undefined;
   const readAll = maySkipValues(expr) ? plan(NO_SHORT_CIRCUIT, expr) : undefined;
   const nodes = nodesOf(expr);
+  const hasLoop = nodes.some(({ exprKind }) => exprKind.case === "comprehensionExpr");
   const readsArguments = mentions(expr, "args");
   const maxItems = Math.min(...nodes.map(itemLimitOf));
   const needsDefinition = nodes
@@ -81,10 +100,14 @@ function build(source: string): CelCondition {
         tool: toolValue(call.tool, needsDefinition ? definition : undefined),
         caller: callerValue(call.caller),
       };
-      const { result, unreadable } = noteUnreadable(() => {
+      forgetStates();
+      const run = (): boolean | string => {
         readAll?.(variables);
         return outcomeOf(variables);
-      });
+      };
+      const { result, unreadable } = noteUnreadable(() => (hasLoop ? withoutStackTraces(run) : run()));
+      // CEL turns a `Halt` into an error, which `||` and `&&` may drop.
+      spend(0);
       return unreadable ?? result;
     },
   };

@@ -1,16 +1,20 @@
 import { type CelEnv, CelScalar, type CelValue, celEnv, celError, celFunc, isCelList } from "@bufbuild/cel";
-import { RE2JS } from "re2js";
+import { spend } from "../cost.ts";
+import { ITERATION, metered } from "./costs.ts";
 import { hostWithin } from "./hosts.ts";
 import { pathWithin } from "./paths.ts";
-import { remembered } from "./remembered.ts";
+import { regularExpression } from "./regular-expression.ts";
 import type { Within } from "./within.ts";
 
-const { BOOL, DYN, STRING } = CelScalar;
+const { BOOL, DOUBLE, DYN, STRING } = CelScalar;
 
-export const regularExpression = remembered(1024, (pattern) => RE2JS.compile(pattern));
+const STEPS_PER_ITEM = 5;
+const STEPS_PER_PATH_OR_URL = 150;
+const STEPS_PER_PATH_CHARACTER = 6;
 
 /** Any other type is an error, not `false`, so that it denies however the rule is phrased. */
 function strings(value: CelValue): string[] {
+  if (isCelList(value)) spend(value.size * STEPS_PER_ITEM);
   const items = isCelList(value) ? [...value] : [value];
   if (items.every((item) => typeof item === "string")) return items;
   throw new Error("expected a string or a list of strings");
@@ -29,6 +33,20 @@ export function noteUnreadable<T>(run: () => T): { result: T; unreadable: string
   return { result: run(), unreadable };
 }
 
+function payForEach(items: string[], stepsFor: (item: string) => number): void {
+  for (const item of items) spend(STEPS_PER_PATH_OR_URL + stepsFor(item));
+}
+
+function arePathsWithin(paths: string[], directory: string): Within {
+  payForEach(paths, (path) => (path.length + directory.length) * STEPS_PER_PATH_CHARACTER);
+  return pathWithin(paths, directory);
+}
+
+function areHostsWithin(urls: string[], patterns: string[]): Within {
+  payForEach(urls, (url) => url.length / 4 + patterns.length * STEPS_PER_ITEM);
+  return hostWithin(urls, patterns);
+}
+
 type AreWithin = (items: string[]) => Within;
 /** Gives the function's result for a list that can be read, and that is or is not wholly within. */
 type Answer = (isWithin: boolean, items: string[], areWithin: AreWithin) => boolean;
@@ -43,18 +61,23 @@ function environment(answer: Answer): CelEnv {
     unreadable ??= why;
     throw NO_ANSWER;
   };
-  return celEnv({
+  const unmetered = celEnv({
     re2: { compile: regularExpression },
     funcs: [
+      celFunc(ITERATION, [DOUBLE, BOOL], BOOL, (steps, goesOn) => {
+        spend(steps);
+        return goesOn;
+      }),
       celFunc("pathWithin", [DYN, STRING], BOOL, (paths, directory) =>
-        within(paths, (items) => pathWithin(items, directory), UNREADABLE_PATH),
+        within(paths, (items) => arePathsWithin(items, directory), UNREADABLE_PATH),
       ),
       celFunc("hostWithin", [DYN, DYN], BOOL, (urls, hosts) => {
         const patterns = strings(hosts);
-        return within(urls, (items) => hostWithin(items, patterns), UNREADABLE_URL);
+        return within(urls, (items) => areHostsWithin(items, patterns), UNREADABLE_URL);
       }),
     ],
   });
+  return metered(unmetered);
 }
 
 /** A list that is only partly within is an error: `false` would let it past a rule that names what is closed. */

@@ -1,6 +1,9 @@
+import { spend } from "../cost.ts";
 import { quote } from "../quote.ts";
 import { foldCase } from "../match/values.ts";
 import { type Expr, literalOf, lookupOf, mentions, nameOf, nodesOf } from "./syntax.ts";
+
+const STEPS_PER_KEY = 10;
 
 /** The keys that a rule looks up: in `args` itself, and in anything that it cannot be seen not to take from `args`. */
 export interface NamedKeys {
@@ -34,6 +37,7 @@ export function misspellingFinder(named: readonly string[]): (keys: Iterable<str
   return (keys) => {
     if (exact.size === 0) return undefined;
     for (const key of keys) {
+      spend(STEPS_PER_KEY + key.length);
       const meant = exact.has(key) ? undefined : byFolded.get(foldCase(key));
       if (meant !== undefined) return `an argument's key differs from ${quote(meant)} only in letter case`;
     }

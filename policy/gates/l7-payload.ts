@@ -9,15 +9,19 @@ function violation(field: string, pattern: string | undefined, reason: string): 
   return { effect: "deny", ruleKind: "arguments", field, pattern, reason };
 }
 
+export function isTooLarge({ arguments: { maxPayloadBytes } }: RuleSet, payload: Payload | undefined): boolean {
+  return maxPayloadBytes !== null && payload !== undefined && payload.bytes > maxPayloadBytes;
+}
+
 /** The rules on size and secrets, which cover every method that carries data. */
-export function payloadMatches({ arguments: rules }: RuleSet, payload: Payload | undefined): Match[] {
-  const { maxPayloadBytes: limit, secretPatterns } = rules;
+export function payloadMatches(ruleSet: RuleSet, payload: Payload | undefined): Match[] {
+  const { maxPayloadBytes: limit, secretPatterns } = ruleSet.arguments;
   if (limit === null && secretPatterns.length === 0) return [];
   if (!payload)
     return [violation("arguments.deny", undefined, "arguments could not be inspected for policy violations")];
 
   const matches: Match[] = [];
-  if (limit !== null && payload.bytes > limit) {
+  if (isTooLarge(ruleSet, payload)) {
     const reason = `argument payload ${payload.bytes} bytes exceeds limit of ${limit}`;
     matches.push(violation("arguments.deny.maxPayloadBytes", String(limit), reason));
   }

@@ -6,7 +6,7 @@ import { conditionMatches, rulesFor } from "./l7-conditions.ts";
 import { contentMatch } from "./l7-content.ts";
 import { headerMatches, headersMayAdmit, unconsultedReasons } from "./l7-headers.ts";
 import { LISTS, type Match } from "./l7-match.ts";
-import { payloadMatches } from "./l7-payload.ts";
+import { isTooLarge, payloadMatches } from "./l7-payload.ts";
 
 const UNPINNED: Match = {
   effect: "deny",
@@ -62,16 +62,20 @@ function reasonsOf(matches: Match[]): string[] {
   return matches.map(({ reason }) => reason);
 }
 
-function judgeTool(policy: BoundPolicy, tool: string, call: Call, { tool: definition }: Facts): Verdict {
+function judgeTool(policy: BoundPolicy, tool: string, call: Call, facts: Facts): Verdict {
+  const { tool: definition } = facts;
   const { ruleSet } = policy;
   const byName = nameMatch(ruleSet, tool);
   if (byName?.effect === "deny") return verdictOf(policy, byName);
 
-  const matches = [
-    ...(byName ? [byName] : []),
-    ...headerMatches(ruleSet, call, definition),
-    ...conditionMatches(rulesFor(ruleSet, tool), call, definition),
-  ];
+  const isOversize = isTooLarge(ruleSet, call.payload);
+  const conditions = conditionMatches(rulesFor(ruleSet, tool), call, facts, isOversize);
+  if (isOversize && conditions.isOverLimit) {
+    const denials = payloadMatches(ruleSet, call.payload);
+    if (denials[0]) return verdictOf(policy, denials[0], reasonsOf(denials));
+  }
+
+  const matches = [...(byName ? [byName] : []), ...headerMatches(ruleSet, call, definition), ...conditions.matches];
   const admission =
     matches.find(({ effect }) => effect === "hold") ??
     matches.find(({ effect }) => effect === "allow") ??
@@ -80,7 +84,8 @@ function judgeTool(policy: BoundPolicy, tool: string, call: Call, { tool: defini
     admission.reason,
     ...(admission.field === "defaultAction" ? unconsultedReasons(ruleSet, call, definition) : []),
   ];
-  if (admission.effect === "deny") return verdictOf(policy, admission, reasons);
+  // A rule that ran out of steps might have admitted the call, so its reason is given.
+  if (admission.effect === "deny" && !conditions.isOverLimit) return verdictOf(policy, admission, reasons);
 
   const denials = [...matches.filter(({ effect }) => effect === "deny"), ...payloadMatches(ruleSet, call.payload)];
   if (!denials[0]) return verdictOf(policy, admission, reasons);

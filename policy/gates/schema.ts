@@ -3,11 +3,11 @@ import { argumentsFault } from "../match/schema.ts";
 import { deniedBySpec } from "./own-rule.ts";
 
 /** What cannot be checked is treated as what fails the check. */
-export const schemaGate: Check = (snapshot, call, { tool }, findings) => {
+export const schemaGate: Check = (snapshot, call, { tool, isOverCostShare }, findings) => {
   const mode = snapshot.guards?.schemaValidation?.arguments ?? "Ignore";
   if (mode === "Ignore" || call.tool === undefined) return undefined;
   const fault = tool
-    ? argumentsFault(tool.inputSchema, call.arguments ?? {})
+    ? argumentsFault(tool.inputSchema, call.arguments ?? {}, isOverCostShare)
     : "the tool's definition could not be learned";
   if (fault === undefined) return undefined;
   const verdict = deniedBySpec(

@@ -1,6 +1,9 @@
 import type { Call, Caller } from "../call.ts";
+import { spend } from "../cost.ts";
 import { looseReadingsOf, readingsOf } from "../match/uri.ts";
 import { quote } from "../quote.ts";
+
+const STEPS_PER_URI_CHARACTER = 10;
 
 /** A tool, prompt or resource that a call is about. */
 export interface CallSubject {
@@ -20,6 +23,7 @@ function named(kind: "tool" | "prompt", name: string): CallSubject {
 export function subjectsOf({ tool, prompt, uris = [] }: Call): CallSubject[] {
   if (tool !== undefined) return [named("tool", tool)];
   if (prompt !== undefined) return [named("prompt", prompt)];
+  for (const uri of uris) spend(uri.length * STEPS_PER_URI_CHARACTER);
   return uris.map((uri) => ({
     kind: "resource",
     label: "the resource",

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { spend } from "../cost.ts";
 
 type Range = readonly [low: number, high: number];
 /** One character's worth of pattern. `?` is the negation of no ranges. */
@@ -98,21 +99,44 @@ export function widerGlobIn(patterns: readonly string[]): (glob: string) => stri
 /** Gives the first pattern that matches the whole name. */
 export type GlobList = (name: string) => string | undefined;
 
+const STEPS_PER_CHARACTER = 3;
 const REMEMBERED_NAMES = 4096;
 /** A caller chooses a URI, and a table of long ones would hold tens of megabytes for each list. */
 const MAX_REMEMBERED_LENGTH = 256;
-const NO_MATCH = { pattern: undefined };
+
+interface Answer {
+  pattern?: string;
+  /** Paid again when the answer is remembered, so that the count does not depend on earlier calls. */
+  steps: number;
+}
 
 export function globList(patterns: readonly string[]): GlobList {
   if (patterns.length === 0) return () => undefined;
   const globs = patterns.map((pattern) => ({ pattern, tokens: tokenize(pattern) }));
   // With `max`, each list would allocate its whole table at once.
-  const answers = new LRUCache<string, { pattern?: string }>({ maxSize: REMEMBERED_NAMES, sizeCalculation: () => 1 });
+  const answers = new LRUCache<string, Answer>({ maxSize: REMEMBERED_NAMES, sizeCalculation: () => 1 });
   return (name) => {
     const known = answers.get(name);
-    if (known) return known.pattern;
+    if (known) {
+      spend(known.steps);
+      return known.pattern;
+    }
     const codes = Array.from(name, codePoint);
-    const answer = globs.find(({ tokens }) => matches(tokens, codes, admits)) ?? NO_MATCH;
+    const answer: Answer = { steps: 0 };
+    const pay = (steps: number): void => {
+      spend(steps);
+      answer.steps += steps;
+    };
+    pay(codes.length * STEPS_PER_CHARACTER);
+    answer.pattern = globs.find(({ tokens }) => {
+      let comparisons = 0;
+      const isMatch = matches(tokens, codes, (set, code) => {
+        comparisons++;
+        return admits(set, code);
+      });
+      pay(comparisons);
+      return isMatch;
+    })?.pattern;
     if (name.length <= MAX_REMEMBERED_LENGTH) answers.set(name, answer);
     return answer.pattern;
   };

@@ -1,5 +1,6 @@
 import { _, type Ajv, type KeywordCxt, type Options } from "ajv";
 import { RE2JS } from "re2js";
+import { CHEAP_STEPS, Halt, OVER_SHARE, spend } from "../cost.ts";
 import { canonicalJson } from "../hash.ts";
 import { quote } from "../quote.ts";
 import { foldCase, isObject } from "./values.ts";
@@ -16,22 +17,25 @@ const STEPS_TO_COMPILE_ENTRY = 1000;
 const STEPS_TO_COMPILE_VALUE = 5000;
 const STEPS_TO_COMPILE_INSTRUCTION = 20;
 const MAX_STEPS = 4_000_000;
-
-/** Ends a validation at once. A mere failure would not do, as `not` and `if` turn failures into passes. */
-export class Halt extends Error {}
+/** What one step of a schema costs in those of a caller's share. */
+const SHARE_STEPS_PER_STEP = 10;
 
 export class Meter {
   /** Whether a key that differs only by case from a named property halts. */
   refusesOtherCase = false;
   #left = MAX_STEPS;
+  #isOverShare = false;
 
-  refill(): void {
-    this.#left = MAX_STEPS;
+  refill(isOverShare = false): void {
+    this.#isOverShare = isOverShare;
+    this.#left = isOverShare ? CHEAP_STEPS / SHARE_STEPS_PER_STEP : MAX_STEPS;
   }
 
   spend(steps: number): void {
     this.#left -= steps;
-    if (this.#left < 0) throw new Halt(`the check is over the limit of ${MAX_STEPS} steps`);
+    if (this.#left < 0)
+      throw new Halt(this.#isOverShare ? OVER_SHARE : `the check is over the limit of ${MAX_STEPS} steps`);
+    spend(steps * SHARE_STEPS_PER_STEP);
   }
 }
 

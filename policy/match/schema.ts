@@ -2,9 +2,10 @@ import { Ajv, type AnySchema, type ValidateFunction } from "ajv";
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { LRUCache } from "lru-cache";
+import { Halt } from "../cost.ts";
 import { quote } from "../quote.ts";
 import { memo } from "./memo.ts";
-import { Halt, installMeter, Meter, meteredRegExp } from "./schema-meter.ts";
+import { installMeter, Meter, meteredRegExp } from "./schema-meter.ts";
 import { isObject, type JsonObject } from "./values.ts";
 
 const MAX_SCHEMA_CHARACTERS = 256 * 1024;
@@ -68,11 +69,11 @@ const validatorOf = memo((schema: JsonObject): ValidateFunction | string => {
   return validator;
 });
 
-function faultOf(schema: unknown, value: unknown, refusesOtherCase: boolean): string | undefined {
+function faultOf(schema: unknown, value: unknown, refusesOtherCase: boolean, isOverShare = false): string | undefined {
   if (typeof schema === "boolean") return schema ? undefined : "the schema allows no value";
   const validate = isObject(schema) ? validatorOf(schema) : "it is missing or is not an object";
   if (typeof validate === "string") return `${UNUSABLE}: ${validate}`;
-  meter.refill();
+  meter.refill(isOverShare);
   meter.refusesOtherCase = refusesOtherCase;
   try {
     if (validate(value)) return undefined;
@@ -94,6 +95,6 @@ export function schemaFault(schema: unknown, value: unknown): string | undefined
 }
 
 /** The same for arguments. A server that ignores case would read `Path` as a `path` that was never checked. */
-export function argumentsFault(schema: unknown, args: unknown): string | undefined {
-  return clipped(faultOf(schema, args, true));
+export function argumentsFault(schema: unknown, args: unknown, isOverShare = false): string | undefined {
+  return clipped(faultOf(schema, args, true, isOverShare));
 }

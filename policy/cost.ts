@@ -1,0 +1,45 @@
+// The work of judging a call is counted rather than timed, so that a verdict does not depend on the load, and a replay
+// or a table test gives the same one. A step is about 10 ns. Judging is synchronous, so one count serves all.
+
+/** For the CEL rules of one policy on one call, and for the globs on the URIs of one request. */
+export const MAX_STEPS = 50_000_000;
+/** A call within this is not charged to its caller's share, and is judged though that share is spent. */
+export const CHEAP_STEPS = 200_000;
+
+export const OVER_SHARE =
+  "this caller's recent calls were too costly to check; wait 10 seconds, or send shorter text and lists";
+
+/** Ends a check at once. A mere failure would not do, as a negation turns failures into passes. */
+export class Halt extends Error {}
+
+let spent = 0;
+let haltsAfter = Infinity;
+
+/** All that this process has counted. */
+export function stepsSpent(): number {
+  return spent;
+}
+
+/** Pays for work before it is done. Work that is refused is not counted, but nothing more can be paid for after it. */
+export function spend(steps: number): void {
+  const total = spent + Math.ceil(steps);
+  if (total > haltsAfter) {
+    haltsAfter = -Infinity;
+    throw new Halt("over the limit of steps");
+  }
+  spent = total;
+}
+
+/** Runs `work` under a limit. `work` calls `spend(0)` after any code that may have caught the `Halt`. */
+export function withStepLimit(limit: number, work: () => void): { isOverLimit: boolean } {
+  haltsAfter = spent + limit;
+  try {
+    work();
+    return { isOverLimit: false };
+  } catch (error) {
+    if (error instanceof Halt) return { isOverLimit: true };
+    throw error;
+  } finally {
+    haltsAfter = Infinity;
+  }
+}
