@@ -15,6 +15,8 @@ export interface UpgradeStatus {
   reached: Level;
   /** What it has to reach again if it is rolled now. */
   owed: Level;
+  /** What its namespace refuses. It says nothing of the new installation, so no other server waits for it. */
+  namespaceRefusal?: string;
   failure?: string;
 }
 

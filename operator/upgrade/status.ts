@@ -1,6 +1,7 @@
 import { dated, condition, type Problem } from "../../control/summarize/conditions.ts";
 import { progressOf, type WorkloadFacts } from "../../control/summarize/workload.ts";
 import type { UpgradeStatus } from "./batch.ts";
+import { isNamespaceRefusal } from "./namespace-refusal.ts";
 import type { Applied } from "./plan.ts";
 
 /** Every sidecar is cut off while the operator restarts. Only a lapse well before that is the server's own. */
@@ -28,11 +29,14 @@ export function upgradeStatusOf(
   const wasCutOff =
     !isAcknowledged && Date.parse(delivered?.lastTransitionTime ?? "") < leadingSince - RESTART_ALLOWANCE_MS;
   const rejecting = facts.sidecars.filter(({ report }) => report?.rejected);
-  const failure =
+  const obstacle =
     (isRefusal(problem) ? problem : undefined) ??
     // An autoscaler may be adding a node for the extra pod.
     (facts.podProblem?.reason === "Unschedulable" ? undefined : facts.podProblem) ??
-    (facts.rollout?.outlook === "Stalled" ? facts.rollout : undefined) ??
+    (facts.rollout?.outlook === "Stalled" ? facts.rollout : undefined);
+  const namespaceRefusal = obstacle && isNamespaceRefusal(obstacle) ? obstacle : undefined;
+  const failure =
+    (namespaceRefusal ? undefined : obstacle) ??
     // The sidecars that the rollout replaces may be too old for the snapshot.
     (rejecting.some(({ name }) => latestPods.includes(name)) ? delivered : undefined);
   return {
@@ -44,6 +48,7 @@ export function upgradeStatusOf(
     isRejecting: rejecting.length > 0,
     reached: !isAvailable || facts.rollout ? "Nothing" : isAcknowledged ? "Acknowledged" : "Running",
     owed: !isAvailable ? "Nothing" : wasCutOff ? "Running" : "Acknowledged",
+    namespaceRefusal: failure ? undefined : namespaceRefusal?.message,
     failure: failure?.message,
   };
 }

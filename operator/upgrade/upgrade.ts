@@ -37,6 +37,8 @@ export class Upgrade extends EventEmitter<{
   readonly #logger: Logger;
   readonly #queue: WorkQueue;
   readonly #statuses = new Map<string, UpgradeStatus>();
+  /** When a namespace ceased to refuse its server, by uid. The server's time starts again then. */
+  readonly #resumedAt = new Map<string, number>();
   #batch: Batch;
   /** The cause for each member that has failed, by uid. */
   #failures = new Map<string, string>();
@@ -66,6 +68,7 @@ export class Upgrade extends EventEmitter<{
     caches.onWorkloadChange((_, before, after) => {
       if (!before || before.metadata.uid === after?.metadata.uid) return;
       this.#statuses.delete(before.metadata.uid);
+      this.#resumedAt.delete(before.metadata.uid);
       this.#stepAfter(DEBOUNCE_MS);
     });
   }
@@ -82,7 +85,9 @@ export class Upgrade extends EventEmitter<{
   }
 
   observe(workload: Workload, status: UpgradeStatus): void {
-    if (isDeepStrictEqual(this.#statuses.get(workload.metadata.uid), status)) return;
+    const earlier = this.#statuses.get(workload.metadata.uid);
+    if (isDeepStrictEqual(earlier, status)) return;
+    if (earlier?.namespaceRefusal && !status.namespaceRefusal) this.#resumedAt.set(workload.metadata.uid, Date.now());
     const hadTurn = this.hasTurn(workload);
     this.#statuses.set(workload.metadata.uid, status);
     if (this.hasTurn(workload) !== hadTurn) this.emit("changed", workload);
@@ -100,8 +105,11 @@ export class Upgrade extends EventEmitter<{
         "UpgradeFailed",
         `the upgrade of sidecars is halted at this ${noun}: ${cause}. Roll the operator back, mend the ${noun}, or scale it to 0`,
       );
-    if (this.hasTurn(workload)) return say("Upgrading", `the ${noun} is in the batch that is rolling`);
     const status = this.#statuses.get(workload.metadata.uid);
+    if (this.hasTurn(workload))
+      return status?.namespaceRefusal
+        ? say("AwaitingNamespace", `the ${noun} is upgraded once its namespace allows it: ${status.namespaceRefusal}`)
+        : say("Upgrading", `the ${noun} is in the batch that is rolling`);
     if (!status || !isCandidate(status)) return undefined;
     return this.isHalted
       ? say(
@@ -124,22 +132,26 @@ export class Upgrade extends EventEmitter<{
       const status = this.#statuses.get(member.uid);
       return this.#workloadOf(member) && !(status && isDone(member, status));
     });
-    this.#noteFailures(unfinished);
+    // Those that their namespace refuses stay in each later batch, so that a failure of their new pods still halts.
+    const refused = unfinished.filter(({ uid }) => this.#statuses.get(uid)?.namespaceRefusal);
+    const rolling = unfinished.filter((member) => !refused.includes(member));
+    this.#noteFailures(rolling);
     const workloads = this.#caches.workloads();
     const isSurveying =
       Date.now() - this.startedAt < SURVEY_MS && workloads.some(({ metadata }) => !this.#statuses.has(metadata.uid));
-    if (unfinished.length > 0 || isSurveying) return this.#stepAfter(RECHECK_MS);
+    if (rolling.length > 0 || isSurveying) return this.#stepAfter(RECHECK_MS);
 
     const candidates = workloads.flatMap(({ metadata: { namespace, name, uid } }) => {
       const status = this.#statuses.get(uid);
-      return status && isCandidate(status) ? [{ namespace, name, uid, owed: status.owed }] : [];
+      const isNext = status && isCandidate(status) && !refused.some((member) => member.uid === uid);
+      return isNext ? [{ namespace, name, uid, owed: status.owed }] : [];
     });
     const members = nextMembers(candidates, this.#options.upgradeBatchSize);
-    const finished = this.#batch.members;
+    const finished = this.#batch.members.filter((member) => !refused.includes(member));
     if (members.length + finished.length === 0) return;
-    await this.#store({ members, startedAt: Date.now() });
+    await this.#store({ members: [...refused, ...members], startedAt: Date.now() });
     this.#logger.info(
-      { batch: members.map(keyOf), waiting: candidates.length - members.length },
+      { batch: members.map(keyOf), waiting: candidates.length - members.length, refused: refused.map(keyOf) },
       members.length > 0 ? "upgrading a batch of sidecars" : "the upgrade of sidecars is over",
     );
     for (const workload of [...finished, ...members].flatMap((member) => this.#workloadOf(member) ?? []))
@@ -148,12 +160,13 @@ export class Upgrade extends EventEmitter<{
   }
 
   #noteFailures(unfinished: Member[]): void {
-    // A new leader allows the whole time again: it may bring the fix.
-    const isOverdue = Date.now() - Math.max(this.#batch.startedAt, this.startedAt) > BATCH_MINUTES * 60_000;
-    const overdue = isOverdue ? `it has not rolled out and acknowledged in ${BATCH_MINUTES} minutes` : undefined;
     const earlier = this.#failures;
     this.#failures = new Map();
     for (const member of unfinished) {
+      // A new leader allows the whole time again: it may bring the fix.
+      const since = Math.max(this.#batch.startedAt, this.startedAt, this.#resumedAt.get(member.uid) ?? 0);
+      const isOverdue = Date.now() - since > BATCH_MINUTES * 60_000;
+      const overdue = isOverdue ? `it has not rolled out and acknowledged in ${BATCH_MINUTES} minutes` : undefined;
       const [workload, cause] = [this.#workloadOf(member), this.#statuses.get(member.uid)?.failure ?? overdue];
       if (!workload || !cause) continue;
       this.#failures.set(member.uid, cause);
