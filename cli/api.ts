@@ -4,6 +4,7 @@ import { messageOf } from "../lib/logger.ts";
 import { CommandError, UsageError } from "./command.ts";
 
 const TIME_LIMIT_MS = 30_000;
+const PAGE_ITEMS = "1000";
 
 export const API_FLAGS = {
   api: { type: "string" },
@@ -15,7 +16,11 @@ export const API_USAGE = `  --api URL              the admin port of hangar run,
   --token TOKEN          its Bearer token (default: $HANGAR_TOKEN)`;
 
 /** Gives the answer's JSON, and throws a `CommandError` for anything but success. */
-export type ApiClient = (method: string, path: string, body?: object) => Promise<unknown>;
+export interface ApiClient {
+  (method: string, path: string, body?: object): Promise<unknown>;
+  /** Every page of a list, which is the answer itself or its `field`. Nothing if an answer holds no list. */
+  list(path: string, query?: Record<string, string>, field?: string): Promise<unknown[] | undefined>;
+}
 
 /** The API has three shapes of error, two of them MCP Hangar's. */
 function errorMessageIn(answer: unknown): unknown {
@@ -41,7 +46,7 @@ export function apiOf({
     throw new UsageError("give a token, on one line, with --token or HANGAR_TOKEN");
   const root = `${base.origin}${base.pathname.replace(/(\/api)?\/?$/, "")}/api`;
 
-  return async (method, path, body) => {
+  const send = async (method: string, path: string, body?: object): Promise<{ answer: unknown; next?: string }> => {
     const response = await fetch(root + path, {
       method,
       headers: { authorization: `Bearer ${token.trim()}`, ...(body && { "content-type": "application/json" }) },
@@ -52,10 +57,26 @@ export function apiOf({
       throw new CommandError(`no answer from ${root}: ${messageOf(error.cause ?? error)}`);
     });
     const answer: unknown = response.status === 204 ? {} : await response.json().catch(() => undefined);
-    if (response.ok && answer !== undefined) return answer;
+    if (response.ok && answer !== undefined)
+      return { answer, next: /<(\?[^>]*)>; rel="next"/.exec(response.headers.get("link") ?? "")?.[1] };
     const said = errorMessageIn(answer);
     throw new CommandError(
       `${root} answered HTTP ${response.status}: ${typeof said === "string" ? said : "this is not Hangar Gate's API"}`,
     );
   };
+  const list: ApiClient["list"] = async (path, query, field) => {
+    const pages: unknown[][] = [];
+    let search: string | undefined = `?${new URLSearchParams({ ...query, limit: PAGE_ITEMS }).toString()}`;
+    while (search) {
+      const { answer, next } = await send("GET", path + search);
+      const page = field === undefined ? answer : isObject(answer) && answer[field];
+      if (!Array.isArray(page)) return undefined;
+      pages.push(page);
+      search = next;
+    }
+    return pages.flat();
+  };
+  const request = async (method: string, path: string, body?: object): Promise<unknown> =>
+    (await send(method, path, body)).answer;
+  return Object.assign(request, { list });
 }

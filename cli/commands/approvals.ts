@@ -38,9 +38,8 @@ const isRecord = (answer: unknown): answer is ApprovalRecord =>
 
 async function list(request: ApiClient, state = "pending", server?: string): Promise<Printed> {
   if (!STATES.includes(state)) throw new UsageError(`${shown(state)} is not a state; ${advice(state, STATES)}`);
-  const query = new URLSearchParams({ state, ...(server && { provider_id: fullServerId(server) }) });
-  const answer = await request("GET", `/approvals?${query.toString()}`);
-  if (!Array.isArray(answer) || !answer.every(isRecord)) {
+  const answer = await request.list("/approvals", { state, ...(server && { provider_id: fullServerId(server) }) });
+  if (!answer?.every(isRecord)) {
     throw new CommandError("the answer is not a list of approvals; check --api");
   }
   const none = state === "all" ? "No approvals." : `No ${state} approvals.`;

@@ -52,19 +52,16 @@ function describe({ block_id: id, spec }: Summary): string {
 }
 
 async function list(request: ApiClient, namespace: string | undefined, asJson: boolean): Promise<void> {
-  const query = namespace ? `?${new URLSearchParams({ namespace }).toString()}` : "";
-  const { blocks } = (await request("GET", `/blocks${query}`)) as { blocks?: Summary[] };
-  if (!Array.isArray(blocks)) throw new CommandError("the answer is not a list of blocks; check --api");
+  const blocks = (await request.list("/blocks", namespace ? { namespace } : {}, "blocks")) as Summary[] | undefined;
+  if (!blocks) throw new CommandError("the answer is not a list of blocks; check --api");
   if (asJson) printJson({ blocks });
   else console.log(blocks.map(describe).join("\n") || "No blocks.");
 }
 
 /** Nothing if the API will not say: whoever may block need not be allowed to list. */
 async function serverIds(request: ApiClient): Promise<string[] | undefined> {
-  const answer = (await request("GET", "/mcp_servers").catch(() => ({}))) as {
-    mcp_servers?: { mcp_server_id: string }[];
-  };
-  return answer.mcp_servers?.map((server) => server.mcp_server_id);
+  const servers = await request.list("/mcp_servers", {}, "mcp_servers").catch(() => undefined);
+  return (servers as { mcp_server_id: string }[] | undefined)?.map((server) => server.mcp_server_id);
 }
 
 function idsOf(servers: readonly string[], namespace: string): string[] {

@@ -10,6 +10,7 @@ import { jsonBody } from "./body.ts";
 import { ApiError } from "./errors.ts";
 import { demand, userOf } from "./guard.ts";
 import { visibleTo } from "./lookup.ts";
+import { pageOf } from "./pages.ts";
 
 const STATES = ["pending", "approved", "denied", "expired", "all"];
 const MAX_REASON_LENGTH = 1024;
@@ -49,7 +50,7 @@ export function approvalRoutes(service: ApprovalService, compiler: Compiler): Ro
     return approval;
   };
 
-  const viewsFor = async (user: ApiUser, approvals: Approval[]): Promise<unknown[]> => {
+  const viewerFor = (user: ApiUser): ((approval: Approval) => Promise<Record<string, unknown>>) => {
     const now = service.now();
     const mayResolve = new Map<string, boolean>();
     const obstacleTo = async (approval: Approval): Promise<string | undefined> => {
@@ -60,18 +61,17 @@ export function approvalRoutes(service: ApprovalService, compiler: Compiler): Ro
         mayResolve.set(id, await user.may("approval:resolve", approval.namespace, approval.server));
       return mayResolve.get(id) ? objectionTo(approval, user) : `you lack approval:resolve on ${id}`;
     };
-    const views: unknown[] = [];
-    for (const approval of approvals) views.push(approvalView(approval, now, await obstacleTo(approval)));
-    return views;
+    return async (approval) => approvalView(approval, now, await obstacleTo(approval));
   };
 
   return Router()
     .get("/approvals", async (request, response) => {
       const user = userOf(request);
-      const { state = "pending", provider_id: provider = "", namespace } = request.query;
+      const { state = "pending", provider_id: provider = "", namespace, arguments: withArguments = "true" } = request.query;
       if (typeof state !== "string" || !STATES.includes(state))
         throw invalid(`state must be one of ${STATES.join(", ")}`);
       if (typeof provider !== "string") throw invalid("give provider_id once");
+      if (withArguments !== "true" && withArguments !== "false") throw invalid("arguments must be true or false");
       const wanted = provider && serverId({ metadata: parseServerId(provider, "default") });
       const matching = service
         .list()
@@ -82,14 +82,18 @@ export function approvalRoutes(service: ApprovalService, compiler: Compiler): Ro
       const places = [...ids].map((id) => ({ id, ...parseServerId(id, "") }));
       const allowed = await visibleTo(user, "approval:read", namespace, places, (one) => [one.namespace, one.name]);
       const readable = new Set(allowed.map(({ id }) => id));
-      const visible = matching
-        .filter((approval) => readable.has(serverOf(approval)))
-        .sort((a, b) => Date.parse(b.requestedAt) - Date.parse(a.requestedAt) || a.id.localeCompare(b.id));
-      response.json(await viewsFor(user, visible));
+      const view = viewerFor(user);
+      const omitted = withArguments === "false" && { arguments: undefined, arguments_json: undefined };
+      const page = await pageOf(request, response, {
+        items: matching.filter((approval) => readable.has(serverOf(approval))),
+        positionOf: ({ requestedAt, id }) => [Date.parse(requestedAt), id],
+        viewOf: async (approval) => ({ ...(await view(approval)), ...omitted }),
+      });
+      response.json(page);
     })
     .get("/approvals/:id", async (request, response) => {
-      const [view] = await viewsFor(userOf(request), [await found(request, "approval:read")]);
-      response.json(view);
+      const approval = await found(request, "approval:read");
+      response.json(await viewerFor(userOf(request))(approval));
     })
     .post("/approvals/:id/resolve", jsonBody, async (request, response) => {
       const user = userOf(request);

@@ -11,6 +11,7 @@ import { checked, jsonBody } from "./body.ts";
 import { ApiError } from "./errors.ts";
 import { demand, unconfined } from "./guard.ts";
 import { namespaceName, visibleTo } from "./lookup.ts";
+import { pageOf } from "./pages.ts";
 
 const blockName = resourceName("The block's name.");
 const newBlock = object({ name: optional(blockName), namespace: optional(text("A namespace.", 63)), spec: blockSpec });
@@ -34,7 +35,11 @@ export function blockRoutes(compiler: Compiler, blocks: BlockWriter): Router {
       const visible = await visibleTo(user, "blocks:read", request.query.namespace, blocks.list(), ({ metadata }) => [
         metadata.namespace,
       ]);
-      response.json({ blocks: visible.map(blockSummary).sort((a, b) => (a.block_id < b.block_id ? -1 : 1)) });
+      const page = await pageOf(request, response, {
+        items: visible.map(blockSummary),
+        positionOf: ({ block_id }) => [0, block_id],
+      });
+      response.json({ blocks: page });
     })
     .post("/blocks", jsonBody, async (request, response) => {
       const user = unconfined(request, "blocks:create");

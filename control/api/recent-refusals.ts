@@ -31,6 +31,8 @@ export class RecentRefusals {
   readonly startedAt = new Date().toISOString();
   readonly #byUid = new Map<string, History>();
   readonly #capacity: number;
+  readonly #serials = new WeakMap<RefusalRow, number>();
+  #added = 0;
   #size = 0;
 
   constructor(capacity = CAPACITY) {
@@ -50,7 +52,7 @@ export class RecentRefusals {
         known.count += count;
         continue;
       }
-      history.rows.set(key, {
+      const row: RefusalRow = {
         at,
         server: serverId(workload),
         kind: workload.kind,
@@ -60,13 +62,20 @@ export class RecentRefusals {
         reason,
         policy_id: policyId ?? null,
         count,
-      });
+      };
+      history.rows.set(key, row);
+      this.#serials.set(row, ++this.#added);
       if (++this.#size > this.#capacity) this.#dropOne();
     }
   }
 
   histories(): History[] {
     return [...this.#byUid.values()];
+  }
+
+  /** Tells the rows of one span apart. A newer row's text sorts first. */
+  orderOf(row: RefusalRow): string {
+    return String(Number.MAX_SAFE_INTEGER - (this.#serials.get(row) ?? 0));
   }
 
   #dropOne(): void {

@@ -5,6 +5,7 @@ import type { SidecarChannel } from "../sidecar-channel.ts";
 import { ApiError } from "./errors.ts";
 import { unconfined } from "./guard.ts";
 import { visibleTo } from "./lookup.ts";
+import { pageOf } from "./pages.ts";
 import { BUCKET_SECONDS, RecentRefusals } from "./recent-refusals.ts";
 
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/;
@@ -44,10 +45,12 @@ export function refusalRoutes(compiler: Compiler, sidecars: SidecarChannel): Rou
       started_at: recent.startedAt,
       bucket_seconds: BUCKET_SECONDS,
       truncated: shown.some(({ hasDropped }) => hasDropped),
-      refusals: shown
-        .flatMap(({ rows }) => [...rows.values()].reverse())
-        .filter(({ at }) => Date.parse(at) + BUCKET_SECONDS * 1000 > since)
-        .sort((a, b) => Date.parse(b.at) - Date.parse(a.at)),
+      refusals: await pageOf(request, response, {
+        items: shown
+          .flatMap(({ rows }) => [...rows.values()])
+          .filter(({ at }) => Date.parse(at) + BUCKET_SECONDS * 1000 > since),
+        positionOf: (row) => [Date.parse(row.at), recent.orderOf(row)],
+      }),
     });
   });
 }

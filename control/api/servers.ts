@@ -7,6 +7,7 @@ import type { Permission } from "./access.ts";
 import { serverDetail, toolNames } from "./detail.ts";
 import { userOf } from "./guard.ts";
 import { findServer, visibleTo } from "./lookup.ts";
+import { pageOf } from "./pages.ts";
 import { policyStack, serverSummary } from "./views.ts";
 
 export function serverRoutes(compiler: Compiler, sidecars: SidecarChannel): Router {
@@ -23,8 +24,12 @@ export function serverRoutes(compiler: Compiler, sidecars: SidecarChannel): Rout
         compiler.servers(),
         ({ resource: { metadata } }) => [metadata.namespace, metadata.name],
       );
-      views.sort((a, b) => (serverId(a.resource) < serverId(b.resource) ? -1 : 1));
-      response.json({ mcp_servers: views.map(summarize) });
+      const page = await pageOf(request, response, {
+        items: views,
+        positionOf: ({ resource }) => [0, serverId(resource)],
+        viewOf: summarize,
+      });
+      response.json({ mcp_servers: page });
     })
     .get("/mcp_servers/:id", async (request, response) => {
       response.json(summarize(await find(request, "mcp_servers:read")));
@@ -38,7 +43,12 @@ export function serverRoutes(compiler: Compiler, sidecars: SidecarChannel): Rout
     })
     .get("/mcp_servers/:id/tools", async (request, response) => {
       const { resource } = await find(request, "mcp_servers:read");
-      response.json({ tools: toolNames(sidecars.replicas(resource.metadata.uid)).map((name) => ({ name })) });
+      const tools = await pageOf(request, response, {
+        items: toolNames(sidecars.replicas(resource.metadata.uid)),
+        positionOf: (name) => [0, name],
+        viewOf: (name) => ({ name }),
+      });
+      response.json({ tools });
     })
     .get("/mcp_servers/:id/l7_policy", async (request, response) => {
       const view = await find(request, "policy:read");

@@ -1,6 +1,5 @@
-import type { Approval } from "./inbox/approval.ts";
+import { listApprovals } from "./inbox/approval.ts";
 import { inboxView } from "./inbox/inbox.ts";
-import { api } from "./kit/api.ts";
 import { h, show } from "./kit/dom.ts";
 import { live, staleNotice, succession } from "./kit/live.ts";
 import { brand, icon } from "./kit/parts.ts";
@@ -47,7 +46,7 @@ export function openShell(user: User, signal: AbortSignal, signOut: () => void):
   const viewOf = (section: Section): Page => {
     const lifetime = nextSection();
     if (section === "inbox") return inboxView(lifetime, drawNav);
-    const counting = { load: () => api<Approval[]>("approvals?state=pending"), fail: () => drawNav(0) };
+    const counting = { load: () => listApprovals("pending"), fail: () => drawNav(0) };
     live(lifetime, { ...counting, render: ({ length }) => drawNav(length) }, COUNT_INTERVAL_MS);
     return section === "servers" ? serversView(lifetime) : refusalsView(lifetime);
   };

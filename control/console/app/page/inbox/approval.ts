@@ -1,3 +1,4 @@
+import { apiPages } from "../kit/api.ts";
 import { badge } from "../kit/parts.ts";
 import type { Rule } from "../kit/rule.ts";
 import { duration } from "../kit/time.ts";
@@ -36,12 +37,19 @@ export interface Approval {
   cannot_resolve_reason: string | null;
 }
 
+export type ListedApproval = Omit<Approval, "arguments_json">;
+
 const URGENT_SECONDS = 300;
 
-export const callerOf = ({ requested_by }: Approval): string => requested_by ?? "An anonymous caller";
+/** Without the arguments, which are most of a record's size and which no list shows. */
+export async function listApprovals(state: "pending" | "all"): Promise<ListedApproval[]> {
+  return (await apiPages<ListedApproval[]>("approvals", { state, arguments: "false" })).flat();
+}
+
+export const callerOf = ({ requested_by }: ListedApproval): string => requested_by ?? "An anonymous caller";
 
 /** The time left is the server's figure: the viewer's clock may be wrong. */
-export function stateBadge({ state, used_at, expires_in_seconds: left }: Approval): HTMLElement {
+export function stateBadge({ state, used_at, expires_in_seconds: left }: ListedApproval): HTMLElement {
   if (state === "pending") return badge(`${duration(left)} left`, left < URGENT_SECONDS ? "bad" : "warn");
   if (state === "approved") return badge(used_at ? "Approved and used" : "Approved", "good");
   return state === "denied" ? badge("Denied", "bad") : badge("Expired");

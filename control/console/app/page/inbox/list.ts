@@ -1,10 +1,9 @@
-import { api } from "../kit/api.ts";
 import { h, show } from "../kit/dom.ts";
 import { isInUse, live } from "../kit/live.ts";
 import { badge, empty, icon } from "../kit/parts.ts";
 import { hrefOf } from "../kit/route.ts";
 import { moment } from "../kit/time.ts";
-import { type Approval, callerOf, stateBadge } from "./approval.ts";
+import { type ListedApproval, callerOf, listApprovals, stateBadge } from "./approval.ts";
 
 const MAX_ROWS = 200;
 const HISTORY_INTERVAL_MS = 5000;
@@ -15,7 +14,7 @@ export interface ApprovalList {
   refresh(): void;
 }
 
-function rowOf(approval: Approval, href: string, isSelected: boolean, hasLeft: boolean): HTMLElement {
+function rowOf(approval: ListedApproval, href: string, isSelected: boolean, hasLeft: boolean): HTMLElement {
   const link = h(
     "a",
     { href, "aria-current": isSelected && "true" },
@@ -43,8 +42,8 @@ function moveFocus(list: HTMLElement, event: KeyboardEvent): void {
 /** Waiting calls with the oldest first, or closed ones with the newest first. */
 export function approvalList(isHistory: boolean, signal: AbortSignal, onCount: (count: number) => void): ApprovalList {
   const element = h("div", { class: "card queue" });
-  let current: Approval[] | undefined;
-  let shown: Approval[] = [];
+  let current: ListedApproval[] | undefined;
+  let shown: ListedApproval[] = [];
   let selected: string | undefined;
 
   const draw = (): void => {
@@ -68,7 +67,7 @@ export function approvalList(isHistory: boolean, signal: AbortSignal, onCount: (
   const refresh = live(
     signal,
     {
-      load: () => api<Approval[]>(`approvals?state=${isHistory ? "all" : "pending"}`),
+      load: () => listApprovals(isHistory ? "all" : "pending"),
       render(all) {
         all.sort((a, b) => a.requested_at.localeCompare(b.requested_at) || a.approval_id.localeCompare(b.approval_id));
         const waiting = all.filter(({ state }) => state === "pending");

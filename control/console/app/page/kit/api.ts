@@ -1,5 +1,6 @@
 const TOKEN_KEY = "hangar-gate.token";
 const TIMEOUT_MS = 15_000;
+const PAGE_ITEMS = "1000";
 
 /** A request that failed. With status 0, no answer came. */
 export class RequestError extends Error {
@@ -25,7 +26,13 @@ interface ErrorBody {
   message?: string;
 }
 
-export async function request<T>(path: string, { token, body }: { token?: string; body?: object } = {}): Promise<T> {
+interface RequestOptions {
+  token?: string;
+  body?: object;
+  onHeaders?: (headers: Headers) => void;
+}
+
+export async function request<T>(path: string, { token, body, onHeaders }: RequestOptions = {}): Promise<T> {
   const response = await fetch(path, {
     headers: { ...(token && { Authorization: `Bearer ${token}` }), "Content-Type": "application/json" },
     signal: AbortSignal.timeout(TIMEOUT_MS),
@@ -33,6 +40,7 @@ export async function request<T>(path: string, { token, body }: { token?: string
   }).catch(() => {
     throw new RequestError(0, "Hangar Gate cannot be reached.");
   });
+  onHeaders?.(response.headers);
   const answer: unknown = await response.json().catch(() => undefined);
   if (response.ok && answer !== undefined) return answer as T;
   const { error, message } = (answer ?? {}) as ErrorBody;
@@ -43,13 +51,25 @@ export async function request<T>(path: string, { token, body }: { token?: string
 export const SESSION_ENDED = "session-ended";
 
 /** Calls the REST API as the signed-in user. With a body, it posts. */
-export async function api<T>(path: string, body?: object): Promise<T> {
+export async function api<T>(path: string, body?: object, onHeaders?: RequestOptions["onHeaders"]): Promise<T> {
   const token = storedToken.get() ?? undefined;
   try {
-    return await request<T>(`api/${path}`, { token, body });
+    return await request<T>(`api/${path}`, { token, body, onHeaders });
   } catch (error) {
     const isRejected = error instanceof RequestError && error.status === 401;
     if (isRejected && token === storedToken.get()) dispatchEvent(new Event(SESSION_ENDED));
     throw error;
   }
+}
+
+/** The answers for every page of a list. */
+export async function apiPages<T>(path: string, query: Record<string, string> = {}): Promise<[T, ...T[]]> {
+  let next: string | undefined;
+  const load = (search: string): Promise<T> =>
+    api<T>(path + search, undefined, (headers) => {
+      next = /<(\?[^>]*)>; rel="next"/.exec(headers.get("link") ?? "")?.[1];
+    });
+  const pages: [T, ...T[]] = [await load(`?${new URLSearchParams({ ...query, limit: PAGE_ITEMS }).toString()}`)];
+  for (let search = next; search; search = next) pages.push(await load(search));
+  return pages;
 }

@@ -1,4 +1,4 @@
-import { api } from "../kit/api.ts";
+import { apiPages } from "../kit/api.ts";
 import { type Child, h, show } from "../kit/dom.ts";
 import { isInUse, live } from "../kit/live.ts";
 import { badge, empty, pageHead, table } from "../kit/parts.ts";
@@ -72,9 +72,11 @@ export function refusalsView(signal: AbortSignal): Page {
   let refresh: (() => void) | undefined;
   const start = (): (() => void) =>
     live(signal, {
-      load() {
+      async load() {
         loadedWindowMs = filters.windowMs;
-        return api<RefusalFeed>(`refusals?since=${new Date(Date.now() - loadedWindowMs).toISOString()}`);
+        const since = new Date(Date.now() - loadedWindowMs).toISOString();
+        const pages = await apiPages<RefusalFeed>("refusals", { since });
+        return { ...pages[0], refusals: pages.flatMap((page) => page.refusals) };
       },
       render(loaded) {
         feed = loaded;

@@ -1,4 +1,4 @@
-import { api } from "../kit/api.ts";
+import { apiPages } from "../kit/api.ts";
 import { h, show } from "../kit/dom.ts";
 import { live, succession } from "../kit/live.ts";
 import { empty, pageHead, table } from "../kit/parts.ts";
@@ -9,8 +9,9 @@ import { acknowledgements, healthBadge, type ServerSummary } from "./server.ts";
 function serverList(signal: AbortSignal): HTMLElement {
   const card = h("div", { class: "card" });
   live(signal, {
-    load: () => api<{ mcp_servers: ServerSummary[] }>("mcp_servers"),
-    render({ mcp_servers: servers }) {
+    load: () => apiPages<{ mcp_servers: ServerSummary[] }>("mcp_servers"),
+    render(pages) {
+      const servers = pages.flatMap((page) => page.mcp_servers);
       const rows = servers.map((server) => ({
         key: server.mcp_server_id,
         cells: [
