@@ -1,4 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
+import { omittedWarnings } from "./log-limit.ts";
 import { standardError } from "./stderr.ts";
 
 export interface MetricFactory {
@@ -26,6 +27,15 @@ export function registerDroppedLines(registry: Registry): void {
     collect() {
       this.reset();
       this.inc(standardError.dropped);
+    },
+  });
+  new Counter({
+    name: "mcp_hangar_warnings_omitted_total",
+    help: "Warnings about unauthenticated requests that were left out for their rate.",
+    registers: [registry],
+    collect() {
+      this.reset();
+      this.inc(omittedWarnings.count);
     },
   });
 }

@@ -10,7 +10,7 @@ import type { Authenticate } from "./access.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { blockRoutes } from "./blocks.ts";
 import { ApiError, answerErrors } from "./errors.ts";
-import { requireUser, userOf } from "./guard.ts";
+import { hasUser, requireUser, userOf } from "./guard.ts";
 import { policyRoutes } from "./policies.ts";
 import { refusalRoutes } from "./refusals.ts";
 import { serverRoutes } from "./servers.ts";
@@ -63,5 +63,5 @@ export function createApi(options: ApiOptions): Router {
         "the API writes only blocks, withdrawals and decisions; change the manifests instead",
       );
     })
-    .use(answerErrors(logger));
+    .use(answerErrors(logger, hasUser));
 }

@@ -1,4 +1,5 @@
-import type { ErrorRequestHandler } from "express";
+import type { ErrorRequestHandler, Request } from "express";
+import { limitedWarn } from "../../lib/log-limit.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { BlockExists } from "../store.ts";
 
@@ -16,17 +17,19 @@ export class ApiError extends Error {
   }
 }
 
-export function answerErrors(logger: Logger): ErrorRequestHandler {
-  const explain = (error: unknown): ApiError => {
+export function answerErrors(logger: Logger, hasUser: (request: Request) => boolean = () => false): ErrorRequestHandler {
+  const warnOfStranger = limitedWarn(logger);
+  const explain = (error: unknown, request: Request): ApiError => {
     if (error instanceof ApiError) return error;
     if (error instanceof BlockExists) return new ApiError(409, "BlockExistsError", error.message);
     if (error instanceof URIError)
       return new ApiError(400, "ValidationError", "the path is not valid percent-encoding");
-    logger.warn({ error: messageOf(error) }, "an API request failed");
+    const warn = hasUser(request) ? logger.warn.bind(logger) : warnOfStranger;
+    warn({ error: messageOf(error) }, "an API request failed");
     return new ApiError(503, "ServiceUnavailableError", "the request could not be checked or answered; try again");
   };
-  return (error: unknown, _request, response, _next) => {
-    const { status, code, message, details } = explain(error);
+  return (error: unknown, request, response, _next) => {
+    const { status, code, message, details } = explain(error, request);
     response.status(status).json({ error: { code, message, details } });
   };
 }

@@ -25,6 +25,10 @@ export function requireUser(authenticate: Authenticate): RequestHandler {
   };
 }
 
+export function hasUser(request: Request): boolean {
+  return users.has(request);
+}
+
 export function userOf(request: Request): ApiUser {
   const user = users.get(request);
   if (!user) throw new Error("a route was mounted before authentication");

@@ -1,5 +1,6 @@
 import { type RequestHandler, Router } from "express";
 import { object, text } from "../../crds/fields.ts";
+import { limitedWarn } from "../../lib/log-limit.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { checked, jsonBody } from "../api/body.ts";
 import { ApiError } from "../api/errors.ts";
@@ -40,12 +41,13 @@ const jsonOnly: RequestHandler = (request, _response, next) => {
 
 /** The page talks only to its own origin, so its code goes to the provider through here. */
 export function signInRoutes(provider: SignInProvider | undefined, logger: Logger): Router {
+  const warn = limitedWarn(logger);
   return Router()
     .get("/console/config", async (_request, response) => {
       try {
         response.json({ oidc: (await provider?.config()) ?? null });
       } catch (error) {
-        logger.warn({ error: messageOf(error) }, "the console's identity provider cannot be used");
+        warn({ error: messageOf(error) }, "the console's identity provider cannot be used");
         // Signing in by token must still work.
         response.json({ oidc: null, problem: "single sign-on is not available now; the server's log says why" });
       }
@@ -56,7 +58,7 @@ export function signInRoutes(provider: SignInProvider | undefined, logger: Logge
       try {
         response.json(await provider.redeem(grant));
       } catch (error) {
-        logger.warn({ error: messageOf(error) }, "the identity provider gave the console no token");
+        warn({ error: messageOf(error) }, "the identity provider gave the console no token");
         const message = "the identity provider gave no token for this API; try again, or see the server's log";
         throw new ApiError(502, "SignInError", message);
       }

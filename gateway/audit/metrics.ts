@@ -35,6 +35,10 @@ export class GatewayMetrics {
     ["would_be_action", "policy_id"],
   );
   readonly refused = this.#make.counter("tool_calls_refused_total", "Requests that another gate refused.", ["gate"]);
+  readonly omittedRefusals = this.#make.counter(
+    "refusals_omitted_total",
+    "Refusals of unauthenticated requests that were left out of the log for their rate.",
+  );
   readonly capabilityViolations = this.#make.counter(
     "capability_violations_total",
     "Times that drift appeared or changed.",

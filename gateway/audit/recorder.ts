@@ -1,4 +1,5 @@
 import type { Spans } from "../../lib/export/spans.ts";
+import { type LogLimit, refusalLimit } from "../../lib/log-limit.ts";
 import type { Logger } from "../../lib/logger.ts";
 import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { Written } from "../../lib/record/line-writer.ts";
@@ -67,10 +68,12 @@ export class Recorder {
   isClosing = false;
   readonly counts = new VerdictCounts();
   readonly labels = new ToolLabels();
+  readonly unauthenticated: LogLimit;
   readonly #parts: RecorderParts;
 
   constructor(parts: RecorderParts) {
     this.#parts = parts;
+    this.unauthenticated = refusalLimit(parts.log, parts.server);
   }
 
   /** Why nothing can be recorded, if so. */
@@ -120,6 +123,15 @@ export class Recorder {
   recordOrCount(trace: CallTrace, verdict: Verdict, written: Written): void {
     if (!this.fault) return this.recordVerdict(trace, { verdict, findings: [] }, written);
     this.countUnrecorded();
+    written(false);
+  }
+
+  /** Anyone can cause these refusals, so above a rate they are only counted. */
+  recordUnauthenticated(trace: CallTrace, verdict: Verdict, written: Written): void {
+    if (this.fault || this.unauthenticated.allows()) return this.recordOrCount(trace, verdict, written);
+    const { server, metrics } = this.#parts;
+    metrics.refused.inc({ mcp_server: server, gate: verdict.gate });
+    metrics.omittedRefusals.inc({ mcp_server: server });
     written(false);
   }
 

@@ -1,25 +1,12 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { isRouteRules, type EgressRoute, type RouteRules, type RoutesPush } from "../../lib/channel/routes.ts";
+import { RateCounter } from "../../lib/rate-counter.ts";
 
 /** A route as the proxy understands it. */
 export interface ParsedRoute {
   snapshotId: string;
   rules: RouteRules;
   ruleSets: Map<string, unknown>;
-}
-
-/** Counts requests in each second. */
-export class RateCounter {
-  #second = 0;
-  #count = 0;
-
-  /** This request's place in its second, from 1. */
-  next(): number {
-    const second = Math.floor(performance.now() / 1000);
-    this.#count = second === this.#second ? this.#count + 1 : 1;
-    this.#second = second;
-    return this.#count;
-  }
 }
 
 /** One server, for as long as its credential is the same. */

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Socket } from "node:net";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
-import { Accounts, RateCounter } from "./accounts.ts";
+import { Accounts } from "./accounts.ts";
 import { forward, refuseRequest } from "./forward.ts";
 import { ProxyMetrics } from "./metrics.ts";
 import type { Network } from "./network.ts";
@@ -14,7 +14,6 @@ import { type ProxyRefusal, refusal } from "./refusal.ts";
 import { readTarget, readUrl, type ProxyTarget } from "./target.ts";
 import { refuseTunnel, serveConnect } from "./connect.ts";
 
-const UNAUTHENTICATED_RECORDS_PER_SECOND = 10;
 const NOT_LOADED = "the proxy has no rules from the operator yet";
 const NO_CREDENTIAL = refusal(407, "credential", "the proxy needs the credential in the server's proxy variables");
 
@@ -26,7 +25,6 @@ export class EgressProxy {
   readonly server: Server;
   readonly #options: TunnelOptions;
   readonly #logger: Logger;
-  readonly #unauthenticated = new RateCounter();
   readonly #socketsByPeer = new Map<string | undefined, number>();
   /** Tunnels that hold plain HTTP: their requests have the credential and the target of the CONNECT. */
   readonly #httpTunnels = new WeakMap<Socket, { authorization?: string; target: ProxyTarget }>();
@@ -60,6 +58,7 @@ export class EgressProxy {
     this.server.close();
     for (const { open } of this.accounts.all()) for (const tunnel of open) tunnel.abort("shutdown");
     this.server.closeAllConnections();
+    this.recorder.unauthenticated.flush();
   }
 
   /** A socket has no server until it has sent a request, so one pod's idle sockets are capped by its address. */
@@ -135,9 +134,7 @@ export class EgressProxy {
       const refused = isLoaded
         ? refusal(407, "credential", "the credential is not that of a server that uses the proxy")
         : refusal(503, "no-rules", NOT_LOADED);
-      return this.#unauthenticated.next() > UNAUTHENTICATED_RECORDS_PER_SECOND
-        ? unrecorded("rate", refused)
-        : recorded(refused);
+      return recorder.unauthenticated.allows() ? recorded(refused) : unrecorded("rate", refused);
     }
     const excess = account.rate.next() - limits.perSecond;
     if (excess > 0) {

@@ -1,3 +1,4 @@
+import { type LogLimit, refusalLimit } from "../../lib/log-limit.ts";
 import type { CallRecord } from "../../lib/record/records.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import type { Evaluation, Verdict } from "../../policy/call.ts";
@@ -31,12 +32,14 @@ export interface ConnectionEnd {
 /** One evaluation feeds the verdict log, the metrics and the counts behind Kubernetes Events. */
 export class ConnectionRecorder {
   readonly counts = new RefusalCounts();
+  readonly unauthenticated: LogLimit;
   readonly #log: VerdictLog;
   readonly #metrics: ProxyMetrics;
   readonly #accounts: Accounts;
   readonly #rulesWritten = new WeakMap<ServerAccount, { snapshotId: string; at: number }>();
 
   constructor(log: VerdictLog, metrics: ProxyMetrics, accounts: Accounts) {
+    this.unauthenticated = refusalLimit(log, UNKNOWN_SERVER);
     this.#log = log;
     this.#metrics = metrics;
     this.#accounts = accounts;

@@ -163,6 +163,7 @@ export class Gateway {
     this.#approvals.connect(undefined);
     this.stopTakingRequests(false);
     this.#recorder.isClosing = true;
+    this.#recorder.unauthenticated.flush();
     this.#sessions.close();
     this.#options.metrics.forgetServer(this.#options.server.id);
     await this.#handler.close();

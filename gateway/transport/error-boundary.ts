@@ -1,3 +1,4 @@
+import { limitedWarn } from "../../lib/log-limit.ts";
 import type { Logger } from "../../lib/logger.ts";
 import { FramingError } from "../../lib/mcp/client-message.ts";
 import { errorResponse, type Id } from "../../lib/mcp/message.ts";
@@ -12,21 +13,25 @@ export class ErrorBoundary {
   readonly #snapshots: SnapshotHolder;
   readonly #recorder: Recorder;
   readonly #logger: Logger;
+  readonly #warn: ReturnType<typeof limitedWarn>;
 
   constructor(snapshots: SnapshotHolder, recorder: Recorder, logger: Logger) {
     this.#snapshots = snapshots;
     this.#recorder = recorder;
     this.#logger = logger;
+    this.#warn = limitedWarn(logger);
   }
 
   /** Answers with a JSON-RPC error. `traceOf` says what is known of the request. */
   fail(
     error: unknown,
-    responder: Pick<Responder, "reply">,
+    responder: Pick<Responder, "reply"> & { isAuthenticated?: boolean },
     id?: Id,
     traceOf?: (rejection: Rejection) => CallTrace,
   ): void {
-    const rejection = this.#rejectionFor(error);
+    // Only HTTP takes requests from strangers.
+    const { isAuthenticated = true } = responder;
+    const rejection = this.#rejectionFor(error, isAuthenticated);
     const { status, rpcCode, data } = rejection.details;
     const { text } = errorResponse(
       id ?? (error instanceof FramingError ? error.id : undefined),
@@ -34,23 +39,27 @@ export class ErrorBoundary {
       rejection.message,
       data,
     );
-    this.record(rejection, () => responder.reply(status, text), traceOf?.(rejection));
+    this.record(rejection, isAuthenticated, () => responder.reply(status, text), traceOf?.(rejection));
   }
 
   /** Writes the rejection's verdict, if it has one, and then calls `answer`. */
-  record(rejection: Rejection, answer: () => void, trace = newTrace(undefined, this.#snapshots.inForce)): void {
+  record(rejection: Rejection, isAuthenticated: boolean, answer: () => void, trace = newTrace(undefined, this.#snapshots.inForce)): void {
     const { gate, logReason } = rejection.details;
     if (!gate || !(trace.call ?? logReason)) return answer();
-    this.#recorder.recordOrCount(trace, deniedByDefault(gate, rejection.code, logReason ?? rejection.message), answer);
+    const verdict = deniedByDefault(gate, rejection.code, logReason ?? rejection.message);
+    if (isAuthenticated) this.#recorder.recordOrCount(trace, verdict, answer);
+    else this.#recorder.recordUnauthenticated(trace, verdict, answer);
   }
 
-  #rejectionFor(error: unknown): Rejection {
+  #rejectionFor(error: unknown, isAuthenticated: boolean): Rejection {
     if (error instanceof Rejection) return error;
     if (error instanceof FramingError) {
       const { status, code: rpcCode, message } = error;
       return new Rejection("framing", message, { status, rpcCode, logReason: message });
     }
-    this.#logger.error({ err: error }, "a request failed unexpectedly");
+    const message = "a request failed unexpectedly";
+    if (isAuthenticated) this.#logger.error({ err: error }, message);
+    else this.#warn({ err: error }, message);
     return new Rejection("internal", "the gateway failed");
   }
 }

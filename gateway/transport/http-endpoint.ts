@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { isDeepStrictEqual } from "node:util";
-import { type Accepted, invalid, isRefused, type Refused } from "../../lib/auth/result.ts";
+import { type Accepted, invalid, isAuthenticated, isRefused, type Refused } from "../../lib/auth/result.ts";
 import type { Authenticator } from "../auth/authenticator.ts";
 import { holdersOf } from "../limits/budget.ts";
 import { isSubscription } from "../request/context.ts";
@@ -84,9 +84,13 @@ export class HttpEndpoint {
   }
 
   #authenticate({ credential }: Head, responder: HttpResponder, onAccepted: (accepted: Accepted) => void): void {
-    const { authenticator, errors } = this.#parts;
+    const { authenticator, snapshots, errors } = this.#parts;
     authenticator
-      .authenticate(credential, (result) => (isRefused(result) ? this.#refuse(responder, result) : onAccepted(result)))
+      .authenticate(credential, (result) => {
+        // With no snapshot, nothing has been checked.
+        responder.isAuthenticated ||= snapshots.inForce !== undefined && isAuthenticated(result);
+        return isRefused(result) ? this.#refuse(responder, result) : onAccepted(result);
+      })
       ?.catch((error: unknown) => errors.fail(error, responder));
   }
 
@@ -108,7 +112,7 @@ export class HttpEndpoint {
     const isStarted = response.headersSent;
     const isAwaited = responder.takeOver();
     if (isAwaited && isStarted) response.end();
-    this.#parts.errors.record(rejection, () => {
+    this.#parts.errors.record(rejection, responder.isAuthenticated, () => {
       if (isStarted || !isAwaited) return;
       const challenge = snapshot ? challengeOf(refused, snapshot, response.req) : "Bearer";
       // No credential would help a caller on a closed route, so none is asked for.

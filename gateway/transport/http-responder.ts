@@ -9,6 +9,8 @@ const MAX_UNSENT_BYTES = 2 * MAX_REPLY_BYTES;
 export class HttpResponder implements Responder {
   isOver = false;
   isOpen = false;
+  /** Its credential has been checked and found valid, or the server asks for none. */
+  isAuthenticated = false;
   onDrain?: () => void;
   onHangUp?: () => void;
   /** Whose share its unread bytes use. */

@@ -51,6 +51,11 @@ export function isRefused(value: object): value is Refused {
   return "rule" in value;
 }
 
+/** Also true of a valid credential that lacks a right. */
+export function isAuthenticated(result: AuthResult): boolean {
+  return !isRefused(result) || result.rule === "insufficient-scope" || result.rule === "namespace-not-listed";
+}
+
 export function invalid(reason: string): Refused {
   return { rule: "invalid-credential", reason };
 }

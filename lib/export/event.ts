@@ -28,6 +28,7 @@ export const KINDS: ReadonlyMap<string, Omit<EventClass, "name"> & { name?: stri
     SchemaViolationObserved: { id: 402, ...NOTICE },
     ToolResultFiltered: { id: 403, ...WARNING },
     CapabilityViolationDetected: { id: 404, ...ERROR },
+    RefusalsOmitted: { id: 405, ...WARNING },
     EgressConnectionAllowed: { id: 410, ...INFO },
     EgressConnectionRefused: { id: 411, ...WARNING },
     EgressConnectionClosed: { id: 412, ...INFO },

@@ -85,6 +85,7 @@ export interface StateRecord {
     | "EgressPolicyCleared"
     | "SnapshotApplied"
     | "SnapshotRejected"
+    | "RefusalsOmitted"
     | "ToolApprovalGranted"
     | "ToolApprovalDenied"
     | "ToolApprovalExpired"

@@ -120,6 +120,8 @@ export const FIELDS = {
   secret_groups: texts("The groups of secret patterns that matched."),
   result_fields: texts("The parts of the result in which they matched."),
   matches: count("How many places matched."),
+  omitted: count("How many refusals were left out of the log.", 1),
+  since: time("When the first of them was left out"),
   expires_at: time("When the approval will expire"),
   expired_at: time("When the approval expired"),
   decided_at: time("When the approval was decided"),

@@ -150,9 +150,10 @@ export class Upgrade extends EventEmitter<{
     const finished = this.#batch.members.filter((member) => !refused.includes(member));
     if (members.length + finished.length === 0) return;
     await this.#store({ members: [...refused, ...members], startedAt: Date.now() });
+    const rest = refused.length > 0 ? ", but for servers that their namespaces refuse" : "";
     this.#logger.info(
       { batch: members.map(keyOf), waiting: candidates.length - members.length, refused: refused.map(keyOf) },
-      members.length > 0 ? "upgrading a batch of sidecars" : "the upgrade of sidecars is over",
+      members.length > 0 ? "upgrading a batch of sidecars" : `the upgrade of sidecars is over${rest}`,
     );
     for (const workload of [...finished, ...members].flatMap((member) => this.#workloadOf(member) ?? []))
       this.emit("changed", workload);

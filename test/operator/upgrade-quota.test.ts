@@ -41,13 +41,14 @@ test("a namespace's quota or LimitRange holds up only its own server, until it i
     assert.deepEqual(await s.events("MCPServer", "UpgradeHalted"), []);
   }
 
-  await Promise.all([full.kubectl("delete", "quota", "full"), limited.kubectl("delete", "limitrange", "small")]);
+  await full.kubectl("delete", "quota", "full");
   const pod = await full.nextPod(inFull.pod);
   assert.equal(pod.spec.initContainers[0].image, "localhost/new:2");
   await full.sidecarIn(pod);
   await upgraded(full);
 
   // Once its pod can be made, a fault of the new sidecar counts as in any batch.
+  await limited.kubectl("delete", "limitrange", "small");
   const state = { waiting: { reason: "ErrImagePull" } };
   await setPodStatus(cluster, await limited.nextPod(inLimited.pod), {
     initContainerStatuses: [{ name: "gateway", image: "localhost/new:2", imageID: "", ready: false, restartCount: 0, state }],
