@@ -67,7 +67,12 @@ export function approvalRoutes(service: ApprovalService, compiler: Compiler): Ro
   return Router()
     .get("/approvals", async (request, response) => {
       const user = userOf(request);
-      const { state = "pending", provider_id: provider = "", namespace, arguments: withArguments = "true" } = request.query;
+      const {
+        state = "pending",
+        provider_id: provider = "",
+        namespace,
+        arguments: withArguments = "true",
+      } = request.query;
       if (typeof state !== "string" || !STATES.includes(state))
         throw invalid(`state must be one of ${STATES.join(", ")}`);
       if (typeof provider !== "string") throw invalid("give provider_id once");

@@ -17,7 +17,10 @@ export class ApiError extends Error {
   }
 }
 
-export function answerErrors(logger: Logger, hasUser: (request: Request) => boolean = () => false): ErrorRequestHandler {
+export function answerErrors(
+  logger: Logger,
+  hasUser: (request: Request) => boolean = () => false,
+): ErrorRequestHandler {
   const warnOfStranger = limitedWarn(logger);
   const explain = (error: unknown, request: Request): ApiError => {
     if (error instanceof ApiError) return error;

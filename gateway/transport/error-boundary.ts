@@ -43,7 +43,12 @@ export class ErrorBoundary {
   }
 
   /** Writes the rejection's verdict, if it has one, and then calls `answer`. */
-  record(rejection: Rejection, isAuthenticated: boolean, answer: () => void, trace = newTrace(undefined, this.#snapshots.inForce)): void {
+  record(
+    rejection: Rejection,
+    isAuthenticated: boolean,
+    answer: () => void,
+    trace = newTrace(undefined, this.#snapshots.inForce),
+  ): void {
     const { gate, logReason } = rejection.details;
     if (!gate || !(trace.call ?? logReason)) return answer();
     const verdict = deniedByDefault(gate, rejection.code, logReason ?? rejection.message);

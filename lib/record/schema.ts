@@ -45,7 +45,12 @@ const EVENTS: Record<EventType, Shape> = {
   ToolCallAllowed: verdict("A verdict: the call is about to be dispatched.", "allow"),
   EgressPolicyEnforced: verdict("A verdict: a policy in Enforce mode refused the call.", "deny"),
   ToolCallRefused: verdict("A verdict: another gate refused the call.", "deny"),
-  RefusalsOmitted: shape("Refusals of unauthenticated requests have no records of their own.", ["server", "omitted", "since", "reasons"]),
+  RefusalsOmitted: shape("Refusals of unauthenticated requests have no records of their own.", [
+    "server",
+    "omitted",
+    "since",
+    "reasons",
+  ]),
   EgressPolicyViolationObserved: judged("A policy in Audit would have refused the call.", ["would_be_action"]),
   DigestMismatchEvent: judged("The tool is not as pinned.", ["expected", "observed", "enforcement", "tenant_id"]),
   SchemaViolationObserved: judged("The arguments or the result break the tool's schema.", [], ["enforcement"]),

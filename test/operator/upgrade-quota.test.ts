@@ -51,7 +51,9 @@ test("a namespace's quota or LimitRange holds up only its own server, until it i
   await limited.kubectl("delete", "limitrange", "small");
   const state = { waiting: { reason: "ErrImagePull" } };
   await setPodStatus(cluster, await limited.nextPod(inLimited.pod), {
-    initContainerStatuses: [{ name: "gateway", image: "localhost/new:2", imageID: "", ready: false, restartCount: 0, state }],
+    initContainerStatuses: [
+      { name: "gateway", image: "localhost/new:2", imageID: "", ready: false, restartCount: 0, state },
+    ],
   });
   await limited.reaches("server", "GatewayUpgraded=False/UpgradeFailed");
 });

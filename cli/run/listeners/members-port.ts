@@ -13,7 +13,7 @@ function forAssertionsOnly(member: Gateway): Endpoint {
   return {
     handle(request, response) {
       if (isAssertion(request.headers.authorization ?? "")) return member.http.handle(request, response);
-      member.transport.errors.record(new Rejection("gateway-only", WHY), () => {
+      member.transport.errors.record(new Rejection("gateway-only", WHY), false, () => {
         response
           .writeHead(403, { "content-type": "application/json" })
           .end(errorResponse(undefined, ERROR.refused, WHY).text);

@@ -76,7 +76,13 @@ test("a cursor outlasts its item, keeps the filters, and gives no rights", async
 
 test("the pages of servers, blocks and refusals add up to the whole list", async (t) => {
   const { get, pages, control } = await served(t, 1);
-  const counts = ["a", "b"].map((subject) => ({ eventType: "ToolCallRefused", subject, rule: {}, reason: "", count: 1 }));
+  const counts = ["a", "b"].map((subject) => ({
+    eventType: "ToolCallRefused",
+    subject,
+    rule: {},
+    reason: "",
+    count: 1,
+  }));
   for (const name of ["files", "mail"]) control.sidecars.emit("refusals", server(name), counts as any);
   for (const [list, length] of Object.entries({ mcp_servers: 2, blocks: 3, refusals: 4 })) {
     const paged = (await pages(`${list}?limit=1`)).map(({ body }) => body[list]);

@@ -23,5 +23,10 @@ test("tokens that cannot be checked fill no log, and a user's failure is still l
   const omitted = 400 - logged("no token review").length;
   assert.ok(omitted > 0);
   assert.equal(omittedWarnings.count, omitted);
-  await eventually(() => assert.equal(logged("left out").reduce((sum, line) => sum + JSON.parse(line).omitted, 0), omitted));
+  await eventually(() =>
+    assert.equal(
+      logged("left out").reduce((sum, line) => sum + JSON.parse(line).omitted, 0),
+      omitted,
+    ),
+  );
 });

@@ -13,7 +13,7 @@ test("a flood with no valid credential is refused, counted and summed up, and hi
   const startedAt = performance.now();
   for (let round = 0; round < 300; round++) {
     assert.equal((await client.send(toolCall("echo"), bearer("wrong"))).status, 401);
-    assert.equal((await client.send(toolCall("echo"), { origin: "https://stranger.example" })).status, 403);
+    assert.equal((await client.send(toolCall("echo"), { headers: { "content-type": "text/plain" } })).status, 415);
     if (round % 30 !== 29) continue;
     assert.equal((await client.send(toolCall("echo"), unscoped)).status, 403);
     assert.equal((await client.send([toolCall("echo")], valid)).status, 400);
@@ -31,6 +31,9 @@ test("a flood with no valid credential is refused, counted and summed up, and hi
   assert.match(metrics, /^mcp_hangar_tool_calls_refused_total\{.*gate="auth".*\} 310$/m);
   await eventually(() => {
     const gaps = sidecar.records().filter(({ event_type }) => event_type === "RefusalsOmitted");
-    assert.equal(gaps.reduce((sum, { omitted }) => sum + omitted, 0), 600 - written);
+    assert.equal(
+      gaps.reduce((sum, { omitted }) => sum + omitted, 0),
+      600 - written,
+    );
   });
 });
