@@ -78,6 +78,8 @@ export interface Facts extends ToolFacts {
   exhausted?: ReadonlySet<string>;
   /** The caller's recent calls took more steps to judge than their share, so this one gets few. */
   isOverCostShare?: boolean;
+  /** The same, for the checks that only report. */
+  isOverAuditCostShare?: boolean;
   /** Drift was seen under `quarantine`, and the control plane has yet to answer with a block. */
   isQuarantined?: boolean;
 }

@@ -1,3 +1,5 @@
+import type { Facts } from "./call.ts";
+
 // The work of judging a call is counted rather than timed, so that a verdict does not depend on the load, and a replay
 // or a table test gives the same one. A step is about 10 ns. Judging is synchronous, so one count serves all.
 
@@ -13,11 +15,25 @@ export const OVER_SHARE =
 export class Halt extends Error {}
 
 let spent = 0;
+let spentInAudit = 0;
 let haltsAfter = Infinity;
 
 /** All that this process has counted. */
 export function stepsSpent(): number {
   return spent;
+}
+
+/** The part of that which went on checks that only report. */
+export function stepsSpentInAudit(): number {
+  return spentInAudit;
+}
+
+/** Runs a check that only reports. It has a share of its own, so that it can never cause a refusal. */
+export function inAudit<T>(facts: Facts, check: (facts: Facts) => T): T {
+  const before = spent;
+  const result = check({ ...facts, isOverCostShare: facts.isOverAuditCostShare });
+  spentInAudit += spent - before;
+  return result;
 }
 
 /** Pays for work before it is done. Work that is refused is not counted, but nothing more can be paid for after it. */

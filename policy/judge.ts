@@ -1,5 +1,5 @@
 import type { Call, Check, Effect, Facts, Finding, Evaluation, Verdict } from "./call.ts";
-import { CHEAP_STEPS, MAX_STEPS, OVER_SHARE, withStepLimit } from "./cost.ts";
+import { CHEAP_STEPS, inAudit, MAX_STEPS, OVER_SHARE, withStepLimit } from "./cost.ts";
 import { accessGate } from "./gates/access.ts";
 import { anonymousGate } from "./gates/anonymous.ts";
 import { blockGate } from "./gates/block.ts";
@@ -25,10 +25,13 @@ const AUDIT_ONLY = allowedByDefault("audit-only", "every policy of this server i
 const policyGate: Check = (snapshot, call, facts, findings) => {
   let strictest: Verdict | undefined;
   for (const policy of snapshot.policies) {
-    const verdict = judgePolicy(policy, call, facts, snapshot);
     if (policy.ruleSet.mode === "Audit") {
-      if (verdict.effect !== "allow") findings.push(verdict);
-    } else if (!strictest || STRICTNESS[verdict.effect] > STRICTNESS[strictest.effect]) strictest = verdict;
+      const finding = inAudit(facts, (own) => judgePolicy(policy, call, own, snapshot));
+      if (finding.effect !== "allow") findings.push(finding);
+      continue;
+    }
+    const verdict = judgePolicy(policy, call, facts, snapshot);
+    if (!strictest || STRICTNESS[verdict.effect] > STRICTNESS[strictest.effect]) strictest = verdict;
   }
   return strictest ?? (snapshot.policies.length > 0 ? AUDIT_ONLY : undefined);
 };

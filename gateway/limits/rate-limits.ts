@@ -14,8 +14,10 @@ const COST_BURST_MS = 10_000;
 
 type BucketKeys = Pick<Budget, "key" | "limitKey">;
 
-function costKeysOf({ caller }: Call): BucketKeys {
-  return { key: `cost:${principalKey(caller)}`, limitKey: "cost" };
+type CostShare = "cost" | "audit-cost";
+
+function costKeysOf({ caller }: Call, share: CostShare): BucketKeys {
+  return { key: `${share}:${principalKey(caller)}`, limitKey: share };
 }
 
 function refillMs({ limit }: Budget): number {
@@ -55,15 +57,15 @@ export class RateLimits {
     }
   }
 
-  isOverCostShare(call: Call): boolean {
-    return this.#hasChargedCost && this.#owedMs(this.#bucketOf(costKeysOf(call))) > COST_BURST_MS;
+  isOverCostShare(call: Call, share: CostShare = "cost"): boolean {
+    return this.#hasChargedCost && this.#owedMs(this.#bucketOf(costKeysOf(call, share))) > COST_BURST_MS;
   }
 
   /** Charges the steps that a call took to judge, whatever its verdict. */
-  chargeCost(call: Call, steps: number): void {
+  chargeCost(call: Call, steps: number, share: CostShare = "cost"): void {
     if (steps <= CHEAP_STEPS) return;
     this.#hasChargedCost = true;
-    this.#owe(costKeysOf(call), steps / STEPS_PER_MS);
+    this.#owe(costKeysOf(call, share), steps / STEPS_PER_MS);
   }
 
   #owe(keys: BucketKeys, ms: number): void {

@@ -98,7 +98,8 @@ export class PendingRequests {
     const text = setAt(request.text, ["id"], id);
     if (token === undefined) return { ...request, id, text };
     const progressToken = aliasOf(token);
-    const params = { ...request.params, _meta: { ...meta, progressToken } };
+    // The text is what is sent, so the copy need not keep the parsed arguments.
+    const params = { ...request.params, arguments: undefined, _meta: { ...meta, progressToken } };
     return { ...request, id, params, text: setAt(text, ["params", "_meta", "progressToken"], progressToken) };
   }
 

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { errorResponse } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
 import type { Evaluation, Tool, Verdict } from "../../policy/call.ts";
-import { stepsSpent } from "../../policy/cost.ts";
+import { stepsSpent, stepsSpentInAudit } from "../../policy/cost.ts";
 import { isDeniedBeforeListing } from "../../policy/judge.ts";
 import { type HoldParts, Holds } from "../approvals/holds.ts";
 import { Catalog, type CatalogFacts, type CatalogParts } from "../catalog/catalog.ts";
@@ -79,10 +79,13 @@ export class McpProxy implements Handler<ProxySession> {
     const { now, disconnectedSince } = snapshots.factsNow();
     const exhausted = this.#rateLimits.exhausted(snapshot, call);
     const isOverCostShare = this.#rateLimits.isOverCostShare(call);
-    const facts = { now, disconnectedSince, exhausted, isOverCostShare, ...known };
-    const stepsBefore = stepsSpent();
+    const isOverAuditCostShare = this.#rateLimits.isOverCostShare(call, "audit-cost");
+    const facts = { now, disconnectedSince, exhausted, isOverCostShare, isOverAuditCostShare, ...known };
+    const [stepsBefore, auditStepsBefore] = [stepsSpent(), stepsSpentInAudit()];
     const evaluation = judgeSafely(snapshot, call, facts, logger);
-    this.#rateLimits.chargeCost(call, stepsSpent() - stepsBefore);
+    const auditSteps = stepsSpentInAudit() - auditStepsBefore;
+    this.#rateLimits.chargeCost(call, stepsSpent() - stepsBefore - auditSteps);
+    this.#rateLimits.chargeCost(call, auditSteps, "audit-cost");
     if (evaluation.verdict.effect !== "deny") this.#rateLimits.charge(snapshot, call);
     if (evaluation.verdict.effect === "hold") this.#waitForApproval(request);
     else this.#record(request, evaluation, known.tool);
@@ -109,7 +112,7 @@ export class McpProxy implements Handler<ProxySession> {
     session?.undispatched.delete(request.correlationId);
     if (verdict.effect !== "allow") return this.#refuse(request, verdict);
     // In a session, hanging up is not cancelling.
-    const isWanted = session ? !request.isCancelled : !responder.isOver;
+    const isWanted = !request.isCancelled && (!responder.isOver || (session !== undefined && !session.isEnding));
     if (isWritten && isWanted) {
       this.#dispatcher.dispatch(request, { trace: request, tool: request.call.tool, definition });
       return dropArgumentCopies(request);

@@ -1,14 +1,17 @@
-import type { Check } from "../call.ts";
+import type { Check, Facts } from "../call.ts";
+import { inAudit } from "../cost.ts";
 import { argumentsFault } from "../match/schema.ts";
 import { deniedBySpec } from "./own-rule.ts";
 
 /** What cannot be checked is treated as what fails the check. */
-export const schemaGate: Check = (snapshot, call, { tool, isOverCostShare }, findings) => {
+export const schemaGate: Check = (snapshot, call, facts, findings) => {
   const mode = snapshot.guards?.schemaValidation?.arguments ?? "Ignore";
   if (mode === "Ignore" || call.tool === undefined) return undefined;
-  const fault = tool
-    ? argumentsFault(tool.inputSchema, call.arguments ?? {}, isOverCostShare)
-    : "the tool's definition could not be learned";
+  const faultBy = ({ tool, isOverCostShare }: Facts): string | undefined =>
+    tool
+      ? argumentsFault(tool.inputSchema, call.arguments ?? {}, isOverCostShare)
+      : "the tool's definition could not be learned";
+  const fault = mode === "Block" ? faultBy(facts) : inAudit(facts, faultBy);
   if (fault === undefined) return undefined;
   const verdict = deniedBySpec(
     snapshot,

@@ -38,3 +38,15 @@ test("a caller who repeats calls just under the limit is refused, and no other i
   await ci.send(toolCall("echo", { a: "short" }));
   assert.equal(server.toolCalls.length, passed + 2);
 });
+
+test("a costly policy in Audit uses none of the share that enforced rules have", async (t) => {
+  const rules = Array.from({ length: 10 }, (_, index) => ({ name: `r${index}`, when: "args.a.matches('^[xy]+$')" }));
+  const policies = [
+    policy("enforced", { defaultAction: "Allow", rules: [{ name: "sql", when: "args.a.matches('drop +table')" }] }),
+    policy("tried", { mode: "Audit", defaultAction: "Allow", rules }),
+  ];
+  const { sidecar, server } = await guardedMock(t, { spec: { auth: KEYED_AUTH }, policies });
+  for (let call = 0; call < 6; call++)
+    await clientAs(sidecar.url, "ci").send(toolCall("echo", { a: "a".repeat(1_100_000) }));
+  assert.deepEqual([sidecar.outcomes(), server.toolCalls.length], [Array(6).fill("allow echo"), 6]);
+});
