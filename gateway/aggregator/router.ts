@@ -1,5 +1,5 @@
 import type { Logger } from "../../lib/logger.ts";
-import type { Peer, RequestOptions } from "../../lib/mcp/client/client.ts";
+import { type Peer, type RequestOptions, StateLost } from "../../lib/mcp/client/client.ts";
 import { detailOf, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import type { Body } from "../../lib/mcp/message.ts";
@@ -26,6 +26,7 @@ import type { UpstreamSession } from "./upstream-session.ts";
 
 const UNKNOWN_SERVER = unknownAtGateway("the server");
 const UNREACHABLE = deniedByDefault("framing", "unreachable", "the call did not reach the server's sidecar");
+const SESSION_LOST = deniedByDefault("framing", "unknown-session", "the caller's session with the server has ended");
 const AUTH_CHANGED = deniedByDefault(
   "auth",
   "rules-changed",
@@ -151,6 +152,11 @@ export class Router {
       return { kind: "result", result: this.mode.projectsContent ? withOuterUris(id, result) : result, correlationId };
     } catch (error) {
       if (error instanceof LateRefusal) return refuse(error.verdict);
+      if (error instanceof StateLost) {
+        await this.#record(trace(), SESSION_LOST);
+        const { correlationId } = forwarded;
+        return { kind: "error", error: { code: ERROR.unknownSession, message: error.message }, correlationId };
+      }
       if (error instanceof Withdrawn && !forwarded.mayHaveArrived(error)) return refuse(judge());
       return this.#failed(link, forwarded, trace(), error, signal.aborted || error instanceof Withdrawn);
     } finally {

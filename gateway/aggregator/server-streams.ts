@@ -18,6 +18,8 @@ async function holdStream(
   signal: AbortSignal,
   onOpen: () => void,
 ): Promise<"ended" | "not offered"> {
+  // A session that was opened only to listen would evict another client's, which would then do the same.
+  if (client.wasEvicted) await once(client, "connected", { signal });
   const { isStateless } = await client.connect();
   if (!isStateless) return (await client.listen(peer, signal, onOpen)) === 405 ? "not offered" : "ended";
   const { error } = await client.request({

@@ -52,6 +52,7 @@ export class Relay implements ReplySink {
   start(): void {
     const { responder, session } = this.request;
     if (session) session.openExchanges++;
+    if (session && this.request.verb === "GET") session.openStreams++;
     // V8 puts a function literal that is assigned to a property in the old generation, and the whole call would follow.
     responder.onHangUp = this.onHangUp.bind(this);
     responder.onDrain = this.resume.bind(this);
@@ -150,6 +151,7 @@ export class Relay implements ReplySink {
     const { session } = this.request;
     if (session) {
       session.openExchanges--;
+      if (this.request.verb === "GET") session.openStreams--;
       session.lastUsed = performance.now();
     }
     this.onClosed();

@@ -22,6 +22,8 @@ export class ProxySession implements ClientSession {
   /** Its requests that are still being judged or recorded, by correlation id. */
   readonly undispatched = new ShortLivedMap<string, RequestContext>();
   openExchanges = 0;
+  /** Those of them that are a GET. */
+  openStreams = 0;
   /** Its client has asked to end it, so nobody will come back for a reply. */
   isEnding = false;
   lastUsed = performance.now();
@@ -54,8 +56,14 @@ export class ProxySession implements ClientSession {
     this.pending.cancelAll((pending) => pending.isAbandoned);
   }
 
+  /** Editors keep a GET open all day, which must not keep a process from a caller who has a call to make. */
+  get hasIdleStream(): boolean {
+    return this.#upstream.hasProcesses === true && this.openStreams > 0;
+  }
+
   idleMs(): number {
-    return this.openExchanges + this.pending.size + this.undispatched.size > 0 ? 0 : performance.now() - this.lastUsed;
+    const exchanges = this.openExchanges - (this.hasIdleStream ? this.openStreams : 0);
+    return exchanges + this.pending.size + this.undispatched.size > 0 ? 0 : performance.now() - this.lastUsed;
   }
 
   close(): void {

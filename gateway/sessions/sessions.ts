@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import type { Caller } from "../../policy/call.ts";
 import { principalKey } from "../../policy/principal.ts";
 
@@ -6,6 +7,7 @@ const IDLE_LIMIT_MS = 30 * 60_000;
 const SWEEP_MS = 60_000;
 /** A session this fresh is about to be used, though it has no stream open yet. */
 const EVICTION_GRACE_MS = 2000;
+const REMEMBERED_EVICTIONS = 10_000;
 const STATELESS = { most: 1024, mostForOneCaller: 8, idleLimitMs: 5 * 60_000 };
 
 /** What counts against `maxSessions`: a session, or the process that serves one caller's stateless requests. */
@@ -13,6 +15,8 @@ export interface SessionSlot {
   readonly caller: Caller | undefined;
   /** 0 while it is in use. */
   idleMs(): number;
+  /** Its client waits on a stream that is not counted as use. It may be evicted, but does not expire. */
+  readonly hasIdleStream?: boolean;
   /** Frees what it holds upstream. */
   close(): unknown;
 }
@@ -21,20 +25,23 @@ export interface SessionSlot {
 export interface ClientSession extends SessionSlot {
   /** Its `Mcp-Session-Id`. What is kept for stateless requests has none. */
   readonly id: string | undefined;
+  /** The server's own id for it, if it is with one server. */
+  readonly upstreamId?: string;
 }
 
 /** The one table of sessions. It limits them, and ends the idle ones, since many clients never send DELETE. */
 export class Sessions<Session extends ClientSession = ClientSession> {
   readonly newId: () => string;
-  readonly #maxSessions: () => number;
+  readonly maxSessions: () => number;
   readonly #byId = new Map<string | undefined, Session>();
   readonly #stateless = new Map<string, Session>();
   readonly #processes = new Set<SessionSlot>();
+  #evicted: LRUCache<string, true> | undefined;
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
   #reserved = 0;
 
   constructor(maxSessions: () => number, newId: () => string = randomUUID) {
-    this.#maxSessions = maxSessions;
+    this.maxSessions = maxSessions;
     this.newId = newId;
   }
 
@@ -47,14 +54,18 @@ export class Sessions<Session extends ClientSession = ClientSession> {
   }
 
   /** Ends idle sessions to make room for one more, or says why there is none. */
-  makeRoom(caller: Caller | undefined): string | undefined {
-    const maxSessions = this.#maxSessions();
+  makeRoom(caller: Caller | undefined, mayEvict = true): string | undefined {
+    const maxSessions = this.maxSessions();
     const excess = this.#byId.size + this.#processes.size + this.#reserved + 1 - maxSessions;
     if (excess <= 0) return undefined;
-    const evicted = this.#evictableBy(caller).slice(0, excess);
-    for (const slot of evicted) this.end(slot);
+    const evicted = mayEvict ? this.#evictableBy(caller).slice(0, excess) : [];
+    for (const slot of evicted) this.#evict(slot);
     if (evicted.length === excess) return undefined;
     return `the limit of ${maxSessions} sessions is reached (spec.gateway.maxSessions); try again later`;
+  }
+
+  wasEvicted(id: string): boolean {
+    return this.#evicted?.has(id) === true;
   }
 
   /** Holds a slot while an `initialize` is on its way, until the function that it gives is called. */
@@ -90,6 +101,11 @@ export class Sessions<Session extends ClientSession = ClientSession> {
     else this.#processes.delete(slot);
   }
 
+  forgetByUpstreamId(upstreamId: string): void {
+    const session = this.#byId.values().find((other) => other.upstreamId === upstreamId);
+    if (session) this.forget(session);
+  }
+
   end(slot: SessionSlot): void {
     this.forget(slot);
     slot.close();
@@ -97,6 +113,11 @@ export class Sessions<Session extends ClientSession = ClientSession> {
 
   close(): void {
     clearInterval(this.#sweeper);
+  }
+
+  #evict(slot: SessionSlot | ClientSession): void {
+    if ("id" in slot && slot.id) (this.#evicted ??= new LRUCache({ max: REMEMBERED_EVICTIONS })).set(slot.id, true);
+    this.end(slot);
   }
 
   /** A caller can end only its own idle sessions and those of callers who hold more, the largest holders' first. */
@@ -118,7 +139,8 @@ export class Sessions<Session extends ClientSession = ClientSession> {
   }
 
   #sweep(): void {
-    for (const slot of [...this.#byId.values(), ...this.#processes]) if (slot.idleMs() > IDLE_LIMIT_MS) this.end(slot);
+    for (const slot of [...this.#byId.values(), ...this.#processes])
+      if (!slot.hasIdleStream && slot.idleMs() > IDLE_LIMIT_MS) this.end(slot);
     for (const entry of this.#stateless) this.#endOneStateless([entry], STATELESS.idleLimitMs);
   }
 }

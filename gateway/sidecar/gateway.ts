@@ -43,7 +43,7 @@ export class Gateway {
   readonly #bootId = randomUUID();
   readonly #snapshots: SnapshotHolder;
   readonly #recorder: Recorder;
-  readonly #sessions: Pick<Sessions, "get" | "close">;
+  readonly #sessions: Pick<Sessions, "get" | "wasEvicted" | "close">;
   readonly #handler: Handler;
   readonly #inFlight = new RequestsInFlight();
   readonly #approvals = new ApprovalLink();

@@ -21,11 +21,12 @@ function runFor(socket: Socket, spec: ProcessSpec, logger: Logger): void {
     if (child.input.writableLength > MAX_UNREAD_BYTES) socket.destroy(new Error("the server does not read its input"));
   });
   socket.on("error", (error) => logger.warn(`a connection ended: ${error.message}`));
-  socket.on("close", () => {
+  const stop = (): void => {
     isWanted = false;
     child.output.unpipe(socket);
     child.close();
-  });
+  };
+  socket.on("end", stop).on("close", stop);
   child.output.pipe(socket, { end: false });
   void child.ended.then((how) => {
     logger[isWanted ? "error" : "debug"](`the server's command ${JSON.stringify(spec.command[0])} ${how}`);
@@ -35,9 +36,10 @@ function runFor(socket: Socket, spec: ProcessSpec, logger: Logger): void {
 
 /** Runs `command` once for each connection to `path`, until SIGTERM. */
 export async function serve(path: string, command: string[], logger: Logger): Promise<void> {
-  const spec = { command, env: parentEnvironment() };
+  const spec = { command, env: parentEnvironment(), isInContainer: true };
   const sockets = new Set<Socket>();
-  const server = createServer((socket) => {
+  // A connection stays half open while its process ends, so that the sidecar can count it.
+  const server = createServer({ allowHalfOpen: true }, (socket) => {
     sockets.add(socket.on("close", () => sockets.delete(socket)));
     runFor(socket, spec, logger);
   });

@@ -3,6 +3,7 @@ import type { Accepted } from "../../lib/auth/result.ts";
 import { callOf } from "../../lib/mcp/call.ts";
 import type { ClientMessage } from "../../lib/mcp/client-message.ts";
 import type { Verb } from "../../lib/mcp/client/transport.ts";
+import { SESSION_EVICTED } from "../../lib/mcp/lost-state.ts";
 import type { Message } from "../../lib/mcp/message.ts";
 import { ERROR, REQUESTS } from "../../lib/mcp/protocol.ts";
 import { isDeniedBeforeListing } from "../../policy/judge.ts";
@@ -30,7 +31,7 @@ export interface ParsedRequest {
 
 export interface AdmissionParts {
   snapshots: SnapshotHolder;
-  sessions: Pick<Sessions, "get">;
+  sessions: Pick<Sessions, "get" | "wasEvicted">;
   tasks: Tasks;
   inFlight: RequestsInFlight;
   errors: ErrorBoundary;
@@ -45,8 +46,13 @@ function carriesData(message: Message): boolean {
 }
 
 /** To anyone but the caller who began it, a session does not exist. */
-function checkSession({ verb, session, caller, via, snapshot }: Request, sessionId?: string): Rejection | undefined {
-  if (sessionId !== undefined && !session) return new Rejection("unknown-session", NO_SESSION);
+function checkSession(
+  { verb, session, caller, via, snapshot }: Request,
+  sessions: AdmissionParts["sessions"],
+  sessionId?: string,
+): Rejection | undefined {
+  if (sessionId !== undefined && !session)
+    return new Rejection("unknown-session", via && sessions.wasEvicted(sessionId) ? SESSION_EVICTED : NO_SESSION);
   if (session && principalKey(session.caller) !== principalKey(caller))
     return new Rejection("foreign-session", NO_SESSION);
   // With no session, a stream or a Last-Event-ID could be anyone's.
@@ -124,7 +130,8 @@ export class Admission {
       fail: this.#fail,
     };
     try {
-      const rejection = checkSession(request, sessionId) ?? checkTask(request, tasks) ?? this.#checkRoom(request);
+      const rejection =
+        checkSession(request, sessions, sessionId) ?? checkTask(request, tasks) ?? this.#checkRoom(request);
       if (rejection) request.fail(rejection);
       else handler.handle(request);
     } catch (error) {

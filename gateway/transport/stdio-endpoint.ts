@@ -6,6 +6,7 @@ import { writeLine } from "../../lib/lines.ts";
 import { type ClientMessage, FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client-message.ts";
 import { versionHeader } from "../../lib/mcp/client/negotiate.ts";
 import { errorResponse, type Id, metaOf, type Request } from "../../lib/mcp/message.ts";
+import { Outline } from "../../lib/mcp/outline.ts";
 import { ERROR, META } from "../../lib/mcp/protocol.ts";
 import { reopenDelayMs } from "../../lib/mcp/sse.ts";
 import type { Caller } from "../../policy/call.ts";
@@ -14,7 +15,6 @@ import { Rejection } from "../request/rejection.ts";
 import type { ParsedRequest } from "./admission.ts";
 import { LIMITS_WITHOUT_SNAPSHOT, type TransportParts } from "./http-endpoint.ts";
 import { readLines } from "./stdio-lines.ts";
-import { Outline } from "./stdio-outline.ts";
 import { StdioResponder } from "./stdio-responder.ts";
 
 const LAST_ANSWERS_MS = 10_000;

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { LineSplitter } from "../../lib/lines.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
+import { endWithThisProcess } from "../../lib/orphans.ts";
 
 /** The standard input and output of one run of a stdio server. */
 export interface Pipe {
@@ -16,9 +17,13 @@ export interface ProcessSpec {
   command: string[];
   env: Record<string, string>;
   cwd?: string;
+  /** It runs in a container, whose end is that of all its processes. */
+  isInContainer?: boolean;
 }
 
 const GRACE_MS = 2000;
+/** After `close`, a process is gone within this time. */
+export const LONGEST_ENDING_MS = 3 * GRACE_MS;
 const MAX_STDERR_LINE_BYTES = 16 * 1024;
 
 function logLines(stream: Readable, logger: Logger): void {
@@ -34,9 +39,13 @@ function notStarted(error: unknown): string {
   return `could not start (${messageOf(error)})`;
 }
 
-function pipeToProcess({ command: [program = "", ...args], env, cwd }: ProcessSpec, logger: Logger): Pipe {
+function pipeToProcess(
+  { command: [program = "", ...args], env, cwd, isInContainer }: ProcessSpec,
+  logger: Logger,
+): Pipe {
   // In a process group of its own, so that a launcher such as npx does not leave the real server behind.
   const child = spawn(program, args, { env, cwd, detached: process.platform !== "win32" });
+  if (!isInContainer) endWithThisProcess(child);
   const signal = (name: NodeJS.Signals): void => {
     try {
       if (child.pid !== undefined) process.kill(process.platform === "win32" ? child.pid : -child.pid, name);
@@ -62,6 +71,8 @@ function pipeToProcess({ command: [program = "", ...args], env, cwd }: ProcessSp
     child.stdin.end();
     child.stdout.resume();
     timers.push(setTimeout(signal, GRACE_MS, "SIGTERM"), setTimeout(signal, 2 * GRACE_MS, "SIGKILL"));
+    // A descendant that has left the group may hold the pipes open for ever.
+    timers.push(setTimeout(() => child.stdio.forEach((stream) => stream?.destroy()), LONGEST_ENDING_MS));
   };
   return { input: child.stdin, output: child.stdout, ended, close };
 }

@@ -1,5 +1,5 @@
 import { connect } from "node:net";
-import type { Pipe } from "./child-process.ts";
+import { LONGEST_ENDING_MS, type Pipe } from "./child-process.ts";
 
 /** Starts one run of the server, by connecting to the stdio host in the server's container. */
 export function connectToHost(path: string): Pipe {
@@ -9,5 +9,10 @@ export function connectToHost(path: string): Pipe {
     if (error.syscall === "connect") how = `could not be started (${error.message})`;
   });
   const ended = new Promise<string>((resolve) => socket.on("close", () => resolve(how)));
-  return { input: socket, output: socket, ended, close: () => socket.destroy() };
+  // The host closes its side once the process has gone, and until then the process counts as live.
+  const close = (): void => {
+    socket.end().resume();
+    setTimeout(() => socket.destroy(), 2 * LONGEST_ENDING_MS).unref();
+  };
+  return { input: socket, output: socket, ended, close };
 }

@@ -1,8 +1,11 @@
-import { LineSplitter, writeLine } from "../../lib/lines.ts";
+import { writeLine } from "../../lib/lines.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { protocolError, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import { decodeUtf8, isObject } from "../../lib/mcp/json.ts";
+import { STATE_LOST, usesState } from "../../lib/mcp/lost-state.ts";
+import { MessageLines } from "../../lib/mcp/message-lines.ts";
 import {
+  errorResponse,
   type Id,
   type Message,
   metaOf,
@@ -10,11 +13,13 @@ import {
   parseServerMessage,
   type Request,
 } from "../../lib/mcp/message.ts";
-import { MAX_REPLY_BYTES, META } from "../../lib/mcp/protocol.ts";
+import { Outline } from "../../lib/mcp/outline.ts";
+import { ERROR, MAX_REPLY_BYTES, META } from "../../lib/mcp/protocol.ts";
 import { ShortLivedMap } from "../../lib/short-lived-map.ts";
 import type { Pipe } from "./child-process.ts";
 import { OWN_ID_PREFIX } from "../../lib/mcp/client/negotiate.ts";
 import { routedByGuess } from "./stdio-guesses.ts";
+import { isSubscription } from "../request/context.ts";
 import type { ReplyStream } from "../request/reply-stream.ts";
 import type { ReplySink } from "./upstream.ts";
 
@@ -22,12 +27,17 @@ type Stream = ReplyStream<ReplySink>;
 
 const KEEP_ALIVE_MS = 10_000;
 const MAX_UNREAD_INPUT_BYTES = 64 * 1024 * 1024;
+/** A line this long is taken never to end. */
+const MAX_SKIPPED_BYTES = 8 * MAX_REPLY_BYTES;
+const TOO_LONG = `over the limit of ${MAX_REPLY_BYTES} bytes`;
 const MAX_QUEUED_MESSAGES = 64;
 const MAX_QUEUED_LENGTH = 1024 * 1024;
 
 interface Waiter {
   stream: Stream;
   progressToken: unknown;
+  isCall: boolean;
+  isSubscription: boolean;
 }
 
 /** False for a log line, even one that quotes a message. */
@@ -43,7 +53,7 @@ function wasMeantAsMessage(line: string): boolean {
 export class StdioChild {
   readonly ended: Promise<void>;
   /** Called once it takes no more requests, which may be before its process has gone. */
-  onStop?: () => void;
+  onStop?: (isLossUntold: boolean) => void;
   readonly #pipe: Pipe;
   readonly #logger: Logger;
   /** Has no session, so a message that belongs to no request has no stream to go on. */
@@ -58,32 +68,37 @@ export class StdioChild {
   #failure: UpstreamFailure | undefined;
   #lastUsed = performance.now();
   #closesWhenIdle = false;
+  #hasHadCall = false;
 
   constructor(pipe: Pipe, isStateless: boolean, logger: Logger) {
     this.#pipe = pipe;
     this.#isStateless = isStateless;
     this.#logger = logger;
-    const lines = new LineSplitter(MAX_REPLY_BYTES, (line) => this.#onLine(line));
+    const lines = new MessageLines();
     pipe.output.on("data", (chunk: Buffer) => {
-      if (this.#failure || lines.push(chunk)) return;
-      this.#stop(protocolError(`the server's reply is over the limit of ${MAX_REPLY_BYTES} bytes`));
+      if (this.#failure) return;
+      for (const line of lines.push(chunk, MAX_REPLY_BYTES)) this.#onLine(line);
+      if (lines.unfinishedBytes > MAX_SKIPPED_BYTES) this.#stop(protocolError(`the server's reply is ${TOO_LONG}`));
     });
     this.ended = pipe.ended.then((how) =>
       this.#stop(new UpstreamFailure("UpstreamClosed", "the server's process ended", new Error(`it ${how}`))),
     );
   }
 
-  get isAlive(): boolean {
-    return this.#failure === undefined;
+  get hasSubscription(): boolean {
+    return this.#waiters.values().some((waiter) => waiter.isSubscription);
   }
 
   idleMs(): number {
-    return this.#waiters.size > 0 ? 0 : performance.now() - this.#lastUsed;
+    return this.#waiters.values().some((waiter) => !waiter.isSubscription) ? 0 : performance.now() - this.#lastUsed;
   }
 
   request(request: Request, stream: Stream): void {
     if (this.#failure) return stream.sink.fail(this.#failure);
-    this.#waiters.set(request.id, { stream, progressToken: metaOf(request.params)?.progressToken });
+    const progressToken = metaOf(request.params)?.progressToken;
+    const isCall = usesState(request.method);
+    this.#hasHadCall ||= isCall;
+    this.#waiters.set(request.id, { stream, progressToken, isCall, isSubscription: isSubscription(request) });
     this.write(request);
   }
 
@@ -143,25 +158,49 @@ export class StdioChild {
   #stop(failure: UpstreamFailure): void {
     if (this.#failure) return;
     this.#failure = failure;
-    this.onStop?.();
+    const waiters = [...this.#waiters.values()];
+    this.onStop?.(this.#hasHadCall && !this.#closesWhenIdle && !waiters.some(({ isCall }) => isCall));
     clearInterval(this.#keepAlive);
     this.#pipe.input.uncork();
     this.#pipe.close();
-    const waiters = [...this.#waiters.values()];
     this.#waiters.clear();
-    for (const { stream } of waiters) stream.sink.fail(failure);
+    const withLoss = new UpstreamFailure(failure.type, `${failure.message}. ${STATE_LOST}`, failure.cause);
+    for (const { stream, isCall } of waiters) stream.sink.fail(isCall ? withLoss : failure);
     this.#listener?.sink.end();
   }
 
-  #onLine(line: Buffer): void {
+  /** Fails the one request that an unusable line answers or makes. False if its id cannot be told. */
+  #refuseLine(outline: Outline, fault: string, cause?: unknown): boolean {
+    const { kind, id } = outline.identity() ?? {};
+    if (id === undefined) return false;
+    if (kind === "request") this.write(errorResponse(id, ERROR.invalidRequest, `the request is ${fault}`));
+    else {
+      const waiter = this.#waiters.get(id);
+      this.#endWait(id);
+      waiter?.stream.sink.fail(protocolError(`the server's reply is ${fault}`, cause));
+      this.resume();
+    }
+    return true;
+  }
+
+  #onLine(line: Buffer | Outline): void {
     if (this.#failure) return;
+    if (line instanceof Outline) {
+      if (!this.#refuseLine(line, TOO_LONG))
+        this.#logger.warn({ error: `it is ${TOO_LONG}` }, "skipped a line of the server's output");
+      return;
+    }
     let message: Message;
     try {
       message = parseServerMessage(decodeUtf8(line));
     } catch (error) {
       // Many servers print a banner. But a spoilt message may be an answer, for which a caller would wait in vain.
-      if (wasMeantAsMessage(line.toString())) this.#stop(protocolError("the server's reply is not MCP", error));
-      else if (line.length > 1) this.#logger.warn({ error: messageOf(error) }, "skipped a line of the server's output");
+      if (wasMeantAsMessage(line.toString())) {
+        // With no session the process may be shared, so it goes on if it can.
+        if (!this.#isStateless || !this.#refuseLine(new Outline().add(line), "not MCP", error))
+          this.#stop(protocolError("the server's reply is not MCP", error));
+      } else if (line.length > 1)
+        this.#logger.warn({ error: messageOf(error) }, "skipped a line of the server's output");
       return;
     }
     if (message.kind !== "response") return this.#forward(message);

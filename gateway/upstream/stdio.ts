@@ -1,20 +1,24 @@
 import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "../../lib/logger.ts";
 import { clientMeta, ownRequest, speaksStateless } from "../../lib/mcp/client/negotiate.ts";
+import { NOT_RUN_STATE_LOST, usesState } from "../../lib/mcp/lost-state.ts";
 import { errorResponse, notification, type Request } from "../../lib/mcp/message.ts";
 import { ERROR, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import { statelessMetaError } from "../../lib/mcp/stateless-meta.ts";
-import { requestIdOf } from "../request/context.ts";
+import { isSubscription, requestIdOf } from "../request/context.ts";
 import { ReplyStream } from "../request/reply-stream.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Pipe } from "./child-process.ts";
 import { OWN_KEY, type Owner } from "./owner.ts";
+import { ProcessQueue } from "./process-queue.ts";
 import { StdioChild } from "./stdio-child.ts";
 import { type Exchange, IGNORE_REPLY, type Outgoing, type ReplySink, type Upstream } from "./upstream.ts";
 
 const PROBE_TIMEOUT_MS = 20_000;
 /** A crash or silence may only have been a bad start, so that answer to the probe does not last. */
 const DOUBTFUL_PROBE_MS = 30_000;
+const REMEMBERED_OWNERS = 10_000;
 
 /** What a stateless server has told the sidecar's own `server/discover`. */
 interface Discovery {
@@ -22,7 +26,7 @@ interface Discovery {
 }
 
 /** Where callers' processes are counted. */
-export type ProcessSlots = Pick<Sessions, "makeRoom" | "addProcess" | "forget">;
+export type ProcessSlots = Pick<Sessions, "maxSessions" | "makeRoom" | "addProcess" | "forget" | "forgetByUpstreamId">;
 
 /** True also for a request whose header says 2026-07-28 while its body forgets to. */
 function claimsStateless({ isStateless, message, sessionId, headers }: Outgoing): boolean {
@@ -50,12 +54,16 @@ class StdioExchange implements Exchange {
 /** A stdio server: one child for each session, and one for the stateless requests of each owner (see `ownerOf`). */
 export class StdioUpstream implements Upstream {
   readonly sharesIds = true;
+  readonly hasProcesses = true;
   readonly #start: () => Pipe;
+  readonly #queue: ProcessQueue;
   readonly #logger: Logger;
   readonly #slots: ProcessSlots | undefined;
   readonly #sessions = new Map<string, StdioChild>();
   readonly #byOwner = new Map<string, StdioChild>();
   readonly #children = new Set<StdioChild>();
+  /** The owners whose stateless process has ended, and whether each has yet to be told that its state was lost. */
+  readonly #ended = new LRUCache<string, boolean>({ maxSize: REMEMBERED_OWNERS, sizeCalculation: () => 1 });
   /** Resolves to nothing if the server has sessions. */
   #discovery: Promise<Discovery | undefined> | undefined;
   #isClosed = false;
@@ -63,6 +71,7 @@ export class StdioUpstream implements Upstream {
   constructor(start: () => Pipe, logger: Logger, slots?: ProcessSlots) {
     this.#slots = slots;
     this.#start = start;
+    this.#queue = new ProcessQueue(start, () => slots?.maxSessions() ?? Infinity);
     this.#logger = logger;
   }
 
@@ -79,7 +88,7 @@ export class StdioUpstream implements Upstream {
       else if (discovery) this.#onStateless(discovery, outgoing, sink, exchange);
       else if (sessionId !== undefined) this.#inSession(sessionId, outgoing, sink, exchange);
       else if (message?.kind === "request" && message.method === "initialize" && !outgoing.isStateless)
-        this.#initialize(message, sink, exchange);
+        this.#initialize(message, outgoing.owner, sink, exchange);
       // A 400 with no code of 2026 is what makes a client of both revisions fall back to `initialize`.
       else if (message) refuse(400, "this server needs a session: send initialize, then repeat its Mcp-Session-Id");
       else sink.reply(405);
@@ -97,8 +106,9 @@ export class StdioUpstream implements Upstream {
     await Promise.all([...this.#children].map(({ ended }) => ended));
   }
 
-  #spawn(isStateless: boolean): StdioChild {
-    const child = new StdioChild(this.#start(), isStateless, this.#logger);
+  /** The sidecar's own listing has no owner and takes no slot, so that a full server still shows as up. */
+  #spawn(isStateless: boolean, owner: Owner | undefined): StdioChild {
+    const child = new StdioChild(owner ? this.#queue.start() : this.#start(), isStateless, this.#logger);
     this.#children.add(child);
     void child.ended.then(() => this.#children.delete(child));
     return child;
@@ -106,11 +116,19 @@ export class StdioUpstream implements Upstream {
 
   #spawnFor(owner: Owner | undefined): StdioChild {
     const key = owner?.key ?? OWN_KEY;
-    const child = this.#spawn(true);
-    const slot = owner && { caller: owner.caller, idleMs: () => child.idleMs(), close: () => child.close() };
+    const child = this.#spawn(true, owner);
+    const slot = owner && {
+      caller: owner.caller,
+      get hasIdleStream(): boolean {
+        return child.hasSubscription;
+      },
+      idleMs: () => child.idleMs(),
+      close: () => child.close(),
+    };
     if (slot) this.#slots?.addProcess(slot);
     this.#byOwner.set(key, child);
-    child.onStop = () => {
+    child.onStop = (isLossUntold) => {
+      this.#ended.set(key, isLossUntold || this.#ended.get(key) === true);
       this.#byOwner.delete(key);
       if (slot) this.#slots?.forget(slot);
     };
@@ -149,18 +167,28 @@ export class StdioUpstream implements Upstream {
     if (message?.kind !== "request") return sink.reply(202);
     const error = statelessMetaError(message, supportedVersions);
     if (error) return sink.reply(400, error);
-    const running = this.#byOwner.get(owner?.key ?? OWN_KEY);
+    const key = owner?.key ?? OWN_KEY;
+    if (usesState(message.method) && this.#ended.get(key)) {
+      this.#ended.set(key, false);
+      return sink.reply(200, errorResponse(message.id, ERROR.unknownSession, NOT_RUN_STATE_LOST));
+    }
+    const running = this.#byOwner.get(key);
     if (running) return this.#deliver(running, outgoing, sink, exchange);
-    const whyNot = owner && this.#slots?.makeRoom(owner.caller);
+    // Clients reopen a subscription by themselves, and would evict one another without end.
+    const mayEvict = !(isSubscription(message) && this.#ended.has(key));
+    const whyNot = owner && this.#slots?.makeRoom(owner.caller, mayEvict);
     if (whyNot) sink.reply(503, errorResponse(message.id, ERROR.notReady, whyNot));
     else this.#deliver(this.#spawnFor(owner), outgoing, sink, exchange);
   }
 
-  #initialize(request: Request, sink: ReplySink, exchange: StdioExchange): void {
+  #initialize(request: Request, owner: Owner | undefined, sink: ReplySink, exchange: StdioExchange): void {
     const sessionId = randomUUID();
-    const child = this.#spawn(false);
+    const child = this.#spawn(false, owner);
     this.#sessions.set(sessionId, child);
-    void child.ended.then(() => this.#sessions.delete(sessionId));
+    child.onStop = () => {
+      this.#sessions.delete(sessionId);
+      this.#slots?.forgetByUpstreamId(sessionId);
+    };
     const closingOnRefusal: ReplySink = {
       reply: (status, message, newSessionId) => {
         exchange.onAbort = undefined;
@@ -187,7 +215,7 @@ export class StdioUpstream implements Upstream {
   #inSession(sessionId: string, outgoing: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
     const id = requestIdOf(outgoing.message);
     const child = this.#sessions.get(sessionId);
-    if (!child?.isAlive)
+    if (!child)
       return sink.reply(404, errorResponse(id, ERROR.unknownSession, "the session has ended; initialize again"));
     if (outgoing.verb !== "DELETE") return this.#deliver(child, outgoing, sink, exchange);
     child.close();

@@ -32,6 +32,8 @@ export interface Exchange {
 export interface Upstream {
   /** One owner's requests outside a session meet in one process, where only their ids tell their replies apart. */
   readonly sharesIds: boolean;
+  /** Each session holds a process. */
+  readonly hasProcesses?: boolean;
   /** Never retries, and never calls the sink before it has returned. */
   send(outgoing: Outgoing, sink: ReplySink): Exchange;
   /** Ends the process of this owner's stateless requests, once it has answered them. */

@@ -5,6 +5,7 @@ import { backoffMs } from "../../../lib/backoff.ts";
 import { messageOf } from "../../../lib/logger.ts";
 import { say } from "../../terminal.ts";
 import type { Launch } from "../plan/environment.ts";
+import { endWithThisProcess } from "../../../lib/orphans.ts";
 
 const RETRY = { firstMs: 250, longestMs: 30_000 };
 const GRACE_MS = 3000;
@@ -17,6 +18,7 @@ async function runOnce(
 ): Promise<string> {
   // In a group of its own, so that a wrapper's children end with it.
   const child = spawn(program, args, { env, cwd, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+  endWithThisProcess(child);
   for (const output of [child.stdout, child.stderr]) {
     // The verdict log may be on standard error too, so no line of the server's starts a line there.
     output.setEncoding("utf8").on("data", (text: string) => {

@@ -4,8 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Tool } from "../../../policy/call.ts";
 import { editAt } from "../json-edit.ts";
 import { isObject, type JsonObject, numberOrNaN, stringOrEmpty } from "../json.ts";
+import { NOT_RUN_STATE_LOST, SESSION_EVICTED, saysStateLost, usesState } from "../lost-state.ts";
 import {
   type Body,
+  errorResponse,
   type Message,
   metaOf,
   type Notification,
@@ -79,6 +81,9 @@ export type Negotiated = Connection & { capabilities?: JsonObject };
 /** The server has ended a session that was another client's, so no new one is opened. */
 export class SessionGone extends Error {}
 
+/** The caller's session was found to have ended, so this call was not sent. */
+export class StateLost extends Error {}
+
 function objectIn(holder: JsonObject | undefined, key: string): JsonObject {
   const value = holder?.[key];
   return isObject(value) ? value : {};
@@ -99,11 +104,15 @@ async function answersTo(interim: JsonObject, { peer, signal }: RequestOptions):
 export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [error: unknown]; sessionLost: [] }> {
   /** For good: a session opened after that would never be ended. */
   isClosed = false;
+  /** Its session gave way to another client's, and no new one has been opened. */
+  wasEvicted = false;
   readonly #options: ClientOptions;
   /** What withdraws each unanswered request of the server, by its id. */
   readonly #serverRequests = new Map<unknown, AbortController>();
   #connecting: Promise<Negotiated> | undefined;
   #connection: Negotiated | undefined;
+  /** The session in which a caller has made calls. It stays after it has ended, until the caller has been told. */
+  #withState: Connection | undefined;
 
   constructor(options: ClientOptions) {
     super();
@@ -117,26 +126,47 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
     if (this.#connection) return this.#connection;
     this.#connecting ??= this.#negotiate()
       .then(
-        (connection) => (this.emit("connected", connection), (this.#connection = connection)),
+        (connection) => {
+          this.wasEvicted = false;
+          this.emit("connected", connection);
+          return (this.#connection = connection);
+        },
         (error: unknown) => (this.emit("failed", error), Promise.reject(error)),
       )
       .finally(() => (this.#connecting = undefined));
     return this.#connecting;
   }
 
-  /** Gives the final response. Nothing is sent twice unless a sidecar has said that it was not taken. */
+  /**
+   * Gives the final response. Nothing is sent twice unless a sidecar has said that it was not taken,
+   * and a call is not sent to a new session until its caller has been told that the state of the last was lost.
+   */
   async request(options: RequestOptions): Promise<Response> {
     const { method, signal, forwarded } = options;
+    const isCall = forwarded !== undefined && usesState(method);
     let next = options;
     let hasReopened = false;
     for (let round = 1; ; round++) {
+      if (isCall && !this.isClosed && this.#withState && this.#withState !== this.#connection) {
+        this.#withState = undefined;
+        throw new StateLost(NOT_RUN_STATE_LOST);
+      }
       const connection = (!this.isClosed && this.#connection) || (await unlessAborted(this.connect(), signal));
+      const hadState = isCall && this.#withState === connection;
       const { status, response } = await this.#send(connection, next);
-      if (status === 404 && response?.error?.code !== ERROR.methodNotFound) this.#lose(connection);
+      const isLost =
+        (status === 404 && response?.error?.code !== ERROR.methodNotFound) ||
+        (isCall && !connection.isStateless && saysStateLost(response?.error));
+      if (isLost) this.#lose(connection, response);
+      else if (isCall && connection.sessionId !== undefined && connection === this.#connection)
+        this.#withState ??= connection;
+      if (isLost && isCall && this.#withState === connection) this.#withState = undefined;
       if (!response) throw this.#failureOf(method, { status });
       const { result, error } = response;
       if (error?.code === ERROR.upstreamFailed) this.emit("failed", this.#failureOf(method, { status, response }));
-      if (error?.code === ERROR.unknownSession && status === 404 && !hasReopened) hasReopened = true;
+      const wasNotTaken = error?.code === ERROR.unknownSession && status === 404;
+      if (wasNotTaken && hadState) return errorResponse(response.id, ERROR.unknownSession, NOT_RUN_STATE_LOST);
+      if (wasNotTaken && !hasReopened) hasReopened = true;
       else if (result?.resultType !== "input_required" || options.passesInput) return response;
       else {
         const inputResponses = await unlessAborted(answersTo(result, options), signal);
@@ -151,8 +181,14 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
   async listen(peer: Peer, signal: AbortSignal, onOpen: () => void): Promise<number> {
     const connection = await this.connect();
     const onMessage = (message: Request | Notification): void => this.#onMessage(connection, message, peer);
-    const { status } = await this.#options.transport({ ...connection, verb: "GET", signal, onOpen, onMessage });
-    if (status === 404) this.#lose(connection);
+    const { status, response } = await this.#options.transport({
+      ...connection,
+      verb: "GET",
+      signal,
+      onOpen,
+      onMessage,
+    });
+    if (status === 404) this.#lose(connection, response);
     return status;
   }
 
@@ -165,10 +201,11 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
       await this.#sendOneWay(connection);
   }
 
-  #lose(connection: Connection): void {
+  #lose(connection: Connection, response: Response | undefined): void {
     if (this.#options.connection?.sessionId !== undefined) throw new SessionGone("the server has ended the session");
     if (this.#connection !== connection || this.#options.connection) return;
     this.#connection = undefined;
+    this.wasEvicted = response?.error?.message === SESSION_EVICTED;
     this.emit("sessionLost");
   }
 

@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { after, before, describe, type TestContext, test } from "node:test";
 import { SYSTEM_PROGRAMS } from "../../../gateway/stdio-host/libraries.ts";
+import { connectToHost } from "../../../gateway/upstream/socket.ts";
 import { stdioHostCommand } from "../../../lib/channel/stdio-host.ts";
 import { bundle } from "../../../scripts/bundle.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
@@ -120,6 +121,15 @@ describe("the stdio host", { skip: !canRun && "it needs Linux and dash" }, () =>
     const { socket, gone } = await stubbornChild(t);
     socket.write(Buffer.alloc(2_000_000), () => socket.destroy());
     await gone();
+  });
+
+  test("the sidecar sees a child end only once it has gone", async (t) => {
+    const { path } = await startHost(t, ["sh", "-c", "trap '' TERM; echo $$; sleep 600"]);
+    const pipe = connectToHost(path);
+    const pid = Number(String((await once(pipe.output, "data"))[0]));
+    pipe.close();
+    await pipe.ended;
+    assert.ok(!isRunning(pid));
   });
 
   test("input that piles up unread ends the connection", async (t) => {

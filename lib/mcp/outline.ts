@@ -1,6 +1,6 @@
-import { stringsOf } from "../../lib/mcp/json-strings.ts";
-import { foldCase, isObject } from "../../lib/mcp/json.ts";
-import { type Id, isId, MAX_ID_LENGTH } from "../../lib/mcp/message.ts";
+import { stringsOf } from "./json-strings.ts";
+import { foldCase, isObject } from "./json.ts";
+import { type Id, isId, MAX_ID_LENGTH } from "./message.ts";
 
 const MAX_BYTES = 16 * 1024;
 const QUOTE = 0x22;

@@ -1,0 +1,21 @@
+import type { JsonObject } from "./json.ts";
+
+/** Ends the message of each error that tells a caller so. An MCPGateway knows by it that the caller has been told. */
+export const STATE_LOST = "Any state that the server kept for you was lost, and the next call starts afresh.";
+
+/** For the first call after the loss. */
+export const NOT_RUN_STATE_LOST = `This call was not run: your process or session at the server has ended. ${STATE_LOST}`;
+
+/** A sidecar's answer for a session that it ended to make room. An MCPGateway opens no new one merely to listen. */
+export const SESSION_EVICTED = "the session was ended to make room for another; initialize again";
+
+const CALLS = new Set(["tools/call", "prompts/get", "resources/read"]);
+
+/** Whether a request may build state or rely on it. Clients send the others unasked, and do not show their errors. */
+export function usesState(method: string): boolean {
+  return CALLS.has(method);
+}
+
+export function saysStateLost(error: JsonObject | undefined): boolean {
+  return typeof error?.message === "string" && error.message.endsWith(STATE_LOST);
+}
