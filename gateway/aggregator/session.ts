@@ -39,20 +39,27 @@ export class AggregatorSession implements ClientSession {
   /** Those that are running or waiting for the client. */
   operations = 0;
   isClosed = false;
+  /** The uids of the servers at which an upstream session with state was closed, and not yet replaced. */
+  readonly lostAt: Set<string>;
   readonly #upstreams = new Map<MemberLink, UpstreamSession>();
   readonly #listeners = new Set<Listener>();
   /** The standalone stream of a GET. */
   #stream: { replies: ReplyStream; end(): void } | undefined;
   #lastUsed = performance.now();
 
-  constructor(id: string | undefined, caller: Caller | undefined, declaredCapabilities: unknown) {
+  constructor(id: string | undefined, caller: Caller | undefined, declaredCapabilities: unknown, lostAt?: Set<string>) {
     this.id = id;
+    this.lostAt = new Set(lostAt);
     this.caller = caller;
     this.capabilities = forwardedCapabilities(declaredCapabilities);
   }
 
   get hasListeners(): boolean {
     return this.#listeners.size > 0;
+  }
+
+  get hasState(): boolean {
+    return this.lostAt.size > 0 || this.#upstreams.values().some(({ client }) => client.hasState);
   }
 
   idleMs(): number {
@@ -73,6 +80,7 @@ export class AggregatorSession implements ClientSession {
     if (known) return known;
     const upstream = new UpstreamSession(link, this);
     upstream.client.isClosed = this.isClosed;
+    if (this.lostAt.delete(link.member.uid)) upstream.client.markStateLost();
     this.#upstreams.set(link, upstream);
     if (this.hasListeners) upstream.startListening();
     return upstream;
@@ -117,7 +125,8 @@ export class AggregatorSession implements ClientSession {
 
   async closeUpstreams(isToClose: (link: MemberLink) => boolean): Promise<void> {
     const closing = [...this.#upstreams.values()].filter(({ link }) => isToClose(link));
-    for (const { link } of closing) {
+    for (const { link, client } of closing) {
+      if (client.hasState) this.lostAt.add(link.member.uid);
       this.#upstreams.delete(link);
       this.subscriptions.forgetUnder(outerUri(link.member.id, ""));
     }
@@ -148,5 +157,9 @@ export function statelessSessionOf(
   declaredCapabilities: unknown,
 ): AggregatorSession | undefined {
   const key = sha256(JSON.stringify([caller, forwardedCapabilities(declaredCapabilities)]));
-  return sessions.ofStateless(key, caller, () => new AggregatorSession(undefined, caller, declaredCapabilities));
+  return sessions.ofStateless(
+    key,
+    caller,
+    (ended) => new AggregatorSession(undefined, caller, declaredCapabilities, ended?.lostAt),
+  );
 }

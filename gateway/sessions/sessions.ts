@@ -27,6 +27,8 @@ export interface ClientSession extends SessionSlot {
   readonly id: string | undefined;
   /** The server's own id for it, if it is with one server. */
   readonly upstreamId?: string;
+  /** Its caller has made calls in a session upstream, and must be told if that is lost. */
+  readonly hasState?: boolean;
 }
 
 /** The one table of sessions. It limits them, and ends the idle ones, since many clients never send DELETE. */
@@ -35,6 +37,8 @@ export class Sessions<Session extends ClientSession = ClientSession> {
   readonly maxSessions: () => number;
   readonly #byId = new Map<string | undefined, Session>();
   readonly #stateless = new Map<string, Session>();
+  /** Those with state that were ended, until their callers come back. */
+  #endedStateless: LRUCache<string, Session> | undefined;
   readonly #processes = new Set<SessionSlot>();
   #evicted: LRUCache<string, true> | undefined;
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
@@ -86,13 +90,16 @@ export class Sessions<Session extends ClientSession = ClientSession> {
   }
 
   /** What is kept for the stateless requests of this key, under limits of its own. Nothing if there is no room. */
-  ofStateless(key: string, caller: Caller | undefined, create: () => Session): Session | undefined {
+  ofStateless(key: string, caller: Caller | undefined, create: (ended?: Session) => Session): Session | undefined {
     const known = this.#stateless.get(key);
     if (known) return known;
     const own = [...this.#stateless].filter(([, other]) => principalKey(other.caller) === principalKey(caller));
     if (own.length >= STATELESS.mostForOneCaller && !this.#endOneStateless(own)) return undefined;
     if (this.#stateless.size >= STATELESS.most && !this.#endOneStateless([...this.#stateless])) return undefined;
-    return this.#stateless.set(key, create()).get(key);
+    const session = create(this.#endedStateless?.get(key));
+    this.#endedStateless?.delete(key);
+    this.#stateless.set(key, session);
+    return session;
   }
 
   /** For one that has already ended upstream. */
@@ -135,12 +142,14 @@ export class Sessions<Session extends ClientSession = ClientSession> {
   #endOneStateless(among: [string, Session][], idleOverMs = 0): boolean {
     const [key = "", idle] = among.find(([, session]) => session.idleMs() > idleOverMs) ?? [];
     idle?.close();
+    if (idle?.hasState) (this.#endedStateless ??= new LRUCache({ max: STATELESS.most })).set(key, idle);
     return this.#stateless.delete(key);
   }
 
   #sweep(): void {
     for (const slot of [...this.#byId.values(), ...this.#processes])
       if (!slot.hasIdleStream && slot.idleMs() > IDLE_LIMIT_MS) this.end(slot);
-    for (const entry of this.#stateless) this.#endOneStateless([entry], STATELESS.idleLimitMs);
+    for (const entry of this.#stateless)
+      this.#endOneStateless([entry], entry[1].hasState ? IDLE_LIMIT_MS : STATELESS.idleLimitMs);
   }
 }

@@ -121,6 +121,16 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
     this.#connection = options.connection;
   }
 
+  /** Its caller has state in its session, or has yet to be told that it was lost. */
+  get hasState(): boolean {
+    return this.#withState !== undefined;
+  }
+
+  /** For one that replaces a client with state: its first call says that the state was lost. */
+  markStateLost(): void {
+    this.#withState = { isStateless: false, headers: NO_HEADERS };
+  }
+
   async connect(): Promise<Negotiated> {
     if (this.isClosed) throw new UpstreamFailure("UpstreamClosed", "the session has ended");
     if (this.#connection) return this.#connection;

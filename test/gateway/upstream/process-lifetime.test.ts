@@ -71,6 +71,25 @@ describe("a stdio server's processes", { skip: process.platform !== "linux" && "
     }
   }
 
+  test("a stateless caller is told when an MCPGateway has ended its session with the server", async (t) => {
+    const door = await startAggregator(t, {
+      spec: frontDoor(["*"]),
+      members: { lab: { upstream: upstreamOf("session") } },
+    });
+    const client = clientAs(door.url, "ci");
+    const [ci, dba] = [await connect(client, "stateless"), await connect(clientAs(door.url, "dba"), "stateless")];
+    const { pid } = await ci.count();
+    await dba.count();
+    // An MCPGateway keeps eight sets of capabilities for one caller.
+    for (let variety = 0; variety < 8; variety++) {
+      const _meta = { "io.modelcontextprotocol/clientCapabilities": { sampling: { variety } } };
+      await client.send(...stateless(rpc("tools/list", { _meta })));
+    }
+    await until(() => !isRunning(pid));
+    assert.match((await ci.count()).error, LOST);
+    assert.deepEqual([(await ci.count()).calls, (await dba.count()).calls], [1, 2]);
+  });
+
   test("a list does not use up a stateless caller's notice, and one who only listed gets none", async (t) => {
     const { url } = await start(t, ["stateless"], { auth: KEYED_AUTH, gateway: { maxSessions: 1 } });
     const [ci, dba] = await Promise.all((["ci", "dba"] as const).map((n) => connect(clientAs(url, n), "stateless")));
