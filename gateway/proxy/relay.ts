@@ -69,6 +69,7 @@ export class Relay implements ReplySink {
   reply(status: number, message?: Message, upstreamSessionId?: string): void {
     const { verb, responder, session } = this.request;
     if (session && (status === 404 || (verb === "DELETE" && status < 300))) this.parts.sessions.forget(session);
+    else if (session && verb === "DELETE") session.isEnding = false;
     let text = message?.kind === "response" ? this.#textForClient(message, status >= 400) : undefined;
     if (status >= 400) text ??= this.#errorText(ERROR.upstreamFailed, `the server answered HTTP ${status}`);
     responder.reply(status, text, this.sessionIdFor(status < 300 ? upstreamSessionId : undefined));

@@ -47,7 +47,9 @@ export class RequestRelay extends Relay implements PendingRequest {
   }
 
   get isAbandoned(): boolean {
-    return this.request.responder.isOver;
+    const { responder, session } = this.request;
+    // Any open GET may be the resumption on which its client waits.
+    return responder.isOver && !(this.#isResumable && session && session.openStreams > 0);
   }
 
   override start(): void {

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { test } from "node:test";
 import { startAggregator } from "../../support/aggregator.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
-import { holdingCalls } from "../../support/gateway.ts";
+import { guardedMock, holdingCalls } from "../../support/gateway.ts";
 import { entry } from "../../support/own-tools.ts";
 import { type RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";
 import { sendJson } from "../../support/recording-server.ts";
@@ -152,4 +152,22 @@ test("a caller whose calls wait for its input leaves room for another's", async 
   assert.equal((await send("ci")).status, 503);
   assert.equal(aggregator.members.lab.server.toolCalls.length, 512);
   assert.equal((await send("guest")).message.result.resultType, "input_required");
+});
+
+test("after a DELETE that the server refuses, hanging up is still not cancelling", async (t) => {
+  const calls = [];
+  const script = ({ verb, message }, response) =>
+    verb === "DELETE"
+      ? Boolean(response.writeHead(405).end())
+      : hangs({ message }) && calls.push({ message, response }) > 0;
+  const { sidecar, client } = await guardedMock(t, { mock: { sessions: true, script } });
+  const session = await client.session();
+  assert.equal((await session.send(undefined, { verb: "DELETE" })).status, 405);
+  const request = session.start(toolCall("echo"));
+  const call = await until(() => calls[0]);
+  await once(request.destroy(), "close").catch(() => {});
+  await session.send(rpc("ping", {}, 99));
+  answer(call);
+  const ending = await until(() => sidecar.records().find(({ duration_ms }) => duration_ms !== undefined));
+  assert.equal(ending.event_type, "ToolInvocationCompleted");
 });
