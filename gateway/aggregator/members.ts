@@ -11,7 +11,7 @@ import {
   UpstreamFailure,
 } from "../../lib/mcp/client/transport.ts";
 import type { MemberServer } from "../../policy/snapshot.ts";
-import { holdersOf } from "../limits/budget.ts";
+import { holdersOf } from "../limits/shared-limit.ts";
 import { readHoldSignal } from "../request/hold-signal.ts";
 import { startExchange } from "../upstream/exchange.ts";
 import { HttpUpstream } from "../upstream/http.ts";

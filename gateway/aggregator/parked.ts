@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { Budget, type Holders } from "../limits/budget.ts";
+import { SharedLimit, type Holders } from "../limits/shared-limit.ts";
 
 /** Marks a `requestState` as this MCPGateway's own, not a server's. */
 export const PARKED_PREFIX = "hangar-parked:";
@@ -8,17 +8,17 @@ const MAX_PARKED = 1024;
 /** The operations that wait for a stateless client's input, by the `requestState` that it was given. */
 export class Parked<T> {
   readonly #byToken = new Map<string, { operation: T; holders: Holders }>();
-  readonly #budget = new Budget(MAX_PARKED);
+  readonly #limit = new SharedLimit(MAX_PARKED);
 
   hasRoomFor(holders: Holders): boolean {
-    return this.#budget.exceededBy(holders, 1) === undefined;
+    return this.#limit.exceededBy(holders, 1) === undefined;
   }
 
   /** Gives its `requestState`. */
   add(operation: T, holders: Holders): string {
     const token = PARKED_PREFIX + randomUUID();
     this.#byToken.set(token, { operation, holders });
-    this.#budget.add(holders, 1);
+    this.#limit.add(holders, 1);
     return token;
   }
 
@@ -28,7 +28,7 @@ export class Parked<T> {
 
   delete(token: string): void {
     const parked = this.#byToken.get(token);
-    if (parked) this.#budget.add(parked.holders, -1);
+    if (parked) this.#limit.add(parked.holders, -1);
     this.#byToken.delete(token);
   }
 }

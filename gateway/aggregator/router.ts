@@ -142,7 +142,7 @@ export class Router {
     const { length } = destination.payloadText;
     const overload = this.parts.forwarded.whyNoRoom(holders, length, holders.length > 1);
     if (overload) return refuse(deniedByDefault("rate_limit", "overloaded", overload));
-    const release = this.parts.forwarded.hold(holders, length);
+    const release = this.parts.forwarded.take(holders, length);
     try {
       const upstream = operation.session.upstreamAt(link);
       const { result, error } = await send(upstream, this.#optionsFor(upstream, forwarded, signal), forwarded);

@@ -1,6 +1,6 @@
 import type { Message } from "../../lib/mcp/message.ts";
 import { isSubscription, type RequestContext } from "../request/context.ts";
-import { Budget, type Holders } from "./budget.ts";
+import { SharedLimit, type Holders } from "./shared-limit.ts";
 
 const MAX_REQUESTS = 4096;
 /** A request is kept until it is answered, so a slow server and large calls would otherwise fill the memory. */
@@ -12,8 +12,8 @@ function weightOf(message: Message | undefined): number {
 
 /** The limits on how many requests wait for an answer, and on their size together. */
 export class InFlightLimits {
-  protected readonly requests = new Budget(MAX_REQUESTS);
-  readonly #characters = new Budget(MAX_CHARACTERS);
+  protected readonly requests = new SharedLimit(MAX_REQUESTS);
+  readonly #characters = new SharedLimit(MAX_CHARACTERS);
 
   /** Why there is no room for one more, if there is none. The last holder is the caller, and any before it a server. */
   whyNoRoom(holders: Holders, characters: number, isCallerLast = true): string | undefined {
@@ -29,7 +29,7 @@ export class InFlightLimits {
   }
 
   /** Counts until the function that it gives is first called. */
-  hold(holders: Holders, characters: number, count = 1): () => void {
+  take(holders: Holders, characters: number, count = 1): () => void {
     this.requests.add(holders, count);
     this.#characters.add(holders, characters);
     return () => {
@@ -55,6 +55,6 @@ export class RequestsInFlight extends InFlightLimits {
   }
 
   add({ holders, message }: RequestContext): () => void {
-    return this.hold(holders, weightOf(message), isSubscription(message) ? 0 : 1);
+    return this.take(holders, weightOf(message), isSubscription(message) ? 0 : 1);
   }
 }

@@ -43,7 +43,7 @@ export class RateLimits {
     if (!snapshot.guards?.rateLimits) return undefined;
     const empty = budgetsOf(snapshot, call).filter((budget) => {
       const { requestsPerMinute, burst = requestsPerMinute } = budget.limit;
-      return this.#owedMs(this.#bucketOf(budget)) > (burst - 1) * refillMs(budget) + ROUNDING_MS;
+      return this.#msUntilFull(this.#bucketOf(budget)) > (burst - 1) * refillMs(budget) + ROUNDING_MS;
     });
     return empty.length > 0 ? new Set(empty.map(({ key }) => key)) : undefined;
   }
@@ -53,27 +53,27 @@ export class RateLimits {
     if (!snapshot.guards?.rateLimits) return;
     // A limit that is written twice is one budget.
     for (const budget of new Map(budgetsOf(snapshot, call).map((each) => [each.key, each])).values()) {
-      this.#owe(budget, count * refillMs(budget));
+      this.#spend(budget, count * refillMs(budget));
     }
   }
 
   isOverCostShare(call: Call, share: CostShare = "cost"): boolean {
-    return this.#hasChargedCost && this.#owedMs(this.#bucketOf(costKeysOf(call, share))) > COST_BURST_MS;
+    return this.#hasChargedCost && this.#msUntilFull(this.#bucketOf(costKeysOf(call, share))) > COST_BURST_MS;
   }
 
   /** Charges the steps that a call took to judge, whatever its verdict. */
   chargeCost(call: Call, steps: number, share: CostShare = "cost"): void {
     if (steps <= CHEAP_STEPS) return;
     this.#hasChargedCost = true;
-    this.#owe(costKeysOf(call, share), steps / STEPS_PER_MS);
+    this.#spend(costKeysOf(call, share), steps / STEPS_PER_MS);
   }
 
-  #owe(keys: BucketKeys, ms: number): void {
+  #spend(keys: BucketKeys, ms: number): void {
     const bucket = this.#bucketOf(keys);
-    this.#fullAt.set(bucket, this.#now() + this.#owedMs(bucket) + ms);
+    this.#fullAt.set(bucket, this.#now() + this.#msUntilFull(bucket) + ms);
   }
 
-  #owedMs(bucket: string): number {
+  #msUntilFull(bucket: string): number {
     return Math.max(0, (this.#fullAt.get(bucket) ?? -Infinity) - this.#now());
   }
 

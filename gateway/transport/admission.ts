@@ -9,7 +9,7 @@ import { ERROR, REQUESTS } from "../../lib/mcp/protocol.ts";
 import { isDeniedBeforeListing } from "../../policy/judge.ts";
 import { unlessSecret } from "../../policy/match/secrets.ts";
 import { principalKey } from "../../policy/principal.ts";
-import { holdersOf } from "../limits/budget.ts";
+import { holdersOf } from "../limits/shared-limit.ts";
 import type { RequestsInFlight } from "../limits/in-flight.ts";
 import { type Handler, newTrace, type RequestContext, type Responder, requestIdOf } from "../request/context.ts";
 import { Rejection } from "../request/rejection.ts";

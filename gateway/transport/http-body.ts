@@ -3,12 +3,12 @@ import { ByteCollector } from "../../lib/bytes.ts";
 import { FramingError, parseClientMessage, tooLarge } from "../../lib/mcp/client-message.ts";
 import { checkMirroredHeaders } from "../../lib/mcp/mirrored-headers.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import { Budget, type Holders } from "../limits/budget.ts";
+import { SharedLimit, type Holders } from "../limits/shared-limit.ts";
 import type { Head } from "./http-head.ts";
 import type { ParsedRequest } from "./admission.ts";
 
 /** What all unfinished bodies of a process may hold between them. */
-const arriving = new Budget(128 * 1024 * 1024);
+const arriving = new SharedLimit(128 * 1024 * 1024);
 
 function readBody(request: IncomingMessage, maxBytes: number, holders: Holders): Promise<Buffer> {
   if (Number(request.headers["content-length"]) > maxBytes)

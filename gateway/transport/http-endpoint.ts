@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { isDeepStrictEqual } from "node:util";
 import { type Accepted, invalid, isAuthenticated, isRefused, type Refused } from "../../lib/auth/result.ts";
 import type { Authenticator } from "../auth/authenticator.ts";
-import { holdersOf } from "../limits/budget.ts";
+import { holdersOf } from "../limits/shared-limit.ts";
 import { isSubscription } from "../request/context.ts";
 import { Rejection } from "../request/rejection.ts";
 import type { Sessions } from "../sessions/sessions.ts";

@@ -5,7 +5,7 @@ import { decodeUtf8, UnreadableJson } from "../../lib/mcp/json.ts";
 import { errorResponse, type Message, parseServerMessage } from "../../lib/mcp/message.ts";
 import { ERROR, MAX_REPLY_BYTES } from "../../lib/mcp/protocol.ts";
 import { type SseFrame, SseReader } from "../../lib/mcp/sse.ts";
-import { Budget, type Holders, NO_HOLDERS } from "../limits/budget.ts";
+import { SharedLimit, type Holders, NO_HOLDERS } from "../limits/shared-limit.ts";
 import type { OwnToken } from "./own-token.ts";
 import type { Exchange, Outgoing, ReplySink, Upstream } from "./upstream.ts";
 
@@ -14,7 +14,7 @@ type Headers = Record<string, string | string[] | undefined>;
 const SESSION_ID = /^[\x21-\x7e]{1,1024}$/;
 
 /** What all unfinished replies and events of a process may hold between them. */
-const arriving = new Budget(256 * 1024 * 1024);
+const arriving = new SharedLimit(256 * 1024 * 1024);
 
 /** Reads one HTTP reply into a sink. Nothing reaches the sink that has not been parsed. */
 class ReplyReader implements Dispatcher.DispatchHandler, Exchange {

@@ -1,6 +1,6 @@
 import type { Connection, UpstreamFailure, Verb } from "../../lib/mcp/client/transport.ts";
 import type { Message } from "../../lib/mcp/message.ts";
-import type { Holders } from "../limits/budget.ts";
+import type { Holders } from "../limits/shared-limit.ts";
 import type { MessageSink } from "../request/reply-stream.ts";
 import type { Owner } from "./owner.ts";
 

@@ -16,7 +16,7 @@ export function holdersOf(caller: Caller | undefined, snapshot?: Snapshot): Hold
  * A limit that many share. Each may hold as much as is still free, so one alone gets half, two get a third each, and
  * there is always room for one who holds little.
  */
-export class Budget {
+export class SharedLimit {
   readonly total: number;
   used = 0;
   readonly #held = new Map<string, number>();
