@@ -78,7 +78,7 @@ export class Aggregator implements Handler<AggregatorSession> {
   constructor(parts: AggregatorParts) {
     const signer = { gatewayUid: parts.uid, key: assertionKeyFrom(parts.sharedKey) };
     this.#parts = parts;
-    this.#members = new Members(signer, () => parts.onChange());
+    this.#members = new Members(signer, () => parts.onChange(), parts.snapshots);
     this.#routerParts = {
       ...parts,
       members: this.#members,

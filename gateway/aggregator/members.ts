@@ -13,6 +13,7 @@ import {
 import type { MemberServer } from "../../policy/snapshot.ts";
 import { holdersOf } from "../limits/shared-limit.ts";
 import { readHoldSignal } from "../request/hold-signal.ts";
+import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
 import { startExchange } from "../upstream/exchange.ts";
 import { HttpUpstream } from "../upstream/http.ts";
 import type { ForwardedCall } from "./forwarded-call.ts";
@@ -22,6 +23,8 @@ const PING_TIMEOUT_MS = 5000;
 /** Lets the calls in flight to a server that has left, or moved, finish. */
 const RETIREMENT_MS = 10 * 60_000;
 const REPORTED_MEMBERS = 256;
+
+type Snapshots = Pick<SnapshotHolder, "inForce">;
 
 interface Signer {
   gatewayUid: string;
@@ -44,11 +47,13 @@ export class MemberLink {
   readonly #upstream: HttpUpstream;
   readonly #signer: Signer;
   readonly #onChange: () => void;
+  readonly #snapshots: Snapshots;
 
-  constructor(member: MemberServer, signer: Signer, onChange: () => void) {
+  constructor(member: MemberServer, signer: Signer, onChange: () => void, snapshots: Snapshots) {
     this.member = member;
     this.#signer = signer;
     this.#onChange = onChange;
+    this.#snapshots = snapshots;
     this.#upstream = new HttpUpstream(member.url, connectorFor(member));
     this.#upstream.isSidecar = true;
   }
@@ -83,7 +88,7 @@ export class MemberLink {
     );
     const started = startExchange(this.#upstream, {
       ...options,
-      holders: holdersOf(caller),
+      holders: holdersOf(caller, this.#snapshots.inForce?.snapshot),
       headers: new Map(options.headers).set("authorization", assertion),
       onMessage: (message) => {
         const isHeld = readHoldSignal(message);
@@ -122,11 +127,13 @@ export class MemberLink {
 export class Members {
   readonly #signer: Signer;
   readonly #onChange: () => void;
+  readonly #snapshots: Snapshots;
   #links = new Map<string, MemberLink>();
 
-  constructor(signer: Signer, onChange: () => void) {
+  constructor(signer: Signer, onChange: () => void, snapshots: Snapshots) {
     this.#signer = signer;
     this.#onChange = onChange;
+    this.#snapshots = snapshots;
   }
 
   /** The oldest first. */
@@ -155,7 +162,7 @@ export class Members {
         const link =
           known && isDeepStrictEqual(addressOf(known.member), addressOf(member))
             ? known
-            : new MemberLink(member, this.#signer, this.#onChange);
+            : new MemberLink(member, this.#signer, this.#onChange, this.#snapshots);
         link.member = member;
         return [member.id, link];
       }),

@@ -8,7 +8,7 @@ export type Holders = readonly string[];
 export const NO_HOLDERS: Holders = [];
 
 /** Without `auth` callers cannot be told apart, so only the total holds. With it, the anonymous ones are one holder. */
-export function holdersOf(caller: Caller | undefined, snapshot?: Snapshot): Holders {
+export function holdersOf(caller: Caller | undefined, snapshot: Snapshot | undefined): Holders {
   return caller || snapshot?.auth ? [principalKey(caller)] : NO_HOLDERS;
 }
 

@@ -1,12 +1,16 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Members } from "../../../gateway/aggregator/members.ts";
+import { assertionKeyFrom } from "../../../lib/auth/assertion.ts";
+import { request } from "../../../lib/mcp/message.ts";
 import { startAggregator } from "../../support/aggregator.ts";
 import { clientAs, KEYED_AUTH } from "../../support/callers.ts";
 import { guardedMock, holdingCalls } from "../../support/gateway.ts";
 import { entry } from "../../support/own-tools.ts";
 import { type RawClient, rpc, stateless, toolCall } from "../../support/raw-client.ts";
-import { sendJson } from "../../support/recording-server.ts";
+import { sendJson, startRecordingServer } from "../../support/recording-server.ts";
 import { until } from "../../support/wait.ts";
 
 const MIB = 1024 * 1024;
@@ -170,4 +174,31 @@ test("after a DELETE that the server refuses, hanging up is still not cancelling
   answer(call);
   const ending = await until(() => sidecar.records().find(({ duration_ms }) => duration_ms !== undefined));
   assert.equal(ending.event_type, "ToolInvocationCompleted");
+});
+
+test("at an MCPGateway with auth, anonymous callers have one share of the replies that are arriving", async (t) => {
+  const padding = Buffer.alloc(30 * MIB, " ");
+  const stalled = [];
+  const script = ({ message }, response) =>
+    hangs({ message }) && stalled.push(response.setHeader("content-type", "application/json")) > 0;
+  const { spec } = WITH_AUTH;
+  const aggregator = await startAggregator(t, { spec, members: { lab: {} } });
+  // A real sidecar sends a reply only once it has all of it.
+  const stalling = await startRecordingServer({ script });
+  t.after(() => stalling.close());
+  const snapshot = aggregator.inner.snapshot!;
+  const signer = { gatewayUid: "door", key: assertionKeyFrom(aggregator.key) };
+  const members = new Members(signer, () => {}, { inForce: { snapshot, snapshotId: "" } });
+  t.after(() => members.close());
+  const [link] = members.update([{ ...snapshot.front!.members[0], url: stalling.url }]);
+  const sent = { verb: "POST", isStateless: false, headers: new Map(), signal: t.signal } as const;
+  const failures = Array.from({ length: 5 }, (_, id) =>
+    link.exchange({ ...sent, message: request(id, "tools/call", { name: "echo" }) }, {}).catch((error) => error),
+  );
+  await until(() => stalled.length === 5);
+  for (const response of stalled) response.write(padding);
+  const first = await Promise.race([...failures, sleep(15_000, new Error("none failed"), { ref: false })]);
+  for (const response of stalled) response.destroy();
+  await Promise.all(failures);
+  assert.match(first.message, /this caller's share of the limit/);
 });
