@@ -8,9 +8,23 @@ import Type, {
   type TUnsafe,
 } from "typebox";
 
+/** Holds the weaker rule by which files are read, where `hangar run` needs less than a cluster. No CRD gets it. */
+export const WITH_NO_CLUSTER = Symbol("with no cluster");
+
+const RESERVED_WORDS =
+  "true false null in as break const continue else for function if import let loop package namespace return var void while".split(
+    " ",
+  );
+
+/** A field's name as the API server offers it to a rule. */
+export function celName(field: string): string {
+  return RESERVED_WORDS.includes(field) ? `__${field}__` : field;
+}
+
 /** A CEL rule. The API server and `hangar check` evaluate the same text, so it may use only standard CEL. */
 export interface ValidationRule {
   rule: string;
+  [WITH_NO_CLUSTER]?: string;
   message: string;
   fieldPath?: string;
 }

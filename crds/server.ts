@@ -2,51 +2,28 @@ import type { Static } from "typebox";
 import { auth, SIGN_IN_NEEDS_HTTPS } from "./auth.ts";
 import { count, type Resource, statusFields } from "./common.ts";
 import { enforcementFields } from "./enforcement.ts";
-import { duration, immutable, integer, list, object, oneOf, optional, resourceName, text } from "./fields.ts";
+import {
+  celName,
+  duration,
+  immutable,
+  integer,
+  list,
+  object,
+  oneOf,
+  optional,
+  resourceName,
+  text,
+  WITH_NO_CLUSTER,
+} from "./fields.ts";
 import { guardFields } from "./guards.ts";
 import { listener } from "./listener.ts";
+import { packageRules } from "./package.ts";
 import { containerFields, podFields } from "./pod/pod.ts";
 import { podRules } from "./pod/rules.ts";
 import { resources } from "./pod/sources.ts";
+import { IS_STDIO, transport } from "./transport.ts";
 import { upstream, upstreamRules } from "./upstream.ts";
 import { userSecretFields, userSecretRules } from "./user-secrets.ts";
-
-/** The sidecar's ports. It shares the pod's network with the server, which must leave them free. */
-export const GATEWAY_PORTS = { mcp: 8931, admin: 8932, peer: 8933 } as const;
-
-const ISOLATIONS = ["Session", "Caller", "Shared"] as const;
-export type Isolation = (typeof ISOLATIONS)[number];
-
-const transport = object(
-  {
-    type: oneOf(["HTTP", "Stdio"], "Streamable HTTP, or standard input and output.", { default: "HTTP" }),
-    port: integer("For HTTP, the port on which the server listens.", 1, 65535, { default: 8080 }),
-    path: text("For HTTP, the path of its MCP endpoint.", 1024, { pattern: "^/[!-~]*$", default: "/mcp" }),
-    isolation: optional(
-      oneOf(
-        ISOLATIONS,
-        "For Stdio, whom one process serves: a session, a caller, or all callers if the server keeps no state. Unset: Session.",
-      ),
-    ),
-  },
-  {
-    description: "How the sidecar reaches the server's container.",
-    // Spelled out: the API server tries the rule below on this value before it fills in the fields' defaults.
-    default: { type: "HTTP", port: 8080, path: "/mcp" },
-    "x-kubernetes-validations": [
-      {
-        rule: `!(self.port in [${Object.values(GATEWAY_PORTS).join(", ")}])`,
-        message: `ports ${Object.values(GATEWAY_PORTS).join(", ")} belong to the sidecar; choose another`,
-        fieldPath: ".port",
-      },
-      {
-        rule: "!has(self.isolation) || self.type == 'Stdio'",
-        message: "only a Stdio server has processes to keep apart; remove isolation",
-        fieldPath: ".isolation",
-      },
-    ],
-  },
-);
 
 export const gatewaySettings = object(
   {
@@ -80,8 +57,8 @@ export const serverSpec = object(
   {
     mode: oneOf(
       ["container", "remote"],
-      "Run the server from an image, or guard one that runs elsewhere.",
-      immutable("mode"),
+      "Run the server from an image or a package, or guard one that runs elsewhere.",
+      { ...immutable("mode"), default: "container" },
     ),
     ...containerFields,
     ...podFields,
@@ -117,8 +94,10 @@ export const serverSpec = object(
     "x-kubernetes-validations": [
       SIGN_IN_NEEDS_HTTPS,
       {
-        rule: "self.mode != 'container' || has(self.image)",
-        message: "a container server needs an image",
+        rule: "self.mode != 'container' || has(self.endpoint) || has(self.image) || has(self.__package__)",
+        [WITH_NO_CLUSTER]:
+          "self.mode != 'container' || has(self.endpoint) || has(self.image) || has(self.__package__) || has(self.command)",
+        message: "a container server needs an image or a package",
         fieldPath: ".image",
       },
       {
@@ -128,29 +107,36 @@ export const serverSpec = object(
       },
       {
         rule: "self.mode == 'remote' || !has(self.endpoint)",
-        message: "only a remote server has an endpoint; a container server has transport.port and transport.path",
+        message:
+          "only a remote server has an endpoint; set mode: remote, or give a container server transport.port and transport.path",
         fieldPath: ".endpoint",
       },
       ...Object.keys(containerFields).map((field) => ({
-        rule: `self.mode != 'remote' || !has(self.${field})`,
+        rule: `self.mode != 'remote' || !has(self.${celName(field)})`,
         message: `a remote server runs no container; remove ${field}`,
         fieldPath: `.${field}`,
       })),
       {
-        rule: "self.mode != 'remote' || (self.transport.type == 'HTTP' && self.transport.port == 8080 && self.transport.path == '/mcp')",
+        rule: `self.mode != 'remote' || has(self.__package__) || (!${IS_STDIO} && self.transport.port == 8080 && self.transport.path == '/mcp')`,
         message: "a remote server is reached at its endpoint; remove transport",
         fieldPath: ".transport",
       },
       {
-        rule: "self.mode == 'remote' || self.transport.type != 'Stdio' || has(self.command)",
+        rule: `self.mode == 'remote' || !${IS_STDIO} || has(self.command) || has(self.__package__)`,
         message: "the Stdio transport needs a command",
         fieldPath: ".command",
+      },
+      {
+        rule: `!has(self.transport.isolation) || ${IS_STDIO}`,
+        message: "only a Stdio server has processes to keep apart; remove isolation",
+        fieldPath: ".transport.isolation",
       },
       {
         rule: "!has(self.idleTTL) || (has(self.gatewayRefs) && size(self.gatewayRefs) > 0)",
         message: "only an MCPGateway wakes a server that sleeps; add gatewayRefs, or remove idleTTL",
         fieldPath: ".idleTTL",
       },
+      ...packageRules,
       ...podRules,
       ...upstreamRules,
       ...userSecretRules,

@@ -11,6 +11,7 @@ import {
   url,
   type ValidationRule,
 } from "./fields.ts";
+import { IS_STDIO } from "./transport.ts";
 import { configMapName, dataKey, secretName } from "./pod/sources.ts";
 
 const RESERVED_HEADERS =
@@ -107,7 +108,7 @@ export const upstreamRules: ValidationRule[] = [
     fieldPath: ".upstream.userOAuth.parameters",
   },
   {
-    rule: "!has(self.upstream) || self.transport.type != 'Stdio'",
+    rule: `!has(self.upstream) || !${IS_STDIO}`,
     message: "a Stdio server gets no HTTP requests; remove upstream, and pass credentials in env",
     fieldPath: ".upstream",
   },

@@ -1,4 +1,5 @@
 import { flag, keyedList, object, optional, text, type ValidationRule } from "./fields.ts";
+import { IS_STDIO } from "./transport.ts";
 
 /** Variables by which a caller could run code of their own, or choose where the server's traffic goes and whom it trusts. */
 const RESERVED = [
@@ -32,7 +33,7 @@ export const userSecretFields = {
 
 export const userSecretRules: ValidationRule[] = [
   {
-    rule: "!has(self.userSecrets) || self.transport.type == 'Stdio'",
+    rule: `!has(self.userSecrets) || ${IS_STDIO}`,
     message: "only a Stdio server has a process for each caller; remove userSecrets",
     fieldPath: ".userSecrets",
   },

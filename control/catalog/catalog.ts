@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { MCPServer } from "../../crds/server.ts";
+import { isStdio } from "../../crds/transport.ts";
 import { type CatalogEntry, type CatalogMessage, pack } from "../../lib/channel/catalog.ts";
 import type { VersionedSnapshot } from "../../lib/channel/messages.ts";
 import type { SleepState } from "../../lib/channel/sleep.ts";
@@ -133,7 +134,7 @@ export class Catalog {
           definitionsId: definitions?.id,
           state,
           isQuarantined,
-          hasCallerProcesses: transport.type === "Stdio" && !keepsNoState,
+          hasCallerProcesses: isStdio(server.resource.spec) && !keepsNoState,
           ...ofSleep,
         },
         documents: [rules, definitions],

@@ -73,15 +73,51 @@ spec:
                   enum:
                     - container
                     - remote
-                  description: Run the server from an image, or guard one that runs elsewhere.
+                  description: Run the server from an image or a package, or guard one that runs elsewhere.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: mode cannot be changed; delete the resource and apply it again
+                  default: container
                 image:
                   type: string
-                  description: The server's image. Required in container mode.
+                  description: The server's image. In a cluster, a container server needs this or package.
                   minLength: 1
                   maxLength: 1024
+                package:
+                  type: object
+                  properties:
+                    npm:
+                      type: string
+                      description: An npm package at an exact version, such as @scope/server@1.2.3.
+                      minLength: 1
+                      maxLength: 256
+                      x-kubernetes-validations:
+                        - rule: self.matches('^(@[a-z0-9][a-z0-9._-]*/)?[A-Za-z0-9][A-Za-z0-9._-]*@[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?$')
+                          message: write a name and an exact version, such as @scope/server@1.2.3
+                    pypi:
+                      type: string
+                      description: A PyPI package at an exact version, with any extras, such as server==1.2.3.
+                      minLength: 1
+                      maxLength: 256
+                      x-kubernetes-validations:
+                        - rule: self.matches('^[A-Za-z0-9][A-Za-z0-9._-]*([[][A-Za-z0-9._,-]+])?==[0-9][0-9A-Za-z.!+]*$')
+                          message: write a name and an exact version, such as server==1.2.3
+                    bin:
+                      type: string
+                      description: "Which of the package's programs to start. Unset: its only one, or the one with its name."
+                      minLength: 1
+                      maxLength: 128
+                      pattern: ^[A-Za-z0-9_][A-Za-z0-9._-]*$
+                    allowScripts:
+                      type: boolean
+                      description: "Runs the install scripts of an npm package and its dependencies. Unset: false."
+                  description: A package to run in place of an image.
+                  x-kubernetes-validations:
+                    - rule: "(has(self.npm) ? 1 : 0) + (has(self.pypi) ? 1 : 0) == 1"
+                      message: set exactly one of npm, pypi
+                    - rule: "!has(self.allowScripts) || has(self.npm)"
+                      message: a PyPI package is installed from wheels, which have no scripts; remove allowScripts
+                      fieldPath: .allowScripts
                 command:
                   type: array
                   items:
@@ -89,7 +125,7 @@ spec:
                     description: One word of the command line.
                     minLength: 0
                     maxLength: 65536
-                  description: Replaces the image's entrypoint. Required for the Stdio transport.
+                  description: Replaces the image's entrypoint. An image needs it for the Stdio transport.
                   maxItems: 256
                   minItems: 1
                 args:
@@ -2122,8 +2158,7 @@ spec:
                       enum:
                         - HTTP
                         - Stdio
-                      description: Streamable HTTP, or standard input and output.
-                      default: HTTP
+                      description: "Streamable HTTP, or standard input and output. Unset: Stdio for a package, else HTTP."
                     port:
                       type: integer
                       description: For HTTP, the port on which the server listens.
@@ -2146,16 +2181,12 @@ spec:
                       description: "For Stdio, whom one process serves: a session, a caller, or all callers if the server keeps no state. Unset: Session."
                   description: How the sidecar reaches the server's container.
                   default:
-                    type: HTTP
                     port: 8080
                     path: /mcp
                   x-kubernetes-validations:
                     - rule: "!(self.port in [8931, 8932, 8933])"
                       message: ports 8931, 8932, 8933 belong to the sidecar; choose another
                       fieldPath: .port
-                    - rule: "!has(self.isolation) || self.type == 'Stdio'"
-                      message: only a Stdio server has processes to keep apart; remove isolation
-                      fieldPath: .isolation
                 replicas:
                   type: integer
                   description: How many pods run. 0 stops the server.
@@ -3979,18 +4010,21 @@ spec:
                 - rule: "!has(self.listener) || !has(self.listener.publicURL) || !has(self.auth) || !has(self.auth.issuers) || self.listener.publicURL.matches('^(https://|http://(localhost|127[.]0[.]0[.]1|.::1.)(:|/|$))') || !self.auth.issuers.exists(a, has(a.signIn))"
                   message: with signIn, codes and tokens pass through this URL; use https, or a loopback address
                   fieldPath: .listener.publicURL
-                - rule: self.mode != 'container' || has(self.image)
-                  message: a container server needs an image
+                - rule: self.mode != 'container' || has(self.endpoint) || has(self.image) || has(self.__package__)
+                  message: a container server needs an image or a package
                   fieldPath: .image
                 - rule: self.mode != 'remote' || has(self.endpoint)
                   message: a remote server needs an endpoint
                   fieldPath: .endpoint
                 - rule: self.mode == 'remote' || !has(self.endpoint)
-                  message: only a remote server has an endpoint; a container server has transport.port and transport.path
+                  message: "only a remote server has an endpoint; set mode: remote, or give a container server transport.port and transport.path"
                   fieldPath: .endpoint
                 - rule: self.mode != 'remote' || !has(self.image)
                   message: a remote server runs no container; remove image
                   fieldPath: .image
+                - rule: self.mode != 'remote' || !has(self.__package__)
+                  message: a remote server runs no container; remove package
+                  fieldPath: .package
                 - rule: self.mode != 'remote' || !has(self.command)
                   message: a remote server runs no container; remove command
                   fieldPath: .command
@@ -4021,15 +4055,24 @@ spec:
                 - rule: self.mode != 'remote' || !has(self.automountServiceAccountToken)
                   message: a remote server runs no container; remove automountServiceAccountToken
                   fieldPath: .automountServiceAccountToken
-                - rule: self.mode != 'remote' || (self.transport.type == 'HTTP' && self.transport.port == 8080 && self.transport.path == '/mcp')
+                - rule: "self.mode != 'remote' || has(self.__package__) || (!(has(self.transport.type) ? self.transport.type == 'Stdio' : has(self.__package__)) && self.transport.port == 8080 && self.transport.path == '/mcp')"
                   message: a remote server is reached at its endpoint; remove transport
                   fieldPath: .transport
-                - rule: self.mode == 'remote' || self.transport.type != 'Stdio' || has(self.command)
+                - rule: "self.mode == 'remote' || !(has(self.transport.type) ? self.transport.type == 'Stdio' : has(self.__package__)) || has(self.command) || has(self.__package__)"
                   message: the Stdio transport needs a command
                   fieldPath: .command
+                - rule: "!has(self.transport.isolation) || (has(self.transport.type) ? self.transport.type == 'Stdio' : has(self.__package__))"
+                  message: only a Stdio server has processes to keep apart; remove isolation
+                  fieldPath: .transport.isolation
                 - rule: "!has(self.idleTTL) || (has(self.gatewayRefs) && size(self.gatewayRefs) > 0)"
                   message: only an MCPGateway wakes a server that sleeps; add gatewayRefs, or remove idleTTL
                   fieldPath: .idleTTL
+                - rule: "!has(self.__package__) || !has(self.image)"
+                  message: a package runs on the installation's base image; remove image, or remove package
+                  fieldPath: .image
+                - rule: "!has(self.__package__) || !has(self.command)"
+                  message: a package brings its own program; choose one with package.bin, and put its arguments in args
+                  fieldPath: .command
                 - rule: "!has(self.volumeMounts) || has(self.volumes) && self.volumeMounts.all(m, self.volumes.exists(v, v.name == m.name)) || size(self.volumeMounts) == 0"
                   message: each mount must name one of spec.volumes
                   fieldPath: .volumeMounts
@@ -4054,7 +4097,7 @@ spec:
                 - rule: "!has(self.upstream) || !has(self.upstream.userOAuth) || !has(self.upstream.userOAuth.parameters) || !['resource', 'audience', 'request', 'request_uri'].exists(name, name in self.upstream.userOAuth.parameters)"
                   message: a token is only ever for the server itself; remove resource, audience, request and request_uri
                   fieldPath: .upstream.userOAuth.parameters
-                - rule: "!has(self.upstream) || self.transport.type != 'Stdio'"
+                - rule: "!has(self.upstream) || !(has(self.transport.type) ? self.transport.type == 'Stdio' : has(self.__package__))"
                   message: a Stdio server gets no HTTP requests; remove upstream, and pass credentials in env
                   fieldPath: .upstream
                 - rule: "!has(self.upstream) || !has(self.upstream.caBundleRef) || has(self.endpoint) && self.endpoint.startsWith('https://')"
@@ -4063,7 +4106,7 @@ spec:
                 - rule: "!has(self.upstream) || !has(self.upstream.clientCredentials) || !has(self.upstream.headers) || !self.upstream.headers.exists(h, h.name.matches('(?i)^authorization$'))"
                   message: clientCredentials sets the Authorization header; remove one of the two
                   fieldPath: .upstream.clientCredentials
-                - rule: "!has(self.userSecrets) || self.transport.type == 'Stdio'"
+                - rule: "!has(self.userSecrets) || (has(self.transport.type) ? self.transport.type == 'Stdio' : has(self.__package__))"
                   message: only a Stdio server has a process for each caller; remove userSecrets
                   fieldPath: .userSecrets
                 - rule: "!has(self.userSecrets) || !has(self.transport.isolation) || self.transport.isolation != 'Shared'"
@@ -4117,8 +4160,6 @@ spec:
                 - rule: has(self.audit) || !dyn(self).exists(k, k == 'audit')
                   message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                   fieldPath: .audit
-              required:
-                - mode
             status:
               type: object
               properties:

@@ -11,6 +11,7 @@ import {
   text,
   textMap,
 } from "../fields.ts";
+import { serverPackage } from "../package.ts";
 import { noReservedKey, notReserved, RESERVED } from "./reserved.ts";
 import { schedulingFields } from "./scheduling.ts";
 import { securityFields } from "./security.ts";
@@ -41,9 +42,10 @@ const word = text("One word of the command line.", 65536, { minLength: 0 });
 
 /** The fields of an MCPServer that describe the server's container. */
 export const containerFields = {
-  image: optional(text("The server's image. Required in container mode.", 1024)),
+  image: optional(text("The server's image. In a cluster, a container server needs this or package.", 1024)),
+  package: optional(serverPackage),
   command: optional(
-    list(word, "Replaces the image's entrypoint. Required for the Stdio transport.", 256, { minItems: 1 }),
+    list(word, "Replaces the image's entrypoint. An image needs it for the Stdio transport.", 256, { minItems: 1 }),
   ),
   args: optional(list(word, "Arguments after the command.", 256)),
   workingDir: optional(text("The directory in which the server starts.", 4096)),

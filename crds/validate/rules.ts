@@ -1,5 +1,5 @@
 import { type CelInput, celEnv, type CelResult, parse, plan } from "@bufbuild/cel";
-import type { ValidationRule } from "../fields.ts";
+import { celName, type ValidationRule, WITH_NO_CLUSTER } from "../fields.ts";
 import { type SchemaField, type FieldProblem, fieldsOf, isRecord, type Schema, schemaOfKey } from "../schema.ts";
 
 const environment = celEnv();
@@ -12,7 +12,7 @@ function celValue(schema: Schema, value: unknown): CelInput {
   return new Map(
     Object.entries(value).flatMap(([key, child]) => {
       const childSchema = schemaOfKey(schema, key);
-      return childSchema ? [[key, celValue(childSchema, child)] as const] : [];
+      return childSchema ? [[schema.properties ? celName(key) : key, celValue(childSchema, child)] as const] : [];
     }),
   );
 }
@@ -26,8 +26,8 @@ function holds(rule: string, self: CelInput): boolean {
 
 export function* brokenRules({ schema, value, path }: SchemaField, rules: ValidationRule[]): Generator<FieldProblem> {
   const self = celValue(schema, value);
-  for (const { rule, message, fieldPath = "" } of rules) {
-    if (holds(rule, self)) continue;
+  for (const { rule, [WITH_NO_CLUSTER]: inForce = rule, message, fieldPath = "" } of rules) {
+    if (holds(inForce, self)) continue;
     const field = [...path, ...fieldPath.split(".").slice(1)];
     yield { path: field.length === 0 && rule.includes("metadata.name") ? ["metadata", "name"] : field, message };
   }

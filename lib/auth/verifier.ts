@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { decodeJwt, type JWTPayload } from "jose";
 import { LRUCache } from "lru-cache";
 import type { AuthSpec } from "../../crds/auth.ts";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import type { Caller } from "../../policy/call.ts";
 import { keyNames } from "../../policy/credential-id.ts";
 import { contentId } from "../../policy/hash.ts";

@@ -1,4 +1,4 @@
-import type { Isolation } from "../../crds/server.ts";
+import type { Isolation } from "../../crds/transport.ts";
 import type { ExportConfig } from "../export/config.ts";
 import type { UserCredential } from "../../policy/snapshot.ts";
 import type { UserSecrets } from "./stdio-host.ts";

@@ -8,7 +8,7 @@ import type {
   V1VolumeMount,
 } from "@kubernetes/client-node";
 import type { ResourceRequirements } from "../../crds/pod/sources.ts";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { DRAIN_SIGNAL, DRAINED_PATH } from "../../lib/channel/sidecar-config.ts";
 import type { Installation } from "./installation.ts";
 

@@ -1,4 +1,5 @@
 import type { V1Deployment, V1PodSpec, V1Volume } from "@kubernetes/client-node";
+import { isStdio } from "../../crds/transport.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { durationMs } from "../../policy/compile/duration.ts";
 import type { Wire } from "../kube/objects.ts";
@@ -53,7 +54,7 @@ function contents(workload: Workload, installation: Installation, { egress }: Po
   }
   return {
     initContainers: [
-      ...(workload.spec.transport.type === "Stdio" ? [hostInstaller(workload, installation)] : []),
+      ...(isStdio(workload.spec) ? [hostInstaller(workload, installation)] : []),
       { ...gateway, restartPolicy: "Always" },
     ],
     containers: [{ ...serverContainer(workload, installation, egress?.proxy), lifecycle: AWAIT_DRAIN }],

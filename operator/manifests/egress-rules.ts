@@ -1,5 +1,5 @@
 import type { V1NetworkPolicyPeer, V1NetworkPolicyPort, V1ServiceSpec } from "@kubernetes/client-node";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { BROKER_NAME } from "../../lib/broker/protocol.ts";
 import { CALL_INDEX_NAME } from "../../lib/export/call-index.ts";
 import type { Workload } from "../../policy/compile/resources.ts";

@@ -1,5 +1,5 @@
 import type { V1NetworkPolicySpec } from "@kubernetes/client-node";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { parseServerId } from "../../policy/names.ts";
 import type { Child } from "../kube/children.ts";

@@ -3,6 +3,7 @@ import type { V1EnvVar } from "@kubernetes/client-node";
 import type { ResourceRequirements } from "../../crds/pod/sources.ts";
 import { environmentOf } from "../../crds/server-environment.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import { isStdio } from "../../crds/transport.ts";
 import { UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
 import { stdioHostCommand, userSecretsOf } from "../../lib/channel/stdio-host.ts";
 import { adminProbe, type Container, type Mounted, mountOf, requirements } from "./container-parts.ts";
@@ -39,7 +40,7 @@ export function serverVolumes({ spec }: MCPServer): Mounted[] {
     ...[TMP, ...(spec.automountServiceAccountToken ? [API_ACCESS] : [])].filter(
       ({ mountPath }) => !taken.has(mountPath),
     ),
-    ...(spec.transport.type === "Stdio" ? [HOST_VOLUME, { ...SOCKET_VOLUME, isWritable: true }] : []),
+    ...(isStdio(spec) ? [HOST_VOLUME, { ...SOCKET_VOLUME, isWritable: true }] : []),
   ];
 }
 
@@ -54,18 +55,17 @@ function withDefaultRequests(
 }
 
 export function serverContainer(server: MCPServer, installation: Installation, proxy?: string): Container {
-  const { image, command, args, workingDir, transport, resources, volumeMounts = [] } = server.spec;
-  const commandLine =
-    transport.type === "Stdio"
-      ? {
-          command: stdioHostCommand(
-            HOST_VOLUME.mountPath,
-            SOCKET_PATH,
-            [...(command ?? []), ...(args ?? [])],
-            userSecretsOf(server.spec),
-          ),
-        }
-      : { command, args };
+  const { image, command, args, workingDir, resources, volumeMounts = [] } = server.spec;
+  const commandLine = isStdio(server.spec)
+    ? {
+        command: stdioHostCommand(
+          HOST_VOLUME.mountPath,
+          SOCKET_PATH,
+          [...(command ?? []), ...(args ?? [])],
+          userSecretsOf(server.spec),
+        ),
+      }
+    : { command, args };
   return {
     name: "server",
     image,

@@ -1,5 +1,5 @@
 import type { V1Service, V1ServicePort } from "@kubernetes/client-node";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { asksToJoin } from "../../policy/compile/joining.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Wire } from "../kube/objects.ts";

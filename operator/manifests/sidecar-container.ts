@@ -1,6 +1,6 @@
 import type { V1EnvVar } from "@kubernetes/client-node";
 import { publicHostNames } from "../../crds/listener.ts";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS, isStdio } from "../../crds/transport.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { exchangeClientsOf } from "../../policy/compile/token-exchange.ts";
 import { CLIENT_KEYS } from "../../crds/upstream.ts";
@@ -48,7 +48,7 @@ function upstreamConfig(workload: Workload, { trustedNetworks }: Installation): 
   const { kind, spec } = workload;
   if (kind === "MCPGateway") return aggregatorConfig(workload, trustedNetworks);
   const { endpoint, transport, upstream } = spec;
-  if (transport.type === "Stdio")
+  if (isStdio(spec))
     return { type: "socket", path: SOCKET_PATH, isolation: transport.isolation, userSecrets: userSecretsOf(spec) };
   const directory = sidecarDirectory("upstream");
   const grant = upstream?.clientCredentials;
@@ -128,7 +128,7 @@ export function sidecarContainer(
 ): Container {
   // The kubelet expands $(NAME) and $$ in a value, and an endpoint, a path or a header may hold either.
   const config = JSON.stringify(sidecarConfig(workload, installation, graceSeconds)).replaceAll("$", "\\u0024");
-  const shared = podSpecOf(workload).transport?.type === "Stdio" ? [SOCKET_VOLUME] : [];
+  const shared = isStdio(workload.spec) ? [SOCKET_VOLUME] : [];
   return {
     name: "gateway",
     ...fromSidecarImage(workload, installation),

@@ -1,4 +1,4 @@
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { type TryConnect, podAddress } from "../../lib/net/try-connect.ts";
 import type { Pod } from "../caches/caches.ts";
 import type { Reading } from "./readings.ts";

@@ -2,6 +2,7 @@ import { dated } from "../../control/summarize/conditions.ts";
 import type { Condition } from "../../crds/common.ts";
 import type { BackstopEnforcement, EnforcementStatus } from "../../crds/enforcement.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import { isStdio } from "../../crds/transport.ts";
 import type { Pod } from "../caches/caches.ts";
 import { CONDITION_OF, isReading, type Probe, READINGS, type Reading, gradeOf, worstOf } from "./readings.ts";
 
@@ -29,7 +30,7 @@ export interface ProbeFacts {
 }
 
 export function hasServerPort({ spec }: MCPServer): boolean {
-  return spec.mode !== "remote" && spec.transport.type === "HTTP";
+  return spec.mode !== "remote" && !isStdio(spec);
 }
 
 export function shownReading({ status }: Holder, probe: Probe): Reading | undefined {

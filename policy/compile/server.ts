@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Guards, guardFields } from "../../crds/guards.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import { isStdio } from "../../crds/transport.ts";
 import { enforcesDefaultDeny, leftToDefault } from "../gates/l7-content.ts";
 import { serverId, sourceOf } from "../names.ts";
 import { quote } from "../quote.ts";
@@ -49,11 +50,10 @@ function* denyAllReasonsOf(
 }
 
 function settingsOf({ spec }: Workload): Settings {
-  const isStdio = "transport" in spec && spec.transport.type === "Stdio";
   return {
     maxRequestBytes: spec.gateway.maxRequestBytes,
     callTimeoutMs: durationMs(spec.gateway.callTimeout),
-    maxSessions: spec.gateway.maxSessions ?? (isStdio ? 64 : 10_000),
+    maxSessions: spec.gateway.maxSessions ?? (isStdio(spec) ? 64 : 10_000),
     ...(spec.gateway.maxStaleness && { maxStalenessMs: durationMs(spec.gateway.maxStaleness) }),
     allowedOrigins: [...new Set(spec.listener?.allowedOrigins?.map((origin) => origin.toLowerCase()))].sort(),
   };

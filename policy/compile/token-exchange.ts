@@ -1,6 +1,7 @@
 import type { MCPGateway } from "../../crds/gateway.ts";
 import type { FieldProblem } from "../../crds/schema.ts";
 import type { MCPServer } from "../../crds/server.ts";
+import { isStdio } from "../../crds/transport.ts";
 import { contentId } from "../hash.ts";
 import { parseServerId, serverId, tokenHostOf } from "../names.ts";
 import { quote } from "../quote.ts";
@@ -31,9 +32,9 @@ export function exchangeClientsOf(gateway: Workload): { issuer: string; secretNa
 }
 
 function problemAt(server: MCPServer, { host }: Entry): string | undefined {
-  const { endpoint, transport, upstream } = server.spec;
+  const { endpoint, upstream } = server.spec;
   const id = serverId(server);
-  if (transport.type === "Stdio") return `${id} is a Stdio server, which gets no HTTP requests to carry a token`;
+  if (isStdio(server.spec)) return `${id} is a Stdio server, which gets no HTTP requests to carry a token`;
   if (upstream?.userOAuth) return `${id} has userOAuth, which also sets Authorization; remove one of the two`;
   const own = tokenHostOf(id, endpoint);
   return own === host ? undefined : `the token may go only to ${quote(host)}, but ${id} is at ${quote(own)}`;

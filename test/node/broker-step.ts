@@ -5,7 +5,7 @@ import { type AddressInfo, connect as dial, createServer } from "node:net";
 import { pipeline } from "node:stream";
 import type { TestContext } from "node:test";
 import { API_VERSION } from "../../crds/common.ts";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { BROKER_NAME } from "../../lib/broker/protocol.ts";
 import { FormBrowser } from "../support/broker/form-browser.ts";
 import { CLIENT, startProvider } from "../support/broker/provider.ts";

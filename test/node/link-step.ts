@@ -1,7 +1,7 @@
 // The link from an MCPGateway to a sidecar, on the real node.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { PeerIdentity } from "../../lib/auth/peer-identity.ts";
 import { callerHeader } from "../../lib/auth/forwarded-caller.ts";
 import { TRUST_FILE } from "../../lib/channel/sidecar-config.ts";

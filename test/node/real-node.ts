@@ -1,6 +1,6 @@
 // One story on one node, in order. Start it with `npm run test:node`.
 import assert from "node:assert/strict";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { brokerStep } from "./broker-step.ts";
 import { containmentSteps } from "./containment-steps.ts";
 import { loadImages } from "./images.ts";

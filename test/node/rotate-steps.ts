@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { createLocalJWKSet, jwtVerify } from "jose";
 import { API_VERSION } from "../../crds/common.ts";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { CallerTokens } from "../../gateway/upstream/caller-tokens.ts";
 import { type PeerCredentials, PeerIdentity } from "../../lib/auth/peer-identity.ts";
 import { SIDECAR_KEY_FILE } from "../../operator/manifests/sidecar-key.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { frontDoor, MCP_GATEWAY, NAMESPACE } from "./manifests.ts";
 import { connect, get, kubectl, podsOf, serverOutput, step } from "./story.ts";
 import { apply, eventually, until } from "./tools.ts";

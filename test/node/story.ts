@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { SERVER_NAME_LABEL } from "../../operator/manifests/metadata.ts";
 import { ROOT } from "../../scripts/bundle.ts";
 import { stopEnforcing } from "./enforcer.ts";

@@ -7,7 +7,7 @@ import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parse } from "yaml";
 import { API_VERSION } from "../../crds/common.ts";
-import { GATEWAY_PORTS } from "../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { ROOT } from "../../scripts/bundle.ts";
 import { KEYED_AUTH, keyOf } from "../support/callers.ts";
 import { scratchDirectory } from "../support/scratch.ts";

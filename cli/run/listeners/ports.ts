@@ -1,5 +1,5 @@
 import { createServer, type Server } from "node:http";
-import { GATEWAY_PORTS } from "../../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../../crds/transport.ts";
 import type { Gateway } from "../../../gateway/sidecar/gateway.ts";
 import { createMcpServer } from "../../../gateway/transport/http-server.ts";
 import { createPeerServer } from "../../../gateway/transport/peer-server.ts";

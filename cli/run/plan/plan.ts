@@ -4,6 +4,7 @@ import { createServer } from "node:net";
 import { delimiter, resolve } from "node:path";
 import { refusedAddress } from "../../../control/addresses.ts";
 import { publicHostNames } from "../../../crds/listener.ts";
+import { isStdio } from "../../../crds/transport.ts";
 import type { UpstreamConfig } from "../../../lib/channel/sidecar-config.ts";
 import { userSecretsOf } from "../../../lib/channel/stdio-host.ts";
 import { serverId } from "../../../policy/names.ts";
@@ -97,8 +98,8 @@ export async function planServers(
     if (launch.cwd && !(await stat(launch.cwd).catch(() => undefined))?.isDirectory()) {
       report("error", "workingDir", "is not a folder on this machine");
     }
-    const { type, isolation, port, path } = spec.transport;
-    if (type === "Stdio") {
+    const { isolation, port, path } = spec.transport;
+    if (isStdio(spec)) {
       const declared = userSecretsOf(spec);
       // The state folder holds the broker's key and database.
       const secrets = declared && { userSecrets: { ...declared, perl: perlPath(), hidden: stateFolder } };

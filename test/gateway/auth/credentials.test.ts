@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
 import { SignJWT, UnsecuredJWT } from "jose";
-import { GATEWAY_PORTS } from "../../../crds/server.ts";
+import { GATEWAY_PORTS } from "../../../crds/transport.ts";
 import { sha256 } from "../../../policy/hash.ts";
 import { Verifier } from "../../../lib/auth/verifier.ts";
 import { server as serverOf, snapshotOf } from "../../support/manifests.ts";
