@@ -1,12 +1,16 @@
 import type { Static } from "typebox";
 import { duration, flag, list, object, oneOf, optional, resourceName, text } from "./fields.ts";
+import { notReserved, RESERVED } from "./pod/reserved.ts";
 
 export const subject = text("user:<id> or group:<name>.", 260, { pattern: "^(user|group):.+$" });
 
 const webhook = object(
   {
     secretRef: object(
-      { name: resourceName("The Secret's name."), key: text("The key that holds the URL.", 253, { default: "url" }) },
+      {
+        name: resourceName("The Secret's name.", notReserved(RESERVED.secret)),
+        key: text("The key that holds the URL.", 253, { default: "url" }),
+      },
       { description: "A Secret of this namespace or, for a guardrail, of the operator's." },
     ),
     format: oneOf(["Slack", "JSON"], "The form of the message.", { default: "JSON" }),

@@ -60,6 +60,7 @@ import { KubeSleep } from "./store/sleep.ts";
 import { KubeStore } from "./store/store.ts";
 import { registerStagingMetrics } from "./upgrade/metrics.ts";
 import { Upgrade } from "./upgrade/upgrade.ts";
+import { installerSecrets } from "./manifests/installer-secrets.ts";
 import { KubeReferences } from "./store/references.ts";
 import { hostOf } from "../lib/net/address-guard.ts";
 
@@ -115,16 +116,18 @@ export async function lead(
     ? await linkCallIndex(callIndexUrl, keyring, { log, registry: metrics.registry, logger })
     : undefined;
   running.defer(() => callIndex?.close());
+  const secretRefusal = installerSecrets(options);
   const approvals = new KubeApprovals({
     client,
     informer: caches.approvals,
     keyring,
     fleetNamespace: options.namespace,
+    secretRefusal,
     logger,
   });
   for (const part of [ownedBlocks, approvals]) running.defer(() => part.stop());
   const passwordOf = (uid: string): string[] => proxyPasswordsOf(keyring, uid);
-  const references = new KubeReferences(client, caches);
+  const references = new KubeReferences(client, caches, secretRefusal);
   const blockRecorder = new BlockRecorder({ client, blocks: caches.blocks, namespace: options.namespace, log, logger });
   const control = createControlPlane({
     stores: {

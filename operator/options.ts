@@ -15,6 +15,7 @@ export const USAGE = `Usage: operator --namespace NAME --gateway-image IMAGE --c
   --gateway-image IMAGE         the image of the sidecar
   --gateway-pull-policy POLICY  Always, IfNotPresent or Never
   --gateway-pull-secret NAME    a pull Secret in each server's namespace; repeatable
+  --reserved-secret NAME        a Secret in --namespace that no resource may name; repeatable
   --gateway-resources JSON      the sidecar's requests and limits
   --server-requests JSON        default requests of the server's container (20m and 96Mi)
   --probe-timeout-seconds N     how long a probe of a sidecar may take (3)
@@ -57,6 +58,7 @@ const QUANTITY = /^(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?$/;
 export interface Options {
   namespace: string;
   installation: Omit<Installation, "publicKey">;
+  reservedSecrets: string[];
   backstop: BackstopOptions;
   upgradeBatchSize: number;
   staging: Staging;
@@ -166,6 +168,7 @@ export function parseOptions(args: string[]): Options {
       "gateway-image": { type: "string" },
       "gateway-pull-policy": { type: "string" },
       "gateway-pull-secret": { type: "string", multiple: true, default: [] },
+      "reserved-secret": { type: "string", multiple: true, default: [] },
       "gateway-resources": { type: "string" },
       "server-requests": { type: "string", default: DEFAULT_SERVER_REQUESTS },
       "probe-timeout-seconds": { type: "string", default: "3" },
@@ -221,6 +224,7 @@ export function parseOptions(args: string[]): Options {
       ...(callIndexUrl !== undefined && { callIndexUrl: httpsOrigin("call-index-url", callIndexUrl) }),
       ...(outboundProxy && { outboundProxy }),
     },
+    reservedSecrets: values["reserved-secret"],
     backstop: backstopOptionsOf(values),
     upgradeBatchSize: whole("upgrade-batch-size", values["upgrade-batch-size"], 1, 1000),
     staging: staging(values.upgrade, values["upgrade-first"]),

@@ -567,6 +567,9 @@ spec:
                                     minLength: 1
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    x-kubernetes-validations:
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                   key:
                                     type: string
                                     description: The key that holds the URL.

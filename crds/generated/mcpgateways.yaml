@@ -412,8 +412,8 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
-                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                              message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                              message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
                         - secretName
@@ -548,8 +548,8 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                 description: A Secret with client_id and, unless it is public, client_secret.
                                 required:
                                   - name
@@ -883,8 +883,8 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
-                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                         description: A Secret with the keys client_id and client_secret.
                         required:
                           - name

@@ -171,8 +171,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
-                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                    message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                    message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                               key:
                                 type: string
                                 description: A key in it.
@@ -196,8 +196,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
-                                  - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                    message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
+                                  - rule: "!self.matches('^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$')"
+                                    message: a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator
                               key:
                                 type: string
                                 description: A key in it.
@@ -264,6 +264,58 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
+                envFrom:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: A Secret in the server's namespace.
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            x-kubernetes-validations:
+                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
+                          optional:
+                            type: boolean
+                            description: Whether the object or the key may be missing.
+                        description: Every key of a Secret.
+                        required:
+                          - name
+                      configMapRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: A ConfigMap in the server's namespace.
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            x-kubernetes-validations:
+                              - rule: "!self.matches('^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$')"
+                                message: a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator
+                          optional:
+                            type: boolean
+                            description: Whether the object or the key may be missing.
+                        description: Every key of a ConfigMap.
+                        required:
+                          - name
+                      prefix:
+                        type: string
+                        description: Put before the name of each variable.
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[ -<>-~]+$
+                    x-kubernetes-validations:
+                      - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
+                        message: set exactly one of secretRef, configMapRef
+                  description: Secrets and ConfigMaps whose keys become variables. A later source wins over an earlier one, and env and a contained pod's proxy variables win over all. A key that userSecrets also names is refused.
+                  maxItems: 32
                 resources:
                   type: object
                   properties:
@@ -320,8 +372,8 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
-                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           defaultMode:
                             type: integer
                             description: Permission bits. 0644 is 420.
@@ -369,8 +421,8 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
-                              - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
+                              - rule: "!self.matches('^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$')"
+                                message: a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator
                           defaultMode:
                             type: integer
                             description: Permission bits. 0644 is 420.
@@ -463,8 +515,8 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                       x-kubernetes-validations:
-                                        - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                          message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                        - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                          message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                     items:
                                       type: array
                                       items:
@@ -507,8 +559,8 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                       x-kubernetes-validations:
-                                        - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                          message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
+                                        - rule: "!self.matches('^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$')"
+                                          message: a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator
                                     items:
                                       type: array
                                       items:
@@ -737,8 +789,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
-                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                    message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                    message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                             description: A Secret that the driver is given.
                             required:
                               - name
@@ -1271,10 +1323,13 @@ spec:
                     properties:
                       name:
                         type: string
-                        description: A Secret's name.
+                        description: A Secret in the server's namespace.
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        x-kubernetes-validations:
+                          - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                            message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                     required:
                       - name
                   description: Registry credentials, beside the installation's.
@@ -2351,8 +2406,8 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
-                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                              message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                              message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
                         - secretName
@@ -2419,8 +2474,8 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                   key:
                                     type: string
                                     description: A key in it.
@@ -2441,8 +2496,8 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                                        message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$')"
+                                        message: a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator
                                   key:
                                     type: string
                                     description: A key in it.
@@ -2489,8 +2544,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               x-kubernetes-validations:
-                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                  message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                  message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           description: A Secret with the keys client_id and client_secret.
                           required:
                             - name
@@ -2547,8 +2602,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               x-kubernetes-validations:
-                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                  message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                  message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           description: "A Secret with client_id and any client_secret. Unset: the broker registers itself."
                           required:
                             - name
@@ -2578,8 +2633,8 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
-                            - rule: "!self.matches('^mcp(gw)?-.+-snapshot$')"
-                              message: a snapshot ConfigMap is for its sidecar or MCPGateway alone
+                            - rule: "!self.matches('^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$')"
+                              message: a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator
                         key:
                           type: string
                           description: A key in it.
@@ -2736,8 +2791,8 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$')"
-                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                        message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                 description: A Secret with client_id and, unless it is public, client_secret.
                                 required:
                                   - name
@@ -3210,6 +3265,9 @@ spec:
                                         minLength: 1
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        x-kubernetes-validations:
+                                          - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                            message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                       key:
                                         type: string
                                         description: The key that holds the URL.
@@ -4037,6 +4095,9 @@ spec:
                 - rule: self.mode != 'remote' || !has(self.env)
                   message: a remote server runs no container; remove env
                   fieldPath: .env
+                - rule: self.mode != 'remote' || !has(self.envFrom)
+                  message: a remote server runs no container; remove envFrom
+                  fieldPath: .envFrom
                 - rule: self.mode != 'remote' || !has(self.resources)
                   message: a remote server runs no container; remove resources
                   fieldPath: .resources
@@ -4085,6 +4146,9 @@ spec:
                 - rule: "!has(self.listener) || !has(self.listener.tls) || !has(self.env) || !self.env.exists(e, has(e.valueFrom) && has(e.valueFrom.secretKeyRef) && e.valueFrom.secretKeyRef.name == self.listener.tls.secretName)"
                   message: the listener's TLS Secret is for the sidecar alone
                   fieldPath: .env
+                - rule: "!has(self.listener) || !has(self.listener.tls) || !has(self.envFrom) || !self.envFrom.exists(e, has(e.secretRef) && e.secretRef.name == self.listener.tls.secretName)"
+                  message: the listener's TLS Secret is for the sidecar alone
+                  fieldPath: .envFrom
                 - rule: "!has(self.listener) || !has(self.listener.tls) || !has(self.upstream) || !has(self.upstream.headers) || !self.upstream.headers.exists(e, has(e.valueFrom) && has(e.valueFrom.secretKeyRef) && e.valueFrom.secretKeyRef.name == self.listener.tls.secretName)"
                   message: the listener's TLS Secret is for the sidecar alone
                   fieldPath: .upstream.headers

@@ -38,6 +38,16 @@ const envVar = object(
   },
 );
 
+const wholeSources = {
+  secretRef: section("Every key of a Secret.", { name: secretName, optional: mayBeMissing }),
+  configMapRef: section("Every key of a ConfigMap.", { name: configMapName, optional: mayBeMissing }),
+};
+
+const envFromSource = object(
+  { ...wholeSources, prefix: optional(text("Put before the name of each variable.", 253, { pattern: "^[ -<>-~]+$" })) },
+  exactlyOne(wholeSources),
+);
+
 const word = text("One word of the command line.", 65536, { minLength: 0 });
 
 /** The fields of an MCPServer that describe the server's container. */
@@ -50,6 +60,13 @@ export const containerFields = {
   args: optional(list(word, "Arguments after the command.", 256)),
   workingDir: optional(text("The directory in which the server starts.", 4096)),
   env: optional(keyedList(envVar, "name", "The server's environment. The sidecar sees none of it.", 256)),
+  envFrom: optional(
+    list(
+      envFromSource,
+      "Secrets and ConfigMaps whose keys become variables. A later source wins over an earlier one, and env and a contained pod's proxy variables win over all. A key that userSecrets also names is refused.",
+      32,
+    ),
+  ),
   resources: optional(resources),
   ...volumeFields,
   ...securityFields,
@@ -60,7 +77,7 @@ export const containerFields = {
 export const podFields = {
   serviceAccountName: optional(resourceName("The pods' service account.", notReserved(RESERVED.serviceAccount))),
   imagePullSecrets: optional(
-    list(object({ name: resourceName("A Secret's name.") }), "Registry credentials, beside the installation's.", 16),
+    list(object({ name: secretName }), "Registry credentials, beside the installation's.", 16),
   ),
   ...schedulingFields,
   podMetadata: section("Added to each pod.", {

@@ -8,9 +8,10 @@ export interface Reserved {
 
 export const RESERVED = {
   secret: {
-    pattern: "^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-identity|hangar-gate-broker-keys)$",
+    pattern:
+      "^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$",
     message:
-      "the key Secret of a sidecar, an MCPGateway, the operator or the broker, or a proxy credential, is for its owner alone",
+      "the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone",
   },
   serviceAccount: {
     pattern: "^hangar-gate(-broker)?$",
@@ -22,8 +23,9 @@ export const RESERVED = {
     message: "that claim holds the database of the broker or the call index",
   },
   configMap: {
-    pattern: "^mcp(gw)?-.+-snapshot$",
-    message: "a snapshot ConfigMap is for its sidecar or MCPGateway alone",
+    pattern: "^(mcp(gw)?-.+-snapshot|hangar-gate-(policies-.+|last-enforced-.+|recorded-blocks))$",
+    message:
+      "a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator",
   },
   volume: { pattern: "^(gateway|hangar)-", message: "volumes named gateway-* and hangar-* are the operator's" },
   mountPath: { pattern: "^/+hangar(/|$)", message: "/hangar holds the stdio host; mount the volume elsewhere" },

@@ -34,6 +34,11 @@ export const podRules: ValidationRule[] = [
   },
   { rule: `${NO_TLS} || ${noneReadsTlsSecret("self.env")}`, message: TLS_SECRET_MESSAGE, fieldPath: ".env" },
   {
+    rule: `${NO_TLS} || !has(self.envFrom) || !self.envFrom.exists(e, has(e.secretRef) && e.secretRef.name == ${TLS_SECRET})`,
+    message: TLS_SECRET_MESSAGE,
+    fieldPath: ".envFrom",
+  },
+  {
     rule: `${NO_TLS} || !has(self.upstream) || ${noneReadsTlsSecret("self.upstream.headers")}`,
     message: TLS_SECRET_MESSAGE,
     fieldPath: ".upstream.headers",

@@ -11,6 +11,7 @@ import { keyOf, TYPES } from "../kube/objects.ts";
 import { isGuarded } from "./admission.ts";
 import { hasPresentSeal, type Verified, verifySeal, type Sealed, type Unsealed, withStatus } from "./seal.ts";
 import { approvalOf, newObject, statusOf } from "./wire.ts";
+import type { SecretRefusal } from "../manifests/installer-secrets.ts";
 
 const SWEEP_MS = 60_000;
 const READ_ATTEMPTS = 4;
@@ -26,6 +27,7 @@ interface Parts {
   informer: Informer<MCPApproval>;
   keyring: Pick<Keyring, "seals">;
   fleetNamespace: string;
+  secretRefusal: SecretRefusal;
   logger: Logger;
 }
 
@@ -106,6 +108,8 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
   }
 
   async secret(namespace: string, name: string, key: string): Promise<string | undefined> {
+    const refusal = this.#parts.secretRefusal(namespace, name);
+    if (refusal) throw new Error(refusal);
     const address = { namespace, name: encodeURIComponent(name) };
     const { data = {} } =
       (await this.#parts.client.get<{ data?: Record<string, string> }>(TYPES.secret, address)) ?? {};

@@ -5,6 +5,7 @@ import type { SecretSummaries } from "../caches/secret-summaries.ts";
 import type { Backstops } from "../containment/backstops.ts";
 import type { Keyring } from "../identity/keyring.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { installerSecrets } from "../manifests/installer-secrets.ts";
 import type { Options } from "../options.ts";
 import type { Probes } from "../probes/probes.ts";
 import type { Rotations } from "../rotation/rotations.ts";
@@ -55,7 +56,7 @@ interface Dependencies {
 /** The one place that hands each controller, and each of their steps, what it uses. */
 export function createControllers(
   { client, caches, control, store, keyring, rotations, upgrade, backstops, probes, handover, secrets }: Dependencies,
-  { namespace, installation }: Options,
+  { namespace, installation, reservedSecrets }: Options,
 ): Controller[] {
   const { trustedNetworks, clusterDomain } = installation;
   const changes = watchChanges(caches, control, probes.prober, handover, namespace);
@@ -71,7 +72,8 @@ export function createControllers(
     installation,
     sleep: control.sleep,
   });
-  const children = new Children({ caches, store, networkPolicies, deployments, trustedNetworks });
+  const secretRefusal = installerSecrets({ namespace, installation, reservedSecrets });
+  const children = new Children({ secretRefusal, caches, store, networkPolicies, deployments, trustedNetworks });
   const reconcileWorkload = workloadReconciler({
     caches,
     control,

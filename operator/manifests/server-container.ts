@@ -75,6 +75,8 @@ export function serverContainer(server: MCPServer, installation: Installation, p
       ...(proxy ? proxyVariables(server, proxy, installation.clusterDomain) : []),
       ...(environmentOf(server) as V1EnvVar[]),
     ],
+    // Kubernetes lets `env` win, so no key of these replaces a proxy variable.
+    envFrom: server.spec.envFrom,
     resources: requirements(withDefaultRequests(resources, installation)),
     volumeMounts: [...serverVolumes(server).map(mountOf), ...volumeMounts],
     // The sidecar answers for the server, which may listen on loopback alone or not at all.

@@ -3,6 +3,7 @@ import type { ReferenceStore } from "../../control/store.ts";
 import type { Caches } from "../caches/caches.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { type KubeObject, keyOf } from "../kube/objects.ts";
+import type { SecretRefusal } from "../manifests/installer-secrets.ts";
 
 type Values = ReadonlyMap<string, string>;
 
@@ -10,14 +11,16 @@ type Values = ReadonlyMap<string, string>;
 export class KubeReferences extends EventEmitter<{ changed: [namespace: string] }> implements ReferenceStore {
   readonly #client: KubeClient;
   readonly #caches: Caches;
+  readonly #secretRefusal: SecretRefusal;
   readonly #byVersion = new WeakMap<KubeObject, Values>();
   /** Since their last change. */
   readonly #asked = { Secret: new Set<string>(), ConfigMap: new Set<string>() };
 
-  constructor(client: KubeClient, caches: Caches) {
+  constructor(client: KubeClient, caches: Caches, secretRefusal: SecretRefusal) {
     super();
     this.#client = client;
     this.#caches = caches;
+    this.#secretRefusal = secretRefusal;
     for (const kind of ["Secret", "ConfigMap"] as const)
       caches.referable[kind].on("change", ({ metadata }) => {
         if (this.#asked[kind].delete(keyOf(metadata))) this.emit("changed", metadata.namespace ?? "");
@@ -25,6 +28,7 @@ export class KubeReferences extends EventEmitter<{ changed: [namespace: string] 
   }
 
   async read(kind: "Secret" | "ConfigMap", namespace: string, name: string): Promise<Values | undefined> {
+    if (kind === "Secret" && this.#secretRefusal(namespace, name)) return undefined;
     this.#asked[kind].add(keyOf({ namespace, name }));
     const versions = this.#caches.referable[kind];
     const version = versions.get({ namespace, name });

@@ -51,6 +51,9 @@ spec:
             {{- range .Values.image.pullSecrets }}
             - --gateway-pull-secret={{ . }}
             {{- end }}
+            {{- range compact (list ((.Values.broker).database).secretName ((.Values.callIndex).database).secretName (.Values.console).clientSecretName) }}
+            - {{ printf "--reserved-secret=%s" . | quote }}
+            {{- end }}
             {{- with .Values.gateway.resources }}
             - {{ printf "--gateway-resources=%s" (toJson .) | quote }}
             {{- end }}

@@ -2,9 +2,10 @@ import type { Metadata } from "../../../crds/common.ts";
 import { environmentOf } from "../../../crds/server-environment.ts";
 import type { MCPServer } from "../../../crds/server.ts";
 import type { FieldProblem } from "../../../crds/schema.ts";
+import { envFromReferences, userSecretCollision } from "../../../lib/references.ts";
 import type { ManifestSet } from "../../manifests/manifest-set.ts";
 import { LOOPBACK } from "../listen.ts";
-import { readKey } from "./values.ts";
+import { readAllKeys, readKey } from "./values.ts";
 
 /** All that a server inherits. The rest of a developer's environment is full of credentials. */
 const INHERITED = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
@@ -34,6 +35,12 @@ export function launchOf(server: MCPServer, set: ManifestSet): { launch: Launch;
   const { metadata, spec } = server;
   const variables = new Map<string, string>();
   const problems: FieldProblem[] = [];
+  for (const [index, source] of envFromReferences(spec).entries()) {
+    const { values = new Map<string, string>(), problem: unread } = readAllKeys(set, metadata.namespace, source);
+    const problem = unread ?? userSecretCollision(server, source, values.keys());
+    for (const [key, value] of values) variables.set(`${source.prefix}${key}`, value);
+    if (problem) problems.push({ path: ["spec", "envFrom", index], message: problem });
+  }
   for (const variable of environmentOf(server)) {
     const { name, value: given = "", valueFrom } = variable;
     const { value, problem } = valueFrom

@@ -1,5 +1,6 @@
 import type { ManifestSet } from "../../manifests/manifest-set.ts";
 import { shown } from "../../../crds/validate/suggest.ts";
+import type { Reference } from "../../../lib/references.ts";
 import { CANNOT_DECRYPT } from "../../manifests/sops.ts";
 
 interface KeyRef {
@@ -29,4 +30,17 @@ export function readKey(
   if (value !== undefined) return { value };
   if (optional) return {};
   return { problem: `these files have no ${kind} "${name}" with the key ${shown(key)} in namespace ${namespace}` };
+}
+
+/** Reads every key of a Secret or a ConfigMap in the files. An optional one that is missing has none. */
+export function readAllKeys(
+  set: ManifestSet,
+  namespace: string,
+  { kind, name, optional }: Reference,
+): { values?: Map<string, string>; problem?: string } {
+  if (set.find(kind, namespace, name)?.encryptedKeys?.length) return { problem: `${kind} "${name}" ${CANNOT_DECRYPT}` };
+  const values = set.valuesOf(kind, namespace, name);
+  return values || optional
+    ? { values }
+    : { problem: `these files have no ${kind} "${name}" in namespace ${namespace}` };
 }

@@ -6,6 +6,7 @@ import type { Workload } from "../../../policy/compile/resources.ts";
 import type { Caches } from "../../caches/caches.ts";
 import { NameTaken } from "../../kube/children.ts";
 import { hasCode } from "../../kube/client.ts";
+import type { SecretRefusal } from "../../manifests/installer-secrets.ts";
 import { specRefusal } from "../../manifests/refusals.ts";
 import type { KubeStore } from "../../store/store.ts";
 import type { Applied } from "../../upgrade/plan.ts";
@@ -20,6 +21,7 @@ interface Dependencies {
   networkPolicies: NetworkPolicies;
   deployments: Deployments;
   trustedNetworks: string[];
+  secretRefusal: SecretRefusal;
 }
 
 function problemFrom(error: unknown): Problem {
@@ -91,7 +93,7 @@ export class Children {
 
   async #specProblem(view: WorkloadView): Promise<Problem | undefined> {
     const workload = view.resource;
-    const message = specRefusal(workload) ?? guardrailRefusal(view);
+    const message = specRefusal(workload, this.#dependencies.secretRefusal) ?? guardrailRefusal(view);
     if (message) return { outlook: "Stalled", reason: "SpecRefused", message };
     if (this.#withPassedEndpoint.has(workload)) return undefined;
     const refusal = await refusedAddress(workload.spec, this.#dependencies.trustedNetworks);

@@ -6,7 +6,7 @@ import type { Caches } from "../../caches/caches.ts";
 import type { Keyring } from "../../identity/keyring.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { KubeObject } from "../../kube/objects.ts";
-import { referencesOf } from "../../../lib/references.ts";
+import { referencesOf, userSecretCollision } from "../../../lib/references.ts";
 
 const NAMED_FAULTS = 5;
 
@@ -35,8 +35,11 @@ export class ReferenceDigests {
   async digestFor(workload: Workload): Promise<string | Problem> {
     const used: Record<string, string | undefined> = {};
     const faults: string[] = [];
-    for (const { kind, name, keys, optional, field } of referencesOf(workload)) {
+    for (const reference of referencesOf(workload)) {
+      const { kind, name, keys, optional, field } = reference;
       const found = await this.#read(kind, workload.metadata.namespace, name);
+      const collision = userSecretCollision(workload, reference, found?.keys() ?? []);
+      if (collision) return { outlook: "Stalled", reason: "VariableConflict", message: `${field}: ${collision}` };
       if (!found && !optional) faults.push(`${field}: there is no ${kind} ${quote(name)}`);
       for (const key of keys ?? found?.keys() ?? []) {
         used[`${kind}/${name}/${key}`] = found?.get(key);

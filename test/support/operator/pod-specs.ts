@@ -138,9 +138,12 @@ export const UNTRUSTED: [object, RegExp][] = [
   [container({ serviceAccountName: "hangar-gate-broker" }), /is the broker's/],
   [container({ volumes: [{ name: "keys", secret: { secretName: "hangar-gate-broker-keys" } }] }), /or the broker/],
   [container({ serviceAccountName: "hangar-gate", automountServiceAccountToken: true }), /operator's service account/],
+  [container({ envFrom: [{ secretRef: { name: "hangar-gate-identity" } }] }), /key Secret/],
+  [container({ envFrom: [{ configMapRef: { name: "mcp-files-snapshot" } }] }), /snapshot ConfigMap/],
   [mounting({ configMap: { name: "mcp-other-snapshot" } }), /snapshot ConfigMap/],
   [projecting({ configMap: { name: "mcp-files-snapshot" } }), /snapshot ConfigMap/],
   [projecting({ serviceAccountToken: { audience: "mcp-hangar.io/gateway", path: "t" } }), /this audience/],
+  [container({ envFrom: [{ secretRef: { name: "tls" } }], ...tls }), /TLS Secret/],
   [mounting({ secret: { secretName: "tls" } }, tls), /TLS Secret/],
   [mounting({ csi: { driver: "d", nodePublishSecretRef: { name: "tls" } } }, tls), /TLS Secret/],
   [projecting({ secret: { name: "tls" } }, tls), /TLS Secret/],
@@ -161,6 +164,8 @@ export const UNTRUSTED: [object, RegExp][] = [
 
 /** Typos and dead settings. */
 export const MISTAKEN: [object, RegExp][] = [
+  [container({ envFrom: [{ prefix: "A_" }] }), /exactly one of secretRef, configMapRef/],
+  [remote({ envFrom: [{ secretRef: { name: "token" } }] }), /remove envFrom/],
   [container({ affinity: { podAffinity: { requiredDuringScheduling: [peers] } } }), /unknown field/],
   [mounting({ emptyDir: { size: "1Gi" } }), /unknown field/],
   [mounting({}), /set exactly one of secret/],
