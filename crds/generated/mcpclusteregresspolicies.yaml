@@ -418,8 +418,8 @@ spec:
                         minLength: 1
                         maxLength: 4096
                         x-kubernetes-validations:
-                          - rule: "!self.matches(\"^[\\\\s(]*(path|host)Within\\\\s*\\\\(\") || self.matches(\"^[\\\\s(]*(path|host)Within\\\\s*\\\\(('[^']*'|\\\"[^\\\"]*\\\"|[^()'\\\"]|\\\\(('[^']*'|\\\"[^\\\"]*\\\"|[^()'\\\"]|\\\\([^()]*\\\\))*\\\\))*\\\\)[\\\\s)]*[=!]=\")"
-                            message: begins with a bare pathWithin or hostWithin, which is what YAML leaves of a negation with an unquoted !; to allow only what is within, write require in place of when, and to stop what is within, put == true after that call
+                          - rule: "!self.matches(\"^[\\\\s(]*(path|relativePath|host)Within\\\\s*\\\\(\") || self.matches(\"^[\\\\s(]*(path|relativePath|host)Within\\\\s*\\\\(('[^']*'|\\\"[^\\\"]*\\\"|[^()'\\\"]|\\\\(('[^']*'|\\\"[^\\\"]*\\\"|[^()'\\\"]|\\\\([^()]*\\\\))*\\\\))*\\\\)[\\\\s)]*[=!]=\")"
+                            message: begins with a bare pathWithin or hostWithin, or relativePathWithin, which is what YAML leaves of a negation with an unquoted !; to allow only what is within, write require in place of when, and to stop what is within, put == true after that call
                         nullable: true
                       action:
                         type: string

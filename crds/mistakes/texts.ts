@@ -32,7 +32,7 @@ const anyOf = (...places: RegExp[]): RegExp => new RegExp(places.map(({ source }
 /** Web pages, chats and word processors put in characters that look like YAML's spaces and quotes, and are not. */
 export const LOOKALIKE_SPACES = "\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff";
 
-const WITHIN_CALL = String.raw`^[\s(]*(path|host)Within\s*\(`;
+const WITHIN_CALL = String.raw`^[\s(]*(path|relativePath|host)Within\s*\(`;
 const PLAIN = String.raw`'[^']*'|"[^"]*"|[^()'"]`;
 const ARGUMENTS = String.raw`(${PLAIN}|\((${PLAIN}|\([^()]*\))*\))*`;
 
@@ -43,7 +43,7 @@ export const TEXT_MISTAKES: readonly TextMistake[] = [
     text: new RegExp(WITHIN_CALL),
     unless: new RegExp(String.raw`${WITHIN_CALL}${ARGUMENTS}\)[\s)]*[=!]=`),
     advice:
-      "begins with a bare pathWithin or hostWithin, which is what YAML leaves of a negation with an unquoted !; to allow only what is within, write require in place of when, and to stop what is within, put == true after that call",
+      "begins with a bare pathWithin or hostWithin, or relativePathWithin, which is what YAML leaves of a negation with an unquoted !; to allow only what is within, write require in place of when, and to stop what is within, put == true after that call",
   },
   {
     at: /^rules\[\]\.require$/,

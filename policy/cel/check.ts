@@ -1,7 +1,8 @@
+import { likelySpelling } from "../../crds/validate/suggest.ts";
 import { quote } from "../quote.ts";
 import { ENVIRONMENT } from "./environment.ts";
 import { isHostPattern } from "./hosts.ts";
-import { segmentsOf } from "./paths.ts";
+import { isPlainRelative, segmentsOf } from "./paths.ts";
 import { regularExpression } from "./regular-expression.ts";
 import { type CallNode, childrenOf, type Expr, INDEX, literalOf, lookupOf, mentions, nameOf } from "./syntax.ts";
 
@@ -72,10 +73,26 @@ function checkHosts(hosts: Expr): void {
   }
 }
 
+function checkDirectory(name: string, directory: string | undefined): void {
+  if (directory === undefined) return;
+  const must = `the directory ${quote(directory)} must be`;
+  if (name === "pathWithin" && !segmentsOf(directory))
+    throw new Error(`${must} an absolute path with no '..' or backslash; for relative paths, use relativePathWithin`);
+  if (name === "relativePathWithin" && !isPlainRelative(directory))
+    throw new Error(`${must} a plain relative path, such as 'docs' or '.'; for absolute paths, use pathWithin`);
+}
+
+function noSuchFunction(name: string): Error {
+  const names = [...ENVIRONMENT.funcs].map((each) => each.name).filter((each) => /^[a-z]/.test(each));
+  const byCase = /^(?:to)?(lower|upper)(?:case)?$/i.exec(name)?.[1]?.toLowerCase();
+  const nearest = byCase ? `${byCase}Ascii` : likelySpelling(name, names);
+  return new Error(`there is no function ${quote(name)}${nearest ? `; did you mean ${nearest}?` : ""}`);
+}
+
 function checkCall({ function: name, target, args }: CallNode, loop: Loop | undefined): void {
   if (OPERATORS.includes(name)) return;
   const overloads = [...(ENVIRONMENT.funcs.find(name) ?? [])];
-  if (overloads.length === 0) throw new Error(`there is no function ${quote(name)}`);
+  if (overloads.length === 0) throw noSuchFunction(name);
   if (!overloads.some((each) => each.arguments.length === args.length && !each.target === !target)) {
     const forms = overloads.map(
       (each) => `${each.target ? "_." : ""}${name}(${each.arguments.map(() => "_").join(", ")})`,
@@ -90,10 +107,8 @@ function checkCall({ function: name, target, args }: CallNode, loop: Loop | unde
   }
   if (name === "matches") checkPattern(literalOf(first));
   if (name === "hostWithin" && second) checkHosts(second);
-  const directory = name === "pathWithin" ? literalOf(second) : undefined;
-  if (directory !== undefined && !segmentsOf(directory)) {
-    throw new Error(`the directory ${quote(directory)} must be an absolute path with no '..' or backslash`);
-  }
+  if (name === "format" && literalOf(target) === undefined) throw new Error("format must follow a literal string");
+  checkDirectory(name, literalOf(second));
 }
 
 /** Throws an error that says what is wrong with the expression, if anything is. */

@@ -10,6 +10,10 @@ const STEPS_PER_CONSTANT = 2;
 /** Parsing an integer takes more than linear time. */
 const STEPS_PER_DIGIT = 25;
 const STEPS_PER_TIME_ZONE = 10_000;
+/** `format` makes a number formatter for each clause, and may write each byte of a string as two digits. */
+const STEPS_PER_CLAUSE = 5000;
+const STEPS_PER_FORMATTED_ITEM = 200;
+const STEPS_PER_FORMATTED_CHARACTER = 50;
 const COMPARED_CHARACTERS_PER_STEP = 16;
 
 /** Pays for one turn of a loop. No rule can spell its name. */
@@ -28,6 +32,12 @@ function payToCompare(value: CelValue | undefined): void {
     return spend(lengthOf(value) / (typeof value === "string" ? COMPARED_CHARACTERS_PER_STEP : 1));
   spend(value.size * STEPS_PER_ITEM);
   for (const item of value.values()) payToCompare(item);
+}
+
+function payToFormat(value: CelValue | undefined): void {
+  spend(STEPS_PER_FORMATTED_ITEM + lengthOf(value) * STEPS_PER_FORMATTED_CHARACTER);
+  if (isCelMap(value)) for (const key of value.keys()) payToFormat(key);
+  if (isCelList(value) || isCelMap(value)) for (const item of value.values()) payToFormat(item);
 }
 
 /** `first` is the target of a method. */
@@ -53,6 +63,11 @@ const PAY_BY_NAME: Record<string, Pay> = {
   size: (value) => spend(lengthOf(value)),
   int: payForInteger,
   uint: payForInteger,
+  format: (template, values) => {
+    spend(itemsOf(values) * STEPS_PER_CLAUSE);
+    payToFormat(template);
+    payToFormat(values);
+  },
   startsWith: payForAffix,
   endsWith: payForAffix,
 };

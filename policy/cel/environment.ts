@@ -2,8 +2,9 @@ import { type CelEnv, CelScalar, type CelValue, celEnv, celError, celFunc, isCel
 import { spend } from "../cost.ts";
 import { ITERATION, metered } from "./costs.ts";
 import { hostWithin } from "./hosts.ts";
-import { pathWithin } from "./paths.ts";
+import { pathWithin, relativePathWithin } from "./paths.ts";
 import { regularExpression } from "./regular-expression.ts";
+import { STRING_FUNCTIONS } from "./strings.ts";
 import type { Within } from "./within.ts";
 
 const { BOOL, DOUBLE, DYN, STRING } = CelScalar;
@@ -20,8 +21,10 @@ function strings(value: CelValue): string[] {
   throw new Error("expected a string or a list of strings");
 }
 
-export const WITHIN_FUNCTIONS = ["pathWithin", "hostWithin"];
+export const WITHIN_FUNCTIONS = ["pathWithin", "relativePathWithin", "hostWithin"];
 const UNREADABLE_PATH = "a path cannot be read for certain; send a plain absolute path, with no '..'";
+const UNREADABLE_RELATIVE_PATH =
+  "a path cannot be read for certain; send a plain relative path, with no leading '/' and no '..', '?' or '#'";
 const UNREADABLE_URL = "a URL cannot be read for certain; send a plain http, https, ws or wss URL, with no user";
 
 /** CEL drops an error when the other side of `||` or `&&` settles the result, so this is kept outside it. */
@@ -40,6 +43,11 @@ function payForEach(items: string[], stepsFor: (item: string) => number): void {
 function arePathsWithin(paths: string[], directory: string): Within {
   payForEach(paths, (path) => (path.length + directory.length) * STEPS_PER_PATH_CHARACTER);
   return pathWithin(paths, directory);
+}
+
+function areRelativePathsWithin(paths: string[], directory: string): Within {
+  payForEach(paths, (path) => STEPS_PER_PATH_OR_URL + (path.length + directory.length) * 2 * STEPS_PER_PATH_CHARACTER);
+  return relativePathWithin(paths, directory);
 }
 
 function areHostsWithin(urls: string[], patterns: string[]): Within {
@@ -64,12 +72,16 @@ function environment(answer: Answer): CelEnv {
   const unmetered = celEnv({
     re2: { compile: regularExpression },
     funcs: [
+      ...STRING_FUNCTIONS,
       celFunc(ITERATION, [DOUBLE, BOOL], BOOL, (steps, goesOn) => {
         spend(steps);
         return goesOn;
       }),
       celFunc("pathWithin", [DYN, STRING], BOOL, (paths, directory) =>
         within(paths, (items) => arePathsWithin(items, directory), UNREADABLE_PATH),
+      ),
+      celFunc("relativePathWithin", [DYN, STRING], BOOL, (paths, directory) =>
+        within(paths, (items) => areRelativePathsWithin(items, directory), UNREADABLE_RELATIVE_PATH),
       ),
       celFunc("hostWithin", [DYN, DYN], BOOL, (urls, hosts) => {
         const patterns = strings(hosts);

@@ -9,6 +9,13 @@ const AMBIGUOUS = /[\\\p{Cc}]|%(?:2e|2f|5c|00|25)/iu;
 const CLIMBS = /(?:^|\/)[\s"']*\.\.[.\s"']*(?:\/|$)/;
 /** The lookbehind keeps the search linear in a long run of padding. */
 const PADDING = /^[\s"']+|(?<![.\s"'])[.\s"']+$/g;
+/** At the start of a value, these take the place of what it is joined to: a root, a home, a drive or a URL's scheme. */
+const NOT_RELATIVE = /^[\s"']*(?:\.\/)*(?:[/~]|[a-z][a-z\d+.-]*:|[a-z]\|)/i;
+/** In a URL: the end of the path, or what some servers decode into a dot or a slash. */
+const NOT_IN_URL_PATH = /[?#]|%(?:c[01]|[ef]0%80|u[\da-f]{4})/i;
+/** Some servers drop what follows these in a name, so `..;a` is `..`. */
+const NAME_ENDS = /[;?#]/g;
+const INVISIBLE = /\p{Cf}/gu;
 
 /**
  * The names along an absolute path; nothing if servers could differ on where it leads. That holds for every `..`,
@@ -25,7 +32,7 @@ export function segmentsOf(path: string): string[] | undefined {
 function looseSegmentsOf(path: string): string[] | undefined {
   return segmentsOf(unescape(path).normalize("NFKC"))
     ?.map((name) => foldCase(name.replace(PADDING, "")))
-    .filter((name) => name !== "");
+    .filter((name) => name !== "" && name !== ".");
 }
 
 function startsWith(segments: readonly string[], root: readonly string[]): boolean {
@@ -43,4 +50,24 @@ export function pathWithin(paths: readonly string[], directory: string): Within 
     const loose = looseSegmentsOf(path);
     return loose && startsWith(loose, looseSegmentsOf(directory) ?? root) === isWithin ? isWithin : undefined;
   });
+}
+
+/** Whether the path stays below whatever a server joins it to, be that a folder or a URL. */
+export function isPlainRelative(path: string): boolean {
+  if (path.length >= MAX_PATH_LENGTH) return false;
+  return [...new Set([path, unescape(path)])].every((reading) => {
+    const folded = reading.normalize("NFKC").replace(INVISIBLE, "");
+    if (NOT_IN_URL_PATH.test(reading) || NOT_RELATIVE.test(folded) || folded.includes("//")) return false;
+    return segmentsOf(`/${reading}`) !== undefined && !CLIMBS.test(folded.replace(NAME_ENDS, "/"));
+  });
+}
+
+/** `pathWithin`, for paths and a directory that are relative to a place which only the server knows. */
+export function relativePathWithin(paths: readonly string[], directory: string): Within {
+  if (!isPlainRelative(directory)) throw new Error("the directory is not a plain relative path");
+  if (!paths.every(isPlainRelative)) return undefined;
+  return pathWithin(
+    paths.map((path) => `/${path}`),
+    `/${directory}`,
+  );
 }

@@ -2,22 +2,13 @@ import assert from "node:assert/strict";
 import { posix } from "node:path";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { payloadOf } from "../../lib/mcp/payload.ts";
 import { hostWithin } from "../../policy/cel/hosts.ts";
 import { pathWithin } from "../../policy/cel/paths.ts";
 import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { isDeniedByName, judgePolicy } from "../../policy/gates/l7.ts";
 import { policy, snapshotOf } from "../support/manifests.ts";
 import { holds, stringOf } from "../support/property.ts";
-
-const withRule = (when, rest = {}) => policy("p", { defaultAction: "Allow", rules: [{ name: "r", when, ...rest }] });
-
-function verdictOn(resource, args, { definition, ...call }: any = {}) {
-  const snapshot = snapshotOf({ policies: [resource] });
-  const whole = { method: "tools/call", tool: "t", arguments: args, payload: payloadOf(JSON.stringify(args)), ...call };
-  return judgePolicy(snapshot.policies[0], whole, { now: 0, tool: definition }, snapshot);
-}
-const effect = (when, args, call?) => verdictOn(withRule(when), args, call).effect;
+import { effect, verdictOn, withRule } from "../support/rules.ts";
 
 test("a rule that could never work, or whose cost is unbounded, is refused by name", () => {
   const refused = {
@@ -31,9 +22,15 @@ test("a rule that could never work, or whose cost is unbounded, is refused by na
     "[caller][0].x": /name a field of caller/,
     "has(tool.description)": /tool has no field/,
     "tool.annotations.readonly": /no field 'readonly'/,
-    "args.a.lowerAscii() == 'x'": /no function 'lowerAscii'/,
+    "args.a.toLowerCase() == 'x'": /no function 'toLowerCase'; did you mean lowerAscii\?/,
+    "args.a.subString(1) == 'x'": /did you mean substring\?/,
+    "args.a.encrypt() == 'x'": /no function 'encrypt'$/,
+    "args.a.split() == []": /is written _.split\(_\) or _.split\(_, _\)/,
+    "args.a.format([1]) == 'x'": /literal string/,
+    "relativePathWithin(args.a, '/data')": /use pathWithin/,
+    "relativePathWithin(args.a, '../data')": /plain relative path/,
     "args.a.pathWithin('/d')": /is written pathWithin\(_, _\)/,
-    "pathWithin(args.a, 'data')": /absolute path/,
+    "pathWithin(args.a, 'data')": /absolute path.*use relativePathWithin/,
     "hostWithin(args.a, '10.0.0.*')": /is not a host/,
     "hostWithin(args.a, ['https://example.com'])": /is not a host/,
     "hostWithin(args.a, args.b)": /literal strings/,
