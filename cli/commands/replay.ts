@@ -3,6 +3,7 @@ import { CommandError, STANDARD_INPUT, UsageError } from "../command.ts";
 import { FILE_FLAG, manifestPaths, namespaceOf, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
 import { listFiles, readFiles } from "../manifests/files.ts";
 import { byPlace, type ManifestFinding, formatFinding, isError } from "../manifests/finding.ts";
+import { readDefinitions, TOOLS_FLAG } from "../manifests/known-tools.ts";
 import { loadManifests } from "../manifests/load.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { NOT_IN_FILES } from "../replay/rejudge.ts";
@@ -17,6 +18,7 @@ Where the log lacks what a rule needs, the call is undetermined. A LOG of - is s
 
   -f, --filename PATH      a file, or a folder of .yaml, .yml and .json files; repeatable
   -n, --namespace NAME     for manifests and server names that have none (default: default)
+  --tools SERVER=FILE      the server's tools, as hangar tools prints them; unused where the log shows others
   --as-enforced            count policies in Audit as enforced
   --fail-on-undetermined   also exit 1 if a call is undetermined or its server is gone, or a line is unreadable
   -o, --output FORMAT      text (the default) or json
@@ -38,6 +40,7 @@ export async function execute(args: string[]): Promise<number> {
   const { values, positionals: logs } = parseFlags(args, {
     ...FILE_FLAG,
     ...OUTPUT_FLAG,
+    ...TOOLS_FLAG,
     "as-enforced": { type: "boolean", default: false },
     "fail-on-undetermined": { type: "boolean", default: false },
   });
@@ -48,13 +51,15 @@ export async function execute(args: string[]): Promise<number> {
   if (misplaced) throw new UsageError(`${misplaced} is not a log; put -f before each manifest, or name their folder`);
   if (paths.includes(STANDARD_INPUT) && logs.includes(STANDARD_INPUT))
     throw new UsageError("standard input can hold the manifests or a log, not both");
+  if (logs.includes(STANDARD_INPUT) && values.tools?.some((flag) => flag.endsWith(`=${STANDARD_INPUT}`)))
+    throw new UsageError("standard input can hold the tools or a log, not both");
 
   const { set, findings } = loadManifests(await readFiles(await listFiles(paths)), { namespace });
   const errors = findings.filter(isError);
   for (const error of errors) say(formatFinding(error));
   if (errors.length > 0) throw new CommandError("the manifests are not valid, so nothing was replayed");
 
-  const report = await replay(set, logs, values["as-enforced"]);
+  const report = await replay(set, logs, values["as-enforced"], await readDefinitions(set, values.tools));
   for (const warning of remainingWarnings(set, findings, report.serversFromLog)) say(formatFinding(warning));
   if (asJson) printJson(report);
   else console.log([...reportLines(report)].map(printable).join("\n"));

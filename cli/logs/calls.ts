@@ -10,6 +10,8 @@ export interface LoggedCall {
   observed: VerdictRecord[];
   /** No record is missing just before the verdict, so a policy in Audit that left no finding had none. */
   isWhole: boolean;
+  /** Set if the tool was not as pinned: its digest, or null if it had none. */
+  observedDigest?: string | null;
   place: Place;
 }
 
@@ -26,6 +28,7 @@ class Chain {
   seq = 0;
   correlationId: unknown;
   observed: VerdictRecord[] = [];
+  observedDigest: LoggedCall["observedDigest"];
   isWhole = true;
 
   /** One bit a record, so that a long log fits in memory. */
@@ -46,6 +49,7 @@ class Chain {
     else {
       this.isWhole = isNext;
       this.observed = [];
+      this.observedDigest = undefined;
     }
     this.seq = seq;
     this.correlationId = id;
@@ -102,13 +106,18 @@ export async function readCalls(paths: string[], visitor: Visitor): Promise<Read
     counts.records++;
     if (record.seq < chain.seq) counts.stepsBack++;
     chain.advance(record);
+    if (record.event_type === "DigestMismatchEvent")
+      chain.observedDigest = "observed" in record && typeof record.observed === "string" ? record.observed : null;
     const isFinding = record.event_type === "EgressPolicyViolationObserved";
     if (record.outcome === undefined && !isFinding) visitor.other?.(record as unknown as Record<string, unknown>);
     else if (!isUsable(record)) {
       chain.isWhole = false;
       passOver(place, "a field of the record is missing or has the wrong type");
     } else if (isFinding) chain.observed = [...chain.observed, record];
-    else visitor.call({ verdict: record, observed: chain.observed, isWhole: chain.isWhole, place }, text);
+    else {
+      const { observed, observedDigest, isWhole } = chain;
+      visitor.call({ verdict: record, observed, observedDigest, isWhole, place }, text);
+    }
   };
 
   for await (const batch of readLogs(paths)) {

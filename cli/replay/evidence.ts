@@ -1,6 +1,6 @@
 import { isRoundedNumber, isObject } from "../../lib/mcp/json.ts";
 import type { Concealed } from "../../lib/record/redact.ts";
-import type { Call, Effect, Gate } from "../../policy/call.ts";
+import type { Call, Effect, Gate, ToolFacts } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import type { RuleSet, Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
@@ -28,6 +28,12 @@ export interface Evidence {
   /** The server's snapshot at the time, if the log has it. */
   before?: Snapshot;
   pastEvaluations: PastEvaluation[];
+  /** Those of `--tools`. */
+  definitions?: ToolFacts;
+  /** The log shows that those of `--tools` are not what the server had then. */
+  hadOtherDefinition?: boolean;
+  /** With `--tools`: the digest that the tool had then, if the log shows it. */
+  digest?: string;
 }
 
 const PLAIN_HASH_OF_NO_ARGUMENTS = sha256("{}");

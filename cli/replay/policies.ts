@@ -24,7 +24,7 @@ const EVERY_TOOL = ["*"];
 const rulesText = memo((ruleSet: RuleSet) => canonicalJson({ ...ruleSet, mode: "" }));
 
 /** How the same condition came out when the call was made. */
-function pastResultOf({ when }: ConditionRule, { pastEvaluations, call }: Evidence): boolean | undefined {
+export function pastResultOf({ when }: ConditionRule, { pastEvaluations, call }: Evidence): boolean | undefined {
   for (const { ruleSet, effects, record } of pastEvaluations) {
     const same = rulesFor(ruleSet, call.tool ?? "").find((rule) => rule.when === when);
     if (!same) continue;
@@ -119,7 +119,7 @@ export function predictPolicy(policy: BoundPolicy, snapshot: Snapshot, logged: E
 
   const { known, unknownRules, secret } = split(policy.ruleSet, evidence);
   const judgeWith = (ruleSet: RuleSet): ReturnType<typeof judgePolicy> =>
-    judgePolicy({ ...policy, ruleSet }, call, { now }, snapshot);
+    judgePolicy({ ...policy, ruleSet }, call, { now, ...evidence.definitions }, snapshot);
   const predicted = judgeWith(known);
   if (secret && predicted.effect !== "deny")
     return certain({ effect: "deny", rule: { source, field: "arguments.deny.secretPatterns", pattern: secret } });

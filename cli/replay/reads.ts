@@ -11,6 +11,7 @@ export const LACKS = {
   groups: "the caller's groups",
   credential: "the caller's credential",
   definition: "the tool's definition",
+  pastDefinition: "the tool's definition at the time, which was not the one in --tools",
 } as const;
 
 /** The keys that are looked up in a variable. Nothing if it is also used in another way, which may read any. */
@@ -39,9 +40,10 @@ function touches({ path, why }: Concealed, { argumentKeys, mindsShape }: ReturnT
 }
 
 /** What a CEL condition reads and the log does not hold. */
-export function lackOf(when: string, { concealed, hasGroups }: Evidence): string | undefined {
+export function lackOf(when: string, evidence: Evidence): string | undefined {
+  const { concealed, hasGroups, definitions, hadOtherDefinition } = evidence;
   const reads = readsOf(when);
-  if (reads.annotations) return LACKS.definition;
+  if (reads.annotations && !definitions) return hadOtherDefinition ? LACKS.pastDefinition : LACKS.definition;
   if (reads.groups && !hasGroups) return LACKS.groups;
   if (reads.argumentKeys?.length === 0) return undefined;
   if (!concealed) return LACKS.arguments;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { directRouteRefusal } from "../../lib/auth/routes.ts";
+import type { ToolFacts } from "../../policy/call.ts";
 import { TOO_LARGE } from "../../policy/compile/size.ts";
 import { memo } from "../../policy/match/memo.ts";
 import { WITHHELD_NAME } from "../../policy/match/secrets.ts";
@@ -12,6 +13,7 @@ import { limitsOn } from "./unlogged-inputs.ts";
 import { withProposedKeyName } from "./blocks.ts";
 import { predictConnection } from "./connections.ts";
 import { predictContent } from "./content.ts";
+import { withDefinitions } from "./definitions.ts";
 import { effectOf, type Evidence, evidenceOf } from "./evidence.ts";
 import { predictGateway, predictGuards } from "./guards.ts";
 import { predictPolicy } from "./policies.ts";
@@ -62,7 +64,7 @@ function asAnonymous(evidence: Evidence): Evidence {
   return { ...evidence, call: { ...call, caller: undefined }, callThen: call, hasGroups: true, pastEvaluations: [] };
 }
 
-export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Proposal): ReplayResult {
+export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Proposal, listing?: ToolFacts["listing"]): ReplayResult {
   const { verdict } = logged;
   const { server, gateway, gate, rule, tool, prompt } = verdict;
   let evidence = evidenceOf(logged, rules);
@@ -86,6 +88,7 @@ export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Propos
   if (tool === WITHHELD_NAME || prompt === WITHHELD_NAME)
     return { prediction: strictestOf([route, predictNameless(snapshot, evidence, proposal)]) };
 
+  if (listing) evidence = withDefinitions(evidence, logged, listing);
   if (before?.auth && !snapshot.auth && !gateway && call.caller?.issuer !== "stdio") evidence = asAnonymous(evidence);
   if (snapshot.blocks) evidence = withProposedKeyName(evidence, gatewaySnapshot ?? snapshot);
   const enforced = snapshot.policies.filter((policy) => proposal.enforces(policy));

@@ -2,6 +2,7 @@ import { memo } from "../../policy/match/memo.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { type LoggedCall, type ReadSummary, readCalls, type VerdictRecord } from "../logs/calls.ts";
 import { LoggedRules } from "../../control/story/logged-rules.ts";
+import type { Definitions } from "../manifests/known-tools.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { hadNoArguments } from "./evidence.ts";
 import { Proposal } from "./proposal.ts";
@@ -34,7 +35,8 @@ function verdictKey({ policy_id, rule, would_be_action, reasons }: VerdictRecord
   return [policy_id, rule?.source, rule?.field, rule?.pattern, would_be_action, rule?.field === "rules" && reasons];
 }
 
-function keyOf({ verdict: v, observed, isWhole }: LoggedCall, inputs: RuleInputs | undefined): string {
+function keyOf(logged: LoggedCall, inputs: RuleInputs | undefined, hasDefinitions: boolean): string {
+  const { verdict: v, observed, observedDigest, isWhole } = logged;
   const bytes = v.arguments_bytes;
   return JSON.stringify([
     [v.server, v.snapshot_id, v.gateway, v.method, v.tool, v.prompt, v.identity_context, v.gate, v.outcome, isWhole],
@@ -43,7 +45,8 @@ function keyOf({ verdict: v, observed, isWhole }: LoggedCall, inputs: RuleInputs
     verdictKey(v),
     observed.map(verdictKey),
     [hadNoArguments(v), v.arguments_concealed],
-    inputs?.hasConditions === false ? undefined : v.arguments_redacted,
+    hasDefinitions && String(observedDigest),
+    inputs?.hasConditions === false && !hasDefinitions ? undefined : v.arguments_redacted,
     inputs && bytes !== undefined ? inputs.sizes.filter((size) => bytes > size).length : bytes,
     inputs ? inputs.expiries.filter((time) => Date.parse(v.occurred_at) >= time).length : v.occurred_at,
   ]);
@@ -70,7 +73,7 @@ export interface Replayed extends ReplayReport, ReadSummary {
 }
 
 /** One pass. After a rotation the rules come later than the verdicts, so those wait for them. */
-export async function replay(set: ManifestSet, logs: string[], asEnforced: boolean): Promise<Replayed> {
+export async function replay(set: ManifestSet, logs: string[], asEnforced: boolean, definitions?: Definitions): Promise<Replayed> {
   const rules = new LoggedRules();
   const proposal = new Proposal(set, rules, asEnforced);
   const summary = new ReplaySummary();
@@ -89,7 +92,7 @@ export async function replay(set: ManifestSet, logs: string[], asEnforced: boole
       const before = rules.snapshot(id);
       const lacksGatewaySnapshot = proposal.gateways.has(gateway) && rules.gatewaySnapshotsOf(gateway).length === 0;
       if (mayWait && id !== undefined && (!before || lacksGatewaySnapshot)) waiting.add(key, logged, calls);
-      else summary.add(logged, rejudge(logged, rules, proposal), calls);
+      else summary.add(logged, rejudge(logged, rules, proposal, definitions?.get(server)), calls);
       if (before && proposal.policiesWithoutServer.has(server)) serversFromLog.add(server);
     }
   };
@@ -97,7 +100,8 @@ export async function replay(set: ManifestSet, logs: string[], asEnforced: boole
   const reading = await readCalls(logs, {
     other: (record) => rules.addRecord(record),
     call: (logged) => {
-      gathered.add(keyOf(logged, ruleInputsFor(logged.verdict)), logged, 1);
+      const { verdict } = logged;
+      gathered.add(keyOf(logged, ruleInputsFor(verdict), definitions?.has(verdict.server) === true), logged, 1);
       if (gathered.bytes < MAX_GATHERED_BYTES) return;
       settle(gathered, true);
       gathered = new CallBatch();

@@ -1,5 +1,5 @@
 import type { Call, Check, Verdict } from "../call.ts";
-import { digestOf, FULL_PREFIX, fullDigestOf } from "../match/digest.ts";
+import { digestLike } from "../match/digest.ts";
 import { quote } from "../quote.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { deniedBySpec } from "./own-rule.ts";
@@ -23,7 +23,7 @@ export const pinGate: Check = (snapshot, call, { tool }, findings) => {
   const pin = pinOf(snapshot, call);
   const enforcement = pin ? projection.digestEnforcement : projection.unpinned;
   if (enforcement === "Ignore") return undefined;
-  const observed = tool && (pin?.digest.startsWith(FULL_PREFIX) ? fullDigestOf : digestOf)(tool);
+  const observed = tool && digestLike(pin?.digest, tool);
   if (pin && observed === pin.digest) return undefined;
 
   const label = `tool ${quote(call.tool)}`;

@@ -28,3 +28,8 @@ export const fullDigestOf = memo((tool: Tool): string | undefined => {
   const digest = hashOf(tool);
   return digest && FULL_PREFIX + digest;
 });
+
+/** The tool's digest in the form that this pin has. */
+export function digestLike(pin: string | undefined, tool: Tool): string | undefined {
+  return pin?.startsWith(FULL_PREFIX) ? fullDigestOf(tool) : digestOf(tool);
+}

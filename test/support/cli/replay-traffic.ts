@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
+import type { Definitions } from "../../../cli/manifests/known-tools.ts";
 import { loadManifests } from "../../../cli/manifests/load.ts";
 import { replay } from "../../../cli/replay/replay.ts";
 import { sha256 } from "../../../policy/hash.ts";
@@ -72,11 +73,11 @@ const _meta = {
 
 export const fileOf = (lines: string[]) => join(folderOf({ log: `${lines.join("\n")}\n` }), "log");
 
-export function replayOf(manifests: string[], lines: string[], asEnforced = false) {
+export function replayOf(manifests: string[], lines: string[], asEnforced = false, definitions?: Definitions) {
   const { set, findings } = loadManifests({ texts: new Map([["all.yaml", manifests.join("---\n")]]), findings: [] });
   const error = findings.find(({ severity }) => severity === "error");
   if (error) throw new Error(JSON.stringify(error));
-  return replay(set, [fileOf(lines)], asEnforced);
+  return replay(set, [fileOf(lines)], asEnforced, definitions);
 }
 
 /** Each group of a report, as one line. */
