@@ -64,7 +64,12 @@ function asAnonymous(evidence: Evidence): Evidence {
   return { ...evidence, call: { ...call, caller: undefined }, callThen: call, hasGroups: true, pastEvaluations: [] };
 }
 
-export function rejudge(logged: LoggedCall, rules: LoggedRules, proposal: Proposal, listing?: ToolFacts["listing"]): ReplayResult {
+export function rejudge(
+  logged: LoggedCall,
+  rules: LoggedRules,
+  proposal: Proposal,
+  listing?: ToolFacts["listing"],
+): ReplayResult {
   const { verdict } = logged;
   const { server, gateway, gate, rule, tool, prompt } = verdict;
   let evidence = evidenceOf(logged, rules);

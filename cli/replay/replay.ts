@@ -73,7 +73,12 @@ export interface Replayed extends ReplayReport, ReadSummary {
 }
 
 /** One pass. After a rotation the rules come later than the verdicts, so those wait for them. */
-export async function replay(set: ManifestSet, logs: string[], asEnforced: boolean, definitions?: Definitions): Promise<Replayed> {
+export async function replay(
+  set: ManifestSet,
+  logs: string[],
+  asEnforced: boolean,
+  definitions?: Definitions,
+): Promise<Replayed> {
   const rules = new LoggedRules();
   const proposal = new Proposal(set, rules, asEnforced);
   const summary = new ReplaySummary();

@@ -124,8 +124,7 @@ function predictGate(
   const byLog = gate === "pin" && predictPinByLog(snapshot, evidence);
   if (byLog) return byLog;
   const rule = { source: serverSource(snapshot.server.id), field };
-  if (!check || !definitions)
-    return mayDeny(rule, check && evidence.hadOtherDefinition ? LACKS.pastDefinition : lacks);
+  if (!check || !definitions) return mayDeny(rule, check && evidence.hadOtherDefinition ? LACKS.pastDefinition : lacks);
   if (gate === "schema" && concealed?.length !== 0) return mayDeny(rule, concealed ? LACKS.concealed : LACKS.arguments);
   return certain(check(snapshot, call, { now, ...definitions }, []));
 }

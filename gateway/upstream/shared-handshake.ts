@@ -5,8 +5,8 @@ import { SESSION_REVISION } from "../../lib/mcp/protocol.ts";
 
 const EARLIER_REVISIONS = new Set<unknown>(["2024-11-05", "2025-03-26", "2025-06-18"]);
 
-/** Greets a process as this client would. With none, the server is told that it can ask its client nothing. */
-export function greeting(client: Request | undefined): Request {
+/** Initializes a process as this client would. With none, the server is told that it can ask its client nothing. */
+export function initializeRequest(client: Request | undefined): Request {
   const own = { protocolVersion: SESSION_REVISION, capabilities: {}, clientInfo: CLIENT_INFO };
   const { protocolVersion, capabilities, clientInfo } = client?.params ?? own;
   return ownRequest("initialize", { protocolVersion, capabilities, clientInfo });

@@ -12,7 +12,7 @@ import {
 } from "../../lib/mcp/message.ts";
 import { ERROR, type NotificationMethod } from "../../lib/mcp/protocol.ts";
 import { ReplyStream } from "../request/reply-stream.ts";
-import { answerFor, greeting } from "./shared-handshake.ts";
+import { answerFor, initializeRequest } from "./shared-handshake.ts";
 import { MAX_SUBSCRIBED_LENGTH, type SharedSession } from "./shared-session.ts";
 import { KEEP_ALIVE_MS } from "./standalone-stream.ts";
 import type { StdioChild } from "./stdio-child.ts";
@@ -55,7 +55,7 @@ export class SharedProcess {
   }
 
   initialize(session: SharedSession, request: Request, sink: ReplySink, exchange: StdioExchange): void {
-    // The server may ask for roots as soon as it is greeted.
+    // The server may ask for roots as soon as it is initialized.
     this.sessions.add(session);
     const accept = (_child: StdioChild, answer: Response): void =>
       sink.reply(200, answerFor(request, answer), session.id);
@@ -183,7 +183,7 @@ export class SharedProcess {
       child.close();
     };
     const sink: ReplySink = { ...IGNORE_REPLY, reply: (_status, answer) => onMessage(answer), event: onMessage, fail };
-    child.request(greeting(this.#parts.isForAll ? undefined : first), new ReplyStream(sink, false));
+    child.request(initializeRequest(this.#parts.isForAll ? undefined : first), new ReplyStream(sink, false));
     return undefined;
   }
 

@@ -8,14 +8,14 @@ const HANG_UP_MS = 10_000;
 /** How a packet filter, or a port with no listener, says no. Any other error is this host's own trouble. */
 const REJECTIONS = new Set(["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "ETIMEDOUT", "EPERM", "EACCES"]);
 
-/** Tries one TCP connection. With a greeting, sends it and waits for the peer to hang up. */
+/** Tries one TCP connection. With a payload, sends it and waits for the peer to hang up. */
 export type TryConnect = (
   address: string,
   port: number,
-  greeting?: string,
+  payload?: string,
 ) => Promise<"connected" | "blocked" | "failed">;
 
-export const tryConnect: TryConnect = (address, port, greeting) =>
+export const tryConnect: TryConnect = (address, port, payload) =>
   new Promise((resolve) => {
     let outcome: Awaited<ReturnType<TryConnect>> = "blocked";
     const socket = connect({ host: address, port });
@@ -24,9 +24,9 @@ export const tryConnect: TryConnect = (address, port, greeting) =>
     socket.on("connect", () => {
       outcome = "connected";
       clearTimeout(timer);
-      if (greeting === undefined) return void socket.destroy();
+      if (payload === undefined) return void socket.destroy();
       timer = setTimeout(() => socket.destroy(), HANG_UP_MS);
-      socket.resume().write(greeting);
+      socket.resume().write(payload);
     });
     socket.on("error", ({ code = "" }: NodeJS.ErrnoException) => {
       if (outcome !== "connected" && !REJECTIONS.has(code)) outcome = "failed";

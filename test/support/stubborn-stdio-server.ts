@@ -2,7 +2,7 @@ import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 // A stdio server that counts its calls. Its first argument is the revision family that it speaks.
-// Given a file as well, it adds its pid to that once a client named `counted` greets it, and ignores EOF and SIGTERM.
+// Given a file as well, it adds its pid to that once a client named `counted` initializes it, and ignores EOF and SIGTERM.
 
 const [protocol, pidFile] = process.argv.slice(2);
 const send = (message: object) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));

@@ -25,24 +25,24 @@ test("replay --tools", async (t) => {
     toolProjection: { pins: { write }, digestEnforcement },
   });
   const log = await logOf(
-      t,
-      [
-        server("open", { audit }),
-        server("hashed"),
-        server("pinned", pinned(digestOf(WRITE))),
-        server("warned", pinned("a".repeat(64), "Warn")),
-        server("audited"),
-        denyWhen("audited", "tool.annotations.readOnlyHint == false", "Audit"),
-      ],
-      [
-        ["open", "read", { n: 1 }, "dba"],
-        ["open", "read", { n: "one" }, "dba"],
-        ["open", "write", {}, "bot"],
-        ["hashed", "read", { n: 1 }, "dba"],
-        ["pinned", "write", {}, "bot"],
-        ["warned", "write", {}, "bot"],
-        ["audited", "write", {}, "bot"],
-      ],
+    t,
+    [
+      server("open", { audit }),
+      server("hashed"),
+      server("pinned", pinned(digestOf(WRITE))),
+      server("warned", pinned("a".repeat(64), "Warn")),
+      server("audited"),
+      denyWhen("audited", "tool.annotations.readOnlyHint == false", "Audit"),
+    ],
+    [
+      ["open", "read", { n: 1 }, "dba"],
+      ["open", "read", { n: "one" }, "dba"],
+      ["open", "write", {}, "bot"],
+      ["hashed", "read", { n: 1 }, "dba"],
+      ["pinned", "write", {}, "bot"],
+      ["warned", "write", {}, "bot"],
+      ["audited", "write", {}, "bot"],
+    ],
   );
   const fate = async (name: string, tools: Tool[] | undefined, spec: object, ...others: string[]) => {
     const definitions = tools && new Map([[`${name}.default`, new Map(tools.map((tool) => [tool.name, tool]))]]);
@@ -64,13 +64,18 @@ test("replay --tools", async (t) => {
     assert.deepEqual(await fate("hashed", [READ, WRITE], spec), ["read dba allow undetermined 1 the arguments"]);
   });
 
-  await t.test("is not believed where a pin, a mismatch or a condition in the log shows another definition", async () => {
-    for (const name of ["pinned", "warned", "audited"]) {
-      assert.deepEqual(await fate(name, [WRITE], {}, readOnly(name)), ["write bot allow deny 1"]);
-      assert.deepEqual(await fate(name, [LATER_WRITE], {}, readOnly(name)), [`write bot allow undetermined 1 ${OTHER}`]);
-    }
-    assert.deepEqual(await fate("warned", [LATER_WRITE], pinned(digestOf(LATER_WRITE))), ["write bot allow deny 1"]);
-    assert.deepEqual(await fate("warned", [LATER_WRITE], pinned(digestOf(WRITE))), []);
-    assert.deepEqual(await fate("open", [READ], {}, readOnly("open")), [`write bot allow undetermined 1 ${OTHER}`]);
-  });
+  await t.test(
+    "is not believed where a pin, a mismatch or a condition in the log shows another definition",
+    async () => {
+      for (const name of ["pinned", "warned", "audited"]) {
+        assert.deepEqual(await fate(name, [WRITE], {}, readOnly(name)), ["write bot allow deny 1"]);
+        assert.deepEqual(await fate(name, [LATER_WRITE], {}, readOnly(name)), [
+          `write bot allow undetermined 1 ${OTHER}`,
+        ]);
+      }
+      assert.deepEqual(await fate("warned", [LATER_WRITE], pinned(digestOf(LATER_WRITE))), ["write bot allow deny 1"]);
+      assert.deepEqual(await fate("warned", [LATER_WRITE], pinned(digestOf(WRITE))), []);
+      assert.deepEqual(await fate("open", [READ], {}, readOnly("open")), [`write bot allow undetermined 1 ${OTHER}`]);
+    },
+  );
 });

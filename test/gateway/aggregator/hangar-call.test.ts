@@ -227,7 +227,7 @@ test("a call's timeout ends that call, and the batch's ends them all", async (t)
   assert.equal(namesAt(aggregator.members.files).filter((name) => name === "write_file").length, 1);
 });
 
-test("a timeout holds while the server's sidecar does not even answer the greeting", { timeout: 30_000 }, async (t) => {
+test("a timeout holds while the server's sidecar does not even answer initialize", { timeout: 30_000 }, async (t) => {
   const aggregator = await obedientAggregator(t);
   t.mock.method(McpProxy.prototype, "handle", () => {});
   const [result] = (await batch(aggregator, [{ ...entry("files", "echo"), timeout: 0.2 }])).results;

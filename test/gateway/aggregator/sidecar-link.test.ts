@@ -81,7 +81,7 @@ test("only the caller who was asked can answer a parked call, which is not dispa
   assert.equal(members.files.server.toolCalls.length, 1);
 });
 
-test("a server that has lost its session is greeted again, and ending the client's session ends it", async (t) => {
+test("a server that has lost its session is initialized again, and ending the client's session ends it", async (t) => {
   const { url, members } = await startAggregator(t, {
     spec: frontDoor(),
     members: { files: { mock: { protocol: "session", sessions: true } } },
