@@ -7,6 +7,10 @@ import { say } from "./terminal.ts";
 /** Each is loaded only when it is called. */
 const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>([
   ["run", { summary: "Serve manifests on this machine, with no cluster", load: () => import("./commands/run.ts") }],
+  [
+    "client-config",
+    { summary: "Print what a person pastes into their client", load: () => import("./commands/client-config.ts") },
+  ],
   ["check", { summary: "Validate manifests", load: () => import("./commands/check.ts") }],
   ["replay", { summary: "Show what manifests would do to logged calls", load: () => import("./commands/replay.ts") }],
   ["learn", { summary: "Print a least-privilege policy from a log", load: () => import("./commands/learn.ts") }],
@@ -33,7 +37,7 @@ const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>(
 const USAGE = `Usage: hangar COMMAND [OPTIONS]
 
 Commands:
-${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(11)}${summary}`).join("\n")}
+${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(15)}${summary}`).join("\n")}
 
 "hangar COMMAND --help" lists a command's options, and "hangar --version" prints the version.
 Exit status: 0 for success, 1 for a finding or a failure, 2 for a wrong call.`;
