@@ -17,7 +17,11 @@ export const clusterPolicySpec = object(
       object(
         {
           gatewayOnly: optional(flag("Refuse every caller that does not come through an MCPGateway.")),
-          pinnedImage: optional(flag("Deny every call to a container server whose image has no @sha256: digest.")),
+          pinnedImage: optional(
+            flag(
+              "Deny every call to a container server whose image, or base image, has no @sha256: digest, or whose package is not in packages.",
+            ),
+          ),
           auth: optional(flag("Deny every anonymous call, by any route.")),
           maxStaleness: optional(
             duration("Deny every call to a server whose gateway.maxStaleness is unset, or longer than this."),
@@ -25,14 +29,21 @@ export const clusterPolicySpec = object(
           images: optional(
             list(
               text("An image, such as registry.example/team/*.", 512),
-              "The images that servers may run. Without endpoints, no server may be remote.",
+              "The images that servers may run. Once one of images, packages and endpoints is set, each server must be on one.",
+              256,
+            ),
+          ),
+          packages: optional(
+            list(
+              text("A package, such as npm:@scope/*, npm:name@1.2.3 or pypi:name==1.*.", 512),
+              "The packages that servers may run.",
               256,
             ),
           ),
           endpoints: optional(
             list(
               text("A URL, such as https://mcp.example/team/*.", 512),
-              "The endpoints that remote servers may have. Without images, every server must be remote.",
+              "The endpoints that remote servers may have.",
               256,
             ),
           ),

@@ -1,18 +1,14 @@
 import type { Static } from "typebox";
 import { exactlyOne, flag, object, optional, text, type ValidationRule } from "./fields.ts";
-
-export const ECOSYSTEMS = ["npm", "pypi"] as const;
-export type Ecosystem = (typeof ECOSYSTEMS)[number];
+import type { Ecosystem } from "./package-ref.ts";
 
 /** Neither can begin with a dash, or name a range, a tag, a URL or a path. */
-const EXACT: Record<Ecosystem, { separator: string; pattern: string; example: string }> = {
+const EXACT: Record<Ecosystem, { pattern: string; example: string }> = {
   npm: {
-    separator: "@",
     pattern: "^(@[a-z0-9][a-z0-9._-]*/)?[A-Za-z0-9][A-Za-z0-9._-]*@[0-9]+[.][0-9]+[.][0-9]+(-[0-9A-Za-z.-]+)?$",
     example: "@scope/server@1.2.3",
   },
   pypi: {
-    separator: "==",
     pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*([[][A-Za-z0-9._,-]+])?==[0-9][0-9A-Za-z.!+]*$",
     example: "server==1.2.3",
   },
@@ -66,27 +62,3 @@ export const packageRules: ValidationRule[] = [
 ];
 
 export type PackageSpec = Static<typeof serverPackage>;
-
-export interface PackageRef {
-  ecosystem: Ecosystem;
-  /** As its registry compares names. */
-  name: string;
-  version: string;
-  /** As the package manager takes it: the name, any extras and the version. */
-  requirement: string;
-}
-
-/** PyPI ignores case, and the difference between runs of `-`, `_` and `.` (PEP 503). */
-export function normalizedName(ecosystem: Ecosystem, name: string): string {
-  return ecosystem === "npm" ? name : name.toLowerCase().replace(/[-_.]+/g, "-");
-}
-
-/** The spec must be valid. */
-export function packageRefOf({ npm, pypi = "" }: PackageSpec): PackageRef {
-  const [ecosystem, written] = npm === undefined ? (["pypi", pypi] as const) : (["npm", npm] as const);
-  const { separator } = EXACT[ecosystem];
-  const at = written.lastIndexOf(separator);
-  const [bare = "", extras = ""] = written.slice(0, at).split(/(?=\[)/);
-  const [name, version] = [normalizedName(ecosystem, bare), written.slice(at + separator.length)];
-  return { ecosystem, name, version, requirement: `${name}${extras}${separator}${version}` };
-}

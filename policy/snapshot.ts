@@ -59,6 +59,7 @@ const requirements = Type.Object(
     maxStaleness: Type.Optional(Type.String()),
     images: Type.Optional(strings),
     endpoints: Type.Optional(strings),
+    packages: Type.Optional(strings),
   },
   closed,
 );
@@ -247,9 +248,11 @@ export const snapshotSchema = Type.Object(
         uid: Type.String(),
         /** Present only where a policy asks. */
         hasUnpinnedImage: Type.Optional(Type.Literal(true)),
-        /** The policies whose lists lack its image or its endpoint. */
+        /** The policies whose lists lack its image, endpoint or package. */
         unlisted: Type.Optional(
-          Type.Array(Type.Object({ policyId: Type.String(), part: Type.Enum(["image", "endpoint"]) }, closed)),
+          Type.Array(
+            Type.Object({ policyId: Type.String(), part: Type.Enum(["image", "endpoint", "package"]) }, closed),
+          ),
         ),
         /** Present only with `auth`. */
         publicURL: Type.Optional(Type.String()),

@@ -1,4 +1,5 @@
 import { FILE_FLAG, manifestPaths, namespaceOf, OUTPUT_FLAG, parseFlags, wantsJson } from "../flags.ts";
+import { imageWarnings } from "../manifests/cross-checks.ts";
 import { enforcementFindings } from "../manifests/enforcement-checks.ts";
 import { listFiles, readFiles } from "../manifests/files.ts";
 import { byPlace, formatFinding, isError } from "../manifests/finding.ts";
@@ -39,6 +40,7 @@ export async function execute(args: string[]): Promise<number> {
   if (!findings.some(isError)) {
     for (const warning of ruleWarnings(set, await readDefinitions(set, values.tools))) findings.push(warning);
     for (const finding of enforcementFindings(set)) findings.push(finding);
+    for (const warning of imageWarnings(set)) findings.push(warning);
     for (const warning of missingKeyWarnings(set)) findings.push(warning);
     findings.sort(byPlace);
   }

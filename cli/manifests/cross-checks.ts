@@ -66,3 +66,12 @@ export function* referenceWarnings(set: ManifestSet): Generator<ManifestFinding>
     }
   }
 }
+
+/** The servers that `hangar run` takes and an API server refuses. */
+export function* imageWarnings(set: ManifestSet): Generator<ManifestFinding> {
+  for (const { resource, locate } of set.all("MCPServer")) {
+    if (!resource.spec.command || resource.spec.image) continue;
+    const message = "a command with no image runs only under hangar run; a cluster needs an image or a package";
+    yield locate({ path: ["spec", "command"], message }, "warning");
+  }
+}

@@ -14,6 +14,7 @@ import type { DenyAllReasons, Follower } from "./reload/follow.ts";
 import type { LocalFleet } from "./fleet/local-fleet.ts";
 import type { LocalGateways } from "./plan/local-gateways.ts";
 import { type Plan, planServers } from "./plan/plan.ts";
+import type { LocalPackages } from "./packages/local-packages.ts";
 import type { Ports } from "./listeners/ports.ts";
 import { admissionErrors, chosenAddress, chosenPart } from "./stdio/stdio-choice.ts";
 import type { StdioChoice } from "./stdio/stdio.ts";
@@ -31,6 +32,7 @@ interface ApplierOptions {
   ports: Ports;
   trustedNetworks: string[];
   stateFolder: string;
+  packages: LocalPackages;
   stdio?: StdioChoice;
   stop: AbortSignal;
 }
@@ -51,6 +53,10 @@ export class Applier extends EventEmitter<{ started: [] }> implements Follower {
     return this.#hasStarted ? this.#options.fleet.unready() : "the manifests are being read";
   }
 
+  get isOutdated(): boolean {
+    return this.#options.packages.hasEnded;
+  }
+
   async addBlocks(set: ManifestSet): Promise<void> {
     const added = this.#options.store.addBlocksOf(set);
     await this.#options.control.compiler.refresh();
@@ -63,12 +69,14 @@ export class Applier extends EventEmitter<{ started: [] }> implements Follower {
   }
 
   async prepare(all: ManifestSet, pending?: ManifestSet): ReturnType<Follower["prepare"]> {
-    const { store, control, broker, fleet, gateways, ports, trustedNetworks, stateFolder, stdio } = this.#options;
+    const { store, control, broker, fleet, gateways, ports, trustedNetworks, stateFolder, packages, stdio } =
+      this.#options;
+    packages.beginPlan(!this.#hasStarted);
     // Once it serves, a server or MCPGateway that has gone is an edit like any other.
     ports.chosen ??= stdio && chosenAddress(all, stdio.word);
     const { chosen } = ports;
     const set = chosen ? chosenPart(all, chosen) : all;
-    const servers = await planServers(set, trustedNetworks, fleet.plans(), stateFolder);
+    const servers = await planServers(set, trustedNetworks, fleet.plans(), stateFolder, packages);
     const aggregators = gateways.plan(set, trustedNetworks);
     const findings = [
       ...servers.findings,

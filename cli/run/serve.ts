@@ -25,6 +25,7 @@ import { auditKeyIn } from "./state/audit-key.ts";
 import { HistoryFiles } from "./state/history-files.ts";
 import { LocalFleet } from "./fleet/local-fleet.ts";
 import { LocalGateways } from "./plan/local-gateways.ts";
+import { LocalPackages } from "./packages/local-packages.ts";
 import { Ports } from "./listeners/ports.ts";
 import { type StdioChoice, serveStdio } from "./stdio/stdio.ts";
 import { finishCalls } from "./fleet/stopping.ts";
@@ -141,6 +142,8 @@ async function serveUntil(
 
   const tasks = running.use(new TaskGroup());
   const stop = AbortSignal.any([signalled, tasks.signal]);
+  const packages = new LocalPackages(stop);
+  running.defer(() => packages.close());
   const applier = new Applier({
     store,
     control,
@@ -150,6 +153,7 @@ async function serveUntil(
     ports,
     trustedNetworks,
     stateFolder,
+    packages,
     stdio,
     stop,
   });

@@ -752,7 +752,7 @@ spec:
                       nullable: true
                     pinnedImage:
                       type: boolean
-                      description: "Deny every call to a container server whose image has no @sha256: digest."
+                      description: "Deny every call to a container server whose image, or base image, has no @sha256: digest, or whose package is not in packages."
                       nullable: true
                     auth:
                       type: boolean
@@ -775,7 +775,17 @@ spec:
                         description: An image, such as registry.example/team/*.
                         minLength: 1
                         maxLength: 512
-                      description: The images that servers may run. Without endpoints, no server may be remote.
+                      description: The images that servers may run. Once one of images, packages and endpoints is set, each server must be on one.
+                      maxItems: 256
+                      nullable: true
+                    packages:
+                      type: array
+                      items:
+                        type: string
+                        description: A package, such as npm:@scope/*, npm:name@1.2.3 or pypi:name==1.*.
+                        minLength: 1
+                        maxLength: 512
+                      description: The packages that servers may run.
                       maxItems: 256
                       nullable: true
                     endpoints:
@@ -785,7 +795,7 @@ spec:
                         description: A URL, such as https://mcp.example/team/*.
                         minLength: 1
                         maxLength: 512
-                      description: The endpoints that remote servers may have. Without images, every server must be remote.
+                      description: The endpoints that remote servers may have.
                       maxItems: 256
                       nullable: true
                   description: What each server must be.
@@ -805,6 +815,9 @@ spec:
                     - rule: has(self.images) || !dyn(self).exists(k, k == 'images')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       fieldPath: .images
+                    - rule: has(self.packages) || !dyn(self).exists(k, k == 'packages')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .packages
                     - rule: has(self.endpoints) || !dyn(self).exists(k, k == 'endpoints')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       fieldPath: .endpoints

@@ -1,4 +1,5 @@
 import type { AuthSpec } from "../../crds/auth.ts";
+import { packageRefOf } from "../../crds/package-ref.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import { contentId } from "../hash.ts";
 import type { Snapshot, UserCredential } from "../snapshot.ts";
@@ -25,10 +26,12 @@ export function repositoryOf(image: string): string {
 export function userCredentialOf({ spec }: MCPServer): UserCredential | undefined {
   const { endpoint, image, command, args, upstream, userSecrets } = spec;
   if (!upstream?.userOAuth && !userSecrets) return undefined;
+  const ref = spec.package && packageRefOf(spec.package);
   const destination = contentId({
     origin: endpoint && (URL.parse(endpoint)?.origin ?? endpoint),
     issuer: upstream?.userOAuth?.issuer,
     repository: image && repositoryOf(image),
+    package: ref && [ref.ecosystem, ref.name, spec.package?.bin ?? ""],
     command,
     args,
     env: userSecrets?.map(({ env }) => env).sort(),

@@ -11,7 +11,7 @@ import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
 import type { Namespace, Workload } from "./resources.ts";
 import { hashedIfItFits, MAX_POLICIES_PER_SERVER, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
 import { denyAllReasonFor, mistakeDenyAllReasons } from "./mistakes.ts";
-import { withUnmet } from "./requirements.ts";
+import { runsOf, withUnmet } from "./requirements.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
 
@@ -107,7 +107,7 @@ export function compileServer(
     ...(bound.some(enforcesDefaultDeny) && leftToDefault(guards).length > 0 && { defaultDenyContent: true }),
     ...(blocks.length > 0 && { blocks }),
   };
-  const snapshot = withUnmet(rules, server.spec);
+  const snapshot = withUnmet(rules, runsOf(server.spec));
   // Comparing costs a fraction of hashing, and an edit leaves most of a namespace as it was.
   if (earlier && isDeepStrictEqual(earlier.snapshot, snapshot)) return { snapshotId: earlier.snapshotId, snapshot };
   const reason = `this server's rules are over the limit of ${MAX_POLICIES_PER_SERVER} policies or ${MAX_SNAPSHOT_BYTES} bytes`;

@@ -1,5 +1,6 @@
 import type { Call } from "../call.ts";
 import { durationMs } from "../compile/duration.ts";
+import { enforcedPolicies } from "../enforcement.ts";
 import { memo } from "../match/memo.ts";
 import type { BoundPolicy, Requirements, Snapshot } from "../snapshot.ts";
 import type { Match } from "./l7-match.ts";
@@ -8,6 +9,7 @@ function unmet(requirement: keyof Requirements, reason: string): Match {
   return { effect: "deny", ruleKind: "tool", field: `require.${requirement}`, reason };
 }
 
+const LISTS = ["images", "endpoints", "packages"] as const;
 const UNPINNED = unmet("pinnedImage", "the server's image is not pinned by digest");
 const DIRECT = unmet("gatewayOnly", "the call did not come through an MCPGateway");
 const ANONYMOUS = unmet("auth", "the caller is anonymous, and a credential is required");
@@ -17,10 +19,25 @@ const stalenessLimitOf = memo(({ maxStaleness }: Requirements) => (maxStaleness 
 export function unlistedMatch({ policyId, ruleSet }: BoundPolicy, { server }: Snapshot): Match | undefined {
   const part = server.unlisted?.find((found) => found.policyId === policyId)?.part;
   if (!part) return undefined;
-  const [own, other] = part === "image" ? (["images", "endpoints"] as const) : (["endpoints", "images"] as const);
-  return ruleSet.require?.[own]
-    ? unmet(own, `the server's ${part} is not in require.${own}`)
-    : unmet(other, `the server has an ${part}, and only ${other} are listed`);
+  const { require = {} } = ruleSet;
+  const own = `${part}s` as const;
+  if (require[own]) return unmet(own, `the server's ${part} is not in require.${own}`);
+  const others = LISTS.filter((list) => require[list]);
+  if (!others[0])
+    return unmet("pinnedImage", "the server has a package, which has no digest and is not in require.packages");
+  return unmet(
+    others[0],
+    `the server has ${part === "package" ? "a" : "an"} ${part}, and only ${others.join(" and ")} are listed`,
+  );
+}
+
+/** Why it must not even start: an image or a package would run with the server's Secrets, and an endpoint be sent them. */
+export function originRefusal(snapshot: Snapshot): string | undefined {
+  for (const policy of enforcedPolicies(snapshot)) {
+    const unlisted = unlistedMatch(policy, snapshot);
+    if (unlisted) return `${unlisted.reason} (${policy.source})`;
+  }
+  return undefined;
 }
 
 /** The first requirement that the server itself fails, whoever calls. */

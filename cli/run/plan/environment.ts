@@ -5,10 +5,8 @@ import type { FieldProblem } from "../../../crds/schema.ts";
 import { envFromReferences, userSecretCollision } from "../../../lib/references.ts";
 import type { ManifestSet } from "../../manifests/manifest-set.ts";
 import { LOOPBACK } from "../listen.ts";
+import { inheritedVariables } from "./inherited.ts";
 import { readAllKeys, readKey } from "./values.ts";
-
-/** All that a server inherits. The rest of a developer's environment is full of credentials. */
-const INHERITED = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
 
 /** The fields of a pod that have a counterpart on this machine. */
 export const LOCAL_POD_FIELDS = new Map<string, (metadata: Metadata) => string>([
@@ -56,6 +54,8 @@ export function launchOf(server: MCPServer, set: ManifestSet): { launch: Launch;
     const message = "a process cannot start with an empty command, or with a NUL in its words or variables";
     problems.push({ path: ["spec", "command"], message });
   }
-  const inherited = Object.entries(process.env).filter(([name]) => INHERITED.includes(name)) as [string, string][];
-  return { launch: { command, env: Object.fromEntries([...inherited, ...variables]), cwd: spec.workingDir }, problems };
+  return {
+    launch: { command, env: { ...inheritedVariables(), ...Object.fromEntries(variables) }, cwd: spec.workingDir },
+    problems,
+  };
 }

@@ -11,6 +11,8 @@ import { serverId } from "../../../policy/names.ts";
 import type { ManifestFinding } from "../../manifests/finding.ts";
 import type { ManifestEntry, ManifestSet } from "../../manifests/manifest-set.ts";
 import type { Address } from "../addresses.ts";
+import { LocalPackages } from "../packages/local-packages.ts";
+import { packagePrograms } from "../packages/programs.ts";
 import { type Launch, launchOf } from "./environment.ts";
 import { httpExtrasOf } from "./http-extras.ts";
 import { LOOPBACK, tryListen } from "../listen.ts";
@@ -52,8 +54,9 @@ export async function planServers(
   trustedNetworks: string[],
   running: readonly Plan[],
   stateFolder?: string,
+  packages: LocalPackages = new LocalPackages(),
 ): Promise<{ plans: ServerPlan[]; findings: ManifestFinding[] }> {
-  const findings: ManifestFinding[] = [];
+  const { programs, findings } = await packagePrograms(set, packages);
   // Webhooks and the broker read their Secrets later, and would only say that a key is missing.
   for (const { encryptedKeys = [], locate } of set.all("Secret"))
     if (encryptedKeys.length > 0)
@@ -77,7 +80,11 @@ export async function planServers(
     const unused = podOnlyFields(spec);
     if (unused.length > 0) findings.push(locate({ path: ["spec"], message: podOnlyMessage(unused) }, "warning"));
     const { extras, problems: unresolved } = httpExtrasOf(resource, set, trustedNetworks);
-    if (spec.endpoint ?? spec.command) findings.push(...unresolved.map((problem) => locate(problem)));
+    const program = programs.get(metadata.uid);
+    if (spec.package && program === undefined) return [];
+    // `$` is special in a spec's command.
+    const command = program === undefined ? spec.command : [program.split("$").join("$$")];
+    if (spec.endpoint ?? command) findings.push(...unresolved.map((problem) => locate(problem)));
     // Only a warning: names resolve differently over time, and each connection is checked again.
     const refusal = await refusedAddress(spec, trustedNetworks);
     if (refusal) findings.push(locate({ path: ["spec"], message: `calls will fail: ${refusal}` }, "warning"));
@@ -88,12 +95,16 @@ export async function planServers(
       }
       return [{ ...base, upstream: { type: "remote", url: spec.endpoint, trustedNetworks, ...extras } }];
     }
-    if (!spec.command) {
-      report("warning", "command", `${base.id} is not served: hangar run starts a server's command, not its image`);
+    if (!command) {
+      report(
+        "warning",
+        "command",
+        `${base.id} is not served: hangar run starts a server's package or command, not its image`,
+      );
       return [];
     }
 
-    const { launch, problems } = launchOf(resource, set);
+    const { launch, problems } = launchOf({ ...resource, spec: { ...spec, command } }, set);
     findings.push(...problems.map((problem) => locate(problem)));
     if (launch.cwd && !(await stat(launch.cwd).catch(() => undefined))?.isDirectory()) {
       report("error", "workingDir", "is not a folder on this machine");

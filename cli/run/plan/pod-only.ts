@@ -5,7 +5,7 @@ import { formatPath } from "../../../policy/compile/rule-set.ts";
 import { LOCAL_POD_FIELDS } from "./environment.ts";
 
 /** That an image is never run goes without saying, since every container server has one. */
-const UNREMARKED = ["image", "command", "args", "workingDir", "env", "envFrom", "shutdownGracePeriod"];
+const UNREMARKED = ["image", "package", "command", "args", "workingDir", "env", "envFrom", "shutdownGracePeriod"];
 
 /** The fields that a spec sets and that mean something only in a pod. */
 export function podOnlyFields(spec: ServerSpec): Path[] {

@@ -19,6 +19,8 @@ const MAX_WAIT_MS = 2 * SETTLED_MS;
 export type DenyAllReasons = ReadonlyMap<string, string>;
 
 export interface Follower {
+  /** The same manifests would now be applied differently, as when a package has been installed. */
+  readonly isOutdated?: boolean;
   /** Finds what keeps a valid set from running here, and changes nothing until `apply`. The blocks of `pending` stay. */
   prepare(set: ManifestSet, pending?: ManifestSet): Promise<{ findings: ManifestFinding[]; apply(): Promise<void> }>;
   /** A new block can only stop calls, so it waits neither for a removal nor for another manifest's repair. */
@@ -88,7 +90,8 @@ export class Reloader {
     this.#waitingSince = new Map(changed.map(({ path }) => [path, this.#waitingSince.get(path) ?? performance.now()]));
     if (this.applied && changed.length === 0) {
       // An edit has been taken back, and any block that it added goes with it. Or a removal has done waiting.
-      if (this.#quiet || this.#hasRemovalDue(this.applied)) await this.#judge(this.applied, files);
+      if (this.#quiet || this.#hasRemovalDue(this.applied) || this.#follower.isOutdated)
+        await this.#judge(this.applied, files);
       this.#quiet = this.#refused = undefined;
       this.#refusedEdits = [];
       return;

@@ -28,7 +28,8 @@ function ownTemporaryFolder(): string {
   return folder;
 }
 
-function defaultBase(): string {
+/** Holds the default state folders, and the installed packages. */
+export function stateBase(): string {
   const { XDG_STATE_HOME = "" } = process.env;
   if (isAbsolute(XDG_STATE_HOME)) return join(XDG_STATE_HOME, "hangar-gate");
   const home = homeFolder();
@@ -38,7 +39,7 @@ function defaultBase(): string {
 /** The same paths, in any order and from any working folder, give the same default. */
 export function stateFolderOf(given: string | undefined, paths: readonly string[]): string {
   const absolute = [...new Set(paths.map((path) => resolve(path)))].sort();
-  const folder = resolve(given ?? join(defaultBase(), sha256(JSON.stringify(absolute)).slice(0, 16)));
+  const folder = resolve(given ?? join(stateBase(), sha256(JSON.stringify(absolute)).slice(0, 16)));
   // A step that starts with a dot leads out of the path, or into a hidden folder, which is not read.
   const holder = absolute.find(
     (path) =>

@@ -1,0 +1,81 @@
+import { readFile, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import type { PackageRef } from "../../crds/package-ref.ts";
+import { type PackageManager, type PackageOptions, runIn } from "./manager.ts";
+
+const LOCK_FILE = "package-lock.json";
+
+/** As variables, since an npm that does not know one of them passes over it. They win over any .npmrc. */
+const SETTINGS = {
+  audit: "false",
+  fund: "false",
+  update_notifier: "false",
+  global: "false",
+  package_lock: "true",
+  lockfile_version: "3",
+  ignore_scripts: "true",
+  // A lock then names no host, and holds at any mirror.
+  omit_lockfile_registry_resolved: "true",
+  // Fetching from Git runs the dependency's own scripts, and a URL leads away from the registry.
+  git: "false",
+  allow_git: "none",
+  allow_remote: "none",
+  // By default npm tries a registry that is down for over a minute.
+  fetch_retry_mintimeout: "1000",
+  fetch_retry_maxtimeout: "4000",
+};
+
+interface LockEntry {
+  integrity?: string;
+  resolved?: string;
+  /** It is inside another entry's archive. */
+  inBundle?: boolean;
+}
+
+async function npmIn(
+  folder: string,
+  args: string[],
+  options: PackageOptions,
+  more: Record<string, string> = {},
+): Promise<void> {
+  const { registry, env } = options;
+  const settings = Object.entries({ ...SETTINGS, ...(registry && { registry }), ...more });
+  const own = new Map(settings.map(([name, value]) => [`npm_config_${name}`, value]));
+  const others = Object.entries(env).filter(([name]) => !own.has(name.toLowerCase()));
+  await runIn(folder, ["npm", ...args], { ...options, env: Object.fromEntries([...others, ...own]) });
+}
+
+function writeProject(folder: string, { name, version }: PackageRef): Promise<void> {
+  const project = { name: "mcp-server", private: true, dependencies: { [name]: version } };
+  return writeFile(join(folder, "package.json"), JSON.stringify(project));
+}
+
+export const npm: PackageManager = {
+  programs: "node_modules/.bin",
+
+  async lock(ref: PackageRef, folder: string, options: PackageOptions): Promise<string> {
+    await writeProject(folder, ref);
+    await npmIn(folder, ["install", "--package-lock-only", "--prefer-online"], options);
+    return readFile(join(folder, LOCK_FILE), "utf8");
+  },
+
+  unhashedEntry(lock: string): string | undefined {
+    const { packages } = JSON.parse(lock) as { packages: Record<string, LockEntry> };
+    const isHashed = ({ integrity, resolved, inBundle }: LockEntry): boolean =>
+      Boolean(inBundle ?? (integrity && !resolved));
+    return Object.entries(packages).find(([path, entry]) => path !== "" && !isHashed(entry))?.[0];
+  },
+
+  async install(ref: PackageRef, lock: string, folder: string, options: PackageOptions): Promise<string[]> {
+    await Promise.all([writeProject(folder, ref), writeFile(join(folder, LOCK_FILE), lock)]);
+    await npmIn(folder, ["ci"], options);
+    const manifest = await readFile(join(folder, "node_modules", ref.name, "package.json"), "utf8");
+    const { bin = {} } = JSON.parse(manifest) as { bin?: string | Record<string, string> };
+    return (typeof bin === "string" ? [ref.name] : Object.keys(bin)).map((name) => basename(name));
+  },
+};
+
+/** Runs the scripts that `installPackage` left out. It needs no registry, so give it no way to one. */
+export function runInstallScripts(folder: string, options: PackageOptions): Promise<void> {
+  return npmIn(folder, ["rebuild"], options, { ignore_scripts: "false", dangerously_allow_all_scripts: "true" });
+}

@@ -1,0 +1,74 @@
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { type Ecosystem, type PackageRef, packageRefOf } from "../../crds/package-ref.ts";
+import type { PackageSpec } from "../../crds/package.ts";
+import { sha256 } from "../../policy/hash.ts";
+import { quote } from "../../policy/quote.ts";
+import { PackageError, type PackageManager, type PackageOptions } from "./manager.ts";
+import { npm } from "./npm.ts";
+import { pypi } from "./pypi.ts";
+
+/** In an install's folder, the file that starts the server. */
+export const START_FILE = "start";
+/** That of a package with 2,000 dependencies is under 1 MiB. */
+export const MAX_LOCK_BYTES = 4 * 1024 * 1024;
+
+const MANAGERS: Record<Ecosystem, PackageManager> = { npm, pypi };
+const PROGRAM_NAME = /^\w[\w.-]*$/;
+
+export function lockIdOf(lock: string): string {
+  return `sha256:${sha256(lock)}`;
+}
+
+/** Throws unless the lock fixes every byte that will be installed. */
+export function checkLock({ ecosystem }: PackageRef, lock: string): void {
+  if (Buffer.byteLength(lock) > MAX_LOCK_BYTES) throw new PackageError(`its lock is over ${MAX_LOCK_BYTES} bytes`);
+  let unhashed: string | undefined;
+  try {
+    unhashed = MANAGERS[ecosystem].unhashedEntry(lock);
+  } catch {
+    throw new PackageError("its lock is damaged");
+  }
+  if (unhashed !== undefined)
+    throw new PackageError(
+      `it needs ${quote(unhashed)}, which is not a file of the registry with a hash; run it from an image`,
+    );
+}
+
+/** Resolves the package and all that it needs to hashes. */
+export async function lockPackage(ref: PackageRef, options: PackageOptions): Promise<string> {
+  const folder = await mkdtemp(join(tmpdir(), "hangar-lock-"));
+  try {
+    const lock = await MANAGERS[ref.ecosystem].lock(ref, folder, options);
+    checkLock(ref, lock);
+    return lock;
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+function chosenProgram({ name }: PackageRef, bin: string | undefined, all: string[]): string {
+  const programs = all.filter((program) => PROGRAM_NAME.test(program));
+  const chosen = bin ?? (programs.length === 1 ? programs[0] : basename(name));
+  if (chosen && programs.includes(chosen)) return chosen;
+  if (programs.length === 0) throw new PackageError("it has no program to start");
+  throw new PackageError(`it has no program ${quote(chosen ?? "")}; set package.bin to one of ${programs.join(", ")}`);
+}
+
+/** Installs what the lock names, and writes `START_FILE`. The folder may be moved afterwards. */
+export async function installPackage(
+  spec: PackageSpec,
+  lock: string,
+  folder: string,
+  options: PackageOptions,
+): Promise<void> {
+  const ref = packageRefOf(spec);
+  const manager = MANAGERS[ref.ecosystem];
+  checkLock(ref, lock);
+  await mkdir(folder, { recursive: true });
+  const program = chosenProgram(ref, spec.bin, await manager.install(ref, lock, folder, options));
+  // Not a link: programs look at the name that they were started by, and npx and uvx put their siblings on PATH.
+  const script = `#!/bin/sh\nprograms="\${0%/*}/${manager.programs}"\nPATH="$programs:$PATH" exec "$programs/${program}" "$@"\n`;
+  await writeFile(join(folder, START_FILE), script, { mode: 0o755 });
+}
