@@ -1,4 +1,11 @@
-import { bundle, type Program, PROGRAMS } from "./bundle.ts";
+import { cpSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { bundle, type Program, PROGRAMS, ROOT } from "./bundle.ts";
 
-const [directory] = process.argv.slice(2);
+const [directory = "dist"] = process.argv.slice(2);
 await Promise.all((Object.keys(PROGRAMS) as Program[]).map((program) => bundle(program, directory)));
+
+// The chart has its CRDs through a link, which npm would leave out of the package.
+const chart = resolve(ROOT, directory, "chart");
+rmSync(chart, { recursive: true, force: true });
+cpSync(join(ROOT, "charts/hangar-gate"), chart, { recursive: true, dereference: true });

@@ -21,7 +21,7 @@ function fail(message) {
 if (!isInstalled()) {
   console.error("Installing dependencies with npm ci ...");
   // Its warnings are about the Node of the machine, which the install replaces.
-  const { status } = spawnSync("npm ci --include=dev --no-audit --no-fund --loglevel=error", {
+  const { status } = spawnSync("npm ci --global=false --include=dev --no-audit --no-fund --loglevel=error", {
     shell: true,
     stdio: ["ignore", 2, 2],
   });

@@ -40,7 +40,7 @@ test("the packed package, installed outside the checkout", async (t) => {
     const older = 'data:text/javascript,Object.defineProperty(process.versions, "node", { value: "20.20.2" })';
     await assert.rejects(run(process.execPath, ["--import", older, hangar, "run"]), {
       code: 2,
-      stderr: "hangar needs Node 24 or later, and this is Node 20.20.2.\n",
+      stderr: /^hangar needs Node 24 or later, and this is Node 20.20.2.\n.*npx --yes --package=node@24 -- hangar/,
     });
   });
 });

@@ -7,10 +7,10 @@ spec:
   source:
     repoURL: registry.example/charts
     chart: hangar-gate
-    targetRevision: 0.1.0
+    targetRevision: 0.2.0
     helm:
       valuesObject:
-        image: {repository: registry.example/hangar-gate, tag: 0.1.0}
+        image: {repository: registry.example/hangar-gate, tag: 0.2.0}
   destination: {server: "https://kubernetes.default.svc", namespace: hangar-system}
   syncPolicy:
     automated: {prune: true, selfHeal: true}

@@ -5,7 +5,7 @@ metadata: {name: hangar-gate, namespace: flux-system}
 spec:
   interval: 1h
   url: oci://registry.example/charts/hangar-gate
-  ref: {tag: 0.1.0}
+  ref: {tag: 0.2.0}
   layerSelector: {mediaType: application/vnd.cncf.helm.chart.content.v1.tar+gzip, operation: copy}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
@@ -19,4 +19,4 @@ spec:
   install: {createNamespace: true}
   test: {enable: true}
   values:
-    image: {repository: registry.example/hangar-gate, tag: 0.1.0}
+    image: {repository: registry.example/hangar-gate, tag: 0.2.0}

@@ -1,0 +1,17 @@
+// Makes `npm install --global` work with a git URL. It runs on whatever Node the machine has.
+import { existsSync, mkdirSync, readFileSync, realpathSync, unlinkSync } from "node:fs";
+import { basename, join } from "node:path";
+
+const { npm_config_global: isGlobal, npm_config_global_prefix: prefix, _PACOTE_NO_PREPARE_: isNested } = process.env;
+
+if (isGlobal === "true" && basename(process.cwd()).startsWith("git-clone")) {
+  // npm links its temporary clone into the prefix, unpacks through the link, and deletes the clone (npm/cli#3692).
+  const { name } = JSON.parse(readFileSync("package.json", "utf8"));
+  const installed = join(prefix, process.platform === "win32" ? "" : "lib", "node_modules", name);
+  if (!isNested && existsSync(installed) && realpathSync(installed) === process.cwd()) {
+    unlinkSync(installed);
+    mkdirSync(installed);
+  }
+  // Nor does it install what the build needs (npm/cli#8440).
+  await import("./ensure-install.mjs");
+}
