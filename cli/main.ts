@@ -5,7 +5,7 @@ import { failOnLostOutput } from "./output.ts";
 import { say } from "./terminal.ts";
 
 /** Each is loaded only when it is called. */
-const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>([
+export const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>([
   ["run", { summary: "Serve manifests on this machine, with no cluster", load: () => import("./commands/run.ts") }],
   [
     "client-config",
@@ -34,7 +34,7 @@ const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>(
   ["restore", { summary: "Bring a backup back", load: () => import("./commands/restore.ts") }],
 ]);
 
-const USAGE = `Usage: hangar COMMAND [OPTIONS]
+export const USAGE = `Usage: hangar COMMAND [OPTIONS]
 
 Commands:
 ${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(15)}${summary}`).join("\n")}

@@ -1,14 +1,18 @@
 # One image runs the operator, the sidecars, MCPGateways and the stdio host. None is published: push it to your registry.
 image:
+  # The image's name, with its registry.
   repository: localhost/hangar-gate
+  # Its tag.
   tag: dev
   # sha256:..., which wins over the tag.
   digest: ""
+  # When a node pulls it.
   pullPolicy: IfNotPresent
-  # Names of Secrets. Each must exist in the operator's namespace and in every namespace with an MCPServer.
+  # Names of Secrets. Each must exist in the operator's namespace and in every namespace with an MCPServer or MCPGateway.
   pullSecrets: []
 
 crds:
+  # If false, apply crds/generated yourself.
   install: true
   # If false, uninstalling deletes the CRDs, and with them every server and policy.
   keep: true
@@ -21,6 +25,7 @@ rbac:
 trustedNetworks: []
 # The ranges of your Ingress and load balancers. Only from these is X-Forwarded-For believed in records.
 trustedProxies: []
+# The cluster's DNS suffix, which ends each status.endpoint.
 clusterDomain: cluster.local
 
 # A company's HTTP proxy, through which public addresses are reached. Private ones are always dialled directly.
@@ -55,9 +60,11 @@ console:
   url: ""
 
 operator:
-  # One leads and the others stand by.
+  # One leads and the others stand by. More than one get a PodDisruptionBudget.
   replicas: 2
+  # How long a standby waits for a silent leader. A leader that cannot renew exits after two thirds of this.
   leaseSeconds: 15
+  # The least severe level that is logged.
   logLevel: info
   # How many servers get a new sidecar at once after an upgrade.
   upgradeBatchSize: 5
@@ -65,90 +72,133 @@ operator:
   upgradePaused: false
   # These go first, in order. Each later one, and the rest, wait until they are upgraded and healthy.
   upgradeFirstNamespaces: []
-  # A ConfigMap in this namespace with the PEM certificates of a private CA, for issuers and webhooks.
+  # A ConfigMap in this namespace with the PEM certificates of a private CA, trusted beside the public ones
+  # for issuers, webhooks and an https:// outboundProxy.
   caBundleRef: {name: "", key: ca.crt}
   resources:
+    # The CPU and memory that each pod requests.
     requests: {cpu: 100m, memory: 256Mi}
+    # The most that each pod may use.
     limits: {memory: 512Mi}
+  # More labels for its pods.
   podLabels: {}
+  # More annotations for its pods.
   podAnnotations: {}
+  # Labels that a node must have to run its pods.
   nodeSelector: {}
+  # Taints that its pods tolerate.
   tolerations: []
+  # Its pods' affinity, as in Kubernetes.
   affinity: {}
+  # Its pods' PriorityClass.
   priorityClassName: ""
 
 # Holds servers to the host names in their policies, on any CNI. Limits are for each replica.
 egressProxy:
+  # Whether the egress proxy runs.
   enabled: true
+  # How many pods run.
   replicas: 2
+  # Client sockets of all servers together.
   maxConnections: 4096
+  # Open connections of one server. One client address may hold twice as many sockets.
   maxConnectionsPerServer: 256
   # New connections and plain HTTP requests in a second.
   maxRatePerServer: 200
+  # How long each of a request's head, a lookup, a TLS ClientHello and a dial may take.
   connectSeconds: 10
+  # A connection that carries nothing for this long is closed.
   idleSeconds: 600
   # How long open connections may go on when a replica is stopped.
   drainSeconds: 25
   resources:
+    # The CPU and memory that each pod requests.
     requests: {cpu: 20m, memory: 96Mi}
+    # The most that each pod may use.
     limits: {memory: 512Mi}
+  # More labels for its pods.
   podLabels: {}
+  # More annotations for its pods.
   podAnnotations: {}
+  # Labels that a node must have to run its pods.
   nodeSelector: {}
+  # Taints that its pods tolerate.
   tolerations: []
+  # Its pods' affinity, as in Kubernetes.
   affinity: {}
+  # Its pods' PriorityClass.
   priorityClassName: ""
 
 # Signs people in and keeps their credentials. It has no pod and no volume until an issuer has signIn.
 broker:
+  # If false, there is no sign-in and no user's own credential.
   enabled: true
-  # More than one needs PostgreSQL.
+  # More than one need PostgreSQL, and get a PodDisruptionBudget.
   replicas: 1
   database:
     # A Secret in this namespace whose key `url` holds a postgresql:// URL. If empty, SQLite on a volume.
+    # Restart the broker after you change it.
     secretName: ""
   # The claim for SQLite is made once: later changes of its size and class are yours to make.
   storage:
+    # The claim's size. A claim named hangar-gate-broker that you made is used as it is.
     size: 1Gi
-    # If empty, the cluster's default.
+    # The claim's storage class. If empty, the cluster's default.
     className: ""
     # The group that may write to the volume. With 0, and on OpenShift, it is left to the platform.
     fsGroup: 65532
   resources:
+    # The CPU and memory that each pod requests.
     requests: {cpu: 20m, memory: 128Mi}
+    # The most that each pod may use.
     limits: {memory: 512Mi}
+  # More labels for its pods.
   podLabels: {}
+  # More annotations for its pods.
   podAnnotations: {}
+  # Labels that a node must have to run its pods.
   nodeSelector: {}
+  # Taints that its pods tolerate.
   tolerations: []
+  # Its pods' affinity, as in Kubernetes.
   affinity: {}
+  # Its pods' PriorityClass.
   priorityClassName: ""
 
 # A searchable copy of the verdicts: see docs/call-index.md. Turning it on or off rolls the servers' pods.
 callIndex:
+  # Whether the call index runs.
   enabled: true
   # More than one needs PostgreSQL.
   replicas: 1
-  # The oldest calls go when either is passed. The volume is sized from mib.
+  # The oldest calls go when either is passed. The volume gets 1.5 times mib, plus 256 MiB.
   retention: {days: 30, mib: 1024}
   database:
     # A Secret in this namespace whose key `url` holds a postgresql:// URL. If empty, SQLite.
     secretName: ""
   storage:
-    # Keeps SQLite on a volume claim. If false, the index ends with its pod.
+    # Keeps SQLite on a volume claim, which an uninstall leaves. If false, the index ends with its pod.
     persistent: false
-    # If empty, the cluster's default.
+    # The claim's storage class. If empty, the cluster's default.
     className: ""
     # The group that may write to the claim. With 0, and on OpenShift, it is left to the platform.
     fsGroup: 65532
   resources:
+    # The CPU and memory that each pod requests.
     requests: {cpu: 20m, memory: 96Mi}
+    # The most that each pod may use.
     limits: {memory: 512Mi}
+  # More labels for its pods.
   podLabels: {}
+  # More annotations for its pods.
   podAnnotations: {}
+  # Labels that a node must have to run its pods.
   nodeSelector: {}
+  # Taints that its pods tolerate.
   tolerations: []
+  # Its pods' affinity, as in Kubernetes.
   affinity: {}
+  # Its pods' PriorityClass.
   priorityClassName: ""
 
 gateway:
@@ -172,27 +222,38 @@ export:
   otlp:
     # An OTLP/HTTP receiver of traces, such as http://collector.observability:4318.
     endpoint: ""
+    # PEM certificates to trust for https://, in place of the usual ones. At most 32 KiB.
     ca: ""
 
 # For the operator's pods and for those that it makes.
 probes:
+  # How long one probe of health may take. Raise it on slow nodes.
   timeoutSeconds: 3
+  # How long a container may take to start. Raise it on slow nodes.
   startupSeconds: 60
   # How often each pod is probed for whether the network contains it.
   containmentSeconds: 60
 
 monitoring:
-  # These two need the Prometheus Operator's CRDs. Set the labels that your Prometheus selects by.
+  # Needs the Prometheus Operator's CRDs.
   podMonitors:
+    # Makes PodMonitors for the operator and the other Hangar Gate pods.
     enabled: false
+    # How often Prometheus scrapes them.
     interval: 30s
+    # The labels by which your Prometheus selects PodMonitors.
     labels: {}
+  # Needs the Prometheus Operator's CRDs.
   rules:
+    # Makes a PrometheusRule with the alerts.
     enabled: false
     # Where people can read docs/monitoring.md. Each alert links to its section there.
     runbookUrl: docs/monitoring.md
+    # The labels by which your Prometheus selects rules.
     labels: {}
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
+    # Makes the ConfigMap.
     enabled: false
+    # The labels by which Grafana finds it.
     labels: {grafana_dashboard: "1"}

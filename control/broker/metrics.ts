@@ -2,9 +2,11 @@ import type { Registry } from "prom-client";
 import { metricFactory } from "../../lib/metrics.ts";
 import type { GrantStore } from "./grant-store.ts";
 
+export const BROKER_METRIC_PREFIX = "mcp_hangar_broker_";
+
 /** No label names a person, a client or a server. */
 export function countGrants(registry: Registry, grants: GrantStore): void {
-  const { counter } = metricFactory(registry, "mcp_hangar_broker_");
+  const { counter } = metricFactory(registry, BROKER_METRIC_PREFIX);
   const added = counter("grants_total", "Sign-ins, connected accounts and saved secrets.", ["kind"]);
   const refreshes = counter("refreshes_total", "Refreshes at an issuer.", ["kind", "outcome"]);
   grants.on("added", (kind) => added.inc({ kind }));

@@ -5,7 +5,7 @@ import type { ServiceProgram } from "../services/replica.ts";
 import type { AdminQuery } from "./admin-query.ts";
 import { Broker } from "./broker.ts";
 import { BrokerKeys } from "./keys.ts";
-import { countGrants } from "./metrics.ts";
+import { BROKER_METRIC_PREFIX, countGrants } from "./metrics.ts";
 import type { BrokerProgramOptions } from "./options.ts";
 import { revocationReporter } from "./revocation-reports.ts";
 import { BrokerSettings } from "./settings.ts";
@@ -20,7 +20,7 @@ export function brokerProgram({ database, trustedNetworks }: BrokerProgramOption
   };
   return {
     uid: BROKER_NAME,
-    metricPrefix: "mcp_hangar_broker_",
+    metricPrefix: BROKER_METRIC_PREFIX,
     apply({ secrets, entries, removed }) {
       if (secrets?.keys) {
         const keys = new BrokerKeys(secrets.keys);

@@ -4,6 +4,8 @@ import type { Retention } from "./interface.ts";
 import { bytesOf } from "./sources.ts";
 import type { IndexDatabase } from "./tables.ts";
 
+export const INDEX_METRIC_PREFIX = "mcp_hangar_call_index_";
+
 /** Deleting for room stops just under the limit. */
 const FULL_SHARE = 0.98;
 
@@ -15,7 +17,7 @@ export class IndexMetrics {
   readonly #full: Gauge;
 
   constructor(registry: Registry) {
-    const { counter, gauge } = metricFactory(registry, "mcp_hangar_call_index_");
+    const { counter, gauge } = metricFactory(registry, INDEX_METRIC_PREFIX);
     this.ingestErrors = counter("ingest_errors_total", "Lines that were rejected, or failed to be stored.", ["reason"]);
     for (const reason of ["rejected", "database"]) this.ingestErrors.inc({ reason }, 0);
     this.#rows = gauge("rows", "Records held.");

@@ -7,6 +7,7 @@ import { feedServer } from "./feed-server.ts";
 import type { CallSource, IndexQuery } from "./interface.ts";
 import type { CallIndexProgramOptions } from "./options.ts";
 import { DELETED_SOURCE_MS } from "./known-sources.ts";
+import { INDEX_METRIC_PREFIX } from "./metrics.ts";
 
 const MAX_DELETED_SOURCES = 10_000;
 
@@ -18,7 +19,7 @@ export function callIndexProgram({ database, retention }: CallIndexProgramOption
   const sourceOf = (uid: string): CallSource | undefined => sources.get(uid) ?? deleted.get(uid);
   return {
     uid: CALL_INDEX_NAME,
-    metricPrefix: "mcp_hangar_call_index_",
+    metricPrefix: INDEX_METRIC_PREFIX,
     apply({ entries, removed }) {
       for (const entry of entries) sources.set(entry.uid, entry as CallSource);
       for (const uid of removed) {

@@ -4,7 +4,7 @@ import { dirname, join, relative } from "node:path";
 import { test } from "node:test";
 
 const ROOT = join(import.meta.dirname, "../..");
-const PAGES = globSync(["*.md", "docs/*.md", "test/**/README.md"], { cwd: ROOT, exclude: ["**/node_modules"] }).map(
+const PAGES = globSync(["*.md", "docs/**/*.md", "test/**/README.md"], { cwd: ROOT, exclude: ["**/node_modules"] }).map(
   (page) => join(ROOT, page),
 );
 
