@@ -3,7 +3,10 @@ import { auth, SIGN_IN_NEEDS_HTTPS } from "./auth.ts";
 import { count, labelSelector, type Resource, statusFields } from "./common.ts";
 import { integer, list, map, object, oneOf, optional, text } from "./fields.ts";
 import { grantsOf, scopeFields } from "./guards.ts";
+import { httpRouteRules } from "./http-route.ts";
 import { listener } from "./listener.ts";
+import { podFields } from "./pod/pod.ts";
+import { schedulingFields } from "./pod/scheduling.ts";
 import { gatewaySettings, SERVER_STATES } from "./server.ts";
 import { tokenExchange, tokenExchangeRule } from "./token-exchange.ts";
 
@@ -31,6 +34,9 @@ const toolAccess = object(
   },
 );
 
+/** The fields of a server's pod that an MCPGateway has too. */
+export const gatewayPodFields = { ...schedulingFields, podMetadata: podFields.podMetadata };
+
 export const gatewaySpec = object(
   {
     allowedServers: optional(
@@ -51,6 +57,7 @@ export const gatewaySpec = object(
       ),
     ),
     replicas: integer("How many pods run.", 0, 100, { default: 1 }),
+    ...gatewayPodFields,
     gateway: gatewaySettings,
     listener,
     auth: optional(auth),
@@ -60,6 +67,7 @@ export const gatewaySpec = object(
     description: "One endpoint for many servers.",
     "x-kubernetes-validations": [
       SIGN_IN_NEEDS_HTTPS,
+      ...httpRouteRules,
       {
         rule: "self.toolAccess.mode != 'egress' || !has(self.toolProjection) || !has(self.toolProjection.flat)",
         message: "flat has no effect in egress mode; remove it, or set toolAccess.mode to front_door",

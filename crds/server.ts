@@ -16,6 +16,7 @@ import {
   WITH_NO_CLUSTER,
 } from "./fields.ts";
 import { guardFields } from "./guards.ts";
+import { httpRouteRules } from "./http-route.ts";
 import { listener } from "./listener.ts";
 import { packageRules } from "./package.ts";
 import { containerFields, podFields } from "./pod/pod.ts";
@@ -93,6 +94,7 @@ export const serverSpec = object(
     description: "The server and its sidecar.",
     "x-kubernetes-validations": [
       SIGN_IN_NEEDS_HTTPS,
+      ...httpRouteRules,
       {
         rule: "self.mode != 'container' || has(self.endpoint) || has(self.image) || has(self.__package__)",
         [WITH_NO_CLUSTER]:

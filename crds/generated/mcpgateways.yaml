@@ -302,6 +302,853 @@ spec:
                   minimum: 0
                   maximum: 100
                   default: 1
+                nodeSelector:
+                  type: object
+                  additionalProperties:
+                    type: string
+                    description: A value.
+                    minLength: 0
+                    maxLength: 65536
+                  description: Labels that the node must have.
+                  maxProperties: 64
+                tolerations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        description: "The taint's key. Unset: any."
+                        minLength: 0
+                        maxLength: 317
+                      operator:
+                        type: string
+                        enum:
+                          - Equal
+                          - Exists
+                        description: "How its value is compared. Unset: Equal."
+                      value:
+                        type: string
+                        description: Its value.
+                        minLength: 0
+                        maxLength: 63
+                      effect:
+                        type: string
+                        enum:
+                          - ""
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                        description: "Its effect. Unset: any."
+                      tolerationSeconds:
+                        type: integer
+                        description: For NoExecute, how long the pod stays.
+                        minimum: 0
+                        maximum: 9007199254740991
+                  description: Taints that the pods tolerate.
+                  maxItems: 64
+                affinity:
+                  type: object
+                  properties:
+                    nodeAffinity:
+                      type: object
+                      properties:
+                        requiredDuringSchedulingIgnoredDuringExecution:
+                          type: object
+                          properties:
+                            nodeSelectorTerms:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  matchExpressions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: A label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          description: How it is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A value.
+                                            minLength: 0
+                                            maxLength: 253
+                                          description: The values.
+                                          maxItems: 256
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements on the node's labels.
+                                    maxItems: 32
+                                  matchFields:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: A label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          description: How it is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A value.
+                                            minLength: 0
+                                            maxLength: 253
+                                          description: The values.
+                                          maxItems: 256
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements on its fields.
+                                    maxItems: 32
+                                description: Nodes that meet every requirement.
+                              description: Terms of which one must hold.
+                              maxItems: 16
+                              minItems: 1
+                          description: What the node must meet.
+                          required:
+                            - nodeSelectorTerms
+                        preferredDuringSchedulingIgnoredDuringExecution:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              weight:
+                                type: integer
+                                description: How much this counts.
+                                minimum: 1
+                                maximum: 100
+                              preference:
+                                type: object
+                                properties:
+                                  matchExpressions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: A label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          description: How it is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A value.
+                                            minLength: 0
+                                            maxLength: 253
+                                          description: The values.
+                                          maxItems: 256
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements on the node's labels.
+                                    maxItems: 32
+                                  matchFields:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: A label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                          description: How it is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A value.
+                                            minLength: 0
+                                            maxLength: 253
+                                          description: The values.
+                                          maxItems: 256
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements on its fields.
+                                    maxItems: 32
+                                description: Nodes that meet every requirement.
+                            required:
+                              - weight
+                              - preference
+                          description: What it should meet.
+                          maxItems: 16
+                      description: Which nodes to run on.
+                    podAffinity:
+                      type: object
+                      properties:
+                        requiredDuringSchedulingIgnoredDuringExecution:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              topologyKey:
+                                type: string
+                                description: The node label whose value makes two places the same.
+                                minLength: 1
+                                maxLength: 317
+                              labelSelector:
+                                type: object
+                                properties:
+                                  matchLabels:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      description: A label's value.
+                                      minLength: 0
+                                      maxLength: 63
+                                    description: Labels that must all be present with these values.
+                                    maxProperties: 64
+                                  matchExpressions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: The label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          description: How the label is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A label's value.
+                                            minLength: 0
+                                            maxLength: 63
+                                          description: The values, for In and NotIn.
+                                          maxItems: 64
+                                      x-kubernetes-validations:
+                                        - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements that must all hold.
+                                    maxItems: 64
+                                description: Selects by label. An empty selector selects everything.
+                                x-kubernetes-map-type: atomic
+                              namespaceSelector:
+                                type: object
+                                properties:
+                                  matchLabels:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      description: A label's value.
+                                      minLength: 0
+                                      maxLength: 63
+                                    description: Labels that must all be present with these values.
+                                    maxProperties: 64
+                                  matchExpressions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: The label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          description: How the label is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A label's value.
+                                            minLength: 0
+                                            maxLength: 63
+                                          description: The values, for In and NotIn.
+                                          maxItems: 64
+                                      x-kubernetes-validations:
+                                        - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements that must all hold.
+                                    maxItems: 64
+                                description: Selects by label. An empty selector selects everything.
+                                x-kubernetes-map-type: atomic
+                              namespaces:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A namespace.
+                                  minLength: 1
+                                  maxLength: 63
+                                description: "Where those pods are. Unset: this namespace."
+                                maxItems: 64
+                              matchLabelKeys:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A label's name.
+                                  minLength: 1
+                                  maxLength: 317
+                                description: Labels that they share with this pod.
+                                maxItems: 16
+                              mismatchLabelKeys:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A label's name.
+                                  minLength: 1
+                                  maxLength: 317
+                                description: Labels in which they differ from it.
+                                maxItems: 16
+                            description: A set of pods.
+                            required:
+                              - topologyKey
+                          description: Terms that must all hold.
+                          maxItems: 16
+                        preferredDuringSchedulingIgnoredDuringExecution:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              weight:
+                                type: integer
+                                description: How much this counts.
+                                minimum: 1
+                                maximum: 100
+                              podAffinityTerm:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    description: The node label whose value makes two places the same.
+                                    minLength: 1
+                                    maxLength: 317
+                                  labelSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          description: A label's value.
+                                          minLength: 0
+                                          maxLength: 63
+                                        description: Labels that must all be present with these values.
+                                        maxProperties: 64
+                                      matchExpressions:
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              description: The label's name.
+                                              minLength: 1
+                                              maxLength: 317
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label is compared with the values.
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                                description: A label's value.
+                                                minLength: 0
+                                                maxLength: 63
+                                              description: The values, for In and NotIn.
+                                              maxItems: 64
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                          required:
+                                            - key
+                                            - operator
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                    description: Selects by label. An empty selector selects everything.
+                                    x-kubernetes-map-type: atomic
+                                  namespaceSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          description: A label's value.
+                                          minLength: 0
+                                          maxLength: 63
+                                        description: Labels that must all be present with these values.
+                                        maxProperties: 64
+                                      matchExpressions:
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              description: The label's name.
+                                              minLength: 1
+                                              maxLength: 317
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label is compared with the values.
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                                description: A label's value.
+                                                minLength: 0
+                                                maxLength: 63
+                                              description: The values, for In and NotIn.
+                                              maxItems: 64
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                          required:
+                                            - key
+                                            - operator
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                    description: Selects by label. An empty selector selects everything.
+                                    x-kubernetes-map-type: atomic
+                                  namespaces:
+                                    type: array
+                                    items:
+                                      type: string
+                                      description: A namespace.
+                                      minLength: 1
+                                      maxLength: 63
+                                    description: "Where those pods are. Unset: this namespace."
+                                    maxItems: 64
+                                  matchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      description: A label's name.
+                                      minLength: 1
+                                      maxLength: 317
+                                    description: Labels that they share with this pod.
+                                    maxItems: 16
+                                  mismatchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      description: A label's name.
+                                      minLength: 1
+                                      maxLength: 317
+                                    description: Labels in which they differ from it.
+                                    maxItems: 16
+                                description: A set of pods.
+                                required:
+                                  - topologyKey
+                            required:
+                              - weight
+                              - podAffinityTerm
+                          description: Terms that should hold.
+                          maxItems: 16
+                      description: Which pods to run near.
+                    podAntiAffinity:
+                      type: object
+                      properties:
+                        requiredDuringSchedulingIgnoredDuringExecution:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              topologyKey:
+                                type: string
+                                description: The node label whose value makes two places the same.
+                                minLength: 1
+                                maxLength: 317
+                              labelSelector:
+                                type: object
+                                properties:
+                                  matchLabels:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      description: A label's value.
+                                      minLength: 0
+                                      maxLength: 63
+                                    description: Labels that must all be present with these values.
+                                    maxProperties: 64
+                                  matchExpressions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: The label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          description: How the label is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A label's value.
+                                            minLength: 0
+                                            maxLength: 63
+                                          description: The values, for In and NotIn.
+                                          maxItems: 64
+                                      x-kubernetes-validations:
+                                        - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements that must all hold.
+                                    maxItems: 64
+                                description: Selects by label. An empty selector selects everything.
+                                x-kubernetes-map-type: atomic
+                              namespaceSelector:
+                                type: object
+                                properties:
+                                  matchLabels:
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      description: A label's value.
+                                      minLength: 0
+                                      maxLength: 63
+                                    description: Labels that must all be present with these values.
+                                    maxProperties: 64
+                                  matchExpressions:
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          type: string
+                                          description: The label's name.
+                                          minLength: 1
+                                          maxLength: 317
+                                        operator:
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                          description: How the label is compared with the values.
+                                        values:
+                                          type: array
+                                          items:
+                                            type: string
+                                            description: A label's value.
+                                            minLength: 0
+                                            maxLength: 63
+                                          description: The values, for In and NotIn.
+                                          maxItems: 64
+                                      x-kubernetes-validations:
+                                        - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                      required:
+                                        - key
+                                        - operator
+                                    description: Requirements that must all hold.
+                                    maxItems: 64
+                                description: Selects by label. An empty selector selects everything.
+                                x-kubernetes-map-type: atomic
+                              namespaces:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A namespace.
+                                  minLength: 1
+                                  maxLength: 63
+                                description: "Where those pods are. Unset: this namespace."
+                                maxItems: 64
+                              matchLabelKeys:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A label's name.
+                                  minLength: 1
+                                  maxLength: 317
+                                description: Labels that they share with this pod.
+                                maxItems: 16
+                              mismatchLabelKeys:
+                                type: array
+                                items:
+                                  type: string
+                                  description: A label's name.
+                                  minLength: 1
+                                  maxLength: 317
+                                description: Labels in which they differ from it.
+                                maxItems: 16
+                            description: A set of pods.
+                            required:
+                              - topologyKey
+                          description: Terms that must all hold.
+                          maxItems: 16
+                        preferredDuringSchedulingIgnoredDuringExecution:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              weight:
+                                type: integer
+                                description: How much this counts.
+                                minimum: 1
+                                maximum: 100
+                              podAffinityTerm:
+                                type: object
+                                properties:
+                                  topologyKey:
+                                    type: string
+                                    description: The node label whose value makes two places the same.
+                                    minLength: 1
+                                    maxLength: 317
+                                  labelSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          description: A label's value.
+                                          minLength: 0
+                                          maxLength: 63
+                                        description: Labels that must all be present with these values.
+                                        maxProperties: 64
+                                      matchExpressions:
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              description: The label's name.
+                                              minLength: 1
+                                              maxLength: 317
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label is compared with the values.
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                                description: A label's value.
+                                                minLength: 0
+                                                maxLength: 63
+                                              description: The values, for In and NotIn.
+                                              maxItems: 64
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                          required:
+                                            - key
+                                            - operator
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                    description: Selects by label. An empty selector selects everything.
+                                    x-kubernetes-map-type: atomic
+                                  namespaceSelector:
+                                    type: object
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                          description: A label's value.
+                                          minLength: 0
+                                          maxLength: 63
+                                        description: Labels that must all be present with these values.
+                                        maxProperties: 64
+                                      matchExpressions:
+                                        type: array
+                                        items:
+                                          type: object
+                                          properties:
+                                            key:
+                                              type: string
+                                              description: The label's name.
+                                              minLength: 1
+                                              maxLength: 317
+                                            operator:
+                                              type: string
+                                              enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                              description: How the label is compared with the values.
+                                            values:
+                                              type: array
+                                              items:
+                                                type: string
+                                                description: A label's value.
+                                                minLength: 0
+                                                maxLength: 63
+                                              description: The values, for In and NotIn.
+                                              maxItems: 64
+                                          x-kubernetes-validations:
+                                            - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                          required:
+                                            - key
+                                            - operator
+                                        description: Requirements that must all hold.
+                                        maxItems: 64
+                                    description: Selects by label. An empty selector selects everything.
+                                    x-kubernetes-map-type: atomic
+                                  namespaces:
+                                    type: array
+                                    items:
+                                      type: string
+                                      description: A namespace.
+                                      minLength: 1
+                                      maxLength: 63
+                                    description: "Where those pods are. Unset: this namespace."
+                                    maxItems: 64
+                                  matchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      description: A label's name.
+                                      minLength: 1
+                                      maxLength: 317
+                                    description: Labels that they share with this pod.
+                                    maxItems: 16
+                                  mismatchLabelKeys:
+                                    type: array
+                                    items:
+                                      type: string
+                                      description: A label's name.
+                                      minLength: 1
+                                      maxLength: 317
+                                    description: Labels in which they differ from it.
+                                    maxItems: 16
+                                description: A set of pods.
+                                required:
+                                  - topologyKey
+                            required:
+                              - weight
+                              - podAffinityTerm
+                          description: Terms that should hold.
+                          maxItems: 16
+                      description: Which pods to keep away from.
+                  description: As in a pod.
+                priorityClassName:
+                  type: string
+                  description: The pods' PriorityClass.
+                  minLength: 1
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                podMetadata:
+                  type: object
+                  properties:
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        description: A value.
+                        minLength: 0
+                        maxLength: 65536
+                      description: Labels.
+                      maxProperties: 64
+                      x-kubernetes-validations:
+                        - rule: self.all(key, !key.matches('^(mcp-hangar[.]io/|app[.]kubernetes[.]io/managed-by$|pod-template-hash$)'))
+                          message: pods are found by mcp-hangar.io/*, app.kubernetes.io/managed-by and pod-template-hash; remove that label
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        description: A value.
+                        minLength: 0
+                        maxLength: 65536
+                      description: Annotations.
+                      maxProperties: 64
+                      x-kubernetes-validations:
+                        - rule: self.all(key, !key.matches('^(mcp-hangar[.]io/|[^/]*(apparmor|seccomp)[.]security[.])'))
+                          message: mcp-hangar.io/* is the operator's, and AppArmor and seccomp belong in containerSecurityContext
+                  description: Added to each pod.
                 gateway:
                   type: object
                   properties:
@@ -398,10 +1245,52 @@ spec:
                       maxItems: 64
                     publicURL:
                       type: string
-                      description: The URL that clients use, through an Ingress or a load balancer. Its host is in lower case.
+                      description: The URL that clients use, through a Gateway, an Ingress or a load balancer. Its host is in lower case.
                       minLength: 1
                       maxLength: 2048
                       pattern: ^https?://([a-z0-9]([-a-z0-9.]*[a-z0-9])?|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[^?#\s]*)?$
+                    httpRoute:
+                      type: object
+                      properties:
+                        parentRefs:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: A Gateway.
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              namespace:
+                                type: string
+                                description: "Its namespace. Unset: this one."
+                                minLength: 1
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              sectionName:
+                                type: string
+                                description: "One of its listeners. Unset: each whose allowedRoutes admits the route."
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              port:
+                                type: integer
+                                description: Only its listeners on this port.
+                                minimum: 1
+                                maximum: 65535
+                            required:
+                              - name
+                          description: The Gateways that serve it.
+                          maxItems: 16
+                          minItems: 1
+                        allowAnonymous:
+                          type: boolean
+                          description: "Must be true if auth.allowAnonymous is, since all who reach a Gateway may then call. Unset: false."
+                      description: Publishes publicURL, with its discovery and sign-in paths, by a Gateway API HTTPRoute. It needs spec.auth. The condition RouteReady says how it fares.
+                      required:
+                        - parentRefs
                     tls:
                       type: object
                       properties:
@@ -904,6 +1793,18 @@ spec:
                 - rule: "!has(self.listener) || !has(self.listener.publicURL) || !has(self.auth) || !has(self.auth.issuers) || self.listener.publicURL.matches('^(https://|http://(localhost|127[.]0[.]0[.]1|.::1.)(:|/|$))') || !self.auth.issuers.exists(a, has(a.signIn))"
                   message: with signIn, codes and tokens pass through this URL; use https, or a loopback address
                   fieldPath: .listener.publicURL
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || has(self.listener.publicURL) && size(self.listener.publicURL) <= 512 && self.listener.publicURL.matches('^https?://([a-z0-9]([-a-z0-9]*[a-z0-9])?[.])*[a-z]([-a-z0-9]*[a-z0-9])?(:[0-9]+)?(/[-A-Za-z0-9_~][-A-Za-z0-9_~.]*)*/?$')"
+                  message: httpRoute needs a publicURL of up to 512 characters, with a DNS name as its host, and a path of letters, digits and -_~. in which no part starts with a dot
+                  fieldPath: .listener.publicURL
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || has(self.auth)"
+                  message: with no auth, all who reach the Gateway could call; add spec.auth
+                  fieldPath: .listener.httpRoute
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || !has(self.auth) || !self.auth.allowAnonymous || has(self.listener.httpRoute.allowAnonymous) && self.listener.httpRoute.allowAnonymous"
+                  message: "with auth.allowAnonymous, all who reach the Gateway could call; remove it, or set httpRoute.allowAnonymous: true"
+                  fieldPath: .listener.httpRoute
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || !has(self.listener.tls)"
+                  message: the Gateway would send plain HTTP to a port that serves TLS; remove listener.tls, or write your own HTTPRoute and BackendTLSPolicy
+                  fieldPath: .listener.httpRoute
                 - rule: self.toolAccess.mode != 'egress' || !has(self.toolProjection) || !has(self.toolProjection.flat)
                   message: flat has no effect in egress mode; remove it, or set toolAccess.mode to front_door
                   fieldPath: .toolProjection.flat

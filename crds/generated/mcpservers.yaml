@@ -2392,10 +2392,52 @@ spec:
                       maxItems: 64
                     publicURL:
                       type: string
-                      description: The URL that clients use, through an Ingress or a load balancer. Its host is in lower case.
+                      description: The URL that clients use, through a Gateway, an Ingress or a load balancer. Its host is in lower case.
                       minLength: 1
                       maxLength: 2048
                       pattern: ^https?://([a-z0-9]([-a-z0-9.]*[a-z0-9])?|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/[^?#\s]*)?$
+                    httpRoute:
+                      type: object
+                      properties:
+                        parentRefs:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: A Gateway.
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              namespace:
+                                type: string
+                                description: "Its namespace. Unset: this one."
+                                minLength: 1
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              sectionName:
+                                type: string
+                                description: "One of its listeners. Unset: each whose allowedRoutes admits the route."
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              port:
+                                type: integer
+                                description: Only its listeners on this port.
+                                minimum: 1
+                                maximum: 65535
+                            required:
+                              - name
+                          description: The Gateways that serve it.
+                          maxItems: 16
+                          minItems: 1
+                        allowAnonymous:
+                          type: boolean
+                          description: "Must be true if auth.allowAnonymous is, since all who reach a Gateway may then call. Unset: false."
+                      description: Publishes publicURL, with its discovery and sign-in paths, by a Gateway API HTTPRoute. It needs spec.auth. The condition RouteReady says how it fares.
+                      required:
+                        - parentRefs
                     tls:
                       type: object
                       properties:
@@ -4068,6 +4110,18 @@ spec:
                 - rule: "!has(self.listener) || !has(self.listener.publicURL) || !has(self.auth) || !has(self.auth.issuers) || self.listener.publicURL.matches('^(https://|http://(localhost|127[.]0[.]0[.]1|.::1.)(:|/|$))') || !self.auth.issuers.exists(a, has(a.signIn))"
                   message: with signIn, codes and tokens pass through this URL; use https, or a loopback address
                   fieldPath: .listener.publicURL
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || has(self.listener.publicURL) && size(self.listener.publicURL) <= 512 && self.listener.publicURL.matches('^https?://([a-z0-9]([-a-z0-9]*[a-z0-9])?[.])*[a-z]([-a-z0-9]*[a-z0-9])?(:[0-9]+)?(/[-A-Za-z0-9_~][-A-Za-z0-9_~.]*)*/?$')"
+                  message: httpRoute needs a publicURL of up to 512 characters, with a DNS name as its host, and a path of letters, digits and -_~. in which no part starts with a dot
+                  fieldPath: .listener.publicURL
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || has(self.auth)"
+                  message: with no auth, all who reach the Gateway could call; add spec.auth
+                  fieldPath: .listener.httpRoute
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || !has(self.auth) || !self.auth.allowAnonymous || has(self.listener.httpRoute.allowAnonymous) && self.listener.httpRoute.allowAnonymous"
+                  message: "with auth.allowAnonymous, all who reach the Gateway could call; remove it, or set httpRoute.allowAnonymous: true"
+                  fieldPath: .listener.httpRoute
+                - rule: "!has(self.listener) || !has(self.listener.httpRoute) || !has(self.listener.tls)"
+                  message: the Gateway would send plain HTTP to a port that serves TLS; remove listener.tls, or write your own HTTPRoute and BackendTLSPolicy
+                  fieldPath: .listener.httpRoute
                 - rule: self.mode != 'container' || has(self.endpoint) || has(self.image) || has(self.__package__)
                   message: a container server needs an image or a package
                   fieldPath: .image

@@ -12,8 +12,10 @@ import { type Child, childOf } from "../kube/children.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerOptions } from "../kube/informer.ts";
 import { type Address, type ApiType, controllerOf, type KubeObject, TYPES, type Wire } from "../kube/objects.ts";
+import type { HttpRoute } from "../manifests/http-route.ts";
 import { MANAGED_SELECTOR, NAMING, workloadName } from "../manifests/metadata.ts";
 import { CiliumWatch } from "./cilium.ts";
+import { OptionalWatch } from "./optional-watch.ts";
 import { reachOf } from "./policy-index.ts";
 
 /** Each controller adds its own listeners, and Node warns of a leak at eleven. */
@@ -51,6 +53,7 @@ export class Caches {
   /** Every CRD, by name alone. */
   readonly definitions: Informer<KubeObject>;
   readonly cilium: CiliumWatch;
+  readonly httpRoutes: OptionalWatch<HttpRoute>;
   readonly serversIn: (namespace: string) => MCPServer[];
   readonly gatewaysIn: (namespace: string) => MCPGateway[];
   readonly policiesIn: (namespace: string) => MCPEgressPolicy[];
@@ -106,6 +109,7 @@ export class Caches {
     this.definitions = new Informer(client, TYPES.definition, logger, versions);
     this.cilium = new CiliumWatch(client, logger, operatorNamespace, this.definitions);
     this.#all.push(this.cilium);
+    this.httpRoutes = new OptionalWatch(client, TYPES.httpRoute, logger);
 
     const namespaceOf = ({ metadata }: KubeObject): string | undefined => metadata.namespace;
     this.egressPoliciesAt = this.everyNetworkPolicy.index(reachOf);
@@ -168,6 +172,7 @@ export class Caches {
 
   /** Resolves once every cache is full. */
   async start(signal: AbortSignal): Promise<void> {
+    this.httpRoutes.follow(this.definitions, signal);
     await Promise.all(this.#all.map((informer) => informer.start(signal)));
   }
 

@@ -3,12 +3,11 @@ import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import type { Child } from "../kube/children.ts";
 import { hasCode, type KubeClient } from "../kube/client.ts";
-import { Informer } from "../kube/informer.ts";
+import type { Informer } from "../kube/informer.ts";
 import { type KubeObject, TYPES } from "../kube/objects.ts";
 import { sampleCiliumPolicy } from "../manifests/egress-policy.ts";
-import { MANAGED_SELECTOR } from "../manifests/metadata.ts";
+import { OptionalWatch } from "./optional-watch.ts";
 
-const DEFINITION = "ciliumnetworkpolicies.cilium.io";
 const RETRY = { firstMs: 500, longestMs: 30_000 };
 
 /** A 403 also comes from a role that is still to be applied, and from an admission plugin that is not ready. */
@@ -22,15 +21,13 @@ export class CiliumWatch extends EventEmitter<{
   supportChange: [];
   change: [policy: Child];
 }> {
-  /** Absent without the CRD. */
-  policies: Informer<Child> | undefined;
   /** Absent while the dry run has no answer. */
   acceptsDnsRules: boolean | undefined = false;
   readonly #client: KubeClient;
   readonly #logger: Logger;
   readonly #sample: Child;
   readonly #definitions: Informer<KubeObject>;
-  #watching: AbortController | undefined;
+  readonly #watch: OptionalWatch<Child>;
 
   constructor(client: KubeClient, logger: Logger, operatorNamespace: string, definitions: Informer<KubeObject>) {
     super();
@@ -38,6 +35,13 @@ export class CiliumWatch extends EventEmitter<{
     this.#logger = logger;
     this.#sample = sampleCiliumPolicy(operatorNamespace);
     this.#definitions = definitions;
+    this.#watch = new OptionalWatch<Child>(client, TYPES.ciliumPolicy, logger);
+    this.#watch.on("change", (policy) => this.emit("change", policy));
+  }
+
+  /** Absent without the CRD. */
+  get policies(): Informer<Child> | undefined {
+    return this.#watch.informer;
   }
 
   get healthy(): boolean {
@@ -47,17 +51,10 @@ export class CiliumWatch extends EventEmitter<{
   /** Starts `definitions`. Waits for one try of the dry run at most: a CRD that is not served must not hold up the operator. */
   async start(signal: AbortSignal): Promise<void> {
     let firstTry: Promise<void> | undefined;
-    this.#definitions.on("change", ({ metadata }, before, after) => {
-      if (metadata.name !== DEFINITION || (before && after)) return;
-      this.#watching?.abort();
-      this.#watching = new AbortController();
-      const whileInstalled = AbortSignal.any([signal, this.#watching.signal]);
-      this.policies =
-        after && new Informer(this.#client, TYPES.ciliumPolicy, this.#logger, { labelSelector: MANAGED_SELECTOR });
-      this.policies?.on("change", (policy) => this.emit("change", policy));
-      void this.policies?.start(whileInstalled);
-      this.acceptsDnsRules = after ? undefined : false;
-      firstTry = after && this.#dryRun(whileInstalled);
+    this.#watch.follow(this.#definitions, signal);
+    this.#watch.on("definitionChange", (whileInstalled) => {
+      this.acceptsDnsRules = whileInstalled ? undefined : false;
+      firstTry = whileInstalled && this.#dryRun(whileInstalled);
       this.emit("supportChange");
     });
     await this.#definitions.start(signal);

@@ -36,6 +36,7 @@ import { statusWriter } from "./status-writer.ts";
 import { WebhookSecrets } from "./webhook-secrets.ts";
 import { Children } from "./workload/children.ts";
 import { Deployments } from "./workload/deployments.ts";
+import { HttpRoutes } from "./workload/http-routes.ts";
 import { NetworkPolicies } from "./workload/network-policies.ts";
 import { workloadReconciler } from "./workload/reconcile.ts";
 
@@ -78,6 +79,7 @@ export function createControllers(
     caches,
     control,
     children,
+    httpRoutes: new HttpRoutes({ client, caches, control }),
     rotations,
     upgrade,
     clusterDomain,

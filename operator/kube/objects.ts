@@ -60,6 +60,7 @@ export const TYPES = {
   replicaSet: { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets" },
   networkPolicy: { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", plural: "networkpolicies" },
   ciliumPolicy: { apiVersion: "cilium.io/v2", kind: "CiliumNetworkPolicy", plural: "ciliumnetworkpolicies" },
+  httpRoute: { apiVersion: "gateway.networking.k8s.io/v1", kind: "HTTPRoute", plural: "httproutes" },
   disruptionBudget: { apiVersion: "policy/v1", kind: "PodDisruptionBudget", plural: "poddisruptionbudgets" },
   definition: {
     apiVersion: "apiextensions.k8s.io/v1",

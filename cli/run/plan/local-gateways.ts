@@ -8,7 +8,7 @@ import type { ManifestSet } from "../../manifests/manifest-set.ts";
 import { pathOf } from "../addresses.ts";
 import { clientIn } from "./http-extras.ts";
 import type { Plan } from "./plan.ts";
-import { podOnlyListenerFields, podOnlyMessage } from "./pod-only.ts";
+import { podOnlyGatewayFields, podOnlyMessage } from "./pod-only.ts";
 
 /** What MCPGateways have in this process in place of a cluster's Services. */
 export class LocalGateways {
@@ -35,7 +35,7 @@ export class LocalGateways {
         return { issuer, secretName, ...clientIn(set, { ...resource.metadata, name: secretName }, path, problems) };
       });
       findings.push(...problems.map((problem) => locate(problem)));
-      const unused = podOnlyListenerFields(resource.spec);
+      const unused = podOnlyGatewayFields(resource.spec);
       if (unused.length > 0) findings.push(locate({ path: ["spec"], message: podOnlyMessage(unused) }, "warning"));
       return {
         section: "gateways",

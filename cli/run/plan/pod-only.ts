@@ -1,3 +1,4 @@
+import { gatewayPodFields, type GatewaySpec } from "../../../crds/gateway.ts";
 import { containerFields, podFields } from "../../../crds/pod/pod.ts";
 import type { ServerSpec } from "../../../crds/server.ts";
 import type { Path } from "../../../crds/schema.ts";
@@ -18,11 +19,17 @@ export function podOnlyFields(spec: ServerSpec): Path[] {
   return [...whole.map((field) => [field]), ...variables, ...podOnlyListenerFields(spec)];
 }
 
-/** Those of them that an MCPGateway has too. */
-export function podOnlyListenerFields(spec: Pick<ServerSpec, "gateway" | "listener">): Path[] {
+export function podOnlyGatewayFields(spec: GatewaySpec): Path[] {
+  const whole = Object.keys(gatewayPodFields).filter((field) => field in spec);
+  return [...whole.map((field) => [field]), ...podOnlyListenerFields(spec)];
+}
+
+function podOnlyListenerFields(spec: Pick<ServerSpec, "gateway" | "listener">): Path[] {
   return [
     ...(spec.gateway.resources ? [["gateway", "resources"]] : []),
-    ...(["tls", "service"] as const).filter((field) => spec.listener?.[field]).map((field) => ["listener", field]),
+    ...(["tls", "service", "httpRoute"] as const)
+      .filter((field) => spec.listener?.[field])
+      .map((field) => ["listener", field]),
   ];
 }
 

@@ -24,7 +24,7 @@ interface Dependencies {
   secretRefusal: SecretRefusal;
 }
 
-function problemFrom(error: unknown): Problem {
+export function problemFrom(error: unknown): Problem {
   const message = messageOf(error);
   if (error instanceof NameTaken)
     return { outlook: error.isLeftover ? "Reconciling" : "Stalled", reason: "NameTaken", message };

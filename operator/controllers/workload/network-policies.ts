@@ -24,6 +24,19 @@ interface Dependencies {
   backstops: Backstops;
 }
 
+export function isIngressOpen(caches: Caches, workload: Workload): boolean {
+  const address = { namespace: workload.metadata.namespace, name: ingressPolicyName(workload) };
+  return admitsAnyCaller(caches.networkPolicies.get(address));
+}
+
+/** True if a snapshot is stored, and no live sidecar judges by another. */
+export function isAcknowledged(caches: Caches, control: ControlState, { resource, stored }: WorkloadView): boolean {
+  if (!stored) return false;
+  return liveSidecars(caches, control, resource).every(
+    ({ report }) => report?.applied?.snapshotId === stored.snapshotId,
+  );
+}
+
 /** Keeps each workload's ingress and egress policies, and its credential for the egress proxy. */
 export class NetworkPolicies {
   readonly #dependencies: Dependencies;
@@ -77,13 +90,9 @@ export class NetworkPolicies {
   }
 
   /** Ingress opens only when every sidecar has acknowledged `auth`. It then stays open through later edits. */
-  #isAuthInForce({ resource: workload, stored }: WorkloadView): boolean {
+  #isAuthInForce(view: WorkloadView): boolean {
     const { caches, control } = this.#dependencies;
-    if (!workload.spec.auth || !stored?.snapshot.auth) return false;
-    const address = { namespace: workload.metadata.namespace, name: ingressPolicyName(workload) };
-    return (
-      admitsAnyCaller(caches.networkPolicies.get(address)) ||
-      liveSidecars(caches, control, workload).every(({ report }) => report?.applied?.snapshotId === stored.snapshotId)
-    );
+    if (!view.resource.spec.auth || !view.stored?.snapshot.auth) return false;
+    return isIngressOpen(caches, view.resource) || isAcknowledged(caches, control, view);
   }
 }

@@ -14,6 +14,7 @@ import { DONE, isCompiledFrom, type ReconcileOutcome, recheckAfter } from "../co
 import { liveSidecars } from "../live-sidecars.ts";
 import type { WriteStatus } from "../status-writer.ts";
 import type { Children } from "./children.ts";
+import type { HttpRoutes } from "./http-routes.ts";
 import { isObserved, latestPods, rolloutFacts } from "./rollout.ts";
 
 /** No watch shows that a foreign object has gone, that a host name resolves differently, or that a run has lasted. */
@@ -37,6 +38,7 @@ interface Dependencies {
   caches: Caches;
   control: ControlState;
   children: Children;
+  httpRoutes: HttpRoutes;
   rotations: Rotations;
   upgrade: Upgrade;
   clusterDomain: string;
@@ -44,7 +46,7 @@ interface Dependencies {
 }
 
 export function workloadReconciler(dependencies: Dependencies): ReconcileWorkload {
-  const { caches, control, children, rotations, upgrade, clusterDomain, writeStatus } = dependencies;
+  const { caches, control, children, httpRoutes, rotations, upgrade, clusterDomain, writeStatus } = dependencies;
   return async (key, kind) => {
     const workload: Workload | undefined = kind.informer.byKey(key);
     const view = workload && kind.viewOf(workload.metadata.namespace, workload.metadata.uid);
@@ -52,6 +54,7 @@ export function workloadReconciler(dependencies: Dependencies): ReconcileWorkloa
       return DONE;
 
     const isNamespaceGoing = caches.namespaces.get({ name: workload.metadata.namespace })?.metadata.deletionTimestamp;
+    const route = isNamespaceGoing ? undefined : await httpRoutes.apply(view);
     const applied = isNamespaceGoing ? {} : await children.apply(view);
     const { problem, plan } = applied;
 
@@ -72,10 +75,12 @@ export function workloadReconciler(dependencies: Dependencies): ReconcileWorkloa
     upgrade.observe(workload, upgradeStatusOf(applied, facts, latest, upgrade.startedAt, now));
 
     const status = kind.summarize({ ...facts, upgrade: upgrade.conditionOf(workload) }, now);
-    const rotation = rotations.conditionOf(workload);
-    if (rotation) status.conditions = [...(status.conditions ?? []), ...dated([rotation], workload, now)];
+    const further = [rotations.conditionOf(workload), route].filter((found) => found !== undefined);
+    status.conditions = [...(status.conditions ?? []), ...dated(further, workload, now)];
     await writeStatus(kind.informer.type, workload, { ...status, selector: selectorString(workload) }, sidecars);
-    if (problem?.reason === "ApplyFailed") throw new Error(problem.message);
-    return RECHECKED.has((problem ?? facts.podProblem)?.reason ?? "") ? recheckAfter(RECHECK_MS) : DONE;
+    const causes = [problem ?? facts.podProblem, route].filter((found) => found !== undefined);
+    const failure = causes.find(({ reason }) => reason === "ApplyFailed");
+    if (failure) throw new Error(failure.message);
+    return causes.some(({ reason }) => RECHECKED.has(reason)) ? recheckAfter(RECHECK_MS) : DONE;
   };
 }

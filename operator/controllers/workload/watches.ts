@@ -35,6 +35,10 @@ export function watchWorkloads(
   caches.onChildChange(caches.configMaps, enqueueOwn);
   caches.onChildChange(caches.keySecrets, enqueueOwn);
   caches.onChildChange(caches.disruptionBudgets, enqueueOwn);
+  caches.httpRoutes.on("change", (route) => caches.labelledOwners(route).forEach(enqueueOwn));
+  caches.httpRoutes.on("definitionChange", () => {
+    for (const workload of caches.workloads()) if (workload.spec.listener?.httpRoute) enqueueOwn(workload);
+  });
   const workloadsIn = kind === "MCPServer" ? caches.serversIn : caches.gatewaysIn;
   for (const [referenceKind, informer] of Object.entries(caches.referable)) {
     informer.on("change", ({ metadata: { namespace = "", name } }) => {

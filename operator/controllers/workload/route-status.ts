@@ -1,0 +1,37 @@
+import type { Cause } from "../../../control/summarize/conditions.ts";
+import { quote } from "../../../policy/quote.ts";
+import type { HttpRoute, ParentRef } from "../../manifests/http-route.ts";
+
+export const ACCEPTED = "Accepted";
+const REQUIRED = [ACCEPTED, "ResolvedRefs"];
+/** A controller that sets this has dropped some of the rules. */
+const PARTLY_INVALID = "PartiallyInvalid";
+
+export const PENDING: Cause = { reason: "Pending", message: "the HTTPRoute has just been written" };
+
+/** What the Gateways' controllers say of the route as it is now. A refusal comes before a missing answer. */
+export function answerTo({ metadata, spec, status }: HttpRoute): Cause {
+  const idOf = ({ namespace = metadata.namespace, name, sectionName, port }: ParentRef): string =>
+    [namespace, name, sectionName, port].filter(Boolean).join("/");
+  const parents = spec.parentRefs.map(idOf).map((id) => ({
+    gateway: `Gateway ${quote(id)}`,
+    conditions: (status?.parents ?? [])
+      .flatMap(({ parentRef, conditions = [] }) => (idOf(parentRef) === id ? conditions : []))
+      .filter(({ observedGeneration = metadata.generation }) => observedGeneration === metadata.generation),
+  }));
+  for (const { gateway, conditions } of parents) {
+    const refusal = conditions.find(({ type, status: holds }) =>
+      holds === "True" ? type === PARTLY_INVALID : holds === "False" && REQUIRED.includes(type),
+    );
+    if (!refusal) continue;
+    const said = `${refusal.type}=${refusal.status} (${refusal.reason})`;
+    const message = `${gateway} says ${said}${refusal.message ? `: ${refusal.message}` : ""}`;
+    return { reason: refusal.type === PARTLY_INVALID ? PARTLY_INVALID : `Not${refusal.type}`, message };
+  }
+  const silent = parents.find(({ conditions }) =>
+    REQUIRED.some((type) => !conditions.some((found) => found.type === type && found.status === "True")),
+  );
+  if (!silent) return { reason: ACCEPTED, message: "each Gateway says Accepted and ResolvedRefs" };
+  const advice = "if this lasts, check that it exists and that its controller runs";
+  return { ...PENDING, message: `${silent.gateway} has not answered for HTTPRoute ${quote(metadata.name)}; ${advice}` };
+}

@@ -1,0 +1,102 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { TYPES } from "../../operator/kube/objects.ts";
+import { assertValidRoute, ROUTE_DEFINITION } from "../support/operator/gateway-api.ts";
+import { eventually, scene, startStage, until } from "../support/operator/scene.ts";
+
+const stage = (await startStage())!;
+const options = { skip: !stage && "no Kubernetes" };
+const auth = { apiKeys: [{ principal: "ci", sha256: "0".repeat(64) }] };
+const listenerAt = (path: string) => ({
+  publicURL: `https://tools.example.com${path}`,
+  httpRoute: { parentRefs: [{ name: "public", namespace: "infra" }] },
+});
+
+test("routes come with their CRD, report the Gateway's answer, and go with the field", options, async (t) => {
+  const { cluster } = stage;
+  const s = await scene(t, cluster);
+  const gateway = (spec = {}) => s.resource("MCPGateway", { auth, listener: listenerAt("/mcp"), ...spec });
+  await assert.rejects(cluster.apply(gateway({ auth: undefined })), /add spec.auth/);
+  await assert.rejects(cluster.apply(gateway({ auth: { allowAnonymous: true } })), /httpRoute.allowAnonymous/);
+  await assert.rejects(cluster.apply(gateway({ listener: listenerAt("/.well-known/a") })), /needs a publicURL/);
+
+  await cluster.apply(gateway(), s.server({ auth, listener: listenerAt("/files") }));
+  await s.reaches("gateway", "RouteReady=False/GatewayAPINotInstalled");
+  await cluster.apply(ROUTE_DEFINITION);
+  const [{ pod }] = await s.sidecars();
+  await s.sidecarIn(await s.nextPod(pod));
+  for (const name of ["mcpgw-files", "mcp-files"]) {
+    assertValidRoute(await until(() => s.get("httpRoute", name)));
+    assert.equal((await s.get("networkPolicy", `${name}-ingress`)).spec.ingress[0].from, undefined);
+  }
+  await s.reaches("gateway", "RouteReady=False/Pending");
+
+  const answer = async (status: string, reason: string) => {
+    const { metadata, spec } = await s.get("httpRoute", "mcpgw-files");
+    const common = { observedGeneration: metadata.generation, message: "" };
+    const conditions = [
+      { ...common, type: "Accepted", status, reason },
+      { ...common, type: "ResolvedRefs", status: "True", reason: "ResolvedRefs" },
+    ];
+    const parents = [{ parentRef: spec.parentRefs[0], conditions }];
+    const answered = { metadata: { name: metadata.name, namespace: s.namespace }, status: { parents } };
+    await cluster.admin.apply(TYPES.httpRoute, answered, { force: true, status: true });
+  };
+  await answer("False", "NotAllowedByListeners");
+  const { conditions } = await s.reaches("gateway", "RouteReady=False/NotAccepted");
+  assert.match(JSON.stringify(conditions), /'infra\/public' says Accepted=False \(NotAllowedByListeners\)/);
+  await answer("True", "Accepted");
+  await s.reaches("gateway", "RouteReady=True/Accepted");
+  await cluster.apply(gateway({ listener: listenerAt("/moved") }));
+  await s.reaches("gateway", "RouteReady=False/Pending");
+
+  await cluster.apply(gateway({ listener: undefined }));
+  await eventually(async () => {
+    assert.equal(await s.get("httpRoute", "mcpgw-files"), undefined);
+    assert.doesNotMatch(JSON.stringify((await s.get("gateway")).status), /RouteReady/);
+  });
+  assert.ok(await s.get("httpRoute", "mcp-files"));
+
+  await cluster.apply({
+    ...s.resource("MCPClusterEgressPolicy", { mode: "Enforce", require: { gatewayOnly: true } }),
+    metadata: { name: "gateway-only" },
+  });
+  await s.reaches("server", "RouteReady=False/GatewayOnly");
+  assert.equal(await s.get("httpRoute", "mcp-files"), undefined);
+  await cluster.kubectl(["delete", "mcpclusteregresspolicy", "gateway-only"]);
+});
+
+test("no route is made while a pod may still serve anonymous callers, or over another's", options, async (t) => {
+  const { cluster } = stage;
+  const s = await scene(t, cluster);
+  await cluster.apply(ROUTE_DEFINITION, s.server({ auth: { ...auth, allowAnonymous: true } }));
+  const [sidecar] = await s.sidecars();
+  await s.reaches("server", "L7Delivered=True/Delivered");
+  sidecar.child.kill("SIGSTOP");
+  await cluster.apply(s.server({ auth, listener: listenerAt("/files") }));
+  await s.reaches("server", "RouteReady=False/AuthPending");
+  assert.equal(await s.get("httpRoute", "mcp-files"), undefined);
+
+  const { apiVersion, kind } = TYPES.httpRoute;
+  await cluster.apply({ apiVersion, kind, metadata: { name: "mcp-files", namespace: s.namespace }, spec: {} });
+  sidecar.child.kill("SIGCONT");
+  await s.sidecarIn(await s.nextPod(sidecar.pod));
+  await s.reaches("server", "RouteReady=False/NameTaken");
+  assert.deepEqual((await s.get("httpRoute", "mcp-files")).spec, {});
+});
+
+test("an MCPGateway's pods are scheduled as it asks", options, async (t) => {
+  const s = await scene(t, stage.cluster);
+  const term = { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: { team: "a" } } };
+  const scheduling = {
+    nodeSelector: { pool: "edge" },
+    tolerations: [{ key: "edge", operator: "Exists" }],
+    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } },
+    priorityClassName: "high",
+  };
+  await stage.cluster.apply(s.resource("MCPGateway", { ...scheduling, podMetadata: { labels: { team: "a" } } }));
+  const { template } = (await until(() => s.get("deployment", "mcpgw-files"))).spec;
+  assert.partialDeepStrictEqual(template, { metadata: { labels: { team: "a" } }, spec: scheduling });
+  const posing = { podMetadata: { labels: { "mcp-hangar.io/provider": "files" } } };
+  await assert.rejects(stage.cluster.apply(s.resource("MCPGateway", posing)), /podMetadata.labels/);
+});
