@@ -1,4 +1,5 @@
-// Makes `npm install --global` work with a git URL. It runs on whatever Node the machine has.
+// Builds, also for `npm install --global` of a git URL. It starts on whatever Node the machine has.
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, realpathSync, unlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 
@@ -15,3 +16,6 @@ if (isGlobal === "true" && basename(process.cwd()).startsWith("git-clone")) {
   // Nor does it install what the build needs (npm/cli#8440).
   await import("./ensure-install.mjs");
 }
+
+// Looked up anew, since the install may have put the project's own Node on PATH.
+process.exitCode = spawnSync("node", ["scripts/build.ts"], { stdio: "inherit" }).status ?? 1;

@@ -6,18 +6,24 @@ import { promisify } from "node:util";
 
 const CACHE = process.env.TESTCLUSTER_CACHE ?? join(tmpdir(), "testcluster");
 const conda = (spec: string) => `micromamba create --yes --quiet --prefix "$PWD/usr" --channel conda-forge ${spec}`;
-// conda-forge's Prometheus lacks promtool. Debian's is only unpacked, so it needs no root and starts no service.
-// The package lists are its own, since a fresh machine has none and only root may update the system's.
+// Debian's packages are only unpacked, so they need no root and start no service.
+// The package lists are their own, since a fresh machine has none and only root may update the system's.
 const APT = 'apt-get -qq -o Dir::State::Lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt/cache"';
-const PROMETHEUS = [
-  "mkdir -p apt/lists/partial apt/cache",
-  `${APT} update`,
-  `${APT} download prometheus`,
-  "dpkg-deb --extract prometheus_*.deb .",
-  "rm -r apt prometheus_*.deb",
-  "test -x usr/bin/promtool",
-].join(" && ");
+const debian = (name: string, program = name) =>
+  [
+    "mkdir -p apt/lists/partial apt/cache",
+    `${APT} update`,
+    `${APT} download ${name}`,
+    `dpkg-deb --extract ${name}_*.deb .`,
+    `rm -r apt ${name}_*.deb`,
+    `test -x usr/bin/${program}`,
+  ].join(" && ");
+// conda-forge's Prometheus lacks promtool.
+const PROMETHEUS = debian("prometheus", "promtool");
 const TOOLS = {
+  actionlint: { folder: "actionlint", install: conda("actionlint shellcheck") },
+  "docker-registry": { folder: "registry", install: debian("docker-registry") },
+  skopeo: { folder: "skopeo", install: conda("skopeo") },
   helm: { folder: "helm", install: conda("kubernetes-helm=4") },
   prometheus: { folder: "prometheus", install: PROMETHEUS },
   promtool: { folder: "prometheus", install: PROMETHEUS },
