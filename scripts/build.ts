@@ -8,4 +8,6 @@ await Promise.all((Object.keys(PROGRAMS) as Program[]).map((program) => bundle(p
 // The chart has its CRDs through a link, which npm would leave out of the package.
 const chart = resolve(ROOT, directory, "chart");
 rmSync(chart, { recursive: true, force: true });
-cpSync(join(ROOT, "charts/hangar-gate"), chart, { recursive: true, dereference: true });
+const source = join(ROOT, "charts/hangar-gate");
+cpSync(source, chart, { recursive: true, filter: (path) => path !== join(source, "files/crds") });
+cpSync(join(ROOT, "crds/generated"), join(chart, "files/crds"), { recursive: true });

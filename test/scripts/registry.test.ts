@@ -45,5 +45,5 @@ test("the manual's skopeo command pushes the image, which reads back the same", 
   mkdirSync(at("root"));
   for (const { digest } of JSON.parse(readFileSync(at("pulled/manifest.json"), "utf8")).layers)
     await run("tar", ["-xf", at(`pulled/${digest.replace("sha256:", "")}`), "-C", at("root")]);
-  assert.match(await run(at("root/usr/local/bin/node"), [at("root/app/operator.js"), "--help"]), /Usage/);
+  await assert.rejects(run(at("root/usr/local/bin/node"), [at("root/app/operator.js")]), /Usage: operator/);
 });
