@@ -17,7 +17,7 @@ const NO_SESSION = { status: 404, rpcCode: ERROR.unknownSession };
 const NO_TASK = { status: 200, rpcCode: ERROR.invalidParams };
 const UNAVAILABLE = { status: 503, rpcCode: ERROR.notReady };
 
-const KINDS = {
+export const REJECTIONS = {
   framing: { status: 400, rpcCode: ERROR.invalidRequest, gate: "framing" },
   "unknown-session": { ...NO_SESSION, gate: "framing" },
   "foreign-session": { ...NO_SESSION, gate: "auth", logReason: "the session belongs to another caller" },
@@ -38,7 +38,7 @@ const KINDS = {
 
 /** Why a request ends before any policy judges it. Its verdict names the rule `default:<code>`, so codes are stable. */
 export class Rejection extends Error {
-  readonly code: keyof typeof KINDS | Refused["rule"];
+  readonly code: keyof typeof REJECTIONS | Refused["rule"];
   readonly details: Details;
 
   /** `message` is for the client. */
@@ -47,7 +47,7 @@ export class Rejection extends Error {
     this.code = code;
     const kind = isOfCredential(code)
       ? ({ status: STATUS_OF_RULE[code], rpcCode: ERROR.refused, gate: "auth", logReason: message } as const)
-      : KINDS[code];
+      : REJECTIONS[code];
     this.details = { ...kind, ...details };
   }
 }

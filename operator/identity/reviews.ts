@@ -38,7 +38,7 @@ export class TokenReviewer {
   }
 }
 
-const RBAC_OF: Record<Permission, { verb: string; resource: string; group?: string }> = {
+export const RBAC_OF: Record<Permission, { verb: string; resource: string; group?: string }> = {
   "mcp_servers:read": { verb: "list", resource: TYPES.server.plural },
   "policy:read": { verb: "list", resource: TYPES.policy.plural },
   "blocks:read": { verb: "list", resource: TYPES.block.plural },

@@ -1,3 +1,4 @@
+import { apiPage } from "./api.ts";
 import { alertsPage, valuesPage } from "./chart.ts";
 import { commandPages } from "./commands.ts";
 import { gatewayToolsPage } from "./gateway-tools.ts";
@@ -5,6 +6,7 @@ import { kindPages } from "./kinds.ts";
 import { type Page, textOf } from "./markdown.ts";
 import { metricsPage } from "./metrics.ts";
 import { recordsPage } from "./records.ts";
+import { rejectionsPage } from "./rejections.ts";
 
 export const REFERENCE_FOLDER = new URL("../../docs/reference/", import.meta.url);
 
@@ -18,6 +20,8 @@ export async function referenceFiles(): Promise<Map<string, string>> {
     alertsPage(),
     recordsPage(),
     gatewayToolsPage(),
+    apiPage(),
+    rejectionsPage(),
   ];
   const list = pages.map(({ name, title }) => `- [${title}](${name}.md)`).join("\n");
   const index: Page = { name: "README", title: "Reference", source: "scripts/reference/", blocks: [list] };

@@ -108,7 +108,7 @@ function messagesOf(schema: Schema): string[] {
 export function ruleTable(fields: Pick<Field, "path" | "schema">[]): string {
   const rules = fields.flatMap(({ path, schema }) => messagesOf(schema).map((message) => ({ path, message })));
   const rows = [...Map.groupBy(rules, ({ message }) => message)].map(([message, same]) => [
-    codes(same.map(({ path }) => path)),
+    codes([...new Set(same.map(({ path }) => path))]),
     escaped(message),
   ]);
   return table(["Checked on", "Validation rule"], rows);
