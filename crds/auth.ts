@@ -30,7 +30,12 @@ export type Role = (typeof ROLES)[number];
 
 export const tenantName = text("A tenant.", 253);
 export const scope = text("An OAuth scope.", 256, { pattern: "^[!#-\\[\\]-~]+$" });
-const audiences = list(text("An audience.", 2048), "A token must be meant for one of these.", 16, { minItems: 1 });
+const audiences = list(
+  text("An audience.", 2048),
+  "A token's aud must hold one of these. MCP clients ask for the server's URL.",
+  16,
+  { minItems: 1 },
+);
 
 const claim = (description: string, options?: FieldOptions): TString =>
   text(`${description} A key, or else a path with dots.`, 256, options);
@@ -105,10 +110,10 @@ const signIn = section("Signs MCP clients in, as one client of this issuer.", {
 
 const issuer = object(
   {
-    issuer: url("The `iss` of its tokens."),
+    issuer: url("The `iss` of its tokens, any final slash included."),
     audiences,
     jwksUri: optional(url("Where its keys are. Unset: found by OpenID discovery.")),
-    scopes: optional(list(scope, "Scopes that a token must all have.", 32)),
+    scopes: optional(list(scope, "Scopes that a token must all have, in its scope or scp claim.", 32)),
     requestScopes: optional(list(scope, "Scopes that clients are told to ask for. Unset: `scopes`.", 32)),
     namePrefix: optional(namePrefix),
     subjectClaim: claim("The claim that names the caller.", { default: "sub" }),

@@ -42,7 +42,10 @@ export const gatewaySpec = object(
     allowedServers: optional(
       object(
         { namespaceSelector: labelSelector },
-        { description: "The namespaces whose servers may join. Unset: its own." },
+        {
+          description:
+            "The namespaces whose servers may join. With a selector, its own must match too. Unset: its own.",
+        },
       ),
     ),
     toolAccess,

@@ -72,7 +72,10 @@ const egressRule = object({
 
 export const networkCapability = object(
   {
-    dnsAllowed: flag("Whether the server may ask the cluster's DNS.", { default: true }),
+    dnsAllowed: flag(
+      "Whether the server may ask the cluster's DNS. If false, it finds a Service only by its address.",
+      { default: true },
+    ),
     loopbackAllowed: optional(
       flag("Loopback is always open.", {
         "x-kubernetes-validations": [

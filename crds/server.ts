@@ -40,7 +40,7 @@ export const gatewaySettings = object(
     ),
     resources: optional({
       ...resources,
-      description: "Its compute resources, in place of the installation's.",
+      description: "Its compute resources, in place of the installation's, which by default request 20m and 96Mi.",
     }),
   },
   { description: "Limits of the sidecar, or of an MCPGateway's pods.", default: {} },

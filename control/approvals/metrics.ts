@@ -14,7 +14,14 @@ export function approvalMetrics(registry: Registry): ApprovalMetrics {
     new Counter({ name: `mcp_hangar_approval_${name}_total`, help, labelNames, registers: [registry] });
   return {
     requests: counter("requests", "Approvals asked for. A repeat that joins one is not counted.", ["channel"]),
-    deliveries: counter("deliveries", "Announcements of approvals, by how they ended.", ["channel", "outcome"]),
-    decisions: counter("decisions", "Approvals granted, denied or expired undecided.", ["channel", "decision"]),
+    deliveries: counter(
+      "deliveries",
+      "Announcements of approvals, by outcome: sent, failed, or not_notified if no webhook applies.",
+      ["channel", "outcome"],
+    ),
+    decisions: counter("decisions", "Approvals that ended, by decision: granted, denied or expired.", [
+      "channel",
+      "decision",
+    ]),
   };
 }

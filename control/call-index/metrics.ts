@@ -18,10 +18,12 @@ export class IndexMetrics {
 
   constructor(registry: Registry) {
     const { counter, gauge } = metricFactory(registry, INDEX_METRIC_PREFIX);
-    this.ingestErrors = counter("ingest_errors_total", "Lines that were rejected, or failed to be stored.", ["reason"]);
+    this.ingestErrors = counter("ingest_errors_total", "Lines that were not stored, by reason: rejected or database.", [
+      "reason",
+    ]);
     for (const reason of ["rejected", "database"]) this.ingestErrors.inc({ reason }, 0);
     this.#rows = gauge("rows", "Records held.");
-    this.#bytes = gauge("bytes", "Their size, as retention counts it.");
+    this.#bytes = gauge("bytes", "The size of the records held, as retention counts it.");
     this.#oldest = gauge("oldest_timestamp_seconds", "The time of the oldest call, or 0.");
     this.#full = gauge("full", "1 while it is at its size limit, and deletes records before their age.");
   }

@@ -14,7 +14,7 @@ export class SleepMetrics {
     this.waking = make.gauge("cold_start_in_progress", "1 while the server wakes.");
     this.wakeSeconds = new Histogram({
       name: `${PREFIX}cold_start_seconds`,
-      help: "How long the server took to wake, or to fail to.",
+      help: "How long a wake took, by result: ready or failed.",
       labelNames: ["mcp_server", "result"],
       buckets: [0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300],
       registers: [registry],

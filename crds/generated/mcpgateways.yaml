@@ -139,7 +139,7 @@ spec:
                         - rule: has(self.matchExpressions) || !dyn(self).exists(k, k == 'matchExpressions')
                           message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                           fieldPath: .matchExpressions
-                  description: "The namespaces whose servers may join. Unset: its own."
+                  description: "The namespaces whose servers may join. With a selector, its own must match too. Unset: its own."
                   required:
                     - namespaceSelector
                 toolAccess:
@@ -1148,7 +1148,7 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.all(key, !key.matches('^(mcp-hangar[.]io/|[^/]*(apparmor|seccomp)[.]security[.])'))
                           message: mcp-hangar.io/* is the operator's, and AppArmor and seccomp belong in containerSecurityContext
-                  description: Added to each pod.
+                  description: Added to each pod. The resource's own labels are not copied.
                 gateway:
                   type: object
                   properties:
@@ -1216,7 +1216,7 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.all(key, key.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                               message: a resource is cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>
-                      description: Its compute resources, in place of the installation's.
+                      description: Its compute resources, in place of the installation's, which by default request 20m and 96Mi.
                   description: Limits of the sidecar, or of an MCPGateway's pods.
                   default: {}
                   x-kubernetes-validations:
@@ -1343,7 +1343,7 @@ spec:
                         properties:
                           issuer:
                             type: string
-                            description: The `iss` of its tokens. An http or https URL with no credentials in it.
+                            description: The `iss` of its tokens, any final slash included. An http or https URL with no credentials in it.
                             minLength: 1
                             maxLength: 2048
                             pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
@@ -1354,7 +1354,7 @@ spec:
                               description: An audience.
                               minLength: 1
                               maxLength: 2048
-                            description: A token must be meant for one of these.
+                            description: A token's aud must hold one of these. MCP clients ask for the server's URL.
                             maxItems: 16
                             minItems: 1
                           jwksUri:
@@ -1372,7 +1372,7 @@ spec:
                               minLength: 1
                               maxLength: 256
                               pattern: ^[!#-\[\]-~]+$
-                            description: Scopes that a token must all have.
+                            description: Scopes that a token must all have, in its scope or scp claim.
                             maxItems: 32
                             nullable: true
                           requestScopes:

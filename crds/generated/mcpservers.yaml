@@ -1042,7 +1042,7 @@ spec:
                     required:
                       - name
                       - mountPath
-                  description: Where the server's container sees them.
+                  description: Where the server's container sees the volumes. /tmp is a writable emptyDir unless one is mounted there.
                   maxItems: 64
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
@@ -1303,7 +1303,7 @@ spec:
                           description: ALL is dropped whatever this says.
                           maxItems: 64
                       description: Linux capabilities.
-                  description: For the server's container. A field left unset keeps its safe default.
+                  description: "For the server's container. A field left unset keeps its safe default: non-root, a read-only root file system, no privilege escalation, RuntimeDefault seccomp and no capabilities."
                 automountServiceAccountToken:
                   type: boolean
                   description: "Gives the server's container a Kubernetes API token. Unset: false."
@@ -2180,10 +2180,10 @@ spec:
                       x-kubernetes-validations:
                         - rule: self.all(key, !key.matches('^(mcp-hangar[.]io/|[^/]*(apparmor|seccomp)[.]security[.])'))
                           message: mcp-hangar.io/* is the operator's, and AppArmor and seccomp belong in containerSecurityContext
-                  description: Added to each pod.
+                  description: Added to each pod. The resource's own labels are not copied.
                 startupTimeout:
                   type: string
-                  description: "How long a rollout may make no progress before it has failed. Unset: 10m. A duration such as 30s, 10m or 1h30m."
+                  description: "How long a rollout may make no progress before it has failed. It also limits a wake. Unset: 10m. A duration such as 30s, 10m or 1h30m."
                   minLength: 1
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2192,7 +2192,7 @@ spec:
                       message: must be from 1s to 8760h
                 shutdownGracePeriod:
                   type: string
-                  description: "How long a stopping pod's calls in flight may go on. Unset: 30s. A duration such as 30s, 10m or 1h30m."
+                  description: "How long a stopping pod's calls in flight may go on. The containers then have 10s to exit. Unset: 30s. A duration such as 30s, 10m or 1h30m."
                   minLength: 1
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2363,7 +2363,7 @@ spec:
                           x-kubernetes-validations:
                             - rule: self.all(key, key.matches('^(cpu|memory|ephemeral-storage|hugepages-.+|.+/.+)$'))
                               message: a resource is cpu, memory, ephemeral-storage, hugepages-<size> or <domain>/<name>
-                      description: Its compute resources, in place of the installation's.
+                      description: Its compute resources, in place of the installation's, which by default request 20m and 96Mi.
                   description: Limits of the sidecar, or of an MCPGateway's pods.
                   default: {}
                   x-kubernetes-validations:
@@ -2739,7 +2739,7 @@ spec:
                         properties:
                           issuer:
                             type: string
-                            description: The `iss` of its tokens. An http or https URL with no credentials in it.
+                            description: The `iss` of its tokens, any final slash included. An http or https URL with no credentials in it.
                             minLength: 1
                             maxLength: 2048
                             pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
@@ -2750,7 +2750,7 @@ spec:
                               description: An audience.
                               minLength: 1
                               maxLength: 2048
-                            description: A token must be meant for one of these.
+                            description: A token's aud must hold one of these. MCP clients ask for the server's URL.
                             maxItems: 16
                             minItems: 1
                           jwksUri:
@@ -2768,7 +2768,7 @@ spec:
                               minLength: 1
                               maxLength: 256
                               pattern: ^[!#-\[\]-~]+$
-                            description: Scopes that a token must all have.
+                            description: Scopes that a token must all have, in its scope or scp claim.
                             maxItems: 32
                             nullable: true
                           requestScopes:
@@ -4007,7 +4007,7 @@ spec:
                       properties:
                         dnsAllowed:
                           type: boolean
-                          description: Whether the server may ask the cluster's DNS.
+                          description: Whether the server may ask the cluster's DNS. If false, it finds a Service only by its address.
                           default: true
                           nullable: true
                         loopbackAllowed:

@@ -80,10 +80,14 @@ export const podFields = {
     list(object({ name: secretName }), "Registry credentials, beside the installation's.", 16),
   ),
   ...schedulingFields,
-  podMetadata: section("Added to each pod.", {
+  podMetadata: section("Added to each pod. The resource's own labels are not copied.", {
     labels: textMap("Labels.", noReservedKey(RESERVED.label)),
     annotations: textMap("Annotations.", noReservedKey(RESERVED.annotation)),
   }),
-  startupTimeout: optional(duration("How long a rollout may make no progress before it has failed. Unset: 10m.")),
-  shutdownGracePeriod: optional(duration("How long a stopping pod's calls in flight may go on. Unset: 30s.")),
+  startupTimeout: optional(
+    duration("How long a rollout may make no progress before it has failed. It also limits a wake. Unset: 10m."),
+  ),
+  shutdownGracePeriod: optional(
+    duration("How long a stopping pod's calls in flight may go on. The containers then have 10s to exit. Unset: 30s."),
+  ),
 };

@@ -51,19 +51,22 @@ export const securityFields = {
     seLinuxChangePolicy: optional(oneOf(["MountOption", "Recursive"], "How volumes are labelled.")),
     sysctls: optional(list(sysctl, "Kernel parameters of the pod.", 32)),
   }),
-  containerSecurityContext: section("For the server's container. A field left unset keeps its safe default.", {
-    ...processFields,
-    readOnlyRootFilesystem: optional(flag("Whether the image's files are read-only. Unset: true.")),
-    allowPrivilegeEscalation: optional(flag("Whether a process may gain privileges. Unset: false.")),
-    privileged: optional(
-      flag("Only false is accepted.", {
-        "x-kubernetes-validations": [{ rule: "!self", message: "a privileged server could read the sidecar's keys" }],
+  containerSecurityContext: section(
+    "For the server's container. A field left unset keeps its safe default: non-root, a read-only root file system, no privilege escalation, RuntimeDefault seccomp and no capabilities.",
+    {
+      ...processFields,
+      readOnlyRootFilesystem: optional(flag("Whether the image's files are read-only. Unset: true.")),
+      allowPrivilegeEscalation: optional(flag("Whether a process may gain privileges. Unset: false.")),
+      privileged: optional(
+        flag("Only false is accepted.", {
+          "x-kubernetes-validations": [{ rule: "!self", message: "a privileged server could read the sidecar's keys" }],
+        }),
+      ),
+      procMount: optional(oneOf(["Default"], "How /proc is masked.")),
+      capabilities: section("Linux capabilities.", {
+        add: optional(list(oneOf(CAPABILITIES, "A capability."), "Those that the server gets.", 16)),
+        drop: optional(list(text("A capability.", 32), "ALL is dropped whatever this says.", 64)),
       }),
-    ),
-    procMount: optional(oneOf(["Default"], "How /proc is masked.")),
-    capabilities: section("Linux capabilities.", {
-      add: optional(list(oneOf(CAPABILITIES, "A capability."), "Those that the server gets.", 16)),
-      drop: optional(list(text("A capability.", 32), "ALL is dropped whatever this says.", 64)),
-    }),
-  }),
+    },
+  ),
 };

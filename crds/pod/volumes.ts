@@ -115,5 +115,12 @@ const volumeMount = object({
 
 export const volumeFields = {
   volumes: optional(keyedList(volume, "name", "Volumes for the server's container. There is no hostPath.", 64)),
-  volumeMounts: optional(keyedList(volumeMount, "mountPath", "Where the server's container sees them.", 64)),
+  volumeMounts: optional(
+    keyedList(
+      volumeMount,
+      "mountPath",
+      "Where the server's container sees the volumes. /tmp is a writable emptyDir unless one is mounted there.",
+      64,
+    ),
+  ),
 };

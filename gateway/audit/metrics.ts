@@ -25,10 +25,11 @@ interface Running {
 export class GatewayMetrics {
   readonly registry = new PrunedRegistry();
   readonly #make = metricFactory(this.registry, PREFIX, "mcp_server");
-  readonly toolCalls = this.#make.counter("tool_calls_total", "Tool calls that were dispatched, by how they ended.", [
-    "tool",
-    "status",
-  ]);
+  readonly toolCalls = this.#make.counter(
+    "tool_calls_total",
+    "Tool calls that were dispatched, by status: success or error.",
+    ["tool", "status"],
+  );
   readonly toolErrors = this.#make.counter("tool_call_errors_total", "Dispatched tool calls that failed.", [
     "tool",
     "error_type",
@@ -55,12 +56,12 @@ export class GatewayMetrics {
   );
   readonly projectionWithdrawals = this.#make.counter(
     "projection_withdrawals_total",
-    "Tool definitions that broke a rule, each counted once.",
+    "Tool definitions that broke a rule, each counted once, by reason: invalid_x_mcp_header, duplicate_name, or header_exposure_ with warn, withdraw or refuse.",
     ["reason"],
   );
   readonly paramValidationSkipped = this.#make.counter(
     "param_header_validation_skipped_total",
-    "Calls with an Mcp-Param-* header, sent or due, that was not compared with the body.",
+    "Calls with an Mcp-Param-* header, sent or due, that was not compared with the body, by reason: listing_failed, tool_not_listed, invalid_annotation, undeclared_header or legacy_protocol.",
     ["reason"],
   );
   readonly #accessDenied = this.#make.counter("tool_access_denied_total", "Requests that an access rule refused.", [
@@ -87,7 +88,7 @@ export class GatewayMetrics {
   );
   readonly emptyProjections = this.#make.counter(
     "empty_projection_total",
-    "Times that a front door had no upstream tool for a caller.",
+    "Times that a front door had no upstream tool for a caller, by reason: no_identity, nothing_discovered, server_down, server_full or filtered.",
     ["reason"],
   );
   readonly toolDuration = new Histogram({

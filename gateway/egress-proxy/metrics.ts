@@ -12,11 +12,11 @@ export const UNKNOWN_SERVER = "(unknown)";
 export class ProxyMetrics {
   readonly registry = new PrunedRegistry();
   readonly #make = metricFactory(this.registry, "mcp_hangar_egress_proxy_");
-  readonly connections = this.#make.counter("connections_total", "Verdicts on connections.", [
-    "mcp_server",
-    "host",
-    "outcome",
-  ]);
+  readonly connections = this.#make.counter(
+    "connections_total",
+    "Verdicts on connections. Past 32 hosts for a server or 10,000 in all, host is (other hosts).",
+    ["mcp_server", "host", "outcome"],
+  );
   readonly observed = this.#make.counter("violations_observed_total", "Connections that Audit would have refused.", [
     "mcp_server",
     "host",

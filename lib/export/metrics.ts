@@ -27,7 +27,11 @@ function register(registry: Registry): CountersOf {
   const countersBySink = new Map<string, SinkCounters>();
   const { counter, gauge } = metricFactory(registry, "mcp_hangar_export_", "sink");
   const sent = counter("sent_total", "Events or spans that were handed to a sink.");
-  const lost = counter("lost_total", "Events or spans that were given up.", ["reason"]);
+  const lost = counter(
+    "lost_total",
+    "Events or spans that were given up, by reason: queue_full, rejected by the receiver, or shutdown.",
+    ["reason"],
+  );
   const failures = counter("failures_total", "Attempts to send that failed, and connections that broke.");
   const queued: Gauge = gauge("queued", "Events or spans that wait for a sink.", [], () =>
     countersBySink.forEach((counters, sink) => queued.set({ sink }, counters.queued)),

@@ -28,7 +28,11 @@ export function registerKeyMetrics(registry: Registry, rotations: KeyRotations, 
     });
   const madeAt = ({ rotated_at }: KeyStatus): number => Date.parse(rotated_at ?? keyring.stored.createdAt) / 1000;
   gauge("key_phase", "1 for the phase that a key's rotation is in.", () => 1, true);
-  gauge("key_age_seconds", "Since a key was made or last rotated.", (status) => Date.now() / 1000 - madeAt(status));
+  gauge(
+    "key_age_seconds",
+    "The time since a key was made or last rotated.",
+    (status) => Date.now() / 1000 - madeAt(status),
+  );
   gauge("rotation_started_timestamp_seconds", "When a rotation that is under way started.", (status) =>
     status.phase === "Complete" ? undefined : madeAt(status),
   );
