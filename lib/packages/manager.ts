@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import type { PackageRef } from "../../crds/package-ref.ts";
 
+/** @limit One run of npm or uv. A longer one is ended, and the install fails. */
 const TIME_LIMIT_MINUTES = 20;
 const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 const QUOTED_CHARACTERS = 600;

@@ -11,7 +11,7 @@ import { pypi } from "./pypi.ts";
 
 /** In an install's folder, the file that starts the server. */
 export const START_FILE = "start";
-/** That of a package with 2,000 dependencies is under 1 MiB. */
+/** @limit A package's lock. A package with a larger one is refused. */
 export const MAX_LOCK_BYTES = 4 * 1024 * 1024;
 
 const MANAGERS: Record<Ecosystem, PackageManager> = { npm, pypi };

@@ -3,6 +3,7 @@ import { alertsPage, valuesPage } from "./chart.ts";
 import { commandPages } from "./commands.ts";
 import { gatewayToolsPage } from "./gateway-tools.ts";
 import { kindPages } from "./kinds.ts";
+import { limitsPage } from "./limits.ts";
 import { type Page, textOf } from "./markdown.ts";
 import { metricsPage } from "./metrics.ts";
 import { recordsPage } from "./records.ts";
@@ -16,6 +17,7 @@ export async function referenceFiles(): Promise<Map<string, string>> {
     ...kindPages(),
     ...(await commandPages()),
     valuesPage(),
+    limitsPage(),
     metricsPage(),
     alertsPage(),
     recordsPage(),
