@@ -43,6 +43,13 @@ export const httpRouteRules: ValidationRule[] = [
     fieldPath: ".listener.httpRoute",
   },
   {
+    // The open rules would reach the pods before the Gateway had dropped the route.
+    rule: `!(${NO_ROUTE}) || ${NO_ROUTE.replaceAll("self", "oldSelf")} || has(self.auth) && (!self.auth.allowAnonymous || oldSelf.auth.allowAnonymous)`,
+    message:
+      "the route outlasts this edit for a moment; remove httpRoute first, and let anonymous callers in with a later edit",
+    fieldPath: ".auth",
+  },
+  {
     rule: `${NO_ROUTE} || !has(self.listener.tls)`,
     message:
       "the Gateway would send plain HTTP to a port that serves TLS; remove listener.tls, or write your own HTTPRoute and BackendTLSPolicy",

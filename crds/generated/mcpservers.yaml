@@ -4119,6 +4119,9 @@ spec:
                 - rule: "!has(self.listener) || !has(self.listener.httpRoute) || !has(self.auth) || !self.auth.allowAnonymous || has(self.listener.httpRoute.allowAnonymous) && self.listener.httpRoute.allowAnonymous"
                   message: "with auth.allowAnonymous, all who reach the Gateway could call; remove it, or set httpRoute.allowAnonymous: true"
                   fieldPath: .listener.httpRoute
+                - rule: "!(!has(self.listener) || !has(self.listener.httpRoute)) || !has(oldSelf.listener) || !has(oldSelf.listener.httpRoute) || has(self.auth) && (!self.auth.allowAnonymous || oldSelf.auth.allowAnonymous)"
+                  message: the route outlasts this edit for a moment; remove httpRoute first, and let anonymous callers in with a later edit
+                  fieldPath: .auth
                 - rule: "!has(self.listener) || !has(self.listener.httpRoute) || !has(self.listener.tls)"
                   message: the Gateway would send plain HTTP to a port that serves TLS; remove listener.tls, or write your own HTTPRoute and BackendTLSPolicy
                   fieldPath: .listener.httpRoute

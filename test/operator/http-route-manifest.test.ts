@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { answerTo } from "../../operator/controllers/workload/route-status.ts";
 import { httpRouteFor } from "../../operator/manifests/http-route.ts";
-import { assertValidRoute } from "../support/operator/gateway-api.ts";
 import { check, container, serverOf } from "../support/operator/pod-specs.ts";
 
 const parentRefs = [{ name: "public", namespace: "infra" }];
@@ -14,7 +13,6 @@ const routed = (publicURL: string | undefined, auth: object | undefined, listene
 
 function pathsOf(path: string, auth: object, spec = {}) {
   const route: any = httpRouteFor(serverOf(routed(`https://tools.example.com:8443${path}`, auth, {}, spec)));
-  assertValidRoute(route);
   assert.deepEqual(route.spec.hostnames, ["tools.example.com"]);
   assert.deepEqual(route.spec.rules[0].timeouts, { request: "0s" });
   return route.spec.rules.flatMap(({ matches, filters, backendRefs }) => {

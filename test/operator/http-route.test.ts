@@ -1,16 +1,23 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TYPES } from "../../operator/kube/objects.ts";
-import { assertValidRoute, ROUTE_DEFINITION } from "../support/operator/gateway-api.ts";
+import { httpRouteFor } from "../../operator/manifests/http-route.ts";
+import { container, serverOf } from "../support/operator/pod-specs.ts";
+import { routeDefinition, withGatewayApi } from "../support/operator/gateway-api.ts";
 import { eventually, scene, startStage, until } from "../support/operator/scene.ts";
 
 const stage = (await startStage())!;
-const options = { skip: !stage && "no Kubernetes" };
+const options = { skip: (!stage && "no Kubernetes") || withGatewayApi.skip };
 const auth = { apiKeys: [{ principal: "ci", sha256: "0".repeat(64) }] };
 const listenerAt = (path: string) => ({
   publicURL: `https://tools.example.com${path}`,
   httpRoute: { parentRefs: [{ name: "public", namespace: "infra" }] },
 });
+
+async function installRoutes() {
+  await stage.cluster.kubectl(["apply", "--server-side", "-f", "-"], await routeDefinition());
+  await stage.cluster.kubectl(["wait", "--for=condition=Established", "crd/httproutes.gateway.networking.k8s.io"]);
+}
 
 test("routes come with their CRD, report the Gateway's answer, and go with the field", options, async (t) => {
   const { cluster } = stage;
@@ -22,23 +29,23 @@ test("routes come with their CRD, report the Gateway's answer, and go with the f
 
   await cluster.apply(gateway(), s.server({ auth, listener: listenerAt("/files") }));
   await s.reaches("gateway", "RouteReady=False/GatewayAPINotInstalled");
-  await cluster.apply(ROUTE_DEFINITION);
+  await installRoutes();
   const [{ pod }] = await s.sidecars();
   await s.sidecarIn(await s.nextPod(pod));
   for (const name of ["mcpgw-files", "mcp-files"]) {
-    assertValidRoute(await until(() => s.get("httpRoute", name)));
+    assert.deepEqual((await until(() => s.get("httpRoute", name))).spec.hostnames, ["tools.example.com"]);
     assert.equal((await s.get("networkPolicy", `${name}-ingress`)).spec.ingress[0].from, undefined);
   }
   await s.reaches("gateway", "RouteReady=False/Pending");
 
   const answer = async (status: string, reason: string) => {
     const { metadata, spec } = await s.get("httpRoute", "mcpgw-files");
-    const common = { observedGeneration: metadata.generation, message: "" };
+    const common = { observedGeneration: metadata.generation, message: "", lastTransitionTime: "2027-01-01T00:00:00Z" };
     const conditions = [
       { ...common, type: "Accepted", status, reason },
       { ...common, type: "ResolvedRefs", status: "True", reason: "ResolvedRefs" },
     ];
-    const parents = [{ parentRef: spec.parentRefs[0], conditions }];
+    const parents = [{ parentRef: spec.parentRefs[0], controllerName: "example.com/gateway", conditions }];
     const answered = { metadata: { name: metadata.name, namespace: s.namespace }, status: { parents } };
     await cluster.admin.apply(TYPES.httpRoute, answered, { force: true, status: true });
   };
@@ -50,6 +57,7 @@ test("routes come with their CRD, report the Gateway's answer, and go with the f
   await cluster.apply(gateway({ listener: listenerAt("/moved") }));
   await s.reaches("gateway", "RouteReady=False/Pending");
 
+  await assert.rejects(cluster.apply(gateway({ listener: undefined, auth: undefined })), /remove httpRoute first/);
   await cluster.apply(gateway({ listener: undefined }));
   await eventually(async () => {
     assert.equal(await s.get("httpRoute", "mcpgw-files"), undefined);
@@ -69,7 +77,8 @@ test("routes come with their CRD, report the Gateway's answer, and go with the f
 test("no route is made while a pod may still serve anonymous callers, or over another's", options, async (t) => {
   const { cluster } = stage;
   const s = await scene(t, cluster);
-  await cluster.apply(ROUTE_DEFINITION, s.server({ auth: { ...auth, allowAnonymous: true } }));
+  await installRoutes();
+  await cluster.apply(s.server({ auth: { ...auth, allowAnonymous: true } }));
   const [sidecar] = await s.sidecars();
   await s.reaches("server", "L7Delivered=True/Delivered");
   sidecar.child.kill("SIGSTOP");
@@ -82,7 +91,20 @@ test("no route is made while a pod may still serve anonymous callers, or over an
   sidecar.child.kill("SIGCONT");
   await s.sidecarIn(await s.nextPod(sidecar.pod));
   await s.reaches("server", "RouteReady=False/NameTaken");
-  assert.deepEqual((await s.get("httpRoute", "mcp-files")).spec, {});
+  assert.deepEqual((await s.get("httpRoute", "mcp-files")).spec.hostnames, undefined);
+});
+
+test("the Gateway API's CRD takes every form of route", options, async (t) => {
+  const s = await scene(t, stage.cluster);
+  await installRoutes();
+  const issuer = { issuer: "https://id.example", audiences: ["tools"], signIn: { secretRef: { name: "idp" } } };
+  const routes = ["", "/", "/mcp", "/a/", "/team/f.i~les"].map((path, at) => {
+    const spec = { auth: { issuers: [issuer] }, upstream: { forwardIdentity: true }, listener: listenerAt(path) };
+    const route = httpRouteFor(serverOf(container(spec)))!;
+    const { apiVersion, kind } = TYPES.httpRoute;
+    return { ...route, apiVersion, kind, metadata: { name: `form-${at}`, namespace: s.namespace } };
+  });
+  assert.equal((await stage.cluster.apply(...routes)).match(/created/g)?.length, routes.length);
 });
 
 test("an MCPGateway's pods are scheduled as it asks", options, async (t) => {

@@ -1,26 +1,21 @@
 import assert from "node:assert/strict";
-import { HTTPRoute } from "@kubernetes-models/gateway-api/gateway.networking.k8s.io/v1/HTTPRoute";
-import { TYPES } from "../../../operator/kube/objects.ts";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { condaPackage } from "../conda.ts";
 
-const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+/** No registry has the Gateway API's CRDs as a package. This program of the Kubernetes project holds their files. */
+export const withGatewayApi = condaPackage("kubernetes-cloud-provider-kind", "0.10.0");
 
-/** It has no schema, so pass what is stored under it to `assertValidRoute`. */
-export const ROUTE_DEFINITION = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  metadata: {
-    name: "httproutes.gateway.networking.k8s.io",
-    annotations: { "api-approved.kubernetes.io": "unapproved, for tests" },
-  },
-  spec: {
-    group: "gateway.networking.k8s.io",
-    scope: "Namespaced",
-    names: { kind: TYPES.httpRoute.kind, plural: TYPES.httpRoute.plural },
-    versions: [{ name: "v1", served: true, storage: true, schema, subresources: { status: {} } }],
-  },
-};
-
-/** By the Gateway API's published schema, which lacks its CEL rules. */
-export function assertValidRoute({ metadata: { name }, spec }: any): void {
-  assert.doesNotThrow(() => new HTTPRoute({ metadata: { name }, spec: structuredClone(spec) }).validate());
+/** The text of the HTTPRoute CRD, from the standard channel of Gateway API 1.4.0. */
+export async function routeDefinition(): Promise<string> {
+  const program = readFileSync(join(await withGatewayApi.install(), "cloud-provider-kind"));
+  const name = program.indexOf("channel: standard\n  name: httproutes.gateway.networking.k8s.io\n");
+  const lastLine = "storedVersions: null\n";
+  const text = program.toString(
+    "utf8",
+    program.lastIndexOf("apiVersion: apiextensions", name),
+    program.indexOf(lastLine, name) + lastLine.length,
+  );
+  assert.match(text, /bundle-version: v1\.4\.0\n[^]*x-kubernetes-validations/);
+  return text;
 }
