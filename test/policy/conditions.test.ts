@@ -8,7 +8,7 @@ import { compileRuleSet } from "../../policy/compile/rule-set.ts";
 import { isDeniedByName, judgePolicy } from "../../policy/gates/l7.ts";
 import { policy, snapshotOf } from "../support/manifests.ts";
 import { holds, stringOf } from "../support/property.ts";
-import { effect, verdictOn, withRule } from "../support/rules.ts";
+import { effect, verdictOn, withRule } from "../support/policy-verdict.ts";
 
 test("a rule that could never work, or whose cost is unbounded, is refused by name", () => {
   const refused = {

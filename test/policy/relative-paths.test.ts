@@ -5,7 +5,7 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { relativePathWithin } from "../../policy/cel/paths.ts";
 import { holds, stringOf } from "../support/property.ts";
-import { effect, verdictOn, withRule } from "../support/rules.ts";
+import { effect, verdictOn, withRule } from "../support/policy-verdict.ts";
 
 test("ordinary relative names pass", () => {
   const names = [

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { effect, verdictOn, withRule } from "../support/rules.ts";
+import { effect, verdictOn, withRule } from "../support/policy-verdict.ts";
 
 test("the string functions give what cel-go's definitions say, by code point", () => {
   for (const truth of [

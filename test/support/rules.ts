@@ -1,15 +1,17 @@
-import { payloadOf } from "../../lib/mcp/payload.ts";
-import { judgePolicy } from "../../policy/gates/l7.ts";
-import { policy, snapshotOf } from "./manifests.ts";
+import * as fc from "fast-check";
 
-export const withRule = (when, rest = {}) =>
-  policy("p", { defaultAction: "Allow", rules: [{ name: "r", when, ...rest }] });
+export const TOOLS = ["read_file", "read_dir", "write_file", "delete_file", "other"];
+export const GLOBS = ["*", "read_*", "*_file", "write_file", "delete_*", "[rw]*"];
 
-/** What one policy says of a call of the tool `t`. */
-export function verdictOn(resource, args, { definition, ...call }: any = {}) {
-  const snapshot = snapshotOf({ policies: [resource] });
-  const whole = { method: "tools/call", tool: "t", arguments: args, payload: payloadOf(JSON.stringify(args)), ...call };
-  return judgePolicy(snapshot.policies[0], whole, { now: 0, tool: definition }, snapshot);
-}
+const globs = fc.subarray(GLOBS, { maxLength: 2 });
 
-export const effect = (when, args, call?) => verdictOn(withRule(when), args, call).effect;
+/** Rules in the shape that `policy()` takes. */
+export const anyRules = fc.record({
+  mode: fc.constantFrom("Enforce", "Audit"),
+  defaultAction: fc.constantFrom("Allow", "Deny"),
+  tools: fc.record({ allow: globs, deny: fc.subarray(GLOBS.slice(1), { maxLength: 1 }), requireApproval: globs }),
+  arguments: fc.record({
+    secretPatterns: fc.subarray(["aws-keys", "jwt", "npm-tokens"]),
+    maxPayloadBytes: fc.constantFrom(0, 16, 1000),
+  }),
+});
