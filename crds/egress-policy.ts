@@ -32,6 +32,26 @@ export const SECRET_GROUPS = [
 ] as const;
 export type SecretGroup = (typeof SECRET_GROUPS)[number];
 
+/** These are sought only where a policy names them. */
+export const FINANCIAL_GROUPS = ["card-numbers", "ibans"] as const;
+export type FinancialGroup = (typeof FINANCIAL_GROUPS)[number];
+export const BUILT_IN_GROUPS = [...SECRET_GROUPS, ...FINANCIAL_GROUPS] as const;
+
+/** For the arguments of one policy, and again for its results. */
+export const MAX_PATTERNS = 32;
+
+const builtInGroup = oneOf(BUILT_IN_GROUPS, "A kind of credential, or card numbers, or IBANs.");
+
+const pattern = object({
+  name: text("What verdicts, records and redaction marks give in place of the text that matched.", 63, {
+    pattern: "^[a-z0-9][a-z0-9-]*$",
+  }),
+  regex: text(
+    "An RE2 expression, sought in each decoded key, string and number. It may not match the empty text, or compile to over 1,000 steps.",
+    1024,
+  ),
+});
+
 const tools = object(
   {
     allow: optional(list(glob, "Tools that may be called.", 128)),
@@ -43,8 +63,14 @@ const tools = object(
 
 const argumentRules = object(
   {
-    secretPatterns: optional(
-      list(oneOf(SECRET_GROUPS, "A kind of credential."), "Credentials that no call may carry.", 64),
+    secretPatterns: optional(list(builtInGroup, "Built-in kinds of secret that no call may carry.", 64)),
+    patterns: optional(
+      keyedList(
+        pattern,
+        "name",
+        `Your own patterns that no call may carry; at most ${MAX_PATTERNS} in all upstreams together.`,
+        MAX_PATTERNS,
+      ),
     ),
     maxPayloadBytes: optional(
       integer(
@@ -111,13 +137,21 @@ const rule = object(
 
 const results = object(
   {
-    secretPatterns: list(oneOf(SECRET_GROUPS, "A kind of credential."), "Credentials that no result may carry.", 64, {
-      minItems: 1,
-    }),
-    action: oneOf(["Redact", "Deny"], "Replace each credential, or withhold the whole result.", { default: "Redact" }),
+    secretPatterns: optional(
+      list(builtInGroup, "Built-in kinds of secret that no result may carry.", 64, { minItems: 1 }),
+    ),
+    patterns: optional(
+      keyedList(pattern, "name", "Your own patterns that no result may carry.", MAX_PATTERNS, { minItems: 1 }),
+    ),
+    action: oneOf(["Redact", "Deny"], "Replace each match, or withhold the whole result.", { default: "Redact" }),
     exceptTools: optional(list(glob, "Tools whose results are not searched.", 128)),
   },
-  { description: "Rules on what the server sends back." },
+  {
+    description: "Rules on what the server sends back.",
+    "x-kubernetes-validations": [
+      { rule: "has(self.secretPatterns) || has(self.patterns)", message: "set secretPatterns, patterns or both" },
+    ],
+  },
 );
 
 /** What a policy of either scope may say. */

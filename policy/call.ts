@@ -6,7 +6,7 @@ export interface Payload {
   /** The arguments as canonical JSON. */
   text: string;
   bytes: number;
-  /** Whatever else the request carries, such as `_meta`. It is searched, not measured. */
+  /** Whatever else the request carries, as JSON: `{params, headers, id}`. It is searched, not measured. */
   rest: string;
   /** Of `text`, once a record has needed it. A dispatched call keeps this in place of the text. */
   sha256?: string;

@@ -1,7 +1,7 @@
 import Type, { type Static } from "typebox";
 import { approvalTerms } from "../crds/approval-terms.ts";
 import { auth } from "../crds/auth.ts";
-import { SECRET_GROUPS } from "../crds/egress-policy.ts";
+import { BUILT_IN_GROUPS } from "../crds/egress-policy.ts";
 import { GATEWAY_MODES } from "../crds/gateway.ts";
 import { guardsSchema } from "../crds/guards.ts";
 import { FLAVORS } from "../crds/network.ts";
@@ -20,7 +20,13 @@ const origin = Type.Object(
 /** Where a verdict came from: a resource as `Kind/namespace/name`, or a built-in rule as `default:name`. */
 export type Origin = Static<typeof origin>;
 
-const secretGroups = Type.Array(Type.Enum([...SECRET_GROUPS]));
+const textRules = Type.Object({
+  secretPatterns: Type.Array(Type.Enum([...BUILT_IN_GROUPS])),
+  patterns: Type.Optional(Type.Array(Type.Object({ name: Type.String(), regex: Type.String() }, closed))),
+});
+/** What a rule set seeks in arguments, or in results. */
+export type TextRules = Static<typeof textRules>;
+
 /** Names are in lower case. */
 const headerSelectors = Type.Array(Type.Object({ name: Type.String(), values: strings }, closed));
 
@@ -73,7 +79,7 @@ const ruleSet = Type.Object(
     tools: Type.Object({ allow: strings, deny: strings, requireApproval: strings }, closed),
     arguments: Type.Object(
       {
-        secretPatterns: secretGroups,
+        ...textRules.properties,
         maxPayloadBytes: Type.Union([Type.Integer({ minimum: 0 }), Type.Null()]),
       },
       closed,
@@ -83,10 +89,7 @@ const ruleSet = Type.Object(
     ),
     rules: Type.Optional(Type.Array(conditionRule)),
     results: Type.Optional(
-      Type.Object(
-        { secretPatterns: secretGroups, action: Type.Enum(["Redact", "Deny"]), exceptTools: strings },
-        closed,
-      ),
+      Type.Object({ ...textRules.properties, action: Type.Enum(["Redact", "Deny"]), exceptTools: strings }, closed),
     ),
     network: Type.Optional(
       Type.Object({ flavor: Type.Enum([...FLAVORS]), destinations: Type.Array(destination) }, closed),

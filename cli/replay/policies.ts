@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { SecretGroup } from "../../crds/egress-policy.ts";
 import type { Effect } from "../../policy/call.ts";
 import { rulesFor } from "../../policy/gates/l7-conditions.ts";
 import { DEFAULT_DENY_CONTENT } from "../../policy/gates/l7-content.ts";
+import { patternsIn } from "../../policy/gates/l7-payload.ts";
 import { judgePolicy } from "../../policy/gates/l7.ts";
 import { canonicalJson } from "../../policy/hash.ts";
 import { memo } from "../../policy/match/memo.ts";
+import { allPatternsOf, credentialGroupsOf, type Pattern, patternsOf } from "../../policy/match/patterns.ts";
 import type { BoundPolicy, ConditionRule, RuleSet, Snapshot } from "../../policy/snapshot.ts";
 import { type Prediction, EFFECTS, certain } from "./prediction.ts";
 import type { Evidence, PastEvaluation } from "./evidence.ts";
@@ -36,13 +37,33 @@ export function pastResultOf({ when }: ConditionRule, { pastEvaluations, call }:
   return undefined;
 }
 
-function hasSecret(group: SecretGroup, { pastEvaluations, concealed }: Evidence): boolean | undefined {
+/** A group of credentials has no matcher: every copy of arguments hides those. */
+type Sought = Pattern | (Omit<Pattern, "matcher"> & { matcher?: undefined });
+
+const soughtBy = memo(({ arguments: rules }: RuleSet): Sought[] => [
+  ...credentialGroupsOf(rules).map((name): Sought => ({ name, field: "secretPatterns" })),
+  ...patternsOf(rules),
+]);
+
+/** Whether a mark with the pattern's name was made by this very pattern. */
+function marksSame(pattern: Pattern, before: Snapshot | undefined): boolean {
+  const namesakes = before ? allPatternsOf(before).filter(({ name }) => name === pattern.name) : [];
+  return namesakes.length > 0 && namesakes.every(({ regex }) => regex === pattern.regex);
+}
+
+function hasSecret(sought: Sought, { pastEvaluations, concealed, call, before }: Evidence): boolean | undefined {
+  const { name, field, regex } = sought;
   for (const { ruleSet, effects, record } of pastEvaluations) {
-    if (record?.rule?.field === "arguments.deny.secretPatterns" && record.rule.pattern === group) return true;
-    if (!effects.includes("deny") && ruleSet.arguments.secretPatterns.includes(group)) return false;
+    if (!soughtBy(ruleSet).some((past) => past.name === name && past.regex === regex)) continue;
+    if (record?.rule?.field === `arguments.deny.${field}` && record.rule.pattern === name) return true;
+    if (!effects.includes("deny")) return false;
   }
-  if (concealed?.some(({ why }) => why === `secret pattern ${group}`)) return true;
-  return concealed?.length === 0 ? false : undefined;
+  const isMarked = concealed?.some(({ why }) => why === `secret pattern ${name}`);
+  if (isMarked && (!sought.matcher || marksSame(sought, before))) return true;
+  if (concealed?.length !== 0) return undefined;
+  if (!sought.matcher) return false;
+  const { found, isOverLimit } = patternsIn(call, [sought]);
+  return isOverLimit ? undefined : found.length > 0;
 }
 
 function* unknownHeaderRules({ headers }: RuleSet, { pastEvaluations }: Evidence): Generator<UnknownRule> {
@@ -65,10 +86,7 @@ function* unknownHeaderRules({ headers }: RuleSet, { pastEvaluations }: Evidence
 }
 
 /** The rule set with only those rules that the log settles, those that it does not, and a secret that was seen. */
-function split(
-  ruleSet: RuleSet,
-  evidence: Evidence,
-): { known: RuleSet; unknownRules: UnknownRule[]; secret?: SecretGroup } {
+function split(ruleSet: RuleSet, evidence: Evidence): { known: RuleSet; unknownRules: UnknownRule[]; secret?: Sought } {
   const { call, verdict, concealed } = evidence;
   const unknownRules = call.tool === undefined ? [] : [...unknownHeaderRules(ruleSet, evidence)];
   const rules: ConditionRule[] = [];
@@ -82,17 +100,19 @@ function split(
     else rules.push(rule);
   }
 
-  const { secretPatterns, maxPayloadBytes } = ruleSet.arguments;
+  const { maxPayloadBytes } = ruleSet.arguments;
   if (maxPayloadBytes !== null && verdict.arguments_bytes === undefined)
     unknownRules.push({ field: "arguments.deny.maxPayloadBytes", lacks: "the arguments' size", effects: ["deny"] });
-  if (secretPatterns.some((group) => hasSecret(group, evidence) === undefined)) {
+  const answers = Map.groupBy(soughtBy(ruleSet), (sought) => hasSecret(sought, evidence));
+  const [unknown] = answers.get(undefined) ?? [];
+  if (unknown) {
     const lacks = concealed ? LACKS.concealed : LACKS.arguments;
-    unknownRules.push({ field: "arguments.deny.secretPatterns", lacks, effects: ["deny"] });
+    unknownRules.push({ field: `arguments.deny.${unknown.field}`, lacks, effects: ["deny"] });
   }
   return {
     known: { ...ruleSet, headers: undefined, rules, arguments: { secretPatterns: [], maxPayloadBytes } },
     unknownRules,
-    secret: secretPatterns.find((group) => hasSecret(group, evidence)),
+    secret: answers.get(true)?.[0],
   };
 }
 
@@ -122,7 +142,7 @@ export function predictPolicy(policy: BoundPolicy, snapshot: Snapshot, logged: E
     judgePolicy({ ...policy, ruleSet }, call, { now, ...evidence.definitions }, snapshot);
   const predicted = judgeWith(known);
   if (secret && predicted.effect !== "deny")
-    return certain({ effect: "deny", rule: { source, field: "arguments.deny.secretPatterns", pattern: secret } });
+    return certain({ effect: "deny", rule: { source, field: `arguments.deny.${secret.field}`, pattern: secret.name } });
 
   const effectIfMatched = (effect: Effect): Effect => {
     if (effect === "deny") return effect;

@@ -1,4 +1,5 @@
 import { memo } from "../../policy/match/memo.ts";
+import { patternsOf } from "../../policy/match/patterns.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { type LoggedCall, type ReadSummary, readCalls, type VerdictRecord } from "../logs/calls.ts";
 import { LoggedRules } from "../../control/story/logged-rules.ts";
@@ -16,16 +17,16 @@ const RECORD_BYTES = 1200;
 
 /** What a server's new rules depend on. Calls that differ in nothing else are judged once. */
 interface RuleInputs {
-  hasConditions: boolean;
+  readsArguments: boolean;
   sizes: number[];
   expiries: number[];
 }
 
-const NO_INPUTS: RuleInputs = { hasConditions: false, sizes: [], expiries: [] };
+const NO_INPUTS: RuleInputs = { readsArguments: false, sizes: [], expiries: [] };
 
 const ruleInputsOf = memo(
   ({ policies, blocks = [] }: Snapshot): RuleInputs => ({
-    hasConditions: policies.some(({ ruleSet }) => ruleSet.rules?.length),
+    readsArguments: policies.some(({ ruleSet }) => ruleSet.rules || patternsOf(ruleSet.arguments).length > 0),
     sizes: policies.flatMap(({ ruleSet }) => ruleSet.arguments.maxPayloadBytes ?? []),
     expiries: blocks.flatMap(({ expiresAt }) => expiresAt ?? []),
   }),
@@ -46,7 +47,7 @@ function keyOf(logged: LoggedCall, inputs: RuleInputs | undefined, hasDefinition
     observed.map(verdictKey),
     [hadNoArguments(v), v.arguments_concealed],
     hasDefinitions && String(observedDigest),
-    inputs?.hasConditions === false && !hasDefinitions ? undefined : v.arguments_redacted,
+    inputs?.readsArguments === false && !hasDefinitions ? undefined : v.arguments_redacted,
     inputs && bytes !== undefined ? inputs.sizes.filter((size) => bytes > size).length : bytes,
     inputs ? inputs.expiries.filter((time) => Date.parse(v.occurred_at) >= time).length : v.occurred_at,
   ]);

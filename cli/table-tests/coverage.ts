@@ -33,12 +33,16 @@ function* policyRules(policy: AnyPolicy): Generator<Rule> {
           yield { field: `headers.${list}`, pattern: `${name.toLowerCase()}: ${value}`, path };
       }
     }
-    const { secretPatterns = [], maxPayloadBytes } = args?.deny ?? {};
+    const { secretPatterns = [], patterns = [], maxPayloadBytes } = args?.deny ?? {};
     const under = (name: string): Rule => ({
       field: `arguments.deny.${name}`,
       path: [...at, "arguments", "deny", name],
     });
     for (const pattern of secretPatterns) yield { ...under("secretPatterns"), pattern };
+    for (const [place, { name }] of patterns.entries()) {
+      const { field, path } = under("patterns");
+      yield { field, pattern: name, path: [...path, place] };
+    }
     if (maxPayloadBytes === ruleSet?.arguments.maxPayloadBytes)
       yield { ...under("maxPayloadBytes"), pattern: String(maxPayloadBytes) };
   }

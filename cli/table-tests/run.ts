@@ -29,7 +29,7 @@ function callOf({ call, caller }: TableTest, definition: Tool | undefined): Call
   const { tool, prompt, resource, arguments: args = {}, sendsHeaders = true } = call;
   // As in a sidecar, a resource's URI is measured as arguments are, and a name is only searched.
   const measured = payloadOf(JSON.stringify(resource === undefined ? args : { uri: resource }));
-  const payload = measured && { ...measured, rest: JSON.stringify({ name: tool ?? prompt }) };
+  const payload = measured && { ...measured, rest: JSON.stringify({ params: { name: tool ?? prompt } }) };
   const common: Omit<Call, "method"> = {
     caller: caller && { issuer: "api-key", type: "user", groups: [], ...caller },
     payload,

@@ -328,9 +328,36 @@ spec:
                                     - bearer-tokens
                                     - npm-tokens
                                     - pypi-tokens
-                                  description: A kind of credential.
-                                description: Credentials that no call may carry.
+                                    - card-numbers
+                                    - ibans
+                                  description: A kind of credential, or card numbers, or IBANs.
+                                description: Built-in kinds of secret that no call may carry.
                                 maxItems: 64
+                                nullable: true
+                              patterns:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    name:
+                                      type: string
+                                      description: What verdicts, records and redaction marks give in place of the text that matched.
+                                      minLength: 1
+                                      maxLength: 63
+                                      pattern: ^[a-z0-9][a-z0-9-]*$
+                                    regex:
+                                      type: string
+                                      description: An RE2 expression, sought in each decoded key, string and number. It may not match the empty text, or compile to over 1,000 steps.
+                                      minLength: 1
+                                      maxLength: 1024
+                                  required:
+                                    - name
+                                    - regex
+                                description: Your own patterns that no call may carry; at most 32 in all upstreams together.
+                                maxItems: 32
+                                x-kubernetes-list-type: map
+                                x-kubernetes-list-map-keys:
+                                  - name
                                 nullable: true
                               maxPayloadBytes:
                                 type: integer
@@ -343,6 +370,9 @@ spec:
                               - rule: has(self.secretPatterns) || !dyn(self).exists(k, k == 'secretPatterns')
                                 message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                                 fieldPath: .secretPatterns
+                              - rule: has(self.patterns) || !dyn(self).exists(k, k == 'patterns')
+                                message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                                fieldPath: .patterns
                               - rule: has(self.maxPayloadBytes) || !dyn(self).exists(k, k == 'maxPayloadBytes')
                                 message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                                 fieldPath: .maxPayloadBytes
@@ -480,16 +510,45 @@ spec:
                           - bearer-tokens
                           - npm-tokens
                           - pypi-tokens
-                        description: A kind of credential.
-                      description: Credentials that no result may carry.
+                          - card-numbers
+                          - ibans
+                        description: A kind of credential, or card numbers, or IBANs.
+                      description: Built-in kinds of secret that no result may carry.
                       maxItems: 64
                       minItems: 1
+                      nullable: true
+                    patterns:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: What verdicts, records and redaction marks give in place of the text that matched.
+                            minLength: 1
+                            maxLength: 63
+                            pattern: ^[a-z0-9][a-z0-9-]*$
+                          regex:
+                            type: string
+                            description: An RE2 expression, sought in each decoded key, string and number. It may not match the empty text, or compile to over 1,000 steps.
+                            minLength: 1
+                            maxLength: 1024
+                        required:
+                          - name
+                          - regex
+                      description: Your own patterns that no result may carry.
+                      maxItems: 32
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      minItems: 1
+                      nullable: true
                     action:
                       type: string
                       enum:
                         - Redact
                         - Deny
-                      description: Replace each credential, or withhold the whole result.
+                      description: Replace each match, or withhold the whole result.
                       default: Redact
                       nullable: true
                     exceptTools:
@@ -502,9 +561,15 @@ spec:
                       description: Tools whose results are not searched.
                       maxItems: 128
                   description: Rules on what the server sends back.
-                  required:
-                    - secretPatterns
                   x-kubernetes-validations:
+                    - rule: has(self.secretPatterns) || has(self.patterns)
+                      message: set secretPatterns, patterns or both
+                    - rule: has(self.secretPatterns) || !dyn(self).exists(k, k == 'secretPatterns')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .secretPatterns
+                    - rule: has(self.patterns) || !dyn(self).exists(k, k == 'patterns')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .patterns
                     - rule: has(self.action) || !dyn(self).exists(k, k == 'action')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       fieldPath: .action

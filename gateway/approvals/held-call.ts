@@ -6,6 +6,7 @@ import type { ApprovalRequirements } from "../../policy/approval.ts";
 import type { Tool, Verdict } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
+import { allPatternsOf } from "../../policy/match/patterns.ts";
 import { principalKey } from "../../policy/principal.ts";
 import { recordedReasons } from "../audit/recorder.ts";
 import type { JudgedRequest } from "../request/context.ts";
@@ -46,7 +47,7 @@ export function heldCallOf(request: JudgedRequest, hold: Hold): HeldCall {
   const { verdict, definition, demands } = hold;
   const { caller, gateway, payload, tool } = request.call;
   const text = payload?.text ?? "{}";
-  const { copy, concealed } = redactedCopy(text, MAX_COPY_LENGTH);
+  const { copy, concealed } = redactedCopy(text, MAX_COPY_LENGTH, allPatternsOf(request.snapshot));
   const unshown = laterRound(request).map(([field, { length }]) => ({ path: "", why: `${field} not shown`, length }));
   return {
     key: approvalKeyOf(request, hold),

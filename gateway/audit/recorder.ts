@@ -8,8 +8,10 @@ import { redactedCopy } from "../../lib/record/redact.ts";
 import type { VerdictLog } from "../../lib/record/verdict-log.ts";
 import type { Caller, Effect, Finding, Evaluation, Verdict } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
+import { allPatternsOf } from "../../policy/match/patterns.ts";
 import { unlessSecret, WITHHELD_NAME } from "../../policy/match/secrets.ts";
 import { quote } from "../../policy/quote.ts";
+import type { Snapshot } from "../../policy/snapshot.ts";
 import type { GatewayMetrics } from "./metrics.ts";
 import type { CallTrace } from "../request/context.ts";
 import { ToolLabels } from "./tool-labels.ts";
@@ -36,10 +38,10 @@ function identityOf(caller: Caller | undefined): IdentityContext | null {
 }
 
 /** Adds what replay needs to judge argument rules. Other methods carry what is not arguments, such as a user's answers. */
-function keepArguments(record: CallRecord, { call, caller }: CallTrace): void {
+function keepArguments(record: CallRecord, { call, caller }: CallTrace, snapshot: Snapshot): void {
   if (record.identity_context) record.identity_context.groups = (call?.caller ?? caller)?.groups;
   if (call?.tool === undefined || !call.payload) return;
-  const { copy, concealed } = redactedCopy(call.payload.text, MAX_KEPT_ARGUMENTS);
+  const { copy, concealed } = redactedCopy(call.payload.text, MAX_KEPT_ARGUMENTS, allPatternsOf(snapshot));
   record.arguments_redacted = copy;
   record.arguments_concealed = concealed;
 }
@@ -115,7 +117,7 @@ export class Recorder {
     const record = this.#recordOf(isAllowed ? "ToolCallAllowed" : refusalType, trace, verdict);
     record.outcome = isAllowed ? "allow" : "deny";
     record.action = ACTIONS[verdict.effect];
-    if (trace.snapshot?.guards?.audit?.arguments === "Redacted") keepArguments(record, trace);
+    if (trace.snapshot?.guards?.audit?.arguments === "Redacted") keepArguments(record, trace, trace.snapshot);
     if (record.event_type === "EgressPolicyEnforced") {
       metrics.enforced.inc({
         mcp_server: server,

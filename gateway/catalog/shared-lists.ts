@@ -53,10 +53,10 @@ export class SharedLists {
     const { text = '{"result":{}}' } = filterContent(response, response.text, { snapshot: rules });
     this.definitions = definitions;
     this.#rules = rules;
-    this.#redacted = exactBody(text === response.text ? response : responseOf(text)).result as Definitions;
+    this.#redacted = exactBody(text === response.text ? response : responseOf(text)).result ?? {};
   }
 
-  /** Nothing if the list was too large to be shared. */
+  /** Nothing if the list was too large to be shared, or to be searched. */
   listFor(kind: ListKind, caller: Caller | undefined, known: Facts): Listing | undefined {
     const [entries, redacted] = [this.definitions.lists[kind], this.#redacted[kind]];
     if (!entries || !redacted) return undefined;

@@ -1,11 +1,14 @@
 import { errorResponse, type Message, resultResponse, toolError } from "../../lib/mcp/message.ts";
 import { ERROR } from "../../lib/mcp/protocol.ts";
-import type { Finding, Tool } from "../../policy/call.ts";
+import type { Caller, Finding, Tool } from "../../policy/call.ts";
+import { CHEAP_STEPS, MAX_STEPS, OVER_SHARE, stepsSpent } from "../../policy/cost.ts";
 import { firstMatch } from "../../policy/match/cached-globs.ts";
+import { allPatternsOf, credentialGroupsOf, patternsOf, searchWithin } from "../../policy/match/patterns.ts";
 import { quote } from "../../policy/quote.ts";
-import type { BoundPolicy, RuleSet, Snapshot } from "../../policy/snapshot.ts";
+import type { BoundPolicy, Snapshot, TextRules } from "../../policy/snapshot.ts";
+import type { RateLimits } from "../limits/rate-limits.ts";
 import { isAboutTask, outputFinding } from "./output-schema.ts";
-import { findSecrets, redact, type SecretMatch } from "./secret-search.ts";
+import { fieldOf, findPatterns, findSecrets, redact, type SecretMatch } from "./secret-search.ts";
 
 export interface FilterContext {
   snapshot: Snapshot;
@@ -14,6 +17,9 @@ export interface FilterContext {
   definition?: Tool;
   /** It is about a task, so any result in it is some tool's. */
   isTaskOutput?: boolean;
+  /** The search for patterns is charged to the share that this caller has there. */
+  rateLimits?: RateLimits;
+  caller?: Caller;
 }
 
 export interface Filtered {
@@ -24,9 +30,18 @@ export interface Filtered {
 
 interface ResultRule {
   policy: BoundPolicy;
-  groups: NonNullable<RuleSet["results"]>["secretPatterns"];
+  sought: TextRules;
   action: "observed" | "redacted" | "withheld";
 }
+
+/** What one rule has found. `failure` says why its patterns could not be sought to the end. */
+interface Search {
+  rule: ResultRule;
+  matches: SecretMatch[];
+  failure?: string;
+}
+
+const OVER_LIMIT = `the search is over the limit of ${MAX_STEPS} steps; ask for less, or have an administrator simplify the patterns`;
 
 const LISTINGS = ["tools", "prompts", "resources", "resourceTemplates"];
 
@@ -43,26 +58,68 @@ function resultRules(message: Message, { snapshot, tool }: FilterContext): Resul
     const { results, mode } = policy.ruleSet;
     if (!results || (tool !== undefined && firstMatch(results.exceptTools, tool) !== undefined)) continue;
     const enforced = results.action === "Deny" && !isListing(message, tool) ? "withheld" : "redacted";
-    rules.push({ policy, groups: results.secretPatterns, action: mode === "Audit" ? "observed" : enforced });
+    rules.push({ policy, sought: results, action: mode === "Audit" ? "observed" : enforced });
   }
   return rules;
 }
 
-function findingOf({ policy: { source, policyId }, groups, action }: ResultRule, all: SecretMatch[]): Finding | [] {
-  const matches = all.filter(({ group }) => groups.includes(group));
+function byStart(matches: SecretMatch[]): SecretMatch[] {
+  return matches.sort((a, b) => a.start - b.start);
+}
+
+/** Adds the matches of the rules' patterns. They have one limit together, and what only reports has its own. */
+function searchPatterns(searches: Search[], message: Message, text: string, context: FilterContext): void {
+  const { rateLimits, caller, tool } = context;
+  for (const share of ["cost", "audit-cost"] as const) {
+    const own = searches.filter(
+      ({ rule }) => patternsOf(rule.sought).length > 0 && (rule.action === "observed") === (share === "audit-cost"),
+    );
+    if (own.length === 0) continue;
+    const isOverShare = rateLimits?.isOverCostShare({ caller }, share);
+    const before = stepsSpent();
+    for (const search of own) {
+      const patterns = patternsOf(search.rule.sought);
+      const left = (isOverShare ? CHEAP_STEPS : MAX_STEPS) - (stepsSpent() - before);
+      const { isOverLimit } = searchWithin(left, patterns, () => {
+        // A list's numbers are the bounds in its schemas, which a mark would make invalid.
+        search.matches = byStart(search.matches.concat(findPatterns(text, patterns, !isListing(message, tool))));
+      });
+      if (isOverLimit) search.failure = isOverShare ? OVER_SHARE : OVER_LIMIT;
+    }
+    rateLimits?.chargeCost({ caller }, stepsSpent() - before, share);
+  }
+}
+
+function fieldsOf(matches: SecretMatch[], snapshot: Snapshot): string[] {
+  const patterns = allPatternsOf(snapshot);
+  const fields = new Set<string>();
+  searchWithin(CHEAP_STEPS, patterns, () => {
+    for (const { path } of matches) if (path) fields.add(fieldOf(path, patterns));
+  });
+  return [...fields];
+}
+
+/** What could not be searched cannot be redacted, so it is withheld. */
+function findingOf({ rule, matches, failure }: Search, snapshot: Snapshot): Finding | [] {
   const found = [...new Set(matches.map(({ group }) => group))];
-  if (found.length === 0) return [];
+  if (found.length === 0 && !failure) return [];
+  const { source, policyId } = rule.policy;
+  const action = failure && rule.action === "redacted" ? "withheld" : rule.action;
+  const field = patternsOf(rule.sought).find(({ name }) => name === found[0])?.field ?? "secretPatterns";
   return {
     eventType: "ToolResultFiltered",
     effect: action === "withheld" ? "deny" : "allow",
     gate: "result",
     policyId,
-    rule: { source, field: "results.secretPatterns", pattern: found[0] },
-    reasons: found.map((group) => `the result contains a secret matching ${quote(group)}`),
+    rule: failure ? { source, field: "results" } : { source, field: `results.${field}`, pattern: found[0] },
+    reasons: [
+      ...(failure ? [`the result could not be searched for patterns: ${failure}`] : []),
+      ...found.map((group) => `the result contains a secret matching ${quote(group)}`),
+    ],
     details: {
       result_action: action,
       secret_groups: found,
-      result_fields: [...new Set(matches.flatMap(({ field }) => field ?? []))],
+      result_fields: fieldsOf(matches, snapshot),
       matches: matches.length,
     },
   };
@@ -86,16 +143,15 @@ export function filterContent(message: Message, text: string, context: FilterCon
   const offSchema = tool !== undefined || isTaskOutput ? outputFinding(message, snapshot, tool, definition) : undefined;
   if (rules.length === 0 && !offSchema) return { text, findings: [] };
 
-  const matches = findSecrets(text, [...new Set(rules.flatMap(({ groups }) => groups))]);
-  const findings = [...rules.flatMap((rule) => findingOf(rule, matches)), ...(offSchema ? [offSchema] : [])];
+  const credentials = findSecrets(text, [...new Set(rules.flatMap(({ sought }) => credentialGroupsOf(sought)))]);
+  const searches = rules.map((rule): Search => {
+    const groups: string[] = rule.sought.secretPatterns;
+    return { rule, matches: credentials.filter(({ group }) => groups.includes(group)) };
+  });
+  searchPatterns(searches, message, text, context);
+  const findings = [...searches.flatMap((search) => findingOf(search, snapshot)), ...(offSchema ? [offSchema] : [])];
   const denial = findings.find(({ effect }) => effect === "deny");
   if (denial) return { text: withheldResponse(message, tool, denial), findings };
-  const hidden = new Set(rules.flatMap(({ groups, action }) => (action === "redacted" ? groups : [])));
-  return {
-    text: redact(
-      text,
-      matches.filter(({ group }) => hidden.has(group)),
-    ),
-    findings,
-  };
+  const hidden = new Set(searches.flatMap(({ rule, matches }) => (rule.action === "redacted" ? matches : [])));
+  return { text: redact(text, byStart([...hidden])), findings };
 }

@@ -1,4 +1,4 @@
-import type { JsonPath, JsonString } from "../../lib/mcp/json-strings.ts";
+import type { JsonPath, JsonString } from "../../policy/match/json-strings.ts";
 import { endOfPem, type SecretSpan } from "../../policy/match/secrets.ts";
 
 // A digest in hex is no line of a key.

@@ -16,7 +16,7 @@ type BucketKeys = Pick<Budget, "key" | "limitKey">;
 
 type CostShare = "cost" | "audit-cost";
 
-function costKeysOf({ caller }: Call, share: CostShare): BucketKeys {
+function costKeysOf({ caller }: Pick<Call, "caller">, share: CostShare): BucketKeys {
   return { key: `${share}:${principalKey(caller)}`, limitKey: share };
 }
 
@@ -57,7 +57,7 @@ export class RateLimits {
     }
   }
 
-  isOverCostShare(call: Call, share: CostShare = "cost"): boolean {
+  isOverCostShare(call: Pick<Call, "caller">, share: CostShare = "cost"): boolean {
     return this.#hasChargedCost && this.#msUntilFull(this.#bucketOf(costKeysOf(call, share))) > COST_BURST_MS;
   }
 
@@ -71,7 +71,7 @@ export class RateLimits {
     return result;
   }
 
-  chargeCost(call: Call, steps: number, share: CostShare = "cost"): void {
+  chargeCost(call: Pick<Call, "caller">, steps: number, share: CostShare = "cost"): void {
     if (steps <= CHEAP_STEPS) return;
     this.#hasChargedCost = true;
     this.#spend(costKeysOf(call, share), steps / STEPS_PER_MS);

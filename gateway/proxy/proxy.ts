@@ -68,7 +68,7 @@ export class McpProxy implements Handler<ProxySession> {
       },
     });
     this.#listChanges = new ListChanges(parts.sessions, catalog);
-    const shared = { ...parts, catalog, listChanges: this.#listChanges };
+    const shared = { ...parts, catalog, listChanges: this.#listChanges, rateLimits: this.#rateLimits };
     this.#connections = new Connections({
       ...shared,
       resubscribe: (request) =>

@@ -11,18 +11,18 @@ import { targetsOf } from "./targets.ts";
 /** Stands for the method of a client's answer to a server's request, which has none. */
 export const RESPONSE_METHOD = "(response)";
 
-/** `beside` is any text that travels with the message. */
-function payloadIn({ message, isRounded }: ClientMessage, beside: string): Payload {
+/** `headers` is the text of those that travel with the message. */
+function payloadIn({ message, isRounded }: ClientMessage, headers: string | undefined): Payload {
   const canonical = (value: unknown, ...path: string[]): string =>
     isRounded ? exactCanonicalJson(valueAt(message.text, path) ?? "{}") : canonicalJson(value);
-  const around = message.kind === "notification" || typeof message.id !== "string" ? beside : `${beside} ${message.id}`;
+  const id = message.kind === "notification" || typeof message.id !== "string" ? undefined : message.id;
 
   if (message.kind !== "request" || (message.method !== "tools/call" && message.method !== "prompts/get")) {
     const text =
       message.kind === "response"
         ? canonical(message.result ?? message.error, message.result ? "result" : "error")
         : canonical(message.params, "params");
-    return { text, bytes: Buffer.byteLength(text), rest: around };
+    return { text, bytes: Buffer.byteLength(text), rest: JSON.stringify({ headers, id }) };
   }
 
   // `requestState` is the server's own opaque token, and often looks like a credential. It is not searched.
@@ -31,7 +31,7 @@ function payloadIn({ message, isRounded }: ClientMessage, beside: string): Paylo
   const { inputResponses }: JsonObject = others;
   const answerBytes =
     inputResponses === undefined ? 0 : Buffer.byteLength(canonical(inputResponses, "params", "inputResponses"));
-  return { text, bytes: Buffer.byteLength(text) + answerBytes, rest: `${JSON.stringify(others)} ${around}` };
+  return { text, bytes: Buffer.byteLength(text) + answerBytes, rest: JSON.stringify({ params: others, headers, id }) };
 }
 
 /** Made when it is first read. An MCPGateway reads it only for a record of its own, and most calls have none. */
@@ -68,7 +68,7 @@ export function callOf(body: ClientMessage, headers: ReadonlyMap<string, string>
   for (const [name, value] of headers)
     if (name.startsWith("mcp-param-")) paramHeaders.set(name, decodeHeaderValue(value) ?? value);
   const payload = new LazyPayload(() =>
-    payloadIn(body, paramHeaders.size > 0 ? [...paramHeaders].flat().join(" ") : ""),
+    payloadIn(body, paramHeaders.size > 0 ? [...paramHeaders].flat().join(" ") : undefined),
   );
   if (message.kind === "response") return { method: RESPONSE_METHOD, caller, payload };
 

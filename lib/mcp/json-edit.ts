@@ -1,4 +1,4 @@
-import { endOfString } from "./json.ts";
+import { endOfString } from "../../policy/match/json-strings.ts";
 
 // Edits to text that has already parsed as JSON with no repeated keys. All outside the edit stays byte for byte.
 

@@ -1,3 +1,4 @@
+import { endOfString } from "../../policy/match/json-strings.ts";
 import { foldCase, isObject, type JsonObject } from "../../policy/match/values.ts";
 
 export { foldCase, isObject, type JsonObject };
@@ -42,7 +43,6 @@ interface Survey extends Pick<ParsedJson, "entries" | "isRounded"> {
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
-const BACKSLASH = 0x5c;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 export function decodeUtf8(bytes: Uint8Array): string {
@@ -51,16 +51,6 @@ export function decodeUtf8(bytes: Uint8Array): string {
   } catch {
     throw new UnreadableJson("the text is not valid UTF-8", true);
   }
-}
-
-/** The index just past the string that opens at `start`, or the text's length if it never closes. */
-export function endOfString(text: string, start: number): number {
-  for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
-    let backslashes = 0;
-    while (text.charCodeAt(quote - 1 - backslashes) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return quote + 1;
-  }
-  return text.length;
 }
 
 function significantDigits(literal: string): string {

@@ -1,4 +1,4 @@
-import { stringsOf } from "./json-strings.ts";
+import { stringsOf } from "../../policy/match/json-strings.ts";
 import { foldCase, isObject } from "./json.ts";
 import { type Id, isId, MAX_ID_LENGTH } from "./message.ts";
 

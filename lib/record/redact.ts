@@ -1,3 +1,4 @@
+import { type Pattern, searchWithin } from "../../policy/match/patterns.ts";
 import { isObject, type JsonObject } from "../mcp/json.ts";
 import { type CredentialTest, credentialTestFor } from "./credential-names.ts";
 import { type SensitiveSpan, sensitiveSpans } from "./sensitive.ts";
@@ -33,6 +34,8 @@ const ROOMS: Room[] = [
 ];
 export const MAX_CONCEALED = 100;
 const MAX_PATH_LENGTH = 256;
+/** For the patterns of all policies. No caller's share pays for a copy, so it gets less than a verdict. */
+const MAX_SEARCH_STEPS = 5_000_000;
 
 class Literal {
   readonly source: string;
@@ -60,6 +63,8 @@ interface Searches {
   credentialTestFor: (name: string) => CredentialTest | undefined;
   spansIn: (text: string) => SensitiveSpan[];
   lengthOf: (value: unknown) => number;
+  /** A pattern can match a number, and a credential cannot. */
+  readsNumbers: boolean;
 }
 
 /** One attempt at a copy. It stops writing once it is too long. */
@@ -81,11 +86,17 @@ class Copier {
   }
 
   write(value: unknown, path: string): void {
-    if (value instanceof Literal) this.text += value.source;
+    if (value instanceof Literal) this.#writeNumber(value.source, path);
+    else if (typeof value === "number") this.#writeNumber(JSON.stringify(value), path);
     else if (typeof value === "string") this.text += JSON.stringify(this.#shown(value, path));
     else if (Array.isArray(value)) this.#writeList(value, path);
     else if (isObject(value)) this.#writeObject(value, path);
     else this.text += JSON.stringify(value);
+  }
+
+  #writeNumber(written: string, path: string): void {
+    const { readsNumbers, spansIn } = this.#searches;
+    this.text += readsNumbers && spansIn(written).length > 0 ? JSON.stringify(this.#shown(written, path)) : written;
   }
 
   #writeList(items: unknown[], path: string): void {
@@ -150,7 +161,7 @@ class Copier {
 }
 
 /** A copy of a call's arguments that may be shown and stored. `text` is JSON of a depth that has been checked. */
-export function redactedCopy(text: string, maxLength: number): RedactedCopy {
+export function redactedCopy(text: string, maxLength: number, patterns: readonly Pattern[] = []): RedactedCopy {
   const value: unknown = JSON.parse(text, (_key, parsed: unknown, context?: { source?: string }) =>
     typeof parsed === "number" && context?.source && context.source !== String(parsed)
       ? new Literal(context.source)
@@ -159,14 +170,21 @@ export function redactedCopy(text: string, maxLength: number): RedactedCopy {
   const searches: Searches = {
     keysOf: remembering(Object.keys),
     credentialTestFor: remembering(credentialTestFor),
-    spansIn: remembering(sensitiveSpans),
+    spansIn: remembering((each) => sensitiveSpans(each, patterns)),
+    readsNumbers: patterns.length > 0,
     lengthOf: remembering(lengthOf),
   };
-  for (const room of ROOMS) {
-    const copier = new Copier(room, maxLength, searches);
-    copier.write(value, "");
-    if (copier.fits) return { copy: copier.text, concealed: copier.concealed };
-  }
+  let fitting: RedactedCopy | undefined;
+  searchWithin(MAX_SEARCH_STEPS, patterns, () => {
+    for (const room of ROOMS) {
+      const copier = new Copier(room, maxLength, searches);
+      copier.write(value, "");
+      if (!copier.fits) continue;
+      fitting = { copy: copier.text, concealed: copier.concealed };
+      return;
+    }
+  });
+  if (fitting) return fitting;
   const copy = JSON.stringify({ [`[CUT:${text.length} characters]`]: null });
   return { copy, concealed: [{ path: "", why: "characters cut", length: text.length }] };
 }

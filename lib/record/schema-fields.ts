@@ -122,7 +122,7 @@ export const FIELDS = {
   enforcement: oneOf("Only block refuses.", ["warn", "block"]),
   tenant_id: textOrNull("The caller's tenant."),
   result_action: oneOf("What became of the result.", ["observed", "redacted", "withheld"]),
-  secret_groups: texts("The groups of secret patterns that matched."),
+  secret_groups: texts("The secret groups, and the names of the policy's own patterns, that matched."),
   result_fields: texts("The parts of the result in which they matched."),
   matches: count("How many places matched."),
   omitted: count("How many refusals were left out of the log.", 1),

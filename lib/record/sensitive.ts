@@ -1,4 +1,6 @@
 import { SECRET_GROUPS } from "../../crds/egress-policy.ts";
+import { Halt } from "../../policy/cost.ts";
+import { type Pattern, type PatternSpan, patternSpans } from "../../policy/match/patterns.ts";
 import { secretSpans } from "../../policy/match/secrets.ts";
 import { credentialTestFor } from "./credential-names.ts";
 
@@ -19,9 +21,20 @@ export interface SensitiveSpan {
   end: number;
 }
 
-/** Where the credentials in plain text lie, in order. Overlapping ones are joined. */
-export function sensitiveSpans(text: string): SensitiveSpan[] {
-  const found = secretSpans(text, SECRET_GROUPS).map(
+/** Text that there are no steps left to search may match anywhere. */
+function matchesOrAll(text: string, patterns: readonly Pattern[]): PatternSpan[] {
+  if (patterns.every(({ matcher }) => text.length < matcher.minLength)) return [];
+  try {
+    return patternSpans(text, patterns);
+  } catch (error) {
+    if (error instanceof Halt) return [{ group: "not searched", start: 0, end: text.length }];
+    throw error;
+  }
+}
+
+/** Where the credentials in plain text lie, and the matches of `patterns`, in order. Overlapping ones are joined. */
+export function sensitiveSpans(text: string, patterns: readonly Pattern[]): SensitiveSpan[] {
+  const found = [...secretSpans(text, SECRET_GROUPS), ...matchesOrAll(text, patterns)].map(
     ({ group, start, end }): SensitiveSpan => ({ kind: group, start, end }),
   );
   const add = ({ indices }: RegExpExecArray): void => {

@@ -1,5 +1,6 @@
 import type { Call, Caller, Facts, Tool, Verdict } from "../call.ts";
 import { loadCel } from "../cel/load.cjs";
+import { hasPayloadRules } from "../gates/l7-payload.ts";
 import { anonymousGate } from "../gates/anonymous.ts";
 import { WITHHOLDING } from "../gates/definitions.ts";
 import { rulesFor } from "../gates/l7-conditions.ts";
@@ -54,7 +55,7 @@ function atBest(policy: BoundPolicy, call: Call, facts: Facts, snapshot: Snapsho
   const all = rulesFor(ruleSet, call.tool ?? "");
   const rules = all.filter((rule) => !unknownIn(rule, facts.tool));
   for (const unknown of all.flatMap((rule) => unknownIn(rule, facts.tool) ?? [])) on.add(unknown);
-  if (ruleSet.arguments.maxPayloadBytes !== null || ruleSet.arguments.secretPatterns.length > 0) on.add("arguments");
+  if (hasPayloadRules(ruleSet)) on.add("arguments");
   if (mayMatch([...deny, ...requireApproval])) on.add("headers");
 
   const changed = (change: Partial<RuleSet>): BoundPolicy => ({ ...policy, ruleSet: { ...ruleSet, rules, ...change } });

@@ -3,14 +3,13 @@ import { quote } from "../quote.ts";
 import { ENVIRONMENT } from "./environment.ts";
 import { isHostPattern } from "./hosts.ts";
 import { isPlainRelative, segmentsOf } from "./paths.ts";
-import { regularExpression } from "./regular-expression.ts";
+import { MAX_PATTERN_STEPS, regularExpression } from "./regular-expression.ts";
 import { type CallNode, childrenOf, type Expr, INDEX, literalOf, lookupOf, mentions, nameOf } from "./syntax.ts";
 
 // The library checks syntax alone. These checks refuse a rule that could never work, or whose cost could grow
 // faster than the size of the arguments.
 
 const MAX_DEPTH = 100;
-const MAX_PATTERN_STEPS = 1000;
 
 /** The defaults for a tool that leaves a hint out (MCP 2025-11-25, Schema Reference, `ToolAnnotations`). */
 export const DEFAULT_HINTS = { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true };

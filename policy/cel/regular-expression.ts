@@ -6,6 +6,8 @@ import { remembered } from "./remembered.ts";
 // and soon has every state that it needs. So a long match pays for the work that the engine does. The library has no
 // hook for that, and two methods of its DFA are wrapped.
 
+export const MAX_PATTERN_STEPS = 1000;
+
 /** A match that costs no more than this at worst just pays that, and keeps the states of earlier calls. */
 const MAX_FLAT_STEPS = 10_000;
 /** In a long loop, the worst case would add up to far more than the work. */
@@ -42,11 +44,13 @@ export interface RegularExpression {
 
 const emptied = new Set<Engine>();
 let flatMatches = 0;
+let maxFlatSteps = MAX_FLAT_STEPS;
 
 /** Each evaluation builds its own states, so that what it pays does not depend on earlier calls. */
-export function forgetStates(): void {
+export function forgetStates(flatSteps = MAX_FLAT_STEPS): void {
   if (emptied.size > 0) emptied.clear();
   flatMatches = 0;
+  maxFlatSteps = flatSteps;
 }
 
 export const regularExpression = remembered(1024, (pattern): RegularExpression => {
@@ -74,7 +78,7 @@ export const regularExpression = remembered(1024, (pattern): RegularExpression =
 
   const payFor = (text: string): void => {
     const atWorst = text.length * size * STEPS_PER_STATE_INSTRUCTION;
-    const isFlat = atWorst <= MAX_FLAT_STEPS && !emptied.has(engine) && flatMatches++ < MAX_FLAT_MATCHES;
+    const isFlat = atWorst <= maxFlatSteps && !emptied.has(engine) && flatMatches++ < MAX_FLAT_MATCHES;
     length = isFlat ? 0 : text.length;
     if (isFlat) return spend(atWorst);
     if (!emptied.has(engine)) dfa.clearCache();

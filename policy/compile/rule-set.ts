@@ -1,6 +1,5 @@
 import { type ApprovalTerms, DEFAULT_TERMS } from "../../crds/approval-terms.ts";
 import type { ClusterPolicySpec } from "../../crds/cluster-egress-policy.ts";
-import { SECRET_GROUPS, type SecretGroup } from "../../crds/egress-policy.ts";
 import type { FieldProblem, Path } from "../../crds/schema.ts";
 import { loadCel } from "../cel/load.cjs";
 import { canonicalJson } from "../hash.ts";
@@ -8,6 +7,8 @@ import { matchesNothing } from "../match/glob.ts";
 import { compileNetwork, hostProblems } from "./network.ts";
 import { quote } from "../quote.ts";
 import type { RuleSet } from "../snapshot.ts";
+import { compileTextRules, textRuleProblems } from "./text-rules.ts";
+import { united } from "./united.ts";
 import { durationMs } from "./duration.ts";
 import { compileRequirements, requirementProblems } from "./requirements.ts";
 
@@ -15,10 +16,6 @@ export const MAX_RULE_SET_BYTES = 128 * 1024;
 
 /** What policies of both scopes have. */
 type PolicySpec = Omit<ClusterPolicySpec, "namespaceSelector" | "serverSelector">;
-
-function united<T extends string>(lists: (readonly T[] | undefined)[]): T[] {
-  return [...new Set(lists.flatMap((list) => list ?? []))].sort();
-}
 
 type Selectors = NonNullable<RuleSet["headers"]>["allow"];
 
@@ -28,15 +25,6 @@ function* globProblems(patterns: readonly string[] | undefined, path: Path): Gen
   for (const [place, pattern] of (patterns ?? []).entries()) {
     if (pattern.isWellFormed() && !matchesNothing(pattern)) continue;
     const message = `the glob ${quote(pattern)} can match no name; write a range from low to high, as in [a-z]`;
-    yield { path: [...path, place], message };
-  }
-}
-
-/** A newer CRD may admit a group that this compiler does not know. */
-function* groupProblems(groups: readonly SecretGroup[] | undefined, path: Path): Generator<FieldProblem> {
-  for (const [place, group] of (groups ?? []).entries()) {
-    if (SECRET_GROUPS.includes(group)) continue;
-    const message = `${quote(group)} is not a secret group; use one of ${SECRET_GROUPS.join(", ")}`;
     yield { path: [...path, place], message };
   }
 }
@@ -55,8 +43,10 @@ function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Gener
         yield* globProblems(values, [...path, "headers", list, place, "values"]);
       }
     }
-    yield* groupProblems(upstream.arguments?.deny?.secretPatterns, [...path, "arguments", "deny", "secretPatterns"]);
   }
+  yield* textRuleProblems(
+    upstreams.map((upstream, index) => [upstream.arguments?.deny, ["spec", "upstreams", index, "arguments", "deny"]]),
+  );
   for (const [index, rule] of rules.entries()) {
     const path = ["spec", "rules", index];
     yield* globProblems(rule.tools, [...path, "tools"]);
@@ -66,7 +56,7 @@ function* problemsOf({ upstreams = [], rules = [], results }: PolicySpec): Gener
     const fault = [rule[field] ?? "", whenOf(rule)].map(conditionOf).find((condition) => typeof condition === "string");
     if (fault !== undefined) yield { path: [...path, field], message: `rule ${quote(rule.name)}: ${fault}` };
   }
-  yield* groupProblems(results?.secretPatterns, ["spec", "results", "secretPatterns"]);
+  yield* textRuleProblems([[results, ["spec", "results"]]]);
   yield* globProblems(results?.exceptTools, ["spec", "results", "exceptTools"]);
 }
 
@@ -114,7 +104,7 @@ function optionalParts({ upstreams = [], rules = [], results, require, approvals
     ...(conditions.length > 0 && { rules: conditions }),
     ...(results && {
       results: {
-        secretPatterns: united([results.secretPatterns]),
+        ...compileTextRules([results]),
         action: results.action,
         exceptTools: united([results.exceptTools]),
       },
@@ -143,7 +133,7 @@ export function compileRuleSet(spec: PolicySpec): { ruleSet: RuleSet } | { probl
       requireApproval: united(upstreams.map(({ tools }) => tools?.requireApproval)),
     },
     arguments: {
-      secretPatterns: united(upstreams.map((upstream) => upstream.arguments?.deny?.secretPatterns)),
+      ...compileTextRules(upstreams.map((upstream) => upstream.arguments?.deny)),
       maxPayloadBytes: limits.length > 0 ? Math.min(...limits) : null,
     },
     ...optionalParts(spec),

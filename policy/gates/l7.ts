@@ -54,7 +54,7 @@ function judgeTool(policy: BoundPolicy, tool: string, call: Call, facts: Facts):
   const isOversize = isTooLarge(ruleSet, call.payload);
   const conditions = conditionMatches(rulesFor(ruleSet, tool), call, facts, isOversize);
   if (isOversize && conditions.isOverLimit) {
-    const denials = payloadMatches(ruleSet, call.payload);
+    const denials = payloadMatches(ruleSet, call, facts);
     if (denials[0]) return verdictOf(policy, denials[0], reasonsOf(denials));
   }
 
@@ -70,7 +70,7 @@ function judgeTool(policy: BoundPolicy, tool: string, call: Call, facts: Facts):
   // A rule that ran out of steps might have admitted the call, so its reason is given.
   if (admission.effect === "deny" && !conditions.isOverLimit) return verdictOf(policy, admission, reasons);
 
-  const denials = [...matches.filter(({ effect }) => effect === "deny"), ...payloadMatches(ruleSet, call.payload)];
+  const denials = [...matches.filter(({ effect }) => effect === "deny"), ...payloadMatches(ruleSet, call, facts)];
   if (!denials[0]) return verdictOf(policy, admission, reasons);
   const refusalReasons = reasonsOf(denials);
   return { ...verdictOf(policy, denials[0], [...reasons, ...refusalReasons]), refusalReasons };
@@ -84,7 +84,7 @@ export function judgePolicy(policy: BoundPolicy, call: Call, facts: Facts, snaps
   const unmet = unmetByCall(policy, call, snapshot);
   if (unmet) return verdictOf(policy, unmet);
   if (call.tool !== undefined) return judgeTool(policy, call.tool, call, facts);
-  const denials = payloadMatches(policy.ruleSet, call.payload);
+  const denials = payloadMatches(policy.ruleSet, call, facts);
   if (denials[0]) return verdictOf(policy, denials[0], reasonsOf(denials));
   const byDefault = contentMatch(policy.ruleSet, call, snapshot);
   if (byDefault) return verdictOf(policy, byDefault);

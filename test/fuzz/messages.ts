@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { callOf } from "../../lib/mcp/call.ts";
 import { FramingError, parseClientMessage } from "../../lib/mcp/client-message.ts";
 import { itemsOf, keepItems, keepMembers, setAt, valueAt } from "../../lib/mcp/json-edit.ts";
-import { positionsIn, stringsOf } from "../../lib/mcp/json-strings.ts";
+import { positionsIn, stringsOf } from "../../policy/match/json-strings.ts";
 import { isObject, UnreadableJson } from "../../lib/mcp/json.ts";
 import { exactBody, parseServerMessage } from "../../lib/mcp/message.ts";
 import { payloadOf } from "../../lib/mcp/payload.ts";

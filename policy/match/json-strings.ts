@@ -1,4 +1,5 @@
-import { endOfString } from "./json.ts";
+const BACKSLASH = 0x5c;
+const NUMBER = /[\d.eE+-]+/y;
 
 export type JsonPath = readonly (string | number)[];
 
@@ -7,12 +8,24 @@ export interface JsonString {
   /** Where its first character is written, just past the quote. */
   start: number;
   isKey: boolean;
+  /** `value` is a number as it is written, from `start`. */
+  isNumber?: true;
   /** For a key, it ends in that key. It changes as the walk goes on. */
   path: JsonPath;
 }
 
+/** The index just past the string that opens at `start`, or the text's length if it never closes. */
+export function endOfString(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text.charCodeAt(quote - 1 - backslashes) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
+}
+
 /** Every key and string of text that has already parsed as JSON, in order. */
-export function* stringsOf(text: string): Generator<JsonString> {
+export function* stringsOf(text: string, withNumbers = false): Generator<JsonString> {
   const path: (string | number)[] = [];
   let isKey = false;
   for (let at = 0; at < text.length; at++) {
@@ -33,6 +46,11 @@ export function* stringsOf(text: string): Generator<JsonString> {
       const step = path.at(-1);
       isKey = typeof step === "string";
       if (typeof step === "number") path[path.length - 1] = step + 1;
+    } else if (withNumbers && "-0123456789".includes(character ?? " ")) {
+      NUMBER.lastIndex = at;
+      const value = NUMBER.exec(text)?.[0] ?? "0";
+      yield { value, start: at, isKey: false, isNumber: true, path };
+      at += value.length - 1;
     }
   }
 }
