@@ -27,7 +27,7 @@ export interface Backup {
   time: string;
   /** The operator's. */
   namespace: string;
-  /** All that has the label, and the namespaces that it is in. */
+  /** What a restore brings back, and the namespaces that it is in. */
   objects: Manifest[];
   workloads: WorkloadRef[];
   /** The pages of the broker's database. */

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
+import { API_VERSION } from "../../crds/common.ts";
 import { messageOf } from "../../lib/logger.ts";
 import type { KubeObject } from "../../operator/kube/objects.ts";
 import { CommandError } from "../command.ts";
@@ -15,6 +16,9 @@ export const CLUSTER_USAGE = `  -n, --namespace NAME   the operator's (default: 
   --context NAME         of the kubeconfig (default: the current one)`;
 
 export const WORKLOAD_TYPES = "mcpservers.mcp-hangar.io,mcpgateways.mcp-hangar.io";
+
+/** So many objects of the largest size still fit in one string. */
+export const PAGE_SIZE = 100;
 
 export interface Manifest extends KubeObject {
   apiVersion: string;
@@ -33,6 +37,18 @@ export class Kubectl {
 
   async list<T = Manifest>(types: string, ...flags: string[]): Promise<T[]> {
     return (JSON.parse(await this.#run(["get", types, ...flags, "-o", "json"])) as { items: T[] }).items;
+  }
+
+  /** Our resources of one kind in all namespaces, read a page at a time. */
+  async *each<T = Manifest>(plural: string, labelSelector = ""): AsyncGenerator<T> {
+    let next = "";
+    do {
+      const query = new URLSearchParams({ labelSelector, limit: String(PAGE_SIZE), continue: next }).toString();
+      const output = await this.#run(["get", "--raw", `/apis/${API_VERSION}/${plural}?${query}`]);
+      const { items, metadata } = JSON.parse(output) as { items: T[]; metadata: { continue?: string } };
+      yield* items;
+      next = metadata.continue ?? "";
+    } while (next);
   }
 
   /** The objects of these names that exist. */

@@ -27,7 +27,7 @@ function partOf({ kind, metadata }: Manifest): StateKind | "Namespace" | undefin
   return kind === "Namespace" ? kind : stateKindOf(kind, metadata);
 }
 
-function idOf({ kind, metadata }: Manifest): string {
+export function idOf({ kind, metadata }: Manifest): string {
   return `${kind} ${keyOf(metadata)}`;
 }
 
@@ -44,6 +44,13 @@ function copyOf(saved: Manifest): Manifest {
   const { "mcp-hangar.io/by": _, ...annotations } = metadata.annotations ?? {};
   const data = partOf(saved) === "workload keys" ? argumentsKeysIn(saved.data) : saved.data;
   return { apiVersion, kind, metadata: { namespace, name, labels, annotations }, spec, data };
+}
+
+/** As much of an object as a restore needs, if it brings that back at all. */
+export function restorablePartOf(object: Manifest): Manifest | undefined {
+  if (!ORDER.flat().some((part) => part === partOf(object))) return undefined;
+  const copy = copyOf(object);
+  return { ...copy, metadata: { ...copy.metadata, uid: object.metadata.uid } };
 }
 
 /** The keys in use stay, and the saved ones join them as replaced keys. */

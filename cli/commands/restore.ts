@@ -1,3 +1,4 @@
+import { withoutSignIns } from "../../control/broker/copy.ts";
 import {
   PAGE_FIELD,
   pageName,
@@ -21,6 +22,8 @@ Run again, it changes nothing, and lists the grants that are not attached.
 
   --identity FILE        a private key of age, in place of a passphrase
 ${PASSPHRASE_USAGE}
+  --keep-sign-ins        also restore clients' refresh tokens, so that nobody signs in again; only for a planned
+                         move, since a token that was used after the backup would work again
 ${CLUSTER_USAGE}`;
 
 /** On the record of a restore that the cluster refused in part. */
@@ -60,10 +63,13 @@ export async function execute(args: string[]): Promise<number> {
     ...CLUSTER_FLAGS,
     ...PASSPHRASE_FLAG,
     identity: { type: "string" },
+    "keep-sign-ins": { type: "boolean" },
   });
   const [path, ...extra] = positionals;
   if (!path || extra.length > 0) throw new UsageError("name one file to read");
-  const backup = await readBackup(path, await decrypterFor(values.identity, values["passphrase-file"]));
+  const saved = await readBackup(path, await decrypterFor(values.identity, values["passphrase-file"]));
+  const dropsSignIns = saved.broker.length > 0 && !values["keep-sign-ins"];
+  const backup = dropsSignIns ? { ...saved, broker: saved.broker.map(withoutSignIns) } : saved;
   if (backup.namespace !== values.namespace)
     throw new UsageError(
       `the backup is of an operator in namespace ${backup.namespace}; install it there, and give -n`,
@@ -81,6 +87,9 @@ export async function execute(args: string[]): Promise<number> {
     `The backup of ${backup.time} ${isDone ? "was restored before; nothing was changed" : `is restored${refused.length > 0 ? " in part; mend what was refused, and run this again" : ""}`}.`,
     ...[...refused, ...left].map((line) => `Not restored: ${line}`),
     ...grantLines(backup, live),
+    ...(dropsSignIns && !earlier
+      ? ["No sign-in is restored: people sign in again, and keep their connected accounts and secrets."]
+      : []),
     "No approval is restored: held calls must be asked for again.",
     "Revocations, blocks and key rotations made since the backup are not in it; make them again.",
   ];

@@ -37,12 +37,25 @@ export function rowsIn(page: string): Rows {
   return JSON.parse(gunzipSync(Buffer.from(page, "base64"), { maxOutputLength: 8 * PAGE_BYTES }).toString()) as Rows;
 }
 
+function pageOf(rows: Rows): string {
+  return gzipSync(JSON.stringify(rows), { level: 1 }).toString("base64");
+}
+
+/** A copy cannot tell which refresh tokens have been used since, and each of those would work again. */
+export function withoutSignIns(page: string): string {
+  const { grants, objects } = rowsIn(page);
+  return pageOf({
+    grants: grants.filter(({ kind }) => kind !== "client"),
+    objects: objects.filter(({ kind }) => kind !== "RefreshToken"),
+  });
+}
+
 async function readPages(database: BrokerDatabase, keys: BrokerKeys): Promise<string[]> {
   const pages: string[] = [];
   let rows: Rows = { grants: [], objects: [] };
   let [pageBytes, copyBytes] = [0, 0];
   const endPage = (): void => {
-    const page = gzipSync(JSON.stringify(rows), { level: 1 }).toString("base64");
+    const page = pageOf(rows);
     copyBytes += page.length;
     if (copyBytes > MAX_COPY_BYTES) throw new Error(`the copy is over the limit of ${MAX_COPY_BYTES} bytes`);
     pages.push(page);

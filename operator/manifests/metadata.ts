@@ -25,16 +25,21 @@ export const NAMING = {
   },
 } satisfies Record<Workload["kind"], object>;
 
+export interface Named {
+  kind: Workload["kind"];
+  metadata: { name: string };
+}
+
 interface Identified {
   kind: Workload["kind"];
   metadata: { name: string; uid: string };
 }
 
-export function workloadName({ kind, metadata }: Workload): string {
+export function workloadName({ kind, metadata }: Named): string {
   return `${NAMING[kind].prefix}-${metadata.name}`;
 }
 
-export function snapshotMapName(workload: Workload): string {
+export function snapshotMapName(workload: Named): string {
   return `${workloadName(workload)}-snapshot`;
 }
 

@@ -4,12 +4,12 @@ import { ARGUMENTS_KEY_FILE, ArgumentsKey } from "../../lib/record/arguments-key
 import type { Workload } from "../../policy/compile/resources.ts";
 import type { Caches } from "../caches/caches.ts";
 import type { Wire } from "../kube/objects.ts";
-import { childMetadata, workloadName } from "./metadata.ts";
+import { childMetadata, type Named, workloadName } from "./metadata.ts";
 
 export const SIDECAR_KEY_FILE = "key";
 export const PEER_CERTIFICATE_FILE = "peer.pem";
 
-export function sidecarKeyName(workload: Workload): string {
+export function sidecarKeyName(workload: Named): string {
   return `${workloadName(workload)}-gateway-key`;
 }
 

@@ -3,9 +3,14 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { generateIdentity, identityToRecipient } from "age-encryption";
+import { decrypterFor, readBackup } from "../../cli/backup/file.ts";
+import { PAGE_SIZE } from "../../cli/backup/kubectl.ts";
+import { API_VERSION } from "../../crds/common.ts";
 import { BROKER_NAME } from "../../lib/broker/protocol.ts";
+import { RESTORE_LABEL } from "../../operator/backup/restore-record.ts";
 import { BACKUP_LABEL } from "../../operator/kube/backup-label.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
+import { MANAGED_LABELS } from "../../operator/manifests/metadata.ts";
 import { CLIENT, startProvider } from "../support/broker/provider.ts";
 import { signIn } from "../support/broker/sign-in.ts";
 import { CHART, documentsOf } from "../support/chart/chart.ts";
@@ -23,7 +28,9 @@ const stage = (await startStage({ "trust-network": "127.0.0.0/8" }))!;
 test("Git and one backup bring back keys, blocks and sign-ins, and no approval", { skip: !stage }, async (t) => {
   const { cluster, channelPort } = stage;
   const s = await scene(t, cluster);
-  const idp = await startProvider(t, { audience: AUDIENCE });
+  // Like Entra, it still takes a refresh token that has been used, so only the broker can refuse a replay.
+  const configure = (configuration: any) => (configuration.rotateRefreshToken = false);
+  const idp = await startProvider(t, { audience: AUDIENCE, configure });
   const [port, mcpPort] = [await freePort(), await freePort()];
   const url = `http://127.0.0.1:${mcpPort}/mcp`;
 
@@ -31,11 +38,11 @@ test("Git and one backup bring back keys, blocks and sign-ins, and no approval",
   const folder = folderOf({ key, arguments: "{}" });
   const at = (name: string) => join(folder, name);
   const script = join(ROOT, "test/support/cluster/testcluster");
-  writeFileSync(at("kubectl"), `#!/bin/sh\nPATH='${process.env.PATH}' exec '${script}' kubectl "$@"\n`, {
-    mode: 0o755,
-  });
+  const logged = `set -o pipefail; '${script}' kubectl "$@" | tee -a '${at("read")}'`;
+  writeFileSync(at("kubectl"), `#!/bin/bash\nexport PATH='${process.env.PATH}'\n${logged}\n`, { mode: 0o755 });
   const env = { PATH: folder, TESTCLUSTER_DIR: cluster.directory };
-  const restore = () => hangarAsync(["restore", at("backup"), "--identity", at("key")], env);
+  const restore = (...flags: string[]) =>
+    hangarAsync(["restore", at("backup"), "--identity", at("key"), ...flags], env);
   const labelled = async (): Promise<any[]> =>
     JSON.parse(await cluster.kubectl(["get", ...LABELLED, "-o", "json"])).items;
 
@@ -107,30 +114,72 @@ test("Git and one backup bring back keys, blocks and sign-ins, and no approval",
   await cluster.kubectl(["-n", SYSTEM, "create", "role", "keys", "--verb=get", "--resource=secrets"]);
   const subject = `--serviceaccount=${s.namespace}:default`;
   await cluster.kubectl(["-n", SYSTEM, "create", "rolebinding", "keys", "--role=keys", subject]);
+  const labels = { ...MANAGED_LABELS, [BACKUP_LABEL]: "true" };
+  for (const [kind, name] of [
+    ["Secret", "own"],
+    ["Secret", "mcp-own-gateway-key"],
+    ["Secret", "hangar-gate-identity"],
+    ["ConfigMap", "mcp-own-snapshot"],
+  ])
+    await cluster.apply({
+      apiVersion: "v1",
+      kind,
+      metadata: { namespace: s.namespace, name, labels },
+      data: { bulk: "AAAA" },
+    });
   await eventually(async () => {
     const { stdout, stderr } = await backup();
     assert.match(stdout, / 2 grants/, stderr);
   });
   assert.doesNotMatch(readFileSync(at("backup"), "latin1"), /hangar-gate/);
 
-  for (const program of [before.sidecar, before.broker, stage.operator]) await program.stop("SIGTERM");
-  writeFileSync(at("log"), before.sidecar.stdout);
-  await s.kubectl("delete", "mcpservers,mcpegresspolicies,mcpblocks,deployments", "--all");
-  await cluster.kubectl(["delete", ...LABELLED, "--ignore-not-found"]);
-  rmSync(join(cluster.directory, "broker"), { recursive: true });
-  // A new installation has made keys of its own.
-  stage.operator = await stage.launch(flags);
+  await t.test("a team's own objects are not read, and nothing is saved that never comes back", async () => {
+    assert.ok(!readFileSync(at("read"), "utf8").includes('"bulk"'));
+    const { objects } = await readBackup(at("backup"), await decrypterFor(at("key")));
+    const ofTeam = objects.filter(({ metadata }) => metadata.namespace === s.namespace);
+    assert.deepEqual(
+      ofTeam.map(({ metadata }) => metadata.name),
+      ["by-api", "mcp-files-gateway-key", "mcp-files-snapshot"],
+    );
+    assert.deepEqual(Object.keys(ofTeam[1]!.data!), ["arguments.key"]);
+  });
 
-  const first = await restore();
+  await t.test("resources are read past the first page", async () => {
+    const names = Array.from({ length: PAGE_SIZE + 1 }, (_, index) => `paged-${index}`);
+    const paged = { labels: { [BACKUP_LABEL]: "true" }, namespace: "default" };
+    const spec = { tools: ["none"] };
+    await Promise.all(
+      names.map((name) => cluster.admin.save(TYPES.block, { metadata: { ...paged, name }, spec } as any)),
+    );
+    const recipient = await identityToRecipient(key);
+    await hangarAsync(["backup", at("paged"), "--recipient", recipient, "--without-broker"], env);
+    const { objects } = await readBackup(at("paged"), await decrypterFor(at("key")));
+    assert.equal(objects.filter(({ metadata }) => names.includes(metadata.name)).length, names.length);
+    await cluster.kubectl(["delete", "--raw", `/apis/${API_VERSION}/namespaces/default/mcpblocks`]);
+  });
+
+  const loseEverything = async ({ sidecar, broker }: typeof before) => {
+    for (const program of [sidecar, broker, stage.operator]) await program.stop("SIGTERM");
+    await s.kubectl("delete", "mcpservers,mcpegresspolicies,mcpblocks,deployments", "--all");
+    await cluster.kubectl(["delete", ...LABELLED, "--ignore-not-found"]);
+    await cluster.kubectl(["-n", SYSTEM, "delete", "secrets", "-l", RESTORE_LABEL]);
+    rmSync(join(cluster.directory, "broker"), { recursive: true });
+    // A new installation has made keys of its own.
+    stage.operator = await stage.launch(flags);
+  };
+  await loseEverything(before);
+  writeFileSync(at("log"), before.sidecar.stdout);
+
+  const first = await restore("--keep-sign-ins");
   assert.equal(first.status, 0, first.stderr);
   assert.match(first.stdout, new RegExp(`Waiting for MCPServer ${s.namespace}/files: grants of 2 people`));
   assert.match(first.stdout, /Revocations.* are not in it/);
   await eventually(async () => assert.match(stage.operator.stdout, /"detail":"by \S+.*"operation":"restore"/));
   await until(async () => /another signing key/.test(stage.operator.stderr));
-  await start(before.serverPod);
+  const after = await start(before.serverPod);
   assert.notEqual((await s.get("server")).metadata.uid, uid);
 
-  await t.test("nobody signs in again, and what was refused still is", async () => {
+  await t.test("with --keep-sign-ins nobody signs in again, and what was refused still is", async () => {
     let fresh = "";
     for (const person of people) fresh = await until(async () => (await person.refresh()).access_token);
     for (const tool of ["echo", "read_file"]) await callAs(fresh, tool);
@@ -158,7 +207,24 @@ test("Git and one backup bring back keys, blocks and sign-ins, and no approval",
 
   await t.test("a second run changes nothing", async () => {
     await s.kubectl("delete", "mcpblock", "by-api");
-    assert.match((await restore()).stdout, /nothing was changed.\n2 of 2 grants match/);
+    assert.match((await restore("--keep-sign-ins")).stdout, /nothing was changed.\n2 of 2 grants match/);
     assert.equal(await s.get("block", "by-api"), undefined);
+  });
+
+  await t.test("a refresh token that was spent after the backup stays spent", async () => {
+    await loseEverything(after);
+    const { stdout, stderr } = await restore();
+    await start(before.serverPod, after.serverPod);
+    for (const person of people) {
+      // Their clients are unknown until the rows are attached.
+      const answer = await until(async () => {
+        const answer = await person.refresh();
+        return answer.error !== "invalid_client" && answer;
+      });
+      assert.equal(answer.error, "invalid_grant");
+    }
+    assert.match(stdout, /No sign-in is restored/, stderr);
+    await callAs((await signIn(`${url}/oauth`, "ann")).token, "read_file");
+    assert.equal(s.mock.toolCalls.length, 3);
   });
 });
