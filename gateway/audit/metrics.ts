@@ -8,7 +8,10 @@ import type { Snapshot } from "../../policy/snapshot.ts";
 const PREFIX = "mcp_hangar_";
 const DURATION_BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
 const SERVER_STATE: Record<UpstreamHealth["state"], number> = { unknown: 1, up: 2, down: 3 };
-/** Long enough for the last counts of a replaced policy to be scraped. */
+/**
+ * Long enough for the last counts of a replaced policy to be scraped.
+ * @limit How long the series of an edited policy's earlier policy_id stay in the metrics.
+ */
 const RETIRED_POLICY_MS = 15 * 60_000;
 
 /** A sidecar or an MCPGateway, and what it may have series of. */

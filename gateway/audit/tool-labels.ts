@@ -1,6 +1,7 @@
 import { MAX_NAME_LENGTH } from "../../lib/mcp/protocol.ts";
 import { secretsIn } from "../../policy/match/secrets.ts";
 
+/** @limit Listed tools that get their own value of the metrics' label tool. Any other is (other). */
 const MAX_LABELLED_TOOLS = 1000;
 const OTHER_TOOL_LABEL = "(other)";
 

@@ -1,6 +1,7 @@
 /** What a tunnel begins with. A ClientHello that could be read in two ways is `other`. */
 export type FirstBytes = { kind: "tls"; serverName?: string } | { kind: "http" | "other" };
 
+/** @limit A tunnel's TLS ClientHello. In Enforce, a tunnel with a larger one is closed. */
 export const MAX_FIRST_BYTES = 32 * 1024;
 
 const HANDSHAKE_RECORD = 22;

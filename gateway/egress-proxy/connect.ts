@@ -5,7 +5,10 @@ import type { Tunnel } from "./tunnel.ts";
 import { rawReplyTo, type ProxyRefusal } from "./refusal.ts";
 import { isAddress } from "./target.ts";
 
-/** In Audit a protocol in which the host speaks first must still work, and it waits this long. */
+/**
+ * In Audit a protocol in which the host speaks first must still work, and it waits this long.
+ * @limit In Audit, the wait for a client's first bytes. The tunnel then passes, with a finding.
+ */
 const AUDIT_WAIT_MS = 2000;
 
 export function refuseTunnel(client: Socket, refused: ProxyRefusal): void {

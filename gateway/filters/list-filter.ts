@@ -7,7 +7,10 @@ import { isListed } from "../../policy/judge.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { Tasks } from "../sessions/tasks.ts";
 
-/** How long a client may cache a filtered list, and so how late it may see a change of policy. */
+/**
+ * How long a client may cache a filtered list, and so how late it may see a change of policy.
+ * @limit How long a client may cache a list. A cacheable list is also marked private.
+ */
 const MAX_LIST_TTL_MS = 5000;
 
 /** Who is looking, and under which rules. With no snapshot nothing is shown. */

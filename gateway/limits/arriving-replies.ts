@@ -1,8 +1,11 @@
 import { EventEmitter } from "node:events";
 import { type Holders, SharedLimit } from "./shared-limit.ts";
 
+/** @limit Replies that are still arriving, shared among callers. The one that passes it fails. */
+const MAX_ARRIVING_BYTES = 256 * 1024 * 1024;
+
 /** What the unfinished replies, events and lines of a process may hold between them. */
-export const arrivingBytes = new SharedLimit(256 * 1024 * 1024);
+export const arrivingBytes = new SharedLimit(MAX_ARRIVING_BYTES);
 export const arrivals = new EventEmitter<{ growth: [] }>();
 
 /** Counts what one connection or pipe holds of a message that has not ended. */

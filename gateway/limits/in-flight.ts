@@ -4,13 +4,19 @@ import { type Holders, SharedLimit } from "./shared-limit.ts";
 import { isUse, Use } from "./use.ts";
 import { type Reservation, WaitingLimit } from "./waiting-limit.ts";
 
+/** @limit Requests in flight, shared among callers. A caller who is over their share gets 503. */
 const MAX_REQUESTS = 4096;
-/** A request is kept until it is answered, so a slow server and large calls would otherwise fill the memory. */
+/**
+ * A request is kept until it is answered, so a slow server and large calls would otherwise fill the memory.
+ * @limit Memory for requests, shared among callers. A body over 4 KiB counts five times its size, and one of
+ * undeclared length counts as maxRequestBytes until it has arrived. A request waits for room.
+ */
 const MAX_MEMORY_BYTES = 256 * 1024 * 1024;
 /** The bytes, the text, its parsed and canonical forms, and the copy that is sent. Some are dead, but not yet freed. */
 const COPIES = 5;
 /** The limits on requests and connections are enough for a body of this size. */
 export const SMALL_BODY_BYTES = 4096;
+/** @limit A request's wait for memory while none is freed. It then gets 503. */
 const STALL_MS = 10_000;
 
 /** What a request of this length counts for. One can always fit, whatever `maxRequestBytes` is. */

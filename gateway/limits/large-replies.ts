@@ -3,6 +3,7 @@ import type { Holders } from "./shared-limit.ts";
 import { type Reservation, WaitingLimit } from "./waiting-limit.ts";
 
 export const LARGE_REPLY_BYTES = 64 * 1024;
+/** @limit Replies over 64 KiB that are read and sent on at once. Others wait, for about 3 s at most. */
 const MAX_BYTES = 32 * 1024 * 1024;
 /** A reply that has waited this long is read all the same, and one that has taken this long makes no other wait. */
 const STALL_MS = 3000;

@@ -1,5 +1,6 @@
 import { type Holders, SharedLimit } from "./shared-limit.ts";
 
+/** @limit Requests that wait for memory, shared among callers. More get 503. */
 const MAX_WAITING = 512;
 
 interface Waiter {

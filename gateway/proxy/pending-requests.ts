@@ -49,8 +49,10 @@ export interface ReplyOrigin {
   isPast?: boolean;
 }
 
+/** @limit Requests remembered for late or replayed responses. The client gets -31001 for an older one's response. */
+const MAX_PAST_REQUESTS = 4096;
 /** The origins of the latest requests whose responses may come again, of all sessions. */
-const pastOrigins = new LRUCache<string, ReplyOrigin>({ max: 4096 });
+const pastOrigins = new LRUCache<string, ReplyOrigin>({ max: MAX_PAST_REQUESTS });
 let scopes = 0;
 
 /** The arguments can be large, and no filter of a reply reads them. */

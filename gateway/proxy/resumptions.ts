@@ -1,7 +1,11 @@
-/** A client may have missed the last few events that were written to it. */
+/**
+ * A client may have missed the last few events that were written to it.
+ * @limit A request's latest event ids by which a resumed stream gets the sidecar's own error.
+ */
 const MAX_EVENT_IDS = 16;
 /** A longer one is refused as a Last-Event-ID. */
 const MAX_EVENT_ID_LENGTH = 1024;
+/** @limit The sidecar's own errors that wait in a session for a resumed stream. */
 const MAX_UNSENT_ERRORS = 16;
 
 /** A GET on which a client waits for the response to an earlier request. */

@@ -5,11 +5,15 @@ import type { Caller } from "../../policy/call.ts";
 import { principalKey } from "../../policy/principal.ts";
 import { RecentRefusal } from "./recent-refusal.ts";
 
+/** @limit An idle session, or a caller's idle process, which is then ended. An open stream keeps it. */
 const IDLE_LIMIT_MS = 30 * 60_000;
 const SWEEP_MS = 60_000;
 /** A session this fresh is about to be used, though it has no stream open yet. */
 const EVICTION_GRACE_MS = 2000;
-/** Sessions that share processes cost as little as those of an HTTP server, and so have its default limit. */
+/**
+ * Sessions that share processes cost as little as those of an HTTP server, and so have its default limit.
+ * @limit Sessions that share stdio processes, in one replica, unless gateway.maxSessions is more.
+ */
 const MAX_LIGHT_SESSIONS = 10_000;
 const STATELESS = { most: 1024, mostForOneCaller: 8, idleLimitMs: 5 * 60_000 };
 

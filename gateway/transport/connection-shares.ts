@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { type Holders, SharedLimit } from "../limits/shared-limit.ts";
 
+/** @limit Connections, shared among callers. Each counts for the caller who last used it. */
 export const MAX_CONNECTIONS = 10_000;
 
 /** A connection counts for the caller who last used it, whether it carries a stream, waits for a reply or is idle. */

@@ -33,17 +33,29 @@ function oauthTargetOf(url: string): { endpoints: string[]; path: string } | und
 
 const NOT_FOUND = errorResponse(undefined, ERROR.invalidRequest, "there is no MCP server at this exact path").text;
 
+/** @limit The time to send a request's headers. The connection is then closed. */
+const HEADERS_TIMEOUT_MS = 15_000;
+/** @limit The time to send a whole request. The connection is then closed. */
+const REQUEST_TIMEOUT_MS = 120_000;
+/**
+ * Idle connections outlast those of load balancers (600 s at Google's), which would otherwise reuse one as it closes.
+ * @limit An idle connection, which is then closed.
+ */
+const IDLE_MS = 620_000;
+
 const TIMING = {
-  headersTimeout: 15_000,
-  requestTimeout: 120_000,
-  // Idle connections outlast those of load balancers (600 s at Google's), which would otherwise reuse one as it closes.
-  keepAliveTimeout: 620_000,
+  headersTimeout: HEADERS_TIMEOUT_MS,
+  requestTimeout: REQUEST_TIMEOUT_MS,
+  keepAliveTimeout: IDLE_MS,
   connectionsCheckingInterval: 5000,
   keepAlive: true,
   keepAliveInitialDelay: 60_000,
 };
 
-/** Such a connection is in nobody's share, so anyone could fill the listener with them. */
+/**
+ * Such a connection is in nobody's share, so anyone could fill the listener with them.
+ * @limit An idle connection on which no caller has yet been let in.
+ */
 const UNCLAIMED_IDLE_MS = 75_000;
 
 /** Node sets its timeout when the last response ends, and clears it at the next request. */

@@ -1,10 +1,17 @@
 import type { ServerResponse } from "node:http";
 import { arrivals, arrivingBytes } from "../limits/arriving-replies.ts";
 
-/** What clients may leave unread however much is arriving, so that stalled servers cut no slow reader. */
+/**
+ * What clients may leave unread however much is arriving, so that stalled servers cut no slow reader.
+ * @limit Replies that clients have not read, or what arriving replies leave of their limit if that is more. The caller
+ * who has most unread is disconnected.
+ */
 const MIN_UNREAD_BYTES = 64 * 1024 * 1024;
 export const NEGLIGIBLE_BYTES = 64 * 1024;
-/** A client that reads nothing for this long is disconnected, so that its call gets its ending record. */
+/**
+ * A client that reads nothing for this long is disconnected, so that its call gets its ending record.
+ * @limit A client that reads nothing of its reply. It is then disconnected.
+ */
 const MAX_STALL_MS = 120_000;
 
 /** Each with its holder. Those that have been behind for longest come first. */

@@ -26,6 +26,7 @@ export interface ProcessSpec {
 const GRACE_MS = 2000;
 /** After `close`, a process is gone within this time. */
 export const LONGEST_ENDING_MS = 3 * GRACE_MS;
+/** @limit A line of a stdio server's standard error. A longer one is cut. */
 const MAX_STDERR_LINE_BYTES = 16 * 1024;
 
 /** The start of a line that is too long for the log. */

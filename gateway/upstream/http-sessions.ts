@@ -2,8 +2,12 @@ import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { parseCookie } from "undici";
 
-/** Of one session's `Cookie` header. Most servers refuse a longer one. */
+/**
+ * Of one session's `Cookie` header. Most servers refuse a longer one.
+ * @limit Characters of a server's cookies that go back to it in one session.
+ */
 const MAX_COOKIE_LENGTH = 8192;
+/** @limit Cookies of all sessions. The session that was used longest ago loses its own. */
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
 const BYTES_OF_ENTRY = 256;
 const COOKIE_PAIR = /^([!-:<>-~]+) *=[ -~]*$/;

@@ -2,6 +2,7 @@ import type { Notification, Request } from "../../lib/mcp/message.ts";
 import { StandaloneStream } from "./standalone-stream.ts";
 import type { Sender } from "./stdio-child.ts";
 
+/** @limit Characters of the URIs to which a session that shares a process subscribes. */
 export const MAX_SUBSCRIBED_LENGTH = 64 * 1024;
 
 /** One of the sessions that use a process together. The server knows only one session, so the rest is kept here. */

@@ -33,8 +33,11 @@ import { KEEP_ALIVE_MS, StandaloneStream, type Stream } from "./standalone-strea
 import { TaskOwners } from "./task-owners.ts";
 
 const MAX_UNREAD_INPUT_BYTES = 64 * 1024 * 1024;
-/** A line this long is taken never to end. */
-const MAX_SKIPPED_BYTES = 8 * MAX_REPLY_BYTES;
+/**
+ * A line this long is taken never to end.
+ * @limit A line of a stdio server's output that is being skipped as too long. The process is then ended.
+ */
+const MAX_SKIPPED_BYTES = 256 * 1024 * 1024;
 const TOO_LONG = `over the limit of ${MAX_REPLY_BYTES} bytes`;
 
 /** Whose a request is, in a process that several use. */

@@ -32,6 +32,7 @@ import {
 const PROBE_TIMEOUT_MS = 20_000;
 /** A crash or silence may only have been a bad start, so that answer to the probe does not last. */
 const DOUBTFUL_PROBE_MS = 30_000;
+/** @limit Callers whose lost process is remembered, so that their next call is told. A restart forgets them. */
 const REMEMBERED_OWNERS = 10_000;
 /** The key of the process that all callers use. No owner has it. */
 const SHARED_KEY = "shared";

@@ -161,10 +161,16 @@ function parse(text: string, bounds: Bounds, isStrict: boolean): ParsedJson {
   return { text, value, isRounded, entries };
 }
 
+/** @limit Levels of nesting in a request. A deeper one is refused. */
 export const MAX_REQUEST_DEPTH = 64;
+/** @limit Levels of nesting in a reply or event. A deeper one fails its request. */
 export const MAX_REPLY_DEPTH = 256;
-const REQUEST: Bounds = { depth: MAX_REQUEST_DEPTH, entries: 250_000 };
-const REPLY: Bounds = { depth: MAX_REPLY_DEPTH, entries: 2_000_000 };
+/** @limit Items and members in a request, of which a number in a list counts half. A larger one is refused. */
+const MAX_REQUEST_ENTRIES = 250_000;
+/** @limit Items and members in a reply or event. A larger one fails its request. */
+const MAX_REPLY_ENTRIES = 2_000_000;
+const REQUEST: Bounds = { depth: MAX_REQUEST_DEPTH, entries: MAX_REQUEST_ENTRIES };
+const REPLY: Bounds = { depth: MAX_REPLY_DEPTH, entries: MAX_REPLY_ENTRIES };
 
 /** For what is to be judged: refuses whatever another parser might read differently. */
 export function parseStrictJson(text: string): ParsedJson {

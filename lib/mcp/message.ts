@@ -43,6 +43,7 @@ export interface Response extends Written {
 
 export type Message = Request | Notification | Response;
 
+/** @limit Characters in a request's id. A request with a longer one is refused. */
 export const MAX_ID_LENGTH = 1024;
 
 export function isId(value: unknown): value is Id {

@@ -48,8 +48,11 @@ export const STATELESS_ERRORS: ReadonlySet<unknown> = new Set([
   ERROR.unsupportedVersion,
 ]);
 
+/** @limit One reply, event or line of a server. A larger one fails the request that it answers. */
 export const MAX_REPLY_BYTES = 32 * 1024 * 1024;
+/** @limit Characters in the name of a tool or prompt. A request with a longer one is refused. */
 export const MAX_NAME_LENGTH = 512;
+/** @limit Characters in a resource's URI. A request with a longer one is refused. */
 export const MAX_URI_LENGTH = 8192;
 
 export interface MethodShape {

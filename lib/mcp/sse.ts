@@ -24,7 +24,10 @@ export function formatFrame({ event, id, data, retry, comment }: SseFrame): stri
   return `${text}\n`;
 }
 
-/** Until its event ends, each line and each chunk costs the parser some tens of bytes, however short it is. */
+/**
+ * Until its event ends, each line and each chunk costs the parser some tens of bytes, however short it is.
+ * @limit Lines and chunks in one event of a server's stream. More fail the stream.
+ */
 const MAX_EVENT_PIECES = 1_000_000;
 const BLANK_LINE = /\n\r?\n$|\r\r$/;
 

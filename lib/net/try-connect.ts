@@ -2,7 +2,10 @@ import { connect, isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 import { isGuardedAddress } from "./address-guard.ts";
 
-/** Time for a lost SYN to be sent again. The peer's kernel answers, however busy its program is. */
+/**
+ * Time for a lost SYN to be sent again. The peer's kernel answers, however busy its program is.
+ * @limit A containment probe's attempt to connect, which then counts as blocked.
+ */
 const CONNECT_MS = 3500;
 const HANG_UP_MS = 10_000;
 /** How a packet filter, or a port with no listener, says no. Any other error is this host's own trouble. */

@@ -12,10 +12,14 @@ import type { Canary } from "./canary.ts";
 import { type Connection, Peer } from "./peer.ts";
 import { PROBES, type Probe, type Reading, gradeOf } from "./readings.ts";
 
-/** A probe of a closed port waits 3.5 s, so this is enough for 4,000 pods a minute. */
+/**
+ * A probe of a closed port waits 3.5 s, so this is enough for 4,000 pods a minute.
+ * @limit Pods that are probed for containment at once.
+ */
 const CONCURRENCY = 256;
 const SOON_MS = 1000;
 const FIRST_RETRY_MS = 2000;
+/** @limit Periods of probes.containmentSeconds for which a probe's result counts, and at least a minute. */
 const PERIODS_UNTIL_STALE = 3;
 const LEAST_STALE_MS = 60_000;
 

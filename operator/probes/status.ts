@@ -6,7 +6,10 @@ import { isStdio } from "../../crds/transport.ts";
 import type { Pod } from "../caches/caches.ts";
 import { CONDITION_OF, isReading, type Probe, READINGS, type Reading, gradeOf, worstOf } from "./readings.ts";
 
-/** How long a new leader keeps its predecessor's reading for a pod that it has not yet probed. */
+/**
+ * How long a new leader keeps its predecessor's reading for a pod that it has not yet probed.
+ * @limit How long a new leader shows the last result of a containment probe that it has not repeated.
+ */
 export const HANDOVER_MS = 90_000;
 const ENFORCEMENT_OF = { held: "Enforcing", open: "Unenforced", unknown: "Unverified" } as const;
 const STATUS_OF = {

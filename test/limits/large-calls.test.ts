@@ -11,7 +11,7 @@ import { sendJson, startRecordingServer } from "../support/recording-server.ts";
 import { startSidecar } from "../support/sidecar.ts";
 import { freePort } from "../support/wait.ts";
 
-/** What docs/gateway.md states for requests in flight, and for replies. */
+/** What docs/reference/limits.md states for requests in flight, and for replies. */
 const LIMIT_MIB = 256;
 const CALLS = 64;
 const OPTIONS = { timeout: 300_000, skip: process.platform !== "linux" };
