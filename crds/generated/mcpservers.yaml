@@ -259,7 +259,7 @@ spec:
                         message: set value or valueFrom, not both
                     required:
                       - name
-                  description: The server's environment. The sidecar sees none of it.
+                  description: The server's environment. The sidecar sees none of it. A pod also sets MCP_PROVIDER_NAME, MCP_PROVIDER_NAMESPACE, MCP_POD_NAME and MCP_POD_IP, which an entry can replace, or use as $(NAME).
                   maxItems: 256
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:

@@ -59,7 +59,14 @@ export const containerFields = {
   ),
   args: optional(list(word, "Arguments after the command.", 256)),
   workingDir: optional(text("The directory in which the server starts.", 4096)),
-  env: optional(keyedList(envVar, "name", "The server's environment. The sidecar sees none of it. A pod also sets MCP_PROVIDER_NAME, MCP_PROVIDER_NAMESPACE, MCP_POD_NAME and MCP_POD_IP, which an entry can replace, or use as $(NAME).", 256)),
+  env: optional(
+    keyedList(
+      envVar,
+      "name",
+      "The server's environment. The sidecar sees none of it. A pod also sets MCP_PROVIDER_NAME, MCP_PROVIDER_NAMESPACE, MCP_POD_NAME and MCP_POD_IP, which an entry can replace, or use as $(NAME).",
+      256,
+    ),
+  ),
   envFrom: optional(
     list(
       envFromSource,

@@ -28,7 +28,11 @@ export class ProxyMetrics {
     "mcp_server",
     "direction",
   ]);
-  readonly unrecorded = this.#make.counter("unrecorded_refusals_total", "Refusals that have no record, by reason: no_credential, rate, sockets or log.", ["reason"]);
+  readonly unrecorded = this.#make.counter(
+    "unrecorded_refusals_total",
+    "Refusals that have no record, by reason: no_credential, rate, sockets or log.",
+    ["reason"],
+  );
   readonly #hostsByServer = new Map<string, Set<string>>();
   #hosts = 0;
 

@@ -107,7 +107,9 @@ const CALL_FIELDS = {
   decided_by: text("Who approved or denied."),
   duration_ms: about("From the call's arrival to its end.", Type.Number({ minimum: 0 })),
   result_size_bytes: count("The size of the server's reply."),
-  error_type: text("How the call or connection failed. For a connection: cut, idle, unreachable, host_closed, client_closed, log or shutdown."),
+  error_type: text(
+    "How the call or connection failed. For a connection: cut, idle, unreachable, host_closed, client_closed, log or shutdown.",
+  ),
   host: text("The name or address that a server asked the egress proxy for, or (withheld) if it looks like a secret."),
   port: count("The port on that host.", 1),
   bytes_sent: count("What the proxy wrote to the host."),

@@ -18,18 +18,33 @@ export function registerProbeMetrics(registry: Registry, caches: Caches, prober:
       }
     });
   };
-  gauge("backstop_enforcement", "1 for what probes say of a contained server's backstop: Enforcing, Unenforced or Unverified.", "state", ({ status }) =>
-    ["Enforcing", "Unenforced", "Unverified"].map((state) => [state, Number(status?.backstopEnforcement === state)]),
+  gauge(
+    "backstop_enforcement",
+    "1 for what probes say of a contained server's backstop: Enforcing, Unenforced or Unverified.",
+    "state",
+    ({ status }) =>
+      ["Enforcing", "Unenforced", "Unverified"].map((state) => [state, Number(status?.backstopEnforcement === state)]),
   );
-  gauge("server_port", "1 for what probes say of an HTTP server's own port: Closed, Reachable or Unverified.", "state", (server) => {
-    const reading = shownReading(server, "bypass");
-    const states = hasServerPort(server) ? Object.entries(PORT_STATES) : [];
-    return states.map(([grade, state]) => [state, Number(reading !== undefined && gradeOf(reading) === grade)]);
-  });
-  gauge("last_probe_timestamp_seconds", "When a replica of the server was last probed, by probe: backstop or bypass.", "probe", (server) =>
-    PROBES.flatMap((probe): [string, number][] => {
-      const times = caches.livePods(server).flatMap((pod) => prober.resultOf(pod.metadata.uid ?? "", probe)?.at ?? []);
-      return times.length > 0 ? [[probe, Math.max(...times) / 1000]] : [];
-    }),
+  gauge(
+    "server_port",
+    "1 for what probes say of an HTTP server's own port: Closed, Reachable or Unverified.",
+    "state",
+    (server) => {
+      const reading = shownReading(server, "bypass");
+      const states = hasServerPort(server) ? Object.entries(PORT_STATES) : [];
+      return states.map(([grade, state]) => [state, Number(reading !== undefined && gradeOf(reading) === grade)]);
+    },
+  );
+  gauge(
+    "last_probe_timestamp_seconds",
+    "When a replica of the server was last probed, by probe: backstop or bypass.",
+    "probe",
+    (server) =>
+      PROBES.flatMap((probe): [string, number][] => {
+        const times = caches
+          .livePods(server)
+          .flatMap((pod) => prober.resultOf(pod.metadata.uid ?? "", probe)?.at ?? []);
+        return times.length > 0 ? [[probe, Math.max(...times) / 1000]] : [];
+      }),
   );
 }
