@@ -11,10 +11,14 @@ export function say(line: string): void {
 }
 
 /** JSON in which nothing invisible is left unescaped. */
-export function printJson(value: unknown): void {
+export function jsonText(value: unknown): string {
   const escaped = (character: string): string =>
     character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  console.log(JSON.stringify(value, null, 2).replace(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, escaped));
+  return JSON.stringify(value, null, 2).replace(/(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, escaped);
+}
+
+export function printJson(value: unknown): void {
+  console.log(jsonText(value));
 }
 
 export function counted(count: number, noun: string): string {

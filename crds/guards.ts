@@ -60,6 +60,13 @@ const projectionScope = {
 const toolProjection = object(
   {
     ...projectionScope,
+    instructionsPin: optional(
+      text(
+        "The digest that the server's instructions must have, from `hangar pin`, or none for no instructions. Others are left out of what callers get, whatever digestEnforcement says. Unset: any pass.",
+        64,
+        { pattern: "^(none|[0-9a-f]{64})$" },
+      ),
+    ),
     digestEnforcement: oneOf(["Block", "Warn"], "What happens to a tool that does not match its pin.", {
       default: "Block",
     }),

@@ -7,6 +7,7 @@ import {
   isScalar,
   isSeq,
   LineCounter,
+  type ParsedNode,
   type ScalarTag,
   visit,
   type YAMLError,
@@ -28,6 +29,8 @@ interface Fault {
 
 export interface ParsedDocument {
   value: unknown;
+  /** Its ranges count each line's end as one character. */
+  root: ParsedNode | null;
   /** The line of a field or, if it is not written out, of the nearest one that holds it. */
   lineOf(path: Path): number;
 }
@@ -123,7 +126,8 @@ export function parseDocuments(
       for (const { offset: at, message } of fault ? [] : pastedValues(document))
         warnings.push({ severity: "warning", file, line: lineAt(at), message });
       const value: unknown = fault ? null : document.toJS({ maxAliasCount: MAX_ALIASES });
-      if (value !== null) documents.push({ value, lineOf: (path) => lineAt(offsetOf(document, path)) });
+      if (value !== null)
+        documents.push({ value, root: document.contents, lineOf: (path) => lineAt(offsetOf(document, path)) });
     }
   } catch (error) {
     findings.push({ severity: "error", file, line: lineAt(offset), message: `cannot be read: ${messageOf(error)}` });

@@ -10,7 +10,7 @@ import { formatFinding } from "./finding.ts";
 import type { ManifestSet } from "./manifest-set.ts";
 
 export const TOOLS_FLAG = { tools: { type: "string", multiple: true } } as const;
-const MAX_TOOLS = 4096;
+export const MAX_TOOLS = 4096;
 
 /** By server id, then by tool name. */
 export type Definitions = ReadonlyMap<string, ReadonlyMap<string, Tool>>;
@@ -20,7 +20,7 @@ function parseListing(file: string, text: string): Map<string, Tool> {
   try {
     value = JSON.parse(text);
   } catch {
-    throw new UsageError(`${file}: not JSON; --tools takes the result of tools/list`);
+    throw new UsageError(`${file}: not JSON; --tools takes the result of tools/list, as hangar tools prints it`);
   }
   const result = isRecord(value) && isRecord(value.result) ? value.result : value;
   const tools = isRecord(result) ? result.tools : result;

@@ -3,11 +3,13 @@ import { isObject } from "../../lib/mcp/json.ts";
 import type { Tool } from "../../policy/call.ts";
 import { quote } from "../../policy/quote.ts";
 import { FULL_PREFIX } from "../../policy/match/digest.ts";
-import { pinOf, pinsOf } from "./pins.ts";
+import type { Listing } from "./listing.ts";
+import { instructionsPinOf, pinOf, pinsOf } from "./pins.ts";
 
 export interface PinChange {
   server: string;
-  tool: string;
+  /** Absent for the server's instructions. */
+  tool?: string;
   /** Set for a pin of `tenantOverrides`. */
   tenant?: string;
   change: "changed" | "gone" | "new";
@@ -51,17 +53,21 @@ function explain(tool: Tool, expected: string): string[] | undefined {
 }
 
 export function pinCount(projection: Guards["toolProjection"]): number {
-  return [projection, ...Object.values(projection?.tenantOverrides ?? {})].flatMap((scope) =>
-    Object.keys(scope?.pins ?? {}),
-  ).length;
+  const scopes = [projection, ...Object.values(projection?.tenantOverrides ?? {})];
+  return scopes.flatMap((scope) => Object.keys(scope?.pins ?? {})).length + (projection?.instructionsPin ? 1 : 0);
 }
 
 export function* pinChangesOf(
   server: string,
   projection: Guards["toolProjection"],
-  tools: Tool[],
+  listing: Listing,
 ): Generator<PinChange> {
   if (!projection) return;
+  const { instructionsPin } = projection;
+  const observed = instructionsPinOf(listing);
+  if (instructionsPin && observed !== instructionsPin)
+    yield { server, change: "changed", expected: instructionsPin, observed };
+  const { tools } = listing;
   const byName = Map.groupBy(tools, ({ name }) => name);
   const scopes = [[undefined, projection] as const, ...Object.entries(projection.tenantOverrides ?? {})];
   for (const [tenant, { pins = {} }] of scopes) {
@@ -86,9 +92,8 @@ export function* pinChangesOf(
 
 export function describePinChange({ server, tool, tenant, change, expected, observed, onlyIn }: PinChange): string[] {
   const what = { changed: "has changed", gone: "is gone", new: "is new, and has no pin" }[change];
-  const lines = [
-    `${server}: ${quote(tool)} ${what}${tenant === undefined ? "" : ` (the pin of tenant ${quote(tenant)})`}`,
-  ];
+  const subject = tool === undefined ? "its instructions have changed" : `${quote(tool)} ${what}`;
+  const lines = [`${server}: ${subject}${tenant === undefined ? "" : ` (the pin of tenant ${quote(tenant)})`}`];
   if (expected) lines.push(`  expected ${expected}`);
   if (change !== "gone") lines.push(`  observed ${observed ?? "a definition that has no digest"}`);
   if (onlyIn) lines.push(`  only in what a full: pin adds: ${onlyIn.join(", ")}`);

@@ -1,7 +1,21 @@
+import { shown } from "../../crds/validate/suggest.ts";
 import { MAX_NAME_LENGTH } from "../../lib/mcp/protocol.ts";
 import type { Tool } from "../../policy/call.ts";
 import { digestOf, fullDigestOf } from "../../policy/match/digest.ts";
-import { printable } from "../terminal.ts";
+import { instructionsDigestOf, NOT_TEXT } from "../../policy/match/instructions.ts";
+import { BLOCK_STYLE, entryLines, type Fields } from "../manifests/field-text.ts";
+import { printable, say } from "../terminal.ts";
+import type { Listing } from "./listing.ts";
+
+export interface PinOptions {
+  isFull: boolean;
+  coversInstructions: boolean;
+}
+
+export interface ServerPins {
+  pins: Map<string, string>;
+  instructionsPin?: string;
+}
 
 /** Gives nothing for a definition that has no canonical form. */
 export function pinOf(tool: Tool, isFull: boolean): string | undefined {
@@ -18,23 +32,34 @@ export function pinsOf(tools: readonly Tool[], isFull: boolean): Map<string, str
   return pins;
 }
 
-/** In ASCII and in quotes, so that no name is read as syntax or passes for another. */
-function yamlString(text: string): string {
-  const escaped = text.replace(/["\\]|[^ -~]/gu, (character) => {
-    const code = character.codePointAt(0) ?? 0;
-    if ('"\\'.includes(character)) return `\\${character}`;
-    return code > 0xffff ? `\\U${code.toString(16).padStart(8, "0")}` : `\\u${code.toString(16).padStart(4, "0")}`;
-  });
-  return `"${escaped}"`;
+/** Gives nothing for instructions that are not text. */
+export function instructionsPinOf({ instructions }: Listing): string | undefined {
+  const digest = instructionsDigestOf(instructions);
+  return digest === NOT_TEXT ? undefined : digest;
 }
 
-/** YAML allows a key on the line of its value only up to this length. */
-const MAX_IMPLICIT_KEY = 1000;
+/** Says what can have no pin. */
+export function usablePins(id: string, listing: Listing, options: PinOptions): ServerPins & { isComplete: boolean } {
+  const all = pinsOf(listing.tools, options.isFull);
+  const pins = new Map<string, string>();
+  for (const [name, pin] of all) {
+    if (pin) pins.set(name, pin);
+    else say(`${id}: ${shown(name)} has no pin: it is listed twice, or its name or definition is malformed`);
+  }
+  const instructionsPin = options.coversInstructions ? instructionsPinOf(listing) : undefined;
+  const lacksPin = options.coversInstructions && !instructionsPin;
+  if (lacksPin) say(`${id}: its instructions have no pin, since they are not text`);
+  return { pins, instructionsPin, isComplete: pins.size === all.size && !lacksPin };
+}
 
-export function pinsYaml(id: string, pins: Record<string, string>): string {
-  const lines = Object.entries(pins).map(([name, pin]) => {
-    const key = yamlString(name);
-    return `\n      ${key.length > MAX_IMPLICIT_KEY ? `? ${key}\n      ` : key}: "${pin}"`;
-  });
-  return `# ${printable(id)}\nspec:\n  toolProjection:\n    pins:${lines.join("") || " {}"}`;
+/** The fields of `spec` that hold these pins. */
+export function pinFields({ pins, instructionsPin }: Partial<ServerPins>): Fields {
+  const projection = new Map<string, string | Fields>();
+  if (pins) projection.set("pins", pins);
+  if (instructionsPin) projection.set("instructionsPin", instructionsPin);
+  return new Map([["toolProjection", projection]]);
+}
+
+export function pinsYaml(id: string, pins: ServerPins): string {
+  return [`# ${printable(id)}`, ...entryLines(new Map([["spec", pinFields(pins)]]), BLOCK_STYLE)].join("\n");
 }

@@ -3694,6 +3694,13 @@ spec:
                         - rule: self.all(k, dyn(self[k]) != null)
                           message: an entry has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       nullable: true
+                    instructionsPin:
+                      type: string
+                      description: "The digest that the server's instructions must have, from `hangar pin`, or none for no instructions. Others are left out of what callers get, whatever digestEnforcement says. Unset: any pass."
+                      minLength: 1
+                      maxLength: 64
+                      pattern: ^(none|[0-9a-f]{64})$
+                      nullable: true
                     digestEnforcement:
                       type: string
                       enum:
@@ -3795,6 +3802,9 @@ spec:
                     - rule: has(self.pins) || !dyn(self).exists(k, k == 'pins')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       fieldPath: .pins
+                    - rule: has(self.instructionsPin) || !dyn(self).exists(k, k == 'instructionsPin')
+                      message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
+                      fieldPath: .instructionsPin
                     - rule: has(self.digestEnforcement) || !dyn(self).exists(k, k == 'digestEnforcement')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
                       fieldPath: .digestEnforcement

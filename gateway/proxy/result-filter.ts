@@ -13,6 +13,7 @@ import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
 import type { Tasks } from "../sessions/tasks.ts";
 import { routedByGuess } from "../upstream/stdio-guesses.ts";
 import { filterContent, withheldResponse } from "../filters/content-filter.ts";
+import { filterInstructions } from "../filters/instructions-filter.ts";
 import { filterLists, showsResource, showsTask, type TaskViewer } from "../filters/list-filter.ts";
 import { isTaskNotification } from "../filters/output-schema.ts";
 import { withoutOwnMeta } from "./own-meta.ts";
@@ -99,6 +100,15 @@ export function filterReply(
   if (message.kind === "response" && message.result) {
     if (trace?.call?.tool !== undefined) tasks.remember(message.result, caller, trace.call.tool);
     text = filterLists(text, message.result, viewerOf);
+    const changed = filterInstructions(text, message.result, rules.snapshot, caller);
+    if (changed) {
+      text = changed.text;
+      const call = trace?.call ?? {
+        method: "supportedVersions" in message.result ? "server/discover" : "initialize",
+        caller,
+      };
+      recorder.recordFindings(newTrace(call, rules, trace?.correlationId), [changed.mismatch]);
+    }
   } else if (message.kind === "response" && trace?.call && revealsHidden(rules.snapshot, trace.call, message)) {
     text = notFound(message.id, trace.call).text;
   }

@@ -34,6 +34,7 @@ export function clientOf(upstream: Upstream, signal: AbortSignal, as?: CallerCon
     meta: as?.meta ?? clientMeta(),
     connection: as?.connection,
     signal,
+    keepsInstructions: true,
     hasSessions: () => withSessions.has(upstream),
     discoveryWaitMs: upstream.hasProcesses ? undefined : HTTP_DISCOVERY_WAIT_MS,
   })
@@ -59,8 +60,11 @@ export async function withOwnClient<T>(
   }
 }
 
+export async function toolsOf(client: McpClient, signal: AbortSignal): Promise<Tool[]> {
+  return (await listAll(client, "tools", { signal })).filter(isTool);
+}
+
 export function listTools(upstream: Upstream, signal: AbortSignal, as?: CallerConnection): Promise<Tool[]> {
-  const list = async (client: McpClient): Promise<Tool[]> =>
-    (await listAll(client, "tools", { signal })).filter(isTool);
+  const list = (client: McpClient): Promise<Tool[]> => toolsOf(client, signal);
   return as ? list(clientOf(upstream, signal, as)) : withOwnClient(upstream, signal, list);
 }

@@ -19,6 +19,7 @@ export interface ConformanceOptions {
   /** Default: both. */
   protocol?: "session" | "stateless";
   port?: number;
+  instructions?: () => string | undefined;
   /** Sees the server of each session, and of each stateless request, before it is connected. */
   extend?: (server: McpServer) => void;
 }
@@ -28,13 +29,16 @@ export async function startConformanceServer({
   protocol,
   extend,
   port,
+  instructions,
 }: ConformanceOptions = {}): Promise<Listening & Pick<ReturnType<typeof createMcpHandler>, "notify">> {
   const extended = (server: McpServer) => {
     extend?.(server);
     return server;
   };
   const sessions = new Map<string, SessionTransport>();
-  const stateless = createMcpHandler(() => extended(conformanceServer(stateless.notify)), { legacy: "reject" });
+  const stateless = createMcpHandler(() => extended(conformanceServer(stateless.notify, instructions?.())), {
+    legacy: "reject",
+  });
 
   async function inSession(request: Request): Promise<Response> {
     const id = request.headers.get("mcp-session-id");
@@ -46,7 +50,7 @@ export async function startConformanceServer({
       onsessioninitialized: (opened) => void sessions.set(opened, transport),
       onsessionclosed: (closed) => void sessions.delete(closed),
     });
-    await extended(conformanceServer()).connect(transport);
+    await extended(conformanceServer(undefined, instructions?.())).connect(transport);
     return transport.handleRequest(request);
   }
 

@@ -84,9 +84,11 @@ export interface ClientOptions {
   hasOwnProcess?(): boolean;
   /** The server's error messages have passed a sidecar's filters, and so may be quoted. */
   quotesErrors?: boolean;
+  /** Otherwise they are dropped, since each of many sessions would hold a copy. */
+  keepsInstructions?: boolean;
 }
 
-export type Negotiated = Connection & { capabilities?: JsonObject };
+export type Negotiated = Connection & { capabilities?: JsonObject; instructions?: unknown };
 
 /** The server has ended a session that was another client's, so no new one is opened. */
 export class SessionGone extends Error {}
@@ -323,7 +325,7 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
     if (error?.code === ERROR.notReady) throw this.#failureOf("server/discover", discovered);
     const offered = result?.supportedVersions;
     if (!Array.isArray(offered) || !offered.includes(STATELESS_REVISION)) return undefined;
-    return { ...stateless, capabilities: objectIn(result, "capabilities") };
+    return { ...stateless, ...this.#described(result) };
   }
 
   /** MCP 2025-11-25, Lifecycle, Initialization. */
@@ -343,7 +345,12 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
       throw this.#failureOf("initialize", initialized);
     }
     await this.#sendOneWay(connection, notification("notifications/initialized"));
-    return { ...connection, capabilities: objectIn(result, "capabilities") };
+    return { ...connection, ...this.#described(result) };
+  }
+
+  #described(result: JsonObject | undefined): Pick<Negotiated, "capabilities" | "instructions"> {
+    const instructions = this.#options.keepsInstructions ? result?.instructions : undefined;
+    return { capabilities: objectIn(result, "capabilities"), ...(instructions !== undefined && { instructions }) };
   }
 
   /** Sends what needs no answer, or with no message ends the session. */

@@ -33,7 +33,12 @@ const sample = () => ({ role: "assistant", model: "none", content: { type: "text
 const fillIn = () => ({ action: "accept", content: { username: "typed here", email: "me@example.com" } }) as const;
 
 /** An official client of that protocol revision, at a URL or in front of `hangar run` with these arguments. */
-export async function connect(t: TestContext, protocol: (typeof PROTOCOLS)[number], to: string | string[]) {
+export async function connect(
+  t: TestContext,
+  protocol: (typeof PROTOCOLS)[number],
+  to: string | string[],
+  headers: Record<string, string> = KEYED,
+) {
   const isOld = protocol === "session";
   const client: any = isOld
     ? new V1Client(INFO, { capabilities })
@@ -44,7 +49,7 @@ export async function connect(t: TestContext, protocol: (typeof PROTOCOLS)[numbe
   client.fallbackNotificationHandler = async (notification) => void notifications.push(notification);
   const transport =
     typeof to === "string"
-      ? new (isOld ? V1Http : V2Http)(new URL(to), { requestInit: { headers: KEYED } })
+      ? new (isOld ? V1Http : V2Http)(new URL(to), { requestInit: { headers } })
       : new (isOld ? V1Stdio : V2Stdio)({
           command: process.execPath,
           args: [HANGAR, "run", "--audit-log", auditLogPath(), ...to],

@@ -5,11 +5,12 @@ import { addPrompts } from "./prompts.ts";
 import { addResources } from "./resources.ts";
 
 /** All that the conformance suite asks of a server. With no `notifier`, changes go out on its own connection. */
-export function conformanceServer(notifier?: ChangeNotifier): McpServer {
+export function conformanceServer(notifier?: ChangeNotifier, instructions?: string): McpServer {
   const server = new McpServer(
     { name: "conformance-server", version: "1.0.0" },
     {
       capabilities: { logging: {}, resources: { subscribe: true } },
+      instructions,
       requestState: { verify: requestState.verify },
     },
   );

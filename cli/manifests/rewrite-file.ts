@@ -1,0 +1,25 @@
+import { access, chmod, chown, constants, readFile, realpath, rename, stat } from "node:fs/promises";
+import { dirname } from "node:path";
+import { withDraft, writePrivate } from "../run/disk.ts";
+
+const BOM = "\uFEFF";
+
+/**
+ * Replaces a file's text in one step, so that a watcher never reads a part. Links to it, its mode, its owner and its
+ * byte order mark stay. `before` is the text that `after` was made from.
+ */
+export async function rewriteFile(file: string, before: string, after: string): Promise<void> {
+  const target = await realpath(file);
+  const { mode, uid, gid, nlink } = await stat(target);
+  if (nlink > 1) throw new Error("it has another hard link, which would keep the old text; use a symbolic link");
+  await access(target, constants.W_OK);
+  const present = await readFile(target, "utf8");
+  const mark = present.startsWith(BOM) ? BOM : "";
+  if (present !== mark + before) throw new Error("it has changed since it was read; run the command again");
+  await withDraft(dirname(target), async (draft) => {
+    await writePrivate(draft, mark + after);
+    await chown(draft, uid, gid);
+    await chmod(draft, mode);
+    await rename(draft, target);
+  });
+}
