@@ -2,6 +2,7 @@ import type { Logger } from "./logger.ts";
 import { RateCounter } from "./rate-counter.ts";
 import type { VerdictLog } from "./record/verdict-log.ts";
 
+/** @limit Refusals of unauthenticated requests that a replica records in 10 s. `RefusalsOmitted` counts the rest. */
 const MAX_PER_SPAN = 100;
 const SPAN_SECONDS = 10;
 

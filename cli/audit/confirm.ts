@@ -12,7 +12,10 @@ import { decodeUtf8 } from "../utf8.ts";
 import type { AuditFinding } from "./report.ts";
 import type { Explanation } from "./explanation.ts";
 
-/** The largest request that a sidecar can be set to take. */
+/**
+ * The largest request that a sidecar can be set to take.
+ * @limit The arguments that `hangar audit confirm` reads.
+ */
 const MAX_ARGUMENTS_BYTES = 64 * 1024 * 1024;
 const MAX_KEY_BYTES = 1024;
 

@@ -55,6 +55,7 @@ export interface AuditReport {
   unreadable: AuditFinding[];
 }
 
+/** @limit Findings that `hangar audit verify` lists. The rest are counted. */
 export const MAX_LISTED = 1000;
 
 /** Counts them all, and keeps the first. */

@@ -7,6 +7,7 @@ const FLAGS = HASH_BYTES;
 const FILE = FLAGS + 1;
 const LINE = FILE + 3;
 const SLOT_BYTES = LINE + 5;
+/** @limit Records in one run of `hangar audit verify`, at 41 bytes of memory each. */
 const MAX_SLOTS = 50_000_000;
 
 /** What all chains together may take. */

@@ -10,6 +10,7 @@ import { recordHash } from "./record-hash.ts";
 import { type ChainReport, type AuditFinding, FindingList, type AuditReport } from "./report.ts";
 import { SlotBudget } from "./slots.ts";
 
+/** @limit Chains in one run of `hangar audit verify`. */
 const MAX_CHAINS = 100_000;
 const MAX_SERVERS_A_CHAIN = 1000;
 const MAX_NAME_LENGTH = 512;

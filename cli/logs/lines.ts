@@ -4,6 +4,7 @@ import { NOT_UTF8 } from "../utf8.ts";
 import type { LogEntry, LogRecord, Place } from "./entry.ts";
 import { contradictsLog, isDisguisedCall, looksLikeRecord } from "./forgery.ts";
 
+/** @limit Characters in a line of a log that a command reads. A longer line is `unreadable`. */
 export const MAX_LINE_LENGTH = 16 * 1024 * 1024;
 const MAX_OPEN_LINES = 16;
 const TOO_LONG = "the line is longer than 16 MiB";

@@ -4,6 +4,7 @@ import { structureProblems } from "../../crds/validate/structure.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { ApiError } from "./errors.ts";
 
+/** @limit The body of a request to the REST API. A larger one gets 413. */
 const MAX_BODY_BYTES = 512 * 1024;
 const NAMED_PROBLEMS = 5;
 

@@ -19,7 +19,9 @@ import type { CallsPage } from "./wire/calls.ts";
 import type { LogRecord } from "./wire/story.ts";
 
 const DEFAULT_CALLS = 100;
+/** @limit Calls in a page of `GET /api/calls`, which has 100 unless `limit` is given. */
 const MAX_CALLS = 500;
+/** @limit Characters in a parameter of `GET /api/calls`. */
 const MAX_VALUE_CHARACTERS = 1024;
 const TEXTS = ["user", "server", "gateway", "tool", "credential", "correlation_id", "source_address"] as const;
 const PARAMETERS: string[] = [...TEXTS, "outcome", "namespace", "since", "until", "limit", "cursor"];

@@ -4,6 +4,7 @@ import { serverId } from "../../policy/names.ts";
 import type { Origin } from "../../policy/snapshot.ts";
 
 export const BUCKET_SECONDS = 10;
+/** @limit Rows of `GET /api/refusals`. Past it, the server with the most loses its oldest, and `truncated` is true. */
 const CAPACITY = 4096;
 
 /** Like refusals in one span of time, as the API gives them. */

@@ -8,6 +8,7 @@ import type { Sleep } from "../sleep/sleep.ts";
 import { type ServerView, snapshotInForce, type View } from "../workload-view.ts";
 import type { Refusing, ServerSummary, WorkloadSummary } from "./wire/access.ts";
 
+/** @limit The `causes` that the REST API lists for one server. */
 const LISTED_CAUSES = 32;
 
 export type Json = Record<string, unknown>;

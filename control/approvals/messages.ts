@@ -1,6 +1,7 @@
 import { quote } from "../../policy/quote.ts";
 import type { Approval } from "./approval.ts";
 
+/** @limit Characters of a name in a Slack message. The rest is cut. */
 const MAX_SHOWN = 120;
 
 // Neither form holds the arguments: a chat's readers have not been checked for approval:read or for their tenant.

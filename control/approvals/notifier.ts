@@ -17,13 +17,22 @@ import { type ApprovalMetrics, CHANNEL } from "./metrics.ts";
 import { WebhookQueue } from "./webhook-queue.ts";
 
 const RETRY_DELAYS_MS = [1000, 5000, 25_000, 120_000];
+/** @limit The pause that a webhook's `Retry-After` puts on its queue. */
 const MAX_RETRY_AFTER_MS = 120_000;
+/** @limit The wait for a webhook. Silence, 408 or 5xx is retried after 1, 5, 25 and 120 s. */
 const TIMEOUT_MS = 10_000;
-/** Slack takes one post a second. The rest allows for posts that take unequal times to arrive. */
+/**
+ * Slack takes one post a second. The rest allows for posts that take unequal times to arrive.
+ * @limit The least time between posts to Slack, or to a webhook that has answered 429.
+ */
 const POST_INTERVAL_MS = 1100;
-/** For one message, with all its waits and tries. */
+/**
+ * For one message, with all its waits and tries.
+ * @limit The time to send a webhook's message, after which it has failed.
+ */
 const DEADLINE_MS = 15 * 60_000;
 const MAX_QUEUES = 1024;
+/** @limit Webhook messages under way in a namespace. More are counted as failed. */
 const MAX_UNDER_WAY_PER_NAMESPACE = 256;
 
 export interface NotifierOptions extends DialerOptions {

@@ -5,7 +5,9 @@ import type { ServerView } from "../workload-view.ts";
 import { type Approval, stateOf } from "./approval.ts";
 import type { ApprovalCache } from "./cache.ts";
 
+/** @limit Pending approvals of one caller on one server. A new call is refused; repeats still join. */
 const MAX_PENDING_PER_CALLER = 16;
+/** @limit Pending approvals on one server. A new call is refused; repeats still join. */
 const MAX_PENDING_PER_SERVER = 256;
 const MAX_UNSURE = 1024;
 const LAST_DATE_MS = Date.UTC(9999, 0);

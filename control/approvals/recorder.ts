@@ -5,7 +5,9 @@ import { type Approval, stateOf } from "./approval.ts";
 import type { ApprovalCache } from "./cache.ts";
 import { type ApprovalMetrics, CHANNEL } from "./metrics.ts";
 
+/** @limit How long a used or expired approval is kept. After that only the log has it. */
 export const RETENTION_MS = 24 * 3600_000;
+/** @limit Used or expired approvals that are kept for one server. The oldest go first. */
 const MAX_FINISHED_PER_SERVER = 200;
 const LOG_WAIT_MS = 2000;
 

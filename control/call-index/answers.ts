@@ -7,8 +7,11 @@ import { findCalls, type Place } from "./search.ts";
 import { allSources, among, bytesOf, keysOf, workloadsIn } from "./sources.ts";
 import { type IndexDatabase, KINDS, keyOf, type RecordRow, type SourceRow } from "./tables.ts";
 
+/** @limit A page of `GET /api/calls`. The rest is on the next page. */
 const MAX_PAGE_BYTES = 1024 * 1024;
+/** @limit The records that the call index gives for one call. */
 const MAX_STORY_BYTES = 256 * 1024;
+/** @limit Findings that the call index gives for one call. */
 const MAX_STORY_RECORDS = 200;
 const MAX_VERDICTS = 20;
 

@@ -4,9 +4,13 @@ import type { CallFilter, IndexAnswer, Reach } from "./interface.ts";
 import { among, keysOf, workloadsIn } from "./sources.ts";
 import type { ChainRow, IndexDatabase, SourceRow } from "./tables.ts";
 
+/** @limit Gaps in an answer of the call index. It gives the newest, and sets `gaps_truncated`. */
 const MAX_GAPS = 100;
 const MAX_CHAINS = 2000;
-/** A chain has a heartbeat each minute. */
+/**
+ * A chain has a heartbeat each minute.
+ * @limit The silence of an open chain, after which the call index reports a gap.
+ */
 const SILENT_MS = 3 * 60_000;
 
 type Gap = Pick<CallGap, "reason"> &

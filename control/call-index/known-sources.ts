@@ -3,7 +3,10 @@ import { serverId } from "../../policy/names.ts";
 import type { Compiler } from "../compiler.ts";
 import type { CallSource } from "./interface.ts";
 
-/** How long a deleted workload's records are still taken. Its pods drain for less. */
+/**
+ * How long a deleted workload's records are still taken. Its pods drain for less.
+ * @limit How long the call index still takes a deleted workload's records.
+ */
 export const DELETED_SOURCE_MS = 2 * 3_600_000;
 
 export const CONTROL_PLANE: CallSource = { kind: "ControlPlane", uid: "hangar-gate", id: "hangar", namespace: "" };

@@ -6,10 +6,13 @@ import { DECISIONS } from "../story/story.ts";
 import type { CallSource } from "./interface.ts";
 import { type CallRow, KINDS, keyOf, type RecordRow } from "./tables.ts";
 
+/** @limit A record in the call index. A larger one is rejected, and leaves a gap. */
 const MAX_LINE_BYTES = 64 * 1024;
+/** @limit A record of rules in the call index. A larger one is rejected. */
 export const MAX_RULES_BYTES = 1024 * 1024;
 /** A value that is nested far deeper can be read, but would fail each answer that holds it. */
 const MAX_DEPTH = 64;
+/** @limit How far ahead a record may be dated. The call index rejects a later one. */
 const MAX_CLOCK_LEAD_MS = 10 * 60_000;
 /** Rules are logged again every 5 minutes while there are calls, and must outlast the calls that follow them. */
 const RULES_LEAD_MS = 10 * 60_000;

@@ -9,7 +9,9 @@ import type { SignInProvider } from "./provider.ts";
 import type { ConsoleSignIns } from "./sign-ins.ts";
 
 const WINDOW_MS = 60_000;
+/** @limit Sign-ins to the console in a minute, from one address. More get 429. */
 const MAX_PER_ADDRESS = 60;
+/** @limit Sign-ins to the console in a minute, in all. More get 429. */
 const MAX_IN_ALL = 300;
 
 const codeGrant = object({

@@ -2,8 +2,12 @@ import { Ajv } from "ajv";
 import Type, { type Static } from "typebox";
 import { canonicalJson, contentId } from "../../policy/hash.ts";
 
+/** @limit How long a `policy_id` resolves in the REST API after its last use ended. */
 export const RETENTION_DAYS = 90;
-/** For a namespace's uses in force, and again for its ended ones. Both fit in one ConfigMap. */
+/**
+ * For a namespace's uses in force, and again for its ended ones. Both fit in one ConfigMap.
+ * @limit A namespace's stored policy history, for ended uses and for those in force. The oldest go first.
+ */
 export const SHARE_BYTES = 448 * 1024;
 const RETENTION_MS = RETENTION_DAYS * 24 * 3600_000;
 

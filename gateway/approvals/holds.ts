@@ -22,7 +22,10 @@ import { reportProgress } from "./progress.ts";
 import { approvalVerdict, verdictOn } from "./verdicts.ts";
 
 const POLL_MS = 500;
-/** Past its share of this a held call is answered at once, so that those who wait cannot crowd out other calls. */
+/**
+ * Past its share of this a held call is answered at once, so that those who wait cannot crowd out other calls.
+ * @limit Requests that wait for approvals at one replica. More are told at once to repeat.
+ */
 const MAX_WAITING = 256;
 const RULES_CHANGED = "the rules changed meanwhile";
 

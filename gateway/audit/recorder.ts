@@ -20,6 +20,7 @@ import { VerdictCounts } from "./verdict-counts.ts";
 
 const ACTIONS: Record<Effect, Action> = { allow: "allow", deny: "deny", hold: "require_approval" };
 
+/** @limit Characters in a verdict's `arguments_redacted`. What is cut is marked. */
 const MAX_KEPT_ARGUMENTS = 8 * 1024;
 
 export function recordedReasons(reasons: string[], tool: string | undefined, name: string | undefined): string[] {

@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { BlockList, isIP } from "node:net";
 import { peerAddressOf } from "./peer-server.ts";
 
+/** @limit The last entries of `X-Forwarded-For` that are searched for the client's address. */
 const MAX_HOPS = 32;
 
 export type IsProxy = (address: string) => boolean;

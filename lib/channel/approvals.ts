@@ -2,9 +2,13 @@ import Type, { type Static } from "typebox";
 
 const short = Type.String({ maxLength: 2048 });
 
-/** The most that an approver is shown of a call's arguments, as JSON. */
+/**
+ * The most that an approver is shown of a call's arguments, as JSON.
+ * @limit Characters in the copy of the arguments that an approver sees. What is cut is marked.
+ */
 export const MAX_COPY_LENGTH = 32 * 1024;
 
+/** @limit Characters in an approver's reason. A longer one gets 400. */
 export const MAX_REASON_LENGTH = 1024;
 /** Of a caller's groups that are stored with a held call. */
 export const MAX_GROUPS = 256;

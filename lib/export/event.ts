@@ -97,6 +97,7 @@ export interface SiemEvent {
   fields: Record<SiemField, string | undefined>;
 }
 
+/** @limit Unfinished calls whose caller is remembered for the SIEM event of their ending. */
 const MAX_OPEN_CALLS = 10_000;
 const STATUSES = new Map([
   [100, "allowed"],

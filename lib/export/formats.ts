@@ -3,7 +3,9 @@ import type { SiemFormat } from "./config.ts";
 import { FIELDS, type SiemField, type SiemEvent } from "./event.ts";
 
 // With these no message reaches 8,096 bytes, past which rsyslog would read the rest as a message of its own.
+/** @limit A value in a SIEM event. A longer one is cut, and ends in three dots. */
 const MAX_VALUE_BYTES = 255;
+/** @limit The reason in a SIEM event. A longer one is cut. */
 const MAX_REASON_BYTES = 1023;
 /** The one CEF field whose length in ArcSight's dictionary is below those. A UUID fits. */
 const MAX_EVENT_ID_BYTES = 40;

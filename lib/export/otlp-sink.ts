@@ -11,6 +11,7 @@ import { attributesOf } from "./spans.ts";
 const SEND_MS = 10_000;
 const MAX_REPLY_BYTES = 64 * 1024;
 const MAX_MESSAGE_CHARACTERS = 512;
+/** @limit The `Retry-After` of an OTLP receiver. Spans are sent again after 429, 502, 503 or 504. */
 const MAX_RETRY_AFTER_MS = 300_000;
 const WARN_AGAIN_MS = 60_000;
 /** The statuses after which OTLP lets a client try again. */

@@ -29,11 +29,13 @@ export interface OutboxOptions {
   gatherMs?: number;
 }
 
+/** @limit Characters that wait for one sink, about 10,000 records. Past it, new ones are dropped. */
 const MAX_QUEUED_CHARACTERS = 8 * 1024 * 1024;
 /** Small, since a batch is prepared in one turn of the event loop. */
 const MAX_BATCH = 128;
 const GATHER_MS = 50;
 const RETRY = { firstMs: 250, longestMs: 10_000 };
+/** @limit The time that an export's queue has to empty at shutdown. */
 const CLOSE_MS = 2000;
 
 /** A bounded queue before a sink. `add` never waits: what does not fit is counted and dropped. */

@@ -11,6 +11,7 @@ export interface Traced {
 }
 
 const TRACEPARENT = /^(?!ff)([\da-f]{2})-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})(-|$)/;
+/** @limit Characters in a span's attribute. The rest is cut. */
 const MAX_VALUE_CHARACTERS = 256;
 const SERVER_KIND = 2;
 const ERROR_STATUS = 2;

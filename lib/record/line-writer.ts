@@ -4,6 +4,7 @@ import type { Write } from "../descriptor.ts";
 /** Told whether the line has been written. */
 export type Written = (ok: boolean) => void;
 
+/** @limit One write of the log. Past it, the replica is unready and refuses every call until the write ends. */
 const STALL_MS = 5000;
 const RETRY_MS = 250;
 const FULL_PIPE_RETRY_MS = 2;

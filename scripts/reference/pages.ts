@@ -1,4 +1,4 @@
-import { apiPage } from "./api.ts";
+import { answersPage, apiPage } from "./api.ts";
 import { alertsPage, valuesPage } from "./chart.ts";
 import { commandPages } from "./commands.ts";
 import { gatewayToolsPage } from "./gateway-tools.ts";
@@ -8,6 +8,7 @@ import { type Page, textOf } from "./markdown.ts";
 import { metricsPage } from "./metrics.ts";
 import { recordsPage } from "./records.ts";
 import { rejectionsPage } from "./rejections.ts";
+import { siemPage } from "./siem.ts";
 
 export const REFERENCE_FOLDER = new URL("../../docs/reference/", import.meta.url);
 
@@ -21,8 +22,10 @@ export async function referenceFiles(): Promise<Map<string, string>> {
     metricsPage(),
     alertsPage(),
     recordsPage(),
+    siemPage(),
     gatewayToolsPage(),
     apiPage(),
+    answersPage(),
     rejectionsPage(),
   ];
   const list = pages.map(({ name, title }) => `- [${title}](${name}.md)`).join("\n");

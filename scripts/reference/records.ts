@@ -1,10 +1,19 @@
 import { closedRecordSchema } from "../../lib/record/schema.ts";
+import { BUILT_IN_RULES } from "../../policy/built-in-rules.ts";
 import { code, codes, escaped, type Page, table } from "./markdown.ts";
 import { descendantsOf, descriptionOf, type Field, limitsOf, type Schema, typeOf } from "./schema.ts";
 
 function recordFields(fields: Field[]): string {
   const rows = fields.map(({ path, schema }) => [code(path), typeOf(schema), limitsOf(schema), descriptionOf(schema)]);
   return table(["Field", "Type", "Values", "Description"], rows);
+}
+
+function builtInRules(): string {
+  const effects = { allow: "Allows the call", deny: "Refuses the call", connection: "Refuses a connection" };
+  const rows = (["allow", "deny", "connection"] as const).flatMap((kind) =>
+    Object.entries(BUILT_IN_RULES[kind]).map(([name, why]) => [code(`default:${name}`), effects[kind], escaped(why)]),
+  );
+  return table(["`rule.source`", "Effect", "Why"], rows);
 }
 
 export function recordsPage(): Page {
@@ -23,6 +32,9 @@ export function recordsPage(): Page {
     table(["`event_type`", "Meaning", "Always has", "May have"], events),
     "## Fields",
     recordFields(fields.filter(({ schema }) => schema.description)),
+    "## Built-in rules",
+    builtInRules(),
+    "The others [reject a request before any policy](rejections.md).",
   ];
-  return { name: "records", title: "Records", source: "lib/record/schema.ts", blocks };
+  return { name: "records", title: "Records", source: "lib/record/schema.ts and policy/built-in-rules.ts", blocks };
 }

@@ -1,6 +1,7 @@
 import { CommandError } from "../../command.ts";
 import { type FoundVerdict, timeOf } from "./query.ts";
 
+/** @limit Lines of `hangar audit search --by-credential`. */
 const MAX_USES = 100_000;
 const MAX_FIELD_LENGTH = 512;
 

@@ -2,6 +2,7 @@ import type { CallEnding } from "../../../control/api/wire/calls.ts";
 import { readCalls } from "../../logs/calls.ts";
 import { type FoundCall, type FoundVerdict, matches, type Query, timeOf } from "./query.ts";
 
+/** @limit The verdicts that `hangar audit search` lists from logs. */
 const MAX_LISTED_BYTES = 128 * 1024 * 1024;
 const MAX_UNPAIRED = 100_000;
 const MAX_FIELD_LENGTH = 200;

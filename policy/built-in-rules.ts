@@ -1,0 +1,57 @@
+/**
+ * What each `default:<name>` in a verdict means, for the reference. A test holds it to the names in the source.
+ * Those that reject a request before any policy is asked are in gateway/request/rejection.ts.
+ */
+export const BUILT_IN_RULES: Record<"allow" | "deny" | "connection", Record<string, string>> = {
+  allow: {
+    "no-policy": "No policy applies to the server.",
+    "audit-only": "Every policy that applies is in Audit mode.",
+    "own-tool":
+      "It is an MCPGateway's `hangar_*` tool or a sidecar's `connect_*`. `hangar_call` has a verdict per entry.",
+  },
+  deny: {
+    "enforce-egress": "The namespace requires a policy in Enforce mode, and the server has none.",
+    "namespace-terminating": "The server's namespace is being deleted.",
+    "snapshot-too-large": "The server's rules are too large to send to its sidecars.",
+    "snapshot-not-stored": "A block could not be added to the rules in force, and no new rules can be stored.",
+    "restore-incomplete": "A restored server waits for a policy or a block.",
+    "edit-not-applied": "Under `hangar run`, an edit of the server's rules cannot be applied yet.",
+    "no-snapshot": "The replica has no rules in force.",
+    "judge-failed": "The rules could not be evaluated, or the URIs were too costly to match.",
+    "unknown-tool": "The server does not list the tool.",
+    "duplicate-name": "The tool is withheld, since the server gives its name two definitions.",
+    "invalid-x-mcp-header": "The tool is withheld, since its definition has an invalid `x-mcp-header`.",
+    "header-mismatch": "An `Mcp-Param-*` header is missing, or disagrees with the body.",
+    "unmirrorable-argument": "An `Mcp-Param-*` header cannot hold its argument.",
+    "gateway-only": "The server takes only calls that come through an MCPGateway.",
+    "no-principal": "A caller on standard input needs `--principal`.",
+    "rules-changed": "Authentication changed while the call was held, or before its turn in a batch.",
+    permission: "The caller has no role at the MCPGateway that permits the call.",
+    "no-tenant": "A front door serves no caller that has no tenant.",
+    "server-not-granted": "The MCPGateway's `toolAccess` gives the caller nothing of this server.",
+    "unknown-target": "The MCPGateway does not serve what was asked for.",
+    unreachable: "The MCPGateway could not hand the call to the server's sidecar.",
+    "token-exchange": "The caller's token could not be exchanged for one that the server takes.",
+    "not-connected": "The caller has not connected an account, and was given a link to do so.",
+    "no-user-credential": "The server acts as each person, and this caller can have no credential.",
+    "wake-failed": "The MCPGateway could not wake the server.",
+    asleep: "The call came directly to a server that was going to sleep.",
+    "not-started": "Before its turn, its batch timed out, was cancelled or failed fast, or the session ended.",
+    overloaded: "The replica is full or, at gate `rate_limit`, the caller is over its share of an MCPGateway.",
+    "unknown-request": "A response answered no request that the sidecar knew, and was withheld.",
+  },
+  connection: {
+    "no-rules": "The egress proxy has no rules yet.",
+    credential: "The credential is not that of a server that uses the proxy.",
+    "connection-rate": "The server is over its rate of new connections.",
+    "connection-limit": "The server is at its limit of open connections.",
+    framing: "The request is neither `CONNECT host:port` nor for an `http://` URL.",
+    unresolved: "The host's name did not resolve.",
+    "address-guard": "The host has an address that is neither public nor in a trusted network.",
+    "server-name": "A tunnel's first bytes were not for its host.",
+    "not-contained": "The server has stopped using the proxy.",
+    "not-understood": "The server's rules are of a newer version than the proxy.",
+    abandoned: "The client went away first.",
+    log: "The proxy cannot write its log, so this refusal has no record.",
+  },
+};
