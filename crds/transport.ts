@@ -41,3 +41,6 @@ export function isStdio(spec: { transport?: { type?: string }; package?: object;
 
 /** The same, for a rule of the spec. */
 export const IS_STDIO = "(has(self.transport.type) ? self.transport.type == 'Stdio' : has(self.__package__))";
+
+/** What status tells the owner of a stdio server that is declared as HTTP. */
+export const WRITE_STDIO = "write transport: {type: Stdio}, with the image's program in spec.command";

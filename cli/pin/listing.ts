@@ -30,7 +30,7 @@ async function listingOf({ id, upstream: config, listener }: Source, stop: Abort
   const done = new AbortController();
   const deadline = setTimeout(() => done.abort(), TIME_LIMIT_MS);
   const signal = AbortSignal.any([stop, done.signal]);
-  const supervised = listener && supervise(id, listener.launch, signal);
+  const supervised = listener && supervise(id, listener, signal);
   const upstream = createUpstream(config, createLogger("hangar").child({ server: id }));
   try {
     for (;;) {

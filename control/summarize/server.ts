@@ -1,5 +1,6 @@
 import type { MCPBlock } from "../../crds/block.ts";
-import type { ServerState, ServerStatus } from "../../crds/server.ts";
+import type { ServerSpec, ServerState, ServerStatus } from "../../crds/server.ts";
+import { isStdio, WRITE_STDIO } from "../../crds/transport.ts";
 import { refusalCauses } from "../../policy/access/causes.ts";
 import { pinnedTools } from "../../policy/access/changed-tools.ts";
 import type { ServerTools } from "../../policy/access/tool-access.ts";
@@ -27,10 +28,15 @@ export interface ServerFacts extends WorkloadFacts<ServerView> {
   tools?: ServerTools;
 }
 
-function upstreamDown(sidecars: readonly LiveSidecar[]): Problem | undefined {
+function upstreamDown(spec: ServerSpec, sidecars: readonly LiveSidecar[]): Problem | undefined {
   const down = sidecars.find(({ report, leaving }) => !leaving && report?.upstream.state === "down");
   if (!down) return undefined;
-  const message = `${down.name} cannot list the server's tools: ${quote(down.report?.upstream.detail ?? "no answer")}. Unless the server is still starting, check that it speaks MCP where spec.transport or spec.endpoint says`;
+  const detail = down.report?.upstream.detail ?? "no answer";
+  const advice =
+    spec.mode === "container" && !isStdio(spec) && detail.includes("ECONNREFUSED")
+      ? `it listens on another port than ${spec.transport.port}, or speaks stdio: for that, ${WRITE_STDIO}`
+      : "check that it speaks MCP where spec.transport or spec.endpoint says";
+  const message = `${down.name} cannot list the server's tools: ${quote(detail)}. Unless the server is still starting, ${advice}`;
   return { outlook: "Reconciling", reason: "ToolsFetchFailed", message };
 }
 
@@ -69,7 +75,10 @@ export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
   const { policies } = wanted.snapshot;
   const sidecars = facts.sidecars.toSorted((a, b) => (a.name < b.name ? -1 : 1));
   const serving = sidecars.filter(({ ready, report }) => ready && report?.upstream.state === "up");
-  const { acknowledged, readyReplicas, closed, cold, problems } = progressOf(facts, upstreamDown(sidecars));
+  const { acknowledged, readyReplicas, closed, cold, problems } = progressOf(
+    facts,
+    upstreamDown(resource.spec, sidecars),
+  );
   const starting = sidecars.find(({ report, leaving }) => !leaving && report?.upstream.state !== "up");
   if (starting && !cold) {
     const message = `${starting.name} has not yet listed the server's tools`;

@@ -21,6 +21,7 @@ const ANNOUNCED_CHANGE_MS = 500;
 /** A server whose prompts or resources take longer is reported as up without them. */
 const CONTENT_WAIT_MS = 5000;
 const RETRY = { firstMs: 250, longestMs: 5000 };
+const MAY_BE_HTTP = "; if it listens on a port, write transport: {type: HTTP, port: PORT}";
 
 export interface ProbeResult {
   health: UpstreamHealth;
@@ -54,6 +55,7 @@ export class Probe {
   #dueAt = Infinity;
   #isRunning = false;
   #isUsed = false;
+  #hasBeenUp = false;
   #failures = 0;
   #packed: string | undefined;
   /** How many listings in a row have failed for prompts or resources. */
@@ -97,6 +99,7 @@ export class Probe {
     this.#isRunning = false;
     if (closing.aborted) return;
     const isUp = result.health.state === "up";
+    this.#hasBeenUp ||= isUp;
     this.#failures = isUp ? 0 : this.#failures + 1;
     const longestMs = upstream.hasProcesses ? IDLE_REFRESH_MS : REFRESH_MS;
     const refreshMs =
@@ -111,7 +114,8 @@ export class Probe {
     const isRefusal = upstream.hasProcesses
       ? !(error instanceof NotStarted || signal.aborted)
       : error instanceof Unauthorized;
-    const detail = detailOf(error).slice(0, 1024).toWellFormed();
+    const hint = upstream.hasProcesses && signal.aborted && !this.#hasBeenUp ? MAY_BE_HTTP : "";
+    const detail = (detailOf(error) + hint).slice(0, 1024).toWellFormed();
     if (!(needsCallers() && isRefusal)) return { health: { state: "down", detail } };
     const definitions = this.#options.hasJoined() ? packDefinitions({ tools: [] }, undefined) : undefined;
     // An exit is no evidence that the server works, but callers must still reach it to give their secrets.

@@ -152,6 +152,10 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     const sidecar = await startGateway(cluster, pod, web.port, undefined, { isReady: false });
     t.after(() => sidecar.stop());
     assert.match(await s.looks("server", "InProgress", "ToolsFetchFailed"), /speaks MCP/);
+    await web.close();
+    await eventually(async () =>
+      assert.match(await s.looks("server", "InProgress", "ToolsFetchFailed"), /write transport: \{type: Stdio\}/),
+    );
     await cluster.apply(s.server({ startupTimeout: "1s" }));
     await s.looks("server", "Failed", "ToolsFetchFailed");
   });

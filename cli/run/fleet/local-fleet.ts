@@ -160,7 +160,7 @@ export class LocalFleet {
     const { channel, ports, ...shared } = this.#shared;
     const { id, uid, namespace, upstream, userCredential, hostNames, listener } = plan;
     const stopping = new AbortController();
-    const supervised = listener && supervise(id, listener.launch, stopping.signal);
+    const supervised = listener && supervise(id, listener, stopping.signal);
     const sidecar = new Gateway({
       server: { id, uid },
       identity: ports.identities.of(uid),

@@ -1,5 +1,6 @@
-import type { V1ContainerStatus } from "@kubernetes/client-node";
+import type { V1ContainerStateTerminated, V1ContainerStatus } from "@kubernetes/client-node";
 import type { Problem } from "../../../control/summarize/conditions.ts";
+import { WRITE_STDIO } from "../../../crds/transport.ts";
 import { quote } from "../../../policy/quote.ts";
 import type { Pod } from "../../caches/caches.ts";
 
@@ -49,6 +50,15 @@ function waitingProblem({ name, image, state }: V1ContainerStatus, pod: string):
   };
 }
 
+function crashAdvice({ reason, exitCode }: V1ContainerStateTerminated, container: string, pod: string): string {
+  if (reason === "OOMKilled") return "it ran out of memory, so raise its limit";
+  if (reason === "StartError") return "its command could not be started, so check spec.command";
+  const readLog = `read \`kubectl logs ${pod} -c ${container} --previous\``;
+  // With the Stdio transport, the container runs the stdio host, which does not end by itself.
+  if (container !== "server" || exitCode !== 0) return readLog;
+  return `a stdio server does that when it is declared as HTTP, so ${WRITE_STDIO}. If it is not one, ${readLog}`;
+}
+
 function crashProblem(
   { name, restartCount, state, lastState, ready }: V1ContainerStatus,
   pod: string,
@@ -60,16 +70,10 @@ function crashProblem(
   const hasRecovered = state?.running && now - msOf(state.running.startedAt) > FRESH_RUN_MS;
   const hadRunLong = msOf(end.startedAt) > 0 && msOf(end.finishedAt) - msOf(end.startedAt) > STABLE_RUN_MS;
   if (hasRecovered || hadRunLong) return undefined;
-  const advice =
-    end.reason === "OOMKilled"
-      ? "it ran out of memory, so raise its limit"
-      : end.reason === "StartError"
-        ? "its command could not be started, so check spec.command"
-        : `read \`kubectl logs ${pod} -c ${name} --previous\``;
   return {
     outlook: "Stalled",
     reason: "CrashLoop",
-    message: `container ${quote(name)} keeps exiting with code ${end.exitCode}; ${advice}`,
+    message: `container ${quote(name)} keeps exiting with code ${end.exitCode}; ${crashAdvice(end, name, pod)}`,
   };
 }
 

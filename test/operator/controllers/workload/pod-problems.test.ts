@@ -38,3 +38,10 @@ test("a single crash, a recovery and a crash after a long run are no loop", () =
   assert.equal(problemOf({ state: { running: { startedAt: ago(300) } }, lastState: crash }), undefined);
   assert.equal(problemOf({ state: { terminated: { ...crash.terminated, startedAt: ago(86_400) } } }), undefined);
 });
+
+test("a server that keeps exiting with code 0 is told how to declare stdio", () => {
+  const clean = { state: { terminated: { ...crash.terminated, exitCode: 0, reason: "Completed" } } };
+  assert.match(problemOf(clean)!.message, /declared as HTTP, so write transport: \{type: Stdio\}/);
+  for (const other of [{ state: crash }, { ...clean, name: "gateway" }])
+    assert.doesNotMatch(problemOf(other)!.message, /Stdio/);
+});
