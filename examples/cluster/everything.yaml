@@ -5,12 +5,11 @@ kind: MCPServer
 metadata:
   name: everything
 spec:
-  mode: container
   image: registry.example/server-everything:2026.8.31
   command: [mcp-server-everything, streamableHttp]
   env:
     - {name: PORT, value: "3001"}
-  transport: {type: HTTP, port: 3001}
+  transport: {port: 3001}
   # Every call is denied until this policy applies, so the order of applying does not matter.
   requiredPolicies: [everything]
 ---

@@ -4,7 +4,6 @@ kind: MCPServer
 metadata:
   name: files
 spec:
-  mode: container
   # For a cluster, name an image that holds the command. `hangar run` starts the command itself.
   image: registry.example/mcp-server-filesystem:2026.8.31
   # It serves the directory in which it starts: under `npm start`, a scratch workspace.

@@ -1,13 +1,11 @@
-# An HTTP server with two to six replicas.
+# An HTTP server, at the default of port 8080 and /mcp, with two to six replicas.
 apiVersion: mcp-hangar.io/v1alpha2
 kind: MCPServer
 metadata:
   name: search
   labels: {tier: production}
 spec:
-  mode: container
   image: registry.example/search-mcp:1.4.0
-  transport: {type: HTTP, port: 8080, path: /mcp}
   # No `replicas`: the autoscaler sets it, and each sync from Git would set it back.
   resources:
     requests: {cpu: 200m, memory: 256Mi}

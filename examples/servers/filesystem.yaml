@@ -1,4 +1,4 @@
-# A stdio server on a volume. Build its image from the npm package @modelcontextprotocol/server-filesystem.
+# A stdio server on a volume.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: workspace}
@@ -13,10 +13,8 @@ metadata:
   name: workspace
   labels: {tier: production}
 spec:
-  mode: container
-  image: registry.example/mcp-server-filesystem:2026.8.31
-  command: [mcp-server-filesystem, /workspace]
-  transport: {type: Stdio}
+  package: {npm: "@modelcontextprotocol/server-filesystem@2026.8.31"}
+  args: [/workspace]
   volumes:
     - {name: workspace, persistentVolumeClaim: {claimName: workspace}}
   volumeMounts:

@@ -4,7 +4,6 @@ apiVersion: mcp-hangar.io/v1alpha2
 kind: MCPServer
 metadata: {name: handbook}
 spec:
-  mode: container
   image: registry.example/handbook-mcp:2.1.0
   listener:
     publicURL: https://handbook.mcp.example/mcp

@@ -11,5 +11,9 @@ export async function startSite(t: TestContext, type: string, bodyOf: (path: str
   });
   const { port, close } = await listenOnLoopback(server);
   t.after(close);
-  return { origin: `http://127.0.0.1:${port}`, saw: (word: string) => paths.some((path) => path.includes(word)) };
+  return {
+    origin: `http://127.0.0.1:${port}`,
+    paths,
+    saw: (word: string) => paths.some((path) => path.includes(word)),
+  };
 }

@@ -54,5 +54,5 @@ export function pinned(name: string): string {
   const [own, root] = [PUBLISHED, join(import.meta.dirname, "../..")].map((folder) =>
     JSON.parse(readFileSync(join(folder, "package.json"), "utf8")),
   );
-  return `\`${name}\` ${own.dependencies[name] ?? root.dependencies[name] ?? root.devDependencies[name]}`;
+  return `\`${name}\` ${own.dependencies[name] ?? root.devDependencies[name]}`;
 }

@@ -4,8 +4,11 @@ import { CLIENTS, type PublishedClient } from "./clients.ts";
 import { condaProgram, Unavailable } from "./install.ts";
 import { type PublishedServer, SERVERS } from "./servers.ts";
 
+/** Those of examples/recipes that are too slow for `npm test`. */
+const RECIPES = ["postgres-read-only", "github-repositories", "browser-hosts"];
+
 const wanted = process.argv.slice(2);
-const known = SERVERS.map(({ name }) => name);
+const known = [...SERVERS.map(({ name }) => name), "recipes"];
 const unknown = wanted.find((name) => !known.includes(name));
 if (unknown) throw new Error(`there is no server named ${unknown}; choose from ${known.join(", ")}`);
 const chosen = SERVERS.filter(({ name }) => wanted.length === 0 || wanted.includes(name));
@@ -16,6 +19,9 @@ try {
 } catch (error) {
   if (!(error instanceof Unavailable)) throw error;
 }
+
+if (wanted.length === 0 || wanted.includes("recipes"))
+  await Promise.all(RECIPES.map((name) => import(`./recipes/${name}.ts`)));
 
 const outcomes = new Map<string, string>();
 const keyOf = (server: PublishedServer, client: PublishedClient, route: string) =>
