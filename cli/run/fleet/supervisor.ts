@@ -83,7 +83,7 @@ export async function supervise(
   for (let failures = 0; !stop.aborted; failures++) {
     const started = performance.now();
     let isOnlyStdio = Promise.resolve(false);
-    const end = await runOnce(id, launch, stop, () => (isOnlyStdio = reportIfOnlyStdio(id, port))).catch(
+    const end = await runOnce(id, launch, stop, () => void (isOnlyStdio = reportIfOnlyStdio(id, port))).catch(
       (error: unknown) => `could not start (${messageOf(error)})`,
     );
     if (stop.aborted) return;
