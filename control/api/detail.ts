@@ -3,7 +3,8 @@ import { pinnedTools } from "../../policy/access/changed-tools.ts";
 import { callOf, unnamedCaller } from "../../policy/access/unnamed.ts";
 import { accessGate } from "../../policy/gates/access.ts";
 import { withdrawalGate } from "../../policy/gates/withdrawal.ts";
-import { digestOf, FULL_PREFIX, fullDigestOf } from "../../policy/match/digest.ts";
+import { digestLike, digestOf } from "../../policy/match/digest.ts";
+import { hasChangedInstructions } from "../summarize/refusing.ts";
 import { snapshotInForce, type View } from "../workload-view.ts";
 import { guardsFor, policyInForce } from "./rules.ts";
 import { acknowledging, type ObservedServer, type Replicas, serverSummary } from "./views.ts";
@@ -34,7 +35,7 @@ function changesOf(
         tool: tool.name,
         kind: "pin",
         pinned_digest: digest,
-        digest: (digest.startsWith(FULL_PREFIX) ? fullDigestOf : digestOf)(tool) ?? null,
+        digest: digestLike(digest, tool) ?? null,
         earlier: pinned.get(digest) ?? null,
         present: tool,
       }),
@@ -86,6 +87,7 @@ export function serverDetail(
   const { policies = [], closures = [], guards: all = {} } = view.stored?.snapshot ?? {};
   const guards = guardsFor(tenant, all);
   const drift = replicas.find(({ report }) => report?.drift)?.report?.drift;
+  const digest = guards.toolProjection?.instructionsPin;
   return {
     ...serverSummary(server, tenant),
     tools: tools.names,
@@ -96,6 +98,7 @@ export function serverDetail(
     replicas_detail: replicasDetail(view, replicas),
     pins: pinsOf(guards),
     digest_enforcement: guards.toolProjection?.digestEnforcement ?? "Block",
+    instructions_pin: digest ? { digest, changed: hasChangedInstructions(snapshotInForce(view), replicas) } : null,
     drift: drift ? { violation_type: drift.violationType, detail: drift.detail, action: drift.action } : null,
   };
 }

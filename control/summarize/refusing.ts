@@ -1,6 +1,10 @@
+import type { Report } from "../../lib/channel/messages.ts";
 import type { RefusalCause } from "../../policy/access/causes.ts";
 import type { PinnedTool } from "../../policy/access/changed-tools.ts";
+import { instructionsMismatch } from "../../policy/gates/instructions.ts";
+import { NO_INSTRUCTIONS } from "../../policy/match/instructions.ts";
 import { quote } from "../../policy/quote.ts";
+import type { Snapshot } from "../../policy/snapshot.ts";
 import { condition, type UndatedCondition } from "./conditions.ts";
 
 const NAMED = 5;
@@ -35,8 +39,20 @@ export function refusingCalls(causes: readonly RefusalCause[]): UndatedCondition
     : [];
 }
 
-export function toolsChanged(pinned: readonly PinnedTool[]): UndatedCondition[] {
+/** Whether a replica's own listing last found other instructions than the pinned ones. */
+export function hasChangedInstructions(snapshot: Snapshot, sidecars: readonly { report?: Report }[]): boolean {
+  return sidecars.some(
+    ({ report }) =>
+      report?.upstream.toolsCount !== undefined &&
+      // A sidecar that does not know this pin reports no digest.
+      !report.rejected &&
+      instructionsMismatch(snapshot, report.upstream.instructionsDigest ?? NO_INSTRUCTIONS) !== undefined,
+  );
+}
+
+export function toolsChanged(pinned: readonly PinnedTool[], withInstructions: boolean): UndatedCondition[] {
   const names = [...new Set(pinned.filter(({ mismatch }) => mismatch).map(({ tool }) => quote(tool.name)))];
+  if (withInstructions) names.unshift("the server's instructions");
   const message = `not as pinned: ${names.join(", ")}; review the change with "hangar pin"`;
   return names.length > 0 ? [condition("ToolsChanged", true, { reason: "DigestMismatch", message })] : [];
 }

@@ -14,7 +14,7 @@ import type { LiveSidecar } from "./sidecars.ts";
 import { signInReady } from "./broker.ts";
 import { fullCondition } from "./full.ts";
 import { gatewaysJoined, type JoinFacts } from "./joins.ts";
-import { describeCauses, refusingCalls, toolsChanged } from "./refusing.ts";
+import { describeCauses, hasChangedInstructions, refusingCalls, toolsChanged } from "./refusing.ts";
 import { callersAuthenticated, violationDetected } from "./server-guards.ts";
 import { progressOf, type WorkloadFacts } from "./workload.ts";
 
@@ -103,7 +103,7 @@ export function summarizeServer(facts: ServerFacts, now: Date): ServerStatus {
     callersAuthenticated(facts.view, acknowledged),
     ...(facts.joins ? gatewaysJoined(facts.view, facts.joins) : []),
     ...refusingCalls(causes),
-    ...toolsChanged(pinnedTools(inForce, facts.tools?.listing)),
+    ...toolsChanged(pinnedTools(inForce, facts.tools?.listing), hasChangedInstructions(inForce, sidecars)),
     ...signInReady(facts.view),
     ...fullCondition(sidecars),
     ...violationDetected(resource, sidecars, facts.blocks ?? []),

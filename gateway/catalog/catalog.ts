@@ -8,9 +8,10 @@ import type { Connection } from "../../lib/mcp/client/transport.ts";
 import { type Message, metaOf } from "../../lib/mcp/message.ts";
 import { STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
 import { withTimeout } from "../../lib/timer.ts";
-import type { Call, Facts, Tool, ToolFacts } from "../../policy/call.ts";
+import type { Call, Facts, Finding, Tool, ToolFacts } from "../../policy/call.ts";
 import { needsFreshListing, readsDefinitions } from "../../policy/gates/definitions.ts";
 import { skippedValidation } from "../../policy/gates/param-headers.ts";
+import { NO_INSTRUCTIONS } from "../../policy/match/instructions.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { RequestContext } from "../request/context.ts";
 import type { ClientSession, Sessions } from "../sessions/sessions.ts";
@@ -127,6 +128,17 @@ export class Catalog {
     if (this.health.state === "up") this.#probe.runWithin(PROBE_SOON_MS);
   }
 
+  /** A caller was given other instructions than the pinned ones. Status shows what the sidecar itself is given. */
+  noteChangedInstructions(mismatch: Finding): void {
+    if (this.#faults.isNewMismatch(mismatch)) this.probeSoon();
+  }
+
+  #checkOwn(own: ToolList): void {
+    this.#faults.check(own);
+    if (this.health.toolsCount !== undefined)
+      this.#faults.checkInstructions(this.health.instructionsDigest ?? NO_INSTRUCTIONS);
+  }
+
   close(): void {
     this.#closing.abort();
   }
@@ -138,7 +150,7 @@ export class Catalog {
       this.#parts.onChange();
     }
     if (this.#drift.snapshotChanged() || lacksDefinitions) this.#probe.runWithin(0);
-    if (this.#own) this.#faults.check(this.#own);
+    if (this.#own) this.#checkOwn(this.#own);
     this.#probeWhileBlocked();
   }
 
@@ -284,7 +296,7 @@ export class Catalog {
       const own = toolListOf(tools, since, before);
       if (before && !(isWithin(own, before) && isWithin(before, own))) this.#ownChangedAt = since;
       this.#own = own;
-      this.#faults.check(own);
+      this.#checkOwn(own);
       this.#drift.checkOwn(own);
       this.#probeWhileBlocked();
     } else if (hasChanged && health.state === "down")

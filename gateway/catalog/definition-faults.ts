@@ -1,4 +1,6 @@
 import { pinnedTools } from "../../policy/access/changed-tools.ts";
+import type { Finding } from "../../policy/call.ts";
+import { instructionsMismatch } from "../../policy/gates/instructions.ts";
 import { projectionFault } from "../../policy/gates/projection.ts";
 import { fullDigestOf } from "../../policy/match/digest.ts";
 import type { DriftParts } from "./drift-watch.ts";
@@ -46,6 +48,21 @@ export class DefinitionFaults {
       logger.warn({ tool: recorder.labels.labelOf(tool.name) }, "a tool does not match its pinned digest");
     }
     return hasChanged;
+  }
+
+  /** For the instructions that the sidecar itself was given. */
+  checkInstructions(digest: string): void {
+    const { snapshots, recorder, logger } = this.#parts;
+    const { snapshot } = snapshots.inForce ?? {};
+    const mismatch = snapshot && instructionsMismatch(snapshot, digest);
+    if (!mismatch || !this.isNewMismatch(mismatch)) return;
+    const reason = mismatch.reasons.join("; ");
+    recorder.counts.add({ eventType: "DigestMismatchEvent", subject: "instructions", rule: mismatch.rule, reason });
+    logger.warn(reason);
+  }
+
+  isNewMismatch({ details }: Finding): boolean {
+    return this.#isNew(JSON.stringify([details?.expected, details?.observed]));
   }
 
   #isNew(key: string): boolean {

@@ -8,6 +8,7 @@ import { UpstreamFailure, detailOf } from "../../lib/mcp/client/transport.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import { exactBody } from "../../lib/mcp/message.ts";
 import type { Tool } from "../../policy/call.ts";
+import { instructionsDigestOf, NO_INSTRUCTIONS } from "../../policy/match/instructions.ts";
 import { isPrintableName } from "../audit/tool-labels.ts";
 import { clientOf, isTool, withOwnClient } from "../upstream/list-tools.ts";
 import { NotStarted, Unauthorized, type Upstream } from "../upstream/upstream.ts";
@@ -129,11 +130,14 @@ export class Probe {
     const tools = (JSON.parse(JSON.stringify(exact)) as unknown[]).filter(isTool);
     const names = tools.map(({ name }) => name).filter(isPrintableName);
     const health: UpstreamHealth = { state: "up", toolsCount: tools.length, tools: reportable(names.sort()) };
+    const { capabilities, instructions } = await client.connect();
+    const digest = instructionsDigestOf(instructions);
+    if (digest !== NO_INSTRUCTIONS) health.instructionsDigest = digest;
     if (!this.#options.hasJoined()) {
       const definitions = this.#options.readsDefinitions() ? pack({ tools }) : undefined;
       return { health, tools, definitions, hasOnlyTools: true };
     }
-    if (announcesChanges((await client.connect()).capabilities)) this.#listen();
+    if (announcesChanges(capabilities)) this.#listen();
     const listed: Definitions = { tools: exact };
     const soFar = (): ProbeResult => {
       this.#packed = packDefinitions(listed, this.#packed);

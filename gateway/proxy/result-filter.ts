@@ -108,6 +108,7 @@ export function filterReply(
         caller,
       };
       recorder.recordFindings(newTrace(call, rules, trace?.correlationId), [changed.mismatch]);
+      catalog.noteChangedInstructions(changed.mismatch);
     }
   } else if (message.kind === "response" && trace?.call && revealsHidden(rules.snapshot, trace.call, message)) {
     text = notFound(message.id, trace.call).text;

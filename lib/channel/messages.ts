@@ -50,6 +50,8 @@ const upstreamHealth = Type.Object({
   detail: Type.Optional(short),
   toolsCount: Type.Optional(Type.Integer({ minimum: 0 })),
   tools: Type.Optional(Type.Array(short, { maxItems: MAX_REPORTED_TOOLS })),
+  /** Absent if the server gave no instructions. */
+  instructionsDigest: Type.Optional(short),
 });
 /** What the sidecar's own listing of the server's tools last found. */
 export type UpstreamHealth = Static<typeof upstreamHealth>;

@@ -222,9 +222,14 @@ describe("the fleet", { skip: !stage && "no Kubernetes" }, () => {
   const list = (url: string) => new RawClient(url).send(...stateless({ jsonrpc: "2.0", id: 1, method: "tools/list" }));
 
   test("a changed pin shows with no call, and a block until it expires, while GitOps sees Ready", async (t) => {
-    const s = await running(t, { toolProjection: { pins: { echo: "0".repeat(64) } } });
+    const s = await running(t, { toolProjection: { pins: { echo: "0".repeat(64) }, instructionsPin: "0".repeat(64) } });
     await s.reaches("server", "ToolsChanged=True/DigestMismatch");
-    await describes(`-n ${s.namespace} mcpserver files`, /Warning +DigestMismatchEvent .*echo/);
+    await describes(
+      `-n ${s.namespace} mcpserver files`,
+      /Warning +DigestMismatchEvent .*echo/,
+      /Warning +DigestMismatchEvent .*instructions/,
+      /not as pinned: the server's instructions, 'echo'/,
+    );
     assert.deepEqual(s.mock.relayed, []);
     const block = (spec = {}) =>
       stage.cluster.apply(manifest("MCPBlock", "stop", { servers: ["files"], ...spec }, s.namespace));

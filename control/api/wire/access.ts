@@ -118,6 +118,8 @@ export interface ServerDetail extends ServerSummary {
   replicas_detail: ReplicaDetail[];
   pins: { tool: string; digest: string; tenant: string | null }[];
   digest_enforcement: string;
+  /** `changed` if a replica's own listing last found other instructions. */
+  instructions_pin: { digest: string; changed: boolean } | null;
   drift: { violation_type: string; detail: string; action: string } | null;
 }
 

@@ -52,6 +52,11 @@ export function ServerPage({ id, query }: { id: string; query: URLSearchParams }
               <bdi>{server.drift.detail}</bdi> (action: {server.drift.action})
             </Notice>
           )}
+          {server.instructions_pin?.changed && (
+            <Notice tone="warn" title="The server's instructions are not as pinned">
+              Callers do not get them. Read them with <code>hangar tools</code>.
+            </Notice>
+          )}
           {server.changes.length > 0 && <Changes changes={server.changes} />}
           <Tools server={server} query={query} />
         </>
