@@ -6,6 +6,7 @@ import { say } from "./terminal.ts";
 
 /** Each is loaded only when it is called. */
 export const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>([
+  ["import", { summary: "Make manifests from a client's config file", load: () => import("./commands/import.ts") }],
   ["run", { summary: "Serve manifests on this machine, with no cluster", load: () => import("./commands/run.ts") }],
   [
     "client-config",

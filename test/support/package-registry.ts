@@ -147,6 +147,7 @@ export async function startPackageRegistry({ host = "127.0.0.1", port = 0 } = {}
     pypi: `${origin}/simple/`,
     files,
     requests,
+    pypiFiles,
     publishPypiFile,
 
     /** Points npm and uv here, with empty caches and none of the user's settings. `uvFolder` is from `uv.install()`. */
