@@ -10,6 +10,7 @@ import { notFound } from "../request/refusal.ts";
 import type { Catalog, Recipient } from "../catalog/catalog.ts";
 import { type ReplyOrigin, restoreAliases } from "./pending-requests.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
+import type { RateLimits } from "../limits/rate-limits.ts";
 import type { Tasks } from "../sessions/tasks.ts";
 import { routedByGuess } from "../upstream/stdio-guesses.ts";
 import { filterContent, withheldResponse } from "../filters/content-filter.ts";
@@ -23,6 +24,7 @@ export interface FilterParts {
   catalog: Catalog;
   tasks: Tasks;
   recorder: Recorder;
+  rateLimits: RateLimits;
 }
 
 const RESULT_METHOD = "(result)";
@@ -74,7 +76,7 @@ export function filterReply(
   origin: ReplyOrigin,
   parts: FilterParts,
 ): string | undefined {
-  const { snapshots, catalog, tasks, recorder } = parts;
+  const { snapshots, catalog, tasks, recorder, rateLimits } = parts;
   const { caller } = recipient;
   // A guess must not earn a message the exception of a tool, nor put that tool in the record.
   const { trace, tool: called }: ReplyOrigin = message.kind !== "response" && routedByGuess.has(message) ? {} : origin;
@@ -114,7 +116,7 @@ export function filterReply(
     text = notFound(message.id, trace.call).text;
   }
 
-  const filtered = filterContent(message, text, { snapshot: rules.snapshot, tool, definition, isTaskOutput });
+  const filtered = filterContent(message, text, { snapshot: rules.snapshot, tool, definition, isTaskOutput, rateLimits, caller });
   if (filtered.findings.length > 0) {
     const method = message.kind === "response" ? RESULT_METHOD : message.method.slice(0, 128).toWellFormed();
     // The finding names the snapshot that filtered the message, which may be newer than the call's.

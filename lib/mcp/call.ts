@@ -29,9 +29,10 @@ function payloadIn({ message, isRounded }: ClientMessage, headers: string | unde
   const { arguments: args, requestState: _opaque, ...others } = message.params;
   const text = args ? canonical(args, "params", "arguments") : "{}";
   const { inputResponses }: JsonObject = others;
-  const answerBytes =
-    inputResponses === undefined ? 0 : Buffer.byteLength(canonical(inputResponses, "params", "inputResponses"));
-  return { text, bytes: Buffer.byteLength(text) + answerBytes, rest: JSON.stringify({ params: others, headers, id }) };
+  const answers = inputResponses === undefined ? "" : canonical(inputResponses, "params", "inputResponses");
+  // Parsing has rounded a number as long as some cards', so its digits are searched as they were written too.
+  const rest = JSON.stringify({ params: others, headers, id, answers: isRounded ? answers : undefined });
+  return { text, bytes: Buffer.byteLength(text) + Buffer.byteLength(answers), rest };
 }
 
 /** Made when it is first read. An MCPGateway reads it only for a record of its own, and most calls have none. */

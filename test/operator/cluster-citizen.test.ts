@@ -23,6 +23,12 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     const s = await scene(t, cluster);
     const upstreams = [{ name: "main", arguments: { deny: { secretPatterns: ["aws-key"] } } }];
     await assert.rejects(cluster.apply(s.policy([], { upstreams })), /Unsupported value: "aws-key"/);
+    await assert.rejects(cluster.apply(s.policy([], { results: {} })), /set secretPatterns, patterns or both/);
+    await cluster.apply(s.policy([], { results: { patterns: [{ name: "staff-id", regex: "E*" }] } }));
+    await until(async () => {
+      const { status } = await s.get("policy");
+      return JSON.stringify(status).includes("spec.results.patterns[0].regex: pattern 'staff-id': it matches the empty");
+    });
     await assert.rejects(
       cluster.apply(s.resource("MCPServer", { mode: "remote" })),
       /a remote server needs an endpoint/,

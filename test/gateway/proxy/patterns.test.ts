@@ -11,6 +11,7 @@ import { guardrail, policy, snapshotOf } from "../../support/manifests.ts";
 import { OFFICIAL_CLIENTS } from "../../support/official-clients.ts";
 import { packageProgram } from "../../support/programs.ts";
 import { rpc, stateless, toolCall } from "../../support/raw-client.ts";
+import { sendJson } from "../../support/recording-server.ts";
 import { scratchDirectory } from "../../support/scratch.ts";
 import { until } from "../../support/wait.ts";
 
@@ -83,11 +84,25 @@ test("a request is searched wherever it carries data, but not in the protocol's 
     await client.send(...stateless(message));
     assert.match(sidecar.verdicts().at(-1).rule.field, /^arguments\.deny\./, JSON.stringify(message));
   }
-  assert.ok(!/EMP-|4111/.test(JSON.stringify(server.requests.map(({ message }) => message))));
+  const [answered, options] = stateless({ ...echo, params: { ...echo.params, inputResponses: { q: { n: "@" } } } });
+  await client.send(JSON.stringify(answered).replace('"@"', "6205500000000000004"), options);
+  assert.equal(sidecar.verdicts().at(-1).rule.pattern, "card-numbers");
+  assert.ok(!/EMP-|4111|62055/.test(JSON.stringify(server.requests.map(({ message }) => message))));
   for (const message of [{ ...echo, id: "2026-01-01" }, rpc("resources/read", { uri: "staff://all" })]) {
     await client.send(...stateless(message));
     assert.equal(sidecar.verdicts().at(-1).outcome, "allow");
   }
+});
+
+test("a caller whose results were costly to search runs out of their share", async (t) => {
+  const result = { content: [{ type: "text", text: "a".repeat(100_000) }] };
+  const script = ({ message }, response) =>
+    message?.method === "tools/call" && sendJson(response, { jsonrpc: "2.0", id: message.id, result });
+  const { client } = await guardedMock(t, { policies: [seeking({ results: own("a*b|a") })], mock: { script } });
+  const answer = async () => (await client.send(...stateless(toolCall("echo")))).text;
+  assert.match(await answer(), /Result withheld: .*over the limit/);
+  const fiveAtOnce = await Promise.all(Array.from({ length: 5 }, answer));
+  assert.match(fiveAtOnce.join(), /Result withheld: [^"]*wait 10 seconds/);
 });
 
 test("an approver's copy hides what a policy in Audit seeks", async (t) => {
