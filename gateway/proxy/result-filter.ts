@@ -116,7 +116,14 @@ export function filterReply(
     text = notFound(message.id, trace.call).text;
   }
 
-  const filtered = filterContent(message, text, { snapshot: rules.snapshot, tool, definition, isTaskOutput, rateLimits, caller });
+  const filtered = filterContent(message, text, {
+    snapshot: rules.snapshot,
+    tool,
+    definition,
+    isTaskOutput,
+    rateLimits,
+    caller,
+  });
   if (filtered.findings.length > 0) {
     const method = message.kind === "response" ? RESULT_METHOD : message.method.slice(0, 128).toWellFormed();
     // The finding names the snapshot that filtered the message, which may be newer than the call's.

@@ -27,7 +27,9 @@ describe("the operator on a real API server", { skip: !stage && "no Kubernetes" 
     await cluster.apply(s.policy([], { results: { patterns: [{ name: "staff-id", regex: "E*" }] } }));
     await until(async () => {
       const { status } = await s.get("policy");
-      return JSON.stringify(status).includes("spec.results.patterns[0].regex: pattern 'staff-id': it matches the empty");
+      return JSON.stringify(status).includes(
+        "spec.results.patterns[0].regex: pattern 'staff-id': it matches the empty",
+      );
     });
     await assert.rejects(
       cluster.apply(s.resource("MCPServer", { mode: "remote" })),
