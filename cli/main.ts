@@ -18,7 +18,8 @@ export const COMMANDS = new Map<string, { summary: string; load(): Promise<Comma
   ["test", { summary: "Run table tests of policies", load: () => import("./commands/test.ts") }],
   ["who-can", { summary: "List who may call a tool", load: () => import("./commands/who-can.ts") }],
   ["can", { summary: "List what a caller may call", load: () => import("./commands/can.ts") }],
-  ["pin", { summary: "Print or check the digests of servers' tools", load: () => import("./commands/pin.ts") }],
+  ["tools", { summary: "Print a server's tool definitions", load: () => import("./commands/tools.ts") }],
+  ["pin", { summary: "Print, check or write the digests of servers' tools", load: () => import("./commands/pin.ts") }],
   [
     "approvals",
     { summary: "List held calls, and approve or deny them", load: () => import("./commands/approvals.ts") },
