@@ -165,7 +165,12 @@ export function credentialName(description: string, maxLength = 128): TString {
 
 const apiKey = object({
   // With longer names, the rule that keeps 256 of them unique costs more than the API server allows.
-  name: optional(credentialName("What records and MCPBlocks call the key. Unset: the first 12 digits of sha256.", 63)),
+  name: optional(
+    credentialName(
+      "What records and MCPBlocks call the key. A new name closes its streams and lifts a block on the old one. Unset: the first 12 digits of sha256.",
+      63,
+    ),
+  ),
   principal: text("The caller's id.", 253),
   tenant: optional(tenantName),
   groups: optional(list(text("A group.", 253), "The caller's groups.", 64)),
@@ -192,7 +197,13 @@ export const auth = object(
     issuers: optional(issuers),
     serviceAccounts: optional(serviceAccounts),
     apiKeys: optional(apiKeys),
-    roleAssignments: optional(list(roleAssignment, "What these callers may do to this server over the REST API.", 256)),
+    roleAssignments: optional(
+      list(
+        roleAssignment,
+        "What these callers may do to this server over the REST API, or with this MCPGateway's own tools.",
+        256,
+      ),
+    ),
     allowAnonymous: flag("Whether a request with no credential is served, as a caller with no identity.", {
       default: false,
     }),

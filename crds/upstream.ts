@@ -74,9 +74,12 @@ const clientCredentials = section("Gets the sidecar a Bearer token of its own, b
 const userOAuth = section("Each caller connects their own account, and their calls carry its token.", {
   scopes: optional(list(scope, "The scopes to ask for. Unset: those that the server names.", 32)),
   issuer: optional(url("The authorization server. Unset: the one that the server names.")),
-  secretRef: section("A Secret with client_id and any client_secret. Unset: the broker registers itself.", {
-    name: secretName,
-  }),
+  secretRef: section(
+    "A Secret with client_id and any client_secret. Unset: a Client ID Metadata Document, which the issuer must be able to fetch, or else dynamic registration.",
+    {
+      name: secretName,
+    },
+  ),
   parameters: authorizationParameters,
 });
 

@@ -2,6 +2,7 @@ import { sha256 } from "./hash.ts";
 import { firstMatch } from "./match/cached-globs.ts";
 import { memo } from "./match/memo.ts";
 
+/** @limit Characters in a flat name. A longer one is cut, and ends in a hash. */
 const MAX_LENGTH = 64;
 const HASH_LENGTH = 8;
 

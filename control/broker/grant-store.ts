@@ -11,7 +11,7 @@ const CLAIM_MS = 15_000;
 const CLAIM_POLL_MS = 50;
 /** Long enough for a database to fail over. */
 const STORE_RETRY = { forMs: 60_000, everyMs: 200 };
-/** A grant that is neither used nor refreshed for this long is deleted. */
+/** @limit A grant that is neither used nor refreshed for this long is deleted. */
 const IDLE_LIFE_MS = 90 * 86_400_000;
 const BATCH = 500;
 

@@ -3,6 +3,7 @@ import { CompactEncrypt, compactDecrypt, decodeProtectedHeader } from "jose";
 import { signingKeyFrom } from "../../lib/derived-key.ts";
 import { sha256 } from "../../policy/hash.ts";
 
+/** @limit The broker's keys. */
 const MAX_KEYS = 8;
 
 function derive(root: Buffer, purpose: string, uid = ""): Buffer {

@@ -15,7 +15,10 @@ export interface ObjectAddress {
 }
 
 const BATCH = 500;
-/** Of each kind that anyone can make. The oldest gives way, so that filling the table shuts nobody out. */
+/**
+ * Of each kind that anyone can make. The oldest gives way, so that filling the table shuts nobody out.
+ * @limit Registered clients that nobody has signed in with, for each resource. The oldest is forgotten.
+ */
 export const MAX_ANONYMOUS_OBJECTS = 5000;
 
 function keyOf({ resourceUid, kind, id }: ObjectAddress): Key {

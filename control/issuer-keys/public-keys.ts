@@ -2,7 +2,10 @@ import { createPublicKey } from "node:crypto";
 import type { KeySet } from "../../policy/snapshot.ts";
 
 const PUBLIC_MEMBERS = ["kty", "kid", "alg", "crv", "n", "e", "x", "y"];
-/** The keys of 16 issuers must fit in one snapshot. This holds some 50 RSA keys. */
+/**
+ * The keys of 16 issuers must fit in one snapshot. This holds some 50 RSA keys.
+ * @limit One issuer's public keys. A larger set is refused.
+ */
 const MAX_BYTES = 24 * 1024;
 
 function signingKey(jwk: Record<string, unknown> | null): Record<string, string>[] {

@@ -1605,7 +1605,7 @@ spec:
                         properties:
                           name:
                             type: string
-                            description: "What records and MCPBlocks call the key. Unset: the first 12 digits of sha256."
+                            description: "What records and MCPBlocks call the key. A new name closes its streams and lifts a block on the old one. Unset: the first 12 digits of sha256."
                             minLength: 1
                             maxLength: 63
                             pattern: ^[A-Za-z0-9][-A-Za-z0-9_.:@]*$
@@ -1701,7 +1701,7 @@ spec:
                         required:
                           - principal
                           - role
-                      description: What these callers may do to this server over the REST API.
+                      description: What these callers may do to this server over the REST API, or with this MCPGateway's own tools.
                       maxItems: 256
                     allowAnonymous:
                       type: boolean

@@ -2183,7 +2183,7 @@ spec:
                   description: Added to each pod. The resource's own labels are not copied.
                 startupTimeout:
                   type: string
-                  description: "How long a rollout may make no progress before it has failed. It also limits a wake. Unset: 10m. A duration such as 30s, 10m or 1h30m."
+                  description: "How long a rollout may make no progress before it has failed. It also limits a wake. Unset: 10m, and 2m for a wake. A duration such as 30s, 10m or 1h30m."
                   minLength: 1
                   maxLength: 32
                   pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -2646,7 +2646,7 @@ spec:
                               x-kubernetes-validations:
                                 - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
                                   message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
-                          description: "A Secret with client_id and any client_secret. Unset: the broker registers itself."
+                          description: "A Secret with client_id and any client_secret. Unset: a Client ID Metadata Document, which the issuer must be able to fetch, or else dynamic registration."
                           required:
                             - name
                         parameters:
@@ -3001,7 +3001,7 @@ spec:
                         properties:
                           name:
                             type: string
-                            description: "What records and MCPBlocks call the key. Unset: the first 12 digits of sha256."
+                            description: "What records and MCPBlocks call the key. A new name closes its streams and lifts a block on the old one. Unset: the first 12 digits of sha256."
                             minLength: 1
                             maxLength: 63
                             pattern: ^[A-Za-z0-9][-A-Za-z0-9_.:@]*$
@@ -3097,7 +3097,7 @@ spec:
                         required:
                           - principal
                           - role
-                      description: What these callers may do to this server over the REST API.
+                      description: What these callers may do to this server over the REST API, or with this MCPGateway's own tools.
                       maxItems: 256
                     allowAnonymous:
                       type: boolean

@@ -92,7 +92,9 @@ export const podFields = {
     annotations: textMap("Annotations.", noReservedKey(RESERVED.annotation)),
   }),
   startupTimeout: optional(
-    duration("How long a rollout may make no progress before it has failed. It also limits a wake. Unset: 10m."),
+    duration(
+      "How long a rollout may make no progress before it has failed. It also limits a wake. Unset: 10m, and 2m for a wake.",
+    ),
   ),
   shutdownGracePeriod: optional(
     duration("How long a stopping pod's calls in flight may go on. The containers then have 10s to exit. Unset: 30s."),

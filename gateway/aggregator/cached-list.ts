@@ -5,6 +5,7 @@ import { connectToolName } from "../../policy/gates/credential.ts";
 import { type Listing, listingOf } from "../catalog/shared-lists.ts";
 import type { MemberLink } from "./members.ts";
 
+/** @limit How long a list that was made in a client's own session is kept. */
 const FRESH_MS = 5000;
 const LISTING_TIMEOUT_MS = 60_000;
 

@@ -15,8 +15,12 @@ import type { MemberLink } from "./members.ts";
 import type { Router } from "./router.ts";
 import type { UpstreamSession } from "./upstream-session.ts";
 
+/** @limit A list's or search's wait for one server. It then answers without that server. */
 const WAIT_MS = 5000;
-/** For a server that is already known to be slow or down. */
+/**
+ * For a server that is already known to be slow or down.
+ * @limit A list's or search's wait for a server that is failing.
+ */
 const SHORT_WAIT_MS = 500;
 const NAMED_SERVERS = 16;
 const NOTHING: Listing = { entries: [], digest: "" };

@@ -4,7 +4,10 @@ import type { SleepAnswer, SleepQuery, SleepState } from "../../lib/channel/slee
 
 /** How long a Service may take to lead to a pod that has become ready. */
 const ROUTING_LAG_MS = 15_000;
-/** How long a wake waits for the channel, as during a change of leader. */
+/**
+ * How long a wake waits for the channel, as during a change of leader.
+ * @limit A wake's wait for the operator. The call then fails unsent.
+ */
 const CHANNEL_WAIT_MS = 10_000;
 const CHANNEL_POLL_MS = 250;
 export const NO_CONTROL_PLANE = "the MCPGateway cannot reach the operator";

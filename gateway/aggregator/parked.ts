@@ -3,6 +3,7 @@ import { SharedLimit, type Holders } from "../limits/shared-limit.ts";
 
 /** Marks a `requestState` as this MCPGateway's own, not a server's. */
 const PARKED_PREFIX = "hangar-parked:";
+/** @limit Calls that wait for a stateless client's input at one replica, shared among servers and callers. */
 const MAX_PARKED = 1024;
 
 /** Which waiting call a request goes on with, if it says that it does. */

@@ -19,9 +19,11 @@ interface ResourceSubscriptions {
   putOff?: () => Promise<unknown>;
 }
 
+/** @limit One client's subscriptions to resources. More are refused. */
 const MAX_FOR_ONE_CLIENT = 256;
-/** Of all the clients of a process. */
-const subscribed = new SharedLimit(32_768);
+/** @limit Subscriptions at one replica, shared among servers and callers. */
+const MAX_FOR_ALL_CLIENTS = 32_768;
+const subscribed = new SharedLimit(MAX_FOR_ALL_CLIENTS);
 const CLOSING = "closing";
 
 /** One client's subscriptions, by the resource's outer URI. */

@@ -15,7 +15,12 @@ const EVICTION_GRACE_MS = 2000;
  * @limit Sessions that share stdio processes, in one replica, unless gateway.maxSessions is more.
  */
 const MAX_LIGHT_SESSIONS = 10_000;
-const STATELESS = { most: 1024, mostForOneCaller: 8, idleLimitMs: 5 * 60_000 };
+/** @limit Stateless callers that are active at once at one replica of an MCPGateway. */
+const MAX_STATELESS = 1024;
+/** @limit Sets of client capabilities that one stateless caller of an MCPGateway uses at once. */
+const MAX_STATELESS_OF_CALLER = 8;
+/** @limit An MCPGateway's idle sessions for a stateless caller who has made no call in them. They are then ended. */
+const STATELESS_IDLE_MS = 5 * 60_000;
 
 /** What counts against `maxSessions`: a session, or a process that is not one session's. */
 export interface SessionSlot {
@@ -108,8 +113,8 @@ export class Sessions<Session extends ClientSession = ClientSession> {
     const known = this.#stateless.get(key);
     if (known) return known;
     const own = [...this.#stateless].filter(([, other]) => principalKey(other.caller) === principalKey(caller));
-    if (own.length >= STATELESS.mostForOneCaller && !this.#endOneStateless(own)) return undefined;
-    if (this.#stateless.size >= STATELESS.most && !this.#endOneStateless([...this.#stateless])) return undefined;
+    if (own.length >= MAX_STATELESS_OF_CALLER && !this.#endOneStateless(own)) return undefined;
+    if (this.#stateless.size >= MAX_STATELESS && !this.#endOneStateless([...this.#stateless])) return undefined;
     const session = create(this.#endedStateless?.get(key));
     this.#endedStateless?.delete(key);
     this.#stateless.set(key, session);
@@ -194,7 +199,7 @@ export class Sessions<Session extends ClientSession = ClientSession> {
   #endOneStateless(among: [string, Session][], idleOverMs = 0): boolean {
     const [key = "", idle] = among.find(([, session]) => session.idleMs() > idleOverMs) ?? [];
     idle?.close();
-    if (idle?.hasState) (this.#endedStateless ??= new LRUCache({ max: STATELESS.most })).set(key, idle);
+    if (idle?.hasState) (this.#endedStateless ??= new LRUCache({ max: MAX_STATELESS })).set(key, idle);
     return this.#stateless.delete(key);
   }
 
@@ -202,6 +207,6 @@ export class Sessions<Session extends ClientSession = ClientSession> {
     for (const slot of [...this.#byId.values(), ...this.#processes])
       if (!slot.hasIdleStream && slot.idleMs() > IDLE_LIMIT_MS) this.end(slot);
     for (const entry of this.#stateless)
-      this.#endOneStateless([entry], entry[1].hasState ? IDLE_LIMIT_MS : STATELESS.idleLimitMs);
+      this.#endOneStateless([entry], entry[1].hasState ? IDLE_LIMIT_MS : STATELESS_IDLE_MS);
   }
 }

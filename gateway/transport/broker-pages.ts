@@ -9,8 +9,12 @@ import { type IsProxy, sourceAddressOf } from "./source-address.ts";
 /** Nothing else that a client sends means anything to the broker. */
 const PASSED_HEADERS =
   /^(accept|authorization|cookie|origin|content-(type|length)|transfer-encoding|access-control-request-.*)$/;
-/** These requests need no credential, so they have a limit of their own. */
+/**
+ * These requests need no credential, so they have a limit of their own.
+ * @limit Open requests for the broker's pages at one pod. More are refused.
+ */
 const MAX_OPEN_REQUESTS = 256;
+/** @limit Open requests for the broker's pages at one pod, from one client address. */
 const MAX_OPEN_OF_CLIENT = 128;
 const TIMEOUT_MS = 45_000;
 

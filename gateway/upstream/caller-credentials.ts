@@ -13,6 +13,7 @@ import { TOKEN_SIGNAL } from "../request/token-signal.ts";
 import type { CallerTokens } from "./caller-tokens.ts";
 import type { CallerAuth, Unauthorized, Upstream } from "./upstream.ts";
 
+/** @limit Callers whose own credentials a replica caches. */
 const MAX_CALLERS = 10_000;
 /** The broker has a newer token by then. */
 const RENEW_BEFORE_MS = 30_000;

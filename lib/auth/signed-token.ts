@@ -16,7 +16,10 @@ const ALGORITHMS = [
   "EdDSA",
   "Ed25519",
 ];
-/** For an issuer whose clock runs ahead. Expiry gets no such leeway. */
+/**
+ * For an issuer whose clock runs ahead. Expiry gets no such leeway.
+ * @limit Leeway for a token's nbf. Its exp has none.
+ */
 const NOT_BEFORE_LEEWAY_SECONDS = 60;
 const EXPIRED = invalid("the token has expired");
 /** No proof of the key is checked here, so a stolen token would work though its issuer counts on the opposite. */

@@ -12,8 +12,14 @@ import { sleepState } from "./sleep.ts";
 /** What a server lists on a connection that is no caller's. A list that did not fit is absent. */
 export type Definitions = Partial<Record<ListKind, JsonObject[]>>;
 
+/**
+ * @limit One server's lists in the catalog, as JSON. Resources are left out first, then templates, prompts and tools.
+ */
 const MAX_JSON_BYTES = 8 * 1024 * 1024;
-/** Fits in one message of the channel, and in one Secret. */
+/**
+ * Fits in one message of the channel, and in one Secret.
+ * @limit One server's lists in the catalog, gzipped.
+ */
 const MAX_GZIP_BYTES = 1_000_000;
 
 /** JSON, gzipped, in base64. Nothing if it is over a limit. */

@@ -5,7 +5,10 @@ import { peerRevocations } from "./keys.ts";
 // What the operator and a replica of the broker or the call index say to each other. Unlike all else on the channel,
 // it holds secrets.
 
-/** Of one entry, and of one answer, as JSON. A message over 2 MiB would end the channel. */
+/**
+ * Of one entry, and of one answer, as JSON. A message over 2 MiB would end the channel.
+ * @limit One resource's settings for the broker, with its client Secrets and CA bundle.
+ */
 export const MAX_ITEM_BYTES = 2_000_000;
 
 export const QUERY_TIMEOUT_MS = 15_000;

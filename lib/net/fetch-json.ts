@@ -2,7 +2,9 @@ import { Agent, type Dispatcher, request } from "undici";
 import { checkedConnector, type DialerOptions } from "./checked-dialer.ts";
 import { USER_AGENT } from "./user-agent.ts";
 
+/** @limit A request to an issuer, which then fails. */
 const TIMEOUT_MS = 10_000;
+/** @limit An issuer's answer. A larger one fails the request. */
 const MAX_BYTES = 256 * 1024;
 
 interface JsonRequest {

@@ -1,3 +1,4 @@
+import { ERROR_TYPES } from "../../gateway/aggregator/tools/error-types.ts";
 import { OWN_TOOLS } from "../../gateway/aggregator/tools/index.ts";
 import { code, escaped, link, type Page, table } from "./markdown.ts";
 import { descendantsOf, fieldTable, type Schema } from "./schema.ts";
@@ -13,6 +14,12 @@ export function gatewayToolsPage(): Page {
     escaped(description),
     fieldTable(descendantsOf(inputSchema as Schema)),
   ]);
-  const blocks = [table(["Tool", "Permission", "Offered only"], rows), ...sections];
+  const errors = Object.entries(ERROR_TYPES).map(([type, cause]) => [code(type), escaped(cause)]);
+  const blocks = [
+    table(["Tool", "Permission", "Offered only"], rows),
+    ...sections,
+    "## Errors of hangar_call",
+    table(["`error_type`", "Cause"], errors),
+  ];
   return { name: "gateway-tools", title: "An MCPGateway's own tools", source: "gateway/aggregator/tools/", blocks };
 }

@@ -9,15 +9,24 @@ import { listedClientsOf } from "./clients.ts";
 
 /** The one scope, which the library needs. Clients are not told of it, and what they ask for is ignored. */
 export const SCOPE = "mcp";
-/** Editors refresh in parallel with one token, for over a minute. */
+/**
+ * Editors refresh in parallel with one token, for over a minute.
+ * @limit How long a used refresh token may be repeated. A later replay ends the sign-in.
+ */
 export const GRACE_MS = 120_000;
+/** @limit Repeats of one refresh token. */
 const MAX_REPEATS = 32;
-const DAY_MS = 86_400_000;
-/** For this long, a replay is told from a token that was never issued. */
-const USED_TOKEN_MS = 7 * DAY_MS;
+/**
+ * For this long, a replay is told from a token that was never issued.
+ * @limit How long the replay of a used refresh token is noticed.
+ */
+const USED_TOKEN_MS = 7 * 86_400_000;
+/** @limit The life of a client's assertion. One that expires later is refused. */
 const ASSERTION_SECONDS = 25 * 3600;
-const NEW_CLIENT_MS = 7 * DAY_MS;
-const USED_CLIENT_MS = 90 * DAY_MS;
+/** @limit A registered client that nobody has signed in with, which is then forgotten. */
+const NEW_CLIENT_MS = 7 * 86_400_000;
+/** @limit Any other registered client, from its last token. */
+const USED_CLIENT_MS = 90 * 86_400_000;
 
 export function unavailable(status: number, description: string): Error {
   const error = new errors.CustomOIDCProviderError("temporarily_unavailable", description);

@@ -4,6 +4,7 @@ import type { Grant } from "../grant-store.ts";
 import type { BrokerParts } from "../parts.ts";
 import { type Identity, SignInRefused } from "../providers.ts";
 
+/** @limit Sign-ins of one person. The one that was used longest ago ends. */
 const MAX_GRANTS_OF_PERSON = 100;
 const EXPIRY_MARGIN_MS = 60_000;
 

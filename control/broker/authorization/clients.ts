@@ -6,6 +6,7 @@ import { fetchJsonReply, StatusError } from "../../../lib/net/fetch-json.ts";
 import type { SignInProvider, SignInResource } from "../entry.ts";
 
 const MAX_NAME_LENGTH = 200;
+/** @limit How long the last copy of a client's metadata document serves while its site is down. */
 const STALE_DOCUMENT_MS = 86_400_000;
 
 /** Whatever a client says of these. As a native application it may use any loopback port, or a scheme of its own. */

@@ -22,6 +22,7 @@ export const ROUTES = {
 export const CONSENT_PATH = "/consent";
 export const RESUME_COOKIE = "resume";
 
+/** @limit An unused refresh token. The person then signs in again. */
 const REFRESH_TOKEN_SECONDS = 30 * 86_400;
 const CONSENT_SECONDS = 20 * 60;
 

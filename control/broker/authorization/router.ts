@@ -11,6 +11,7 @@ import { Consent } from "./consent.ts";
 import { AuthorizationServers } from "./server.ts";
 
 const METADATA_PATH = "/.well-known/oauth-authorization-server";
+/** @limit An OAuth request's body or query. A larger one is refused. */
 const MAX_REQUEST_BYTES = 8192;
 /** Those of OpenID Connect, such as `prompt` and `nonce`, are ignored. */
 const AUTHORIZATION_PARAMETERS = /^(client_id|redirect_uri|response_type|state|code_challenge(_method)?|resource)$/;

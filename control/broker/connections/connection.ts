@@ -9,6 +9,7 @@ import type { BrokerParts } from "../parts.ts";
 import type { BrokerSettings } from "../settings.ts";
 import type { Tokens } from "../tokens.ts";
 
+/** @limit Scopes that a person is asked to grant to one server. */
 const MAX_SCOPES = 64;
 
 /** What a grant of the kind `oauth` holds. */

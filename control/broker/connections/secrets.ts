@@ -6,6 +6,7 @@ import type { PageContext } from "../pages/context.ts";
 import { foreignText, type Html, sendPage } from "../pages/layout.ts";
 import { type ConnectForm, type Connecting, connectForm, summaryOf } from "./page.ts";
 
+/** @limit A value of userSecrets, which is one line. A longer one is refused. */
 const MAX_SECRET_BYTES = 4096;
 const MAX_DESCRIPTION_LENGTH = 512;
 

@@ -2,9 +2,18 @@ import { LRUCache } from "lru-cache";
 import { RateCounter } from "../../../lib/rate-counter.ts";
 import { type PageContext, PageError } from "./context.ts";
 
+/** @limit Registrations a minute from one client address, for each resource and replica. More are refused. */
+const REGISTRATIONS = 120;
+/** @limit Steps of sign-ins a minute, counted likewise. */
+const SIGN_IN_STEPS = 1200;
+/** @limit Fetches a minute of clients' metadata documents and key sets that nobody uses yet, counted likewise. */
+const NEW_DOCUMENTS = 30;
 /** For one client address, which a whole office may share. */
-const PER_MINUTE = { register: 120, signIn: 1200, newDocument: 30 };
-/** A proxy may speak for this many busy addresses. Anyone can claim to be one, so it has a limit too. */
+const PER_MINUTE = { register: REGISTRATIONS, signIn: SIGN_IN_STEPS, newDocument: NEW_DOCUMENTS };
+/**
+ * A proxy may speak for this many busy addresses. Anyone can claim to be one, so it has a limit too.
+ * @limit The multiple of each of those rates that one connecting address, such as a proxy, may use.
+ */
 const ADDRESSES_OF_PROXY = 10;
 
 type Action = keyof typeof PER_MINUTE;

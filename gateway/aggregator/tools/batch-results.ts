@@ -3,13 +3,14 @@ import { ERROR, VERDICT_META_KEY } from "../../../lib/mcp/protocol.ts";
 import { type Gate, HIDING_GATES, type Verdict } from "../../../policy/call.ts";
 import { refusalSentence } from "../../request/refusal.ts";
 import type { CallResult } from "../forwarded-call.ts";
+import type { ErrorType } from "./error-types.ts";
 
 /** How one entry of a batch ended, in Hangar's words. */
 export interface EntryResult {
   success: boolean;
   result: JsonObject | null;
   error: string | null;
-  error_type: string | null;
+  error_type: ErrorType | null;
   /** The server's JSON-RPC error, whole. */
   rpc_error?: JsonObject;
   truncated?: true;
@@ -17,9 +18,10 @@ export interface EntryResult {
   original_size_bytes?: number;
 }
 
+/** @limit Characters in an error of hangar_call. A longer one is cut. */
 const MAX_ERROR_LENGTH = 1000;
 
-const TYPE_BY_GATE = new Map<unknown, string>([
+const TYPE_BY_GATE = new Map<unknown, ErrorType>([
   ["auth", "AuthorizationDenied"],
   ["pin", "ToolDigestMismatchError"],
   ["framing", "ValidatorDenied"],
@@ -28,28 +30,28 @@ const TYPE_BY_GATE = new Map<unknown, string>([
   ["rate_limit", "RateLimitExceeded"],
   ["credential", "UserCredentialRequired"],
   ["approval", "EgressPolicyApprovalRequiredError"],
-] satisfies [Gate, string][]);
+] satisfies [Gate, ErrorType][]);
 
-const TYPE_BY_APPROVAL = new Map<unknown, string>([
+const TYPE_BY_APPROVAL = new Map<unknown, ErrorType>([
   ["denied", "approval_denied"],
   ["expired", "approval_timeout"],
   ["used", "ApprovalNoLongerValid"],
   ["changed", "ApprovalNoLongerValid"],
 ]);
 
-const TYPE_BY_CODE = new Map<unknown, string>([
+const TYPE_BY_CODE = new Map<unknown, ErrorType>([
   [ERROR.headerMismatch, "ValidatorDenied"],
   [ERROR.notReady, "McpServerStartError"],
   [ERROR.timedOut, "TimeoutError"],
 ]);
 
-export function failure(type: string, message: string): EntryResult {
+export function failure(type: ErrorType, message: string): EntryResult {
   return { success: false, result: null, error: message.slice(0, MAX_ERROR_LENGTH).toWellFormed(), error_type: type };
 }
 
 const NOT_AVAILABLE = failure("ToolAccessDeniedError", "Tool not available for this mcp_server");
 
-function refusalType(gate: unknown, approvalState?: unknown): string {
+function refusalType(gate: unknown, approvalState?: unknown): ErrorType {
   return TYPE_BY_APPROVAL.get(approvalState) ?? TYPE_BY_GATE.get(gate) ?? "EgressPolicyDeniedError";
 }
 

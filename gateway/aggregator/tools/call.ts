@@ -10,7 +10,10 @@ import { type Batch, batchSchema, type Entry, readBatch } from "./batch-input.ts
 import { jsonResult } from "./define.ts";
 import { type EntryResult, entryResultOf, failure, interruption } from "./batch-results.ts";
 
-/** The reply holds each result twice, once as escaped text, so it stays within three times this. */
+/**
+ * The reply holds each result twice, once as escaped text, so it stays within three times this.
+ * @limit MiB of results from one hangar_call. A call whose result does not fit gets ResponseTooLarge.
+ */
 const MAX_RESULTS_MIB = 10;
 const RETRY = { firstMs: 100, longestMs: 2000 };
 const NOT_STARTED = "the call was not started";

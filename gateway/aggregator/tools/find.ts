@@ -5,6 +5,7 @@ import { clamp, queryTool, ToolError } from "./define.ts";
 import { type ToolMatch, indexOf, MAX_INDEXED_TOOLS } from "./tool-index.ts";
 import { descriptionOf, serverName } from "./visible.ts";
 
+/** @limit The matches of one hangar_find. Those that do not fit are left out, except the first. */
 const MAX_MATCHES_BYTES = 256 * 1024;
 
 /** The best match is given whatever its size, so that every tool can be found. */

@@ -4,11 +4,16 @@ import type { Tool } from "../../../policy/call.ts";
 import type { ServerTools } from "../listings.ts";
 import { descriptionOf } from "./visible.ts";
 
-/** The most that one index holds, and that all the kept ones hold together. */
+/**
+ * The most that one index holds, and that all the kept ones hold together.
+ * @limit Tools that hangar_find searches. With more, it must be given a server.
+ */
 export const MAX_INDEXED_TOOLS = 20_000;
 const MAX_KEPT_INDEXES = 32;
+/** @limit Characters that hangar_find reads of a tool's name, title, description or argument names. */
 const MAX_FIELD_LENGTH = 1024;
 const MAX_TERM_LENGTH = 64;
+/** @limit Terms of a query of hangar_find. The rest are ignored. */
 const MAX_QUERY_TERMS = 32;
 
 const WORD = /[\p{L}\p{M}\p{N}]+/gu;

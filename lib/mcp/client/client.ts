@@ -38,6 +38,7 @@ const ONE_WAY_TIMEOUT_MS = 5000;
 const PING_TIMEOUT_MS = 2000;
 /** Some servers never answer a method that they do not know. A sidecar waits 20 s for a process to answer it. */
 const DISCOVERY_WAIT_MS = 25_000;
+/** @limit Rounds of input requests in one call through an MCPGateway. The call then fails. */
 const MAX_ROUNDS = 16;
 
 export const NO_ANSWER: Body = { error: { code: ERROR.methodNotFound, message: "the client cannot be asked this" } };

@@ -14,6 +14,7 @@ export const LISTS = {
 } as const satisfies Record<string, { method: RequestMethod; capability: keyof ServerCapabilities }>;
 export type ListKind = keyof typeof LISTS;
 
+/** @limit Pages of one list of one server. */
 const MAX_PAGES = 1000;
 
 function isRepeated(value: unknown, seen: Set<string>): boolean {
