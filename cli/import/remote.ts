@@ -71,7 +71,9 @@ export function endpointOf(entry: Entry, written: string): URL {
       "it has a private address or uses plain HTTP: name its range with --trust-network, or in the chart",
     );
   else if (secret.length === 0 && !Object.keys(entry.headers).some(isSecretName))
-    entry.notes.push("it is sent no credential; if it asks people to sign in, add upstream: {userOAuth: {}} to it");
+    entry.notes.push(
+      "it is sent no credential; if it needs OAuth, add upstream: {userOAuth: {}} to it, and an issuer with signIn to the MCPGateway's auth",
+    );
   return url;
 }
 

@@ -1,4 +1,5 @@
-import { isAbsolute, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { readText } from "../manifests/files.ts";
 import { type Entry, LeftOut } from "./entry.ts";
@@ -45,10 +46,8 @@ function workingDirOf({ cwd, folder, notes }: Entry, source: Source, words: stri
   }
   if (source.kind === "image") return cwd;
   if (cwd !== undefined) return resolve(folder, cwd);
-  const isRelative = (word: string): boolean =>
-    RELATIVE_PATH.test(word) ||
-    (source.kind === "command" && /^[\w/-]+\.([cm]?[jt]s|py|sh|jar)$/.test(word) && !isAbsolute(word));
-  return words.some(isRelative) ? resolve(folder) : undefined;
+  const usesFolder = source.kind === "command" || words.some((word) => RELATIVE_PATH.test(word));
+  return usesFolder && existsSync(folder) ? resolve(folder) : undefined;
 }
 
 /** What runs, and with which words. */

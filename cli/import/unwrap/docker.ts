@@ -22,20 +22,30 @@ export function dockerRunWords([program, ...words]: string[]): string[] | undefi
   return rest[0] === "run" ? rest.slice(1) : undefined;
 }
 
+const optionsOf = (words: string[]): ReturnType<typeof leadingOptions> =>
+  leadingOptions(words, (flag) => !SWITCH.test(flag));
+const isVariable = (flag: string): boolean => flag === "-e" || flag === "--env";
+
+/** `-e NAME` passes on a variable of the client's, which a command of hangar run does not inherit. */
+export function addPassedVariables(entry: Entry, words: string[]): void {
+  if (entry.envFile !== undefined) return;
+  for (const { flag, value = "" } of optionsOf(words).options)
+    if (isVariable(flag) && !value.includes("=")) entry.env[value] ??= `\${${value}}`;
+}
+
 /** Leaves the entry with the container's variables and folder, in place of those of the docker command. */
 export function unwrapDocker(entry: Entry, words: string[]): DockerRun {
-  const { options, rest } = leadingOptions(words, (flag) => !SWITCH.test(flag));
+  const { options, rest } = optionsOf(words);
   const [image = "", ...args] = rest;
   if (!IMAGE.test(image)) throw new LeftOut("docker run names no image, or names it by a variable; write it out");
   const outer = { ...entry.env };
-  const hasFile = entry.envFile !== undefined;
   Object.assign(entry, { env: {}, cwd: undefined });
   let entrypoint: string | undefined;
   const dropped = new Set<string>();
   for (const { flag, value = "" } of options) {
-    if (flag === "-e" || flag === "--env") {
+    if (isVariable(flag)) {
       const [name, given = outer[name]] = splitAt(value, "=");
-      if (given !== undefined || !hasFile) entry.env[name] = given ?? `\${${name}}`;
+      if (given !== undefined) entry.env[name] = given;
     } else if (flag === "--env-file" && entry.envFile === undefined) entry.envFile = value;
     else if (flag === "--entrypoint") entrypoint = value;
     else if (flag === "-w" || flag === "--workdir") entry.cwd = value;

@@ -1,6 +1,6 @@
 import { type Entry, LeftOut } from "../entry.ts";
 import { withFolders } from "../variables.ts";
-import { type DockerRun, dockerRunWords, unwrapDocker } from "./docker.ts";
+import { addPassedVariables, type DockerRun, dockerRunWords, unwrapDocker } from "./docker.ts";
 import { unwrapMcpRemote } from "./mcp-remote.ts";
 import { packageIn, type WantedPackage } from "./runners.ts";
 import { programName, splitAt, splitLine } from "./words.ts";
@@ -60,6 +60,7 @@ export function unwrap(entry: Entry, keepsDocker: boolean): Source {
   for (let inner = innerWords(entry, words); inner?.length; inner = innerWords(entry, words)) words = inner;
 
   const docker = dockerRunWords(words);
+  if (docker) addPassedVariables(entry, docker);
   if (docker && keepsDocker)
     return { kind: "command", words, why: "docker starts it; --docker image gives a cluster its image" };
   if (docker) return { kind: "image", ...unwrapDocker(entry, docker) };

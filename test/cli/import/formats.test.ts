@@ -96,6 +96,12 @@ test("what no package can stand for stays a command, and is reported", async () 
   assert.deepEqual(spec.command, ["npx"]);
 });
 
+test("a local command starts in its project, with the variables that docker passes on", async () => {
+  const options = { keepsDocker: true, environment: { TOKEN: "t" } };
+  const { folder, launch } = await importServer({ command: "docker run -i -e TOKEN a/b" }, options);
+  assert.deepEqual([launch("s").cwd, launch("s").env.TOKEN], [folder, "t"]);
+});
+
 test("names become DNS labels, and no two servers share a name or a prefix", async () => {
   const names = [
     "My Server",
