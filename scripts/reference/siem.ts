@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import { FIELDS, KINDS } from "../../lib/export/event.ts";
-import { code, type Page, table } from "./markdown.ts";
+import { ROOT } from "../bundle.ts";
+import { code, codes, type Page, table } from "./markdown.ts";
 
 export function siemPage(): Page {
   const events = [...KINDS].map(([type, { id, name = type, severity, syslogSeverity }]) => [
@@ -14,6 +16,8 @@ export function siemPage(): Page {
     const words = name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
     return [words, code(key), label ? code(label) : "", code(leef), code(syslog)];
   });
+  const attributes = readFileSync(`${ROOT}/lib/export/spans.ts`, "utf8").match(/(?<=^ +")\w+\.[\w.]+(?=": )/gm);
+  if (!attributes) throw new Error("lib/export/spans.ts: the attributes of a span were not found");
   const blocks = [
     "## Events",
     table(["Id", "`event_type`", "Name, if it differs", "CEF and LEEF severity", "Syslog severity"], events),
@@ -21,6 +25,8 @@ export function siemPage(): Page {
     "## Fields",
     table(["Field", "CEF", "CEF label", "LEEF", "Syslog, in `mcp@49152`"], fields),
     "The time, in UTC, is `rt` in CEF and `devTime` in LEEF. CEF has the event's name in `act`.",
+    "## Span attributes",
+    codes(attributes),
   ];
-  return { name: "siem", title: "SIEM events", source: "lib/export/event.ts", blocks };
+  return { name: "siem", title: "SIEM events and spans", source: "lib/export/", blocks };
 }
