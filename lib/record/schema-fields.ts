@@ -60,14 +60,24 @@ const CALL_FIELDS = {
   server: text("<name>.<namespace> of the server or MCPGateway; (unknown) if the egress proxy could not tell."),
   gateway: text("The MCPGateway that the call came through or was refused by."),
   correlation_id: text("Shared by all records of one call."),
-  method: text("The JSON-RPC method, or a connection's HTTP method; absent if the request could not be read."),
+  method: text(
+    "The JSON-RPC method, (response) for a client's answer to a server's request, or a connection's HTTP method; absent if the request could not be read.",
+  ),
   tool: text("The tool's name, or (withheld) if it looks like a secret."),
   prompt: text("The prompt's name, or (withheld) if it looks like a secret."),
   outcome: about("Only a verdict has one.", { anyOf: [{ const: "allow" }, { const: "deny" }] }),
   gate: oneOf("The gate that decided.", GATES),
-  action: oneOf("What the rule called for.", ACTIONS),
+  action: oneOf(
+    "What the rule called for. In a refusal at gate approval, require_approval means that the caller was told to repeat.",
+    ACTIONS,
+  ),
   would_be_action: oneOf("What a policy in Audit would have called for.", ACTIONS),
-  rule_kind: oneOf("The kind of a policy's rule.", ["tool", "header", "host", "arguments"]),
+  rule_kind: oneOf("The kind of a policy's rule. A prompt or resource that is denied by default counts as tool.", [
+    "tool",
+    "header",
+    "host",
+    "arguments",
+  ]),
   rule: about(
     "A resource as Kind/namespace/name or Kind/name, or a built-in rule as default:name, and which of its rules.",
     snapshotSchema.properties.closures.items.properties.rule,
@@ -87,7 +97,9 @@ const CALL_FIELDS = {
       tenant_id: textOrNull("The caller's tenant."),
       principal_type: oneOf("Absent in the outcome of an approval.", ["user", "service"]),
       credential: text("Names the API key, sign-in or token, as an MCPBlock's credentials does. It is no secret."),
-      client_id: text("The OAuth client that the token was issued to."),
+      client_id: text(
+        "The OAuth client that the token was issued to: the first of the claims client_id, azp, appid and cid.",
+      ),
       email: text("The token's email claim, verified or not."),
       groups: texts("Only with audit.arguments: Redacted."),
     },
@@ -108,7 +120,7 @@ const CALL_FIELDS = {
   duration_ms: about("From the call's arrival to its end.", Type.Number({ minimum: 0 })),
   result_size_bytes: count("The size of the server's reply."),
   error_type: text(
-    "How the call or connection failed. For a connection: cut, idle, unreachable, host_closed, client_closed, log or shutdown.",
+    "How the call or connection failed. UpstreamUnreachable: it was never sent. GatewayStopped: its replica stopped before the answer came. CancellationError: it was cancelled or given up. ReplyNotDelivered: the server answered, but the client did not read it all. For a connection: cut, idle, unreachable, host_closed, client_closed, log or shutdown.",
   ),
   host: text("The name or address that a server asked the egress proxy for, or (withheld) if it looks like a secret."),
   port: count("The port on that host.", 1),

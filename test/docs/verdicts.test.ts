@@ -10,24 +10,29 @@ const TITLES = {
   "a missing record shows": "the operator's checkpoints show a cut tail and a missing replica",
   "the very arguments that were judged": "arguments reach the server byte for byte",
   "lead to the rules": "the log alone gives the rules behind a verdict's ids",
-  "signed by a listed issuer, meant for this server and unexpired": "a forged, foreign or expired token is refused with 401, recorded without its text, and never reaches the server",
+  "signed by a listed issuer, meant for this server and unexpired":
+    "a forged, foreign or expired token is refused with 401, recorded without its text, and never reaches the server",
   "tenant came from the credential": "the caller's credential never goes upstream, and no header supplies a tenant",
-  "session": "a session belongs to the caller who opened it",
-  "task": "a task belongs to the caller who started it",
+  session: "a session belongs to the caller who opened it",
+  task: "a task belongs to the caller who started it",
   "that MCPGateway named the caller": "a caller is believed from no certificate but a joined MCPGateway's",
   "that policy refused the call": "a denial's record has the documented form, and a warning gives its reason",
   "no other could have overridden it": "adding a deny, a scope, a block or an Enforce policy never loosens a verdict",
   "matched or could not be evaluated": "a rule sees the arguments, and one that fails at run time denies",
-  "told only that the tool was not found": "denied, withdrawn, blocked and unknown tools get one answer, and the log tells them apart",
+  "told only that the tool was not found":
+    "denied, withdrawn, blocked and unknown tools get one answer, and the log tells them apart",
   "broke the tool's schema": "arguments that break the schema are refused under Block and recorded under Warn",
   "it could not be used": "a schema that cannot be used is a fault, never a pass",
   "disagreed with the body": "a header that disagrees with the body is refused with sessions or stateless",
   "could not be checked": "required validation cannot be dodged by an older revision",
   "listed more than it declares": "drift under block stops every tool call while it lasts",
   "withheld for its definition": "a tool with an invalid x-mcp-header is withheld, and counted once",
-  "a budget of this replica was spent": "a call over its rate limit never reaches the server, and is told when to try again",
-  "no credential of this caller": "a caller with no credential gets a link only for an allowed call, and the server sees nothing",
-  "this request was not dispatched": "a call that is pending, denied, expired or used is not dispatched, and the caller is told what to do",
+  "a budget of this replica was spent":
+    "a call over its rate limit never reaches the server, and is told when to try again",
+  "no credential of this caller":
+    "a caller with no credential gets a link only for an allowed call, and the server sees nothing",
+  "this request was not dispatched":
+    "a call that is pending, denied, expired or used is not dispatched, and the caller is told what to do",
   "granted it": "an approved call is dispatched under a verdict that names the approval and who decided",
   "these very arguments": "calls share an approval only if their raw arguments are the same",
   "had not expired": "an approval that expires as it is used dispatches nothing",
@@ -41,7 +46,7 @@ const TITLES = {
   "matched a pattern": "a secret is caught on every route from the server",
   "answered no known request": "a response to no known request is withheld, with a record",
   "for the server whose credential was shown": "one server's credential does not open another's hosts",
-  "began with TLS for that name": "a tunnel to a name must begin with TLS for that name"
+  "began with TLS for that name": "a tunnel to a name must begin with TLS for that name",
 };
 
 const PAGE = new URL("../../docs/verdicts.md", import.meta.url);
