@@ -2,6 +2,7 @@ import type { KeyObject } from "node:crypto";
 import type { Router } from "express";
 import type { Registry } from "prom-client";
 import type { MCPServer } from "../crds/server.ts";
+import type { PackageRegistry } from "../lib/channel/package-installer.ts";
 import type { Logger } from "../lib/logger.ts";
 import type { VerdictLog } from "../lib/record/verdict-log.ts";
 import type { KeySet } from "../policy/snapshot.ts";
@@ -57,6 +58,8 @@ export interface ControlPlaneOptions {
   registry: Registry;
   logger: Logger;
   trustedNetworks: string[];
+  /** What the egress proxy opens to the installers of packages. */
+  packageRegistries?: PackageRegistry[];
   consoleUrl?: string;
   /** Absent if the call index is off. */
   askCallIndex?: AskCallIndex;
@@ -121,7 +124,8 @@ export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
   const sleep = own(new Sleep({ store: stores.sleep, compiler, sidecars, definitions, registry, logger }));
   catalog.sleepOf = (server) => sleep.stateOf(server);
   sleep.on("changed", ({ metadata }) => catalog.push(metadata.namespace, metadata.uid));
-  const proxies = keys.proxyPasswordOf && new Proxies(compiler, signer, keys.proxyPasswordOf);
+  const proxies =
+    keys.proxyPasswordOf && new Proxies(compiler, signer, keys.proxyPasswordOf, options.packageRegistries);
   const brokerEntries = own(new BrokerEntries(compiler, stores.references, logger));
   compiler.brokerProblemOf = (workload) => brokerEntries.problemOf(workload);
   brokerEntries.answerOwnCall = (query) => answerOwnCall(approvals, query);

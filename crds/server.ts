@@ -173,6 +173,9 @@ export const serverStatus = object(
     availableReplicas: count("Pods that are available."),
     acknowledgedReplicas: count("Pods whose sidecar has acknowledged snapshotId."),
     snapshotId: optional(text("The content hash of all that the sidecars should judge by.", 71)),
+    lockId: optional(
+      text("For a package, the hash of the lock from which new pods install it and its dependencies.", 71),
+    ),
     revision: count("Rises with each new snapshot."),
     policies: optional(list(appliedPolicy, "The policies in that snapshot.", 256)),
     toolsCount: count("How many tools the server offers, before filtering."),

@@ -8,6 +8,7 @@ import { quote } from "../policy/quote.ts";
 import type { Block, BoundPolicy, Snapshot } from "../policy/snapshot.ts";
 import type { EventRecorder, Occurrence, Regarding } from "./kube/event-recorder.ts";
 import { NAMING } from "./manifests/metadata.ts";
+import type { Locks } from "./packages/locks.ts";
 import type { Upgrade } from "./upgrade/upgrade.ts";
 import { HOLD_ENDS } from "./upgrade/stages.ts";
 
@@ -107,6 +108,19 @@ export function recordUpgradeEvents(upgrade: Upgrade, recorder: EventRecorder): 
       summary,
       count: 1,
     });
+  });
+}
+
+export function recordLockEvents(locks: Locks, recorder: EventRecorder): void {
+  locks.on("failed", ({ kind, metadata }, note) => {
+    const occurrence = {
+      reason: "LockFailed",
+      action: "Lock",
+      note,
+      summary: "The package cannot be locked",
+      count: 1,
+    };
+    recorder.record(regarding(kind, metadata), { type: "Warning", ...occurrence });
   });
 }
 

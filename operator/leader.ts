@@ -10,7 +10,7 @@ import { GATEWAY_TOKEN_AUDIENCE } from "../lib/channel/sidecar-config.ts";
 import { CALL_INDEX_NAME } from "../lib/export/call-index.ts";
 import { startExport } from "../lib/export/start.ts";
 import type { Logger } from "../lib/logger.ts";
-import { recordControlEvents, recordUpgradeEvents } from "./events.ts";
+import { recordControlEvents, recordLockEvents, recordUpgradeEvents } from "./events.ts";
 import { hasSignIn } from "../policy/compile/broker.ts";
 import { KubeApprovals } from "./approvals/store.ts";
 import { finishRestores } from "./backup/finish-restores.ts";
@@ -48,6 +48,7 @@ import type { Metrics } from "./metrics.ts";
 import { registerExpiryMetrics } from "./metrics/expiry.ts";
 import { registerFaultMetrics } from "./metrics/faults.ts";
 import type { Options } from "./options.ts";
+import { Locks } from "./packages/locks.ts";
 import { OwnedBlocks } from "./store/owned-blocks.ts";
 import { registerProbeMetrics } from "./probes/metrics.ts";
 import { startProbes } from "./probes/probes.ts";
@@ -149,6 +150,7 @@ export async function lead(
     registry: metrics.registry,
     logger,
     trustedNetworks,
+    packageRegistries: Object.values(options.packages.registries),
     consoleUrl: options.consoleUrl,
     askCallIndex: callIndex?.ask,
     liveReplicas: (server) => caches.livePods(server).length,
@@ -176,6 +178,9 @@ export async function lead(
   const probes = await startProbes({ caches, control, backstops }, options, logger);
   const secrets = new SecretSummaries(client, caches, logger);
   running.defer(() => secrets.stop());
+  const locks = new Locks(client, caches, options, logger);
+  running.defer(() => locks.stop());
+  await locks.start();
   const handover = new Handover();
   watchEdits(caches, store, (edited) => control.compiler.changed(edited));
   references.on("changed", (edited) => control.compiler.changed(edited));
@@ -197,11 +202,12 @@ export async function lead(
   registerKeyMetrics(metrics.registry, rotations, keyring);
   const keyPusher = pushKeys(keyring, caches, control.sidecars, logger);
   const controllers = createControllers(
-    { client, caches, control, store, keyring, rotations, upgrade, backstops, probes, handover, secrets },
+    { client, caches, control, store, keyring, rotations, upgrade, backstops, probes, handover, secrets, locks },
     options,
   );
   const runner = runControllers(controllers, control.compiler, metrics, logger);
   recordUpgradeEvents(upgrade, recorder);
+  recordLockEvents(locks, recorder);
   metrics.followUpgrade(upgrade);
   registerStagingMetrics(metrics.registry, upgrade);
   recordControlEvents(control, recorder);

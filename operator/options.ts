@@ -7,6 +7,7 @@ import { BROKER_FLAGS, type BrokerInstallation, brokerOf } from "./broker/flags.
 import { BACKSTOP_FLAGS, type BackstopOptions, backstopOptionsOf } from "./containment/settings.ts";
 import type { Installation } from "./manifests/deployment.ts";
 import { OUTBOUND_PROXY_FLAGS, outboundProxyOf } from "./outbound-proxy-flags.ts";
+import { PACKAGE_FLAGS, type PackageSettings, packagesOf } from "./packages/flags.ts";
 import type { Staging } from "./upgrade/stages.ts";
 
 export const USAGE = `Usage: operator --namespace NAME --gateway-image IMAGE --channel-url URL [options]
@@ -34,6 +35,7 @@ export const USAGE = `Usage: operator --namespace NAME --gateway-image IMAGE --c
   --broker-url URL              https://host:port at which sidecars reach the broker, if there is one
   --broker-template JSON        the specs of its deployment, claim and disruptionBudget
   --call-index-url URL          https://host:port at which sidecars feed the call index, if there is one
+  --packages JSON               registries and base images for spec.package, as in the chart (no package runs)
   --outbound-proxy URL          a company's proxy, for sidecars; the operator itself reads $HTTPS_PROXY
   --outbound-proxy-secret NAME  a Secret with its username and password, in each sidecar's namespace
   --outbound-proxy-by-name      ask it for names, and not for the addresses that were checked
@@ -60,6 +62,7 @@ export interface Options {
   installation: Omit<Installation, "publicKey">;
   reservedSecrets: string[];
   backstop: BackstopOptions;
+  packages: PackageSettings;
   upgradeBatchSize: number;
   staging: Staging;
   containmentProbeSeconds: number;
@@ -192,6 +195,7 @@ export function parseOptions(args: string[]): Options {
       "console-url": { type: "string" },
       ...OUTBOUND_PROXY_FLAGS,
       ...BROKER_FLAGS,
+      ...PACKAGE_FLAGS,
       ...BACKSTOP_FLAGS,
       ...EXPORT_FLAGS,
     },
@@ -204,6 +208,7 @@ export function parseOptions(args: string[]): Options {
     throw new Error("--console-client-id needs an issuer in --api-auth");
   const sinks = exportConfigOf(values);
   const outboundProxy = outboundProxyOf(values);
+  const packages = packagesOf(values.packages);
   return {
     namespace: required("namespace", values.namespace),
     installation: {
@@ -223,7 +228,9 @@ export function parseOptions(args: string[]): Options {
       ...(sinks && { export: sinks }),
       ...(callIndexUrl !== undefined && { callIndexUrl: httpsOrigin("call-index-url", callIndexUrl) }),
       ...(outboundProxy && { outboundProxy }),
+      ...(packages.inPods && { packages: packages.inPods }),
     },
+    packages: packages.settings,
     reservedSecrets: values["reserved-secret"],
     backstop: backstopOptionsOf(values),
     upgradeBatchSize: whole("upgrade-batch-size", values["upgrade-batch-size"], 1, 1000),

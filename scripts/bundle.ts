@@ -14,6 +14,7 @@ export const PROGRAMS = {
   gateway: "gateway/sidecar/main.ts",
   "egress-proxy": "gateway/egress-proxy/main.ts",
   operator: "operator/main.ts",
+  "package-installer": "control/package-installer/main.ts",
   "stdio-host": "gateway/stdio-host/main.ts",
 };
 export type Program = keyof typeof PROGRAMS;

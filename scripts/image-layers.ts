@@ -29,7 +29,15 @@ export function stageRuntime(root: string): void {
 
 /** What the image has in /app. */
 export async function stageApp(app: string): Promise<void> {
-  const programs = ["operator", "gateway", "egress-proxy", "broker", "call-index", "stdio-host"] as const;
+  const programs = [
+    "operator",
+    "gateway",
+    "egress-proxy",
+    "broker",
+    "call-index",
+    "stdio-host",
+    "package-installer",
+  ] as const;
   await Promise.all(programs.map((program) => bundle(program, app)));
   writeFileSync(join(app, "package.json"), '{"type": "module"}\n');
 }

@@ -210,6 +210,43 @@ server:
   # Set one to "" to leave it to each namespace's LimitRange.
   requests: {cpu: 20m, memory: 96Mi}
 
+# Servers with spec.package. The operator locks each package once, and each pod installs it from that lock.
+packages:
+  # If false, a server with a package is refused.
+  enabled: true
+  # Packages from npm.
+  npm:
+    # If false, a server with an npm package is refused.
+    enabled: true
+    # A URL that needs no credential. It may have a private address. A change rolls no pod.
+    registry: https://registry.npmjs.org/
+    # Other hosts, as host or host:port, to which that registry sends downloads.
+    downloadHosts: []
+    # An image with node, npm and /bin/sh. A change rolls the packages' pods in batches.
+    baseImage: docker.io/library/node:24-bookworm-slim
+  # Packages from PyPI, as wheels.
+  pypi:
+    # If false, a server with a PyPI package is refused.
+    enabled: true
+    # The URL of a simple index that needs no credential. It may have a private address. A change rolls no pod.
+    registry: https://pypi.org/simple/
+    # Other hosts, as host or host:port, to which that index sends downloads.
+    downloadHosts: [files.pythonhosted.org]
+    # An image with uv, Python and /bin/sh. A change rolls the packages' pods in batches.
+    baseImage: ghcr.io/astral-sh/uv:0.12-python3.13-trixie-slim
+  # PEM certificates to trust for the registries, beside the usual ones.
+  ca: ""
+  # If false, a server with package.allowScripts is refused.
+  allowScripts: true
+  # The user and group in the base images. With 0, and on OpenShift, they are left to the image or the platform.
+  runAsUser: 1000
+  # Of a pod that locks a package. It runs in this namespace, with the operator's nodeSelector and tolerations.
+  resources:
+    # What it asks for.
+    requests: {cpu: 20m, memory: 96Mi}
+    # What it may use.
+    limits: {memory: 512Mi}
+
 # Every sidecar and MCPGateway sends to these itself, and the operator sends its own records. A change rolls the servers' pods.
 export:
   siem:

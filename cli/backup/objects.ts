@@ -18,7 +18,7 @@ type Data = Record<string, string>;
 const ORDER: (StateKind | "Namespace")[][] = [
   ["Namespace"],
   ["block", "last enforced"],
-  ["identity", "broker keys", "checkpoint keys", "history"],
+  ["identity", "broker keys", "checkpoint keys", "history", "package lock"],
   ["workload keys", "snapshot"],
 ];
 const OF_OPERATOR = ORDER[2] ?? [];
@@ -78,6 +78,8 @@ function mergedData(live: Manifest, saved: Manifest): Data | undefined {
   if (live.metadata.uid === saved.metadata.uid) return live.data;
   switch (partOf(saved)) {
     case "identity":
+    // A new cluster may have locked the package again, to other bytes than those that ran.
+    case "package lock":
       return saved.data;
     case "broker keys":
       return withBrokerKeys(live.data ?? {}, saved.data ?? {});

@@ -1,7 +1,15 @@
 import { EventEmitter } from "node:events";
+import { isDeepStrictEqual } from "node:util";
 import type { MCPServer } from "../../crds/server.ts";
 import { type VersionedSnapshot, isCheckpointRequest, type VerdictCount } from "../../lib/channel/messages.ts";
-import { type ConnectionRefusals, isProxyReport, PROXY_NAME, type ProxyPush } from "../../lib/channel/routes.ts";
+import type { PackageRegistry } from "../../lib/channel/package-installer.ts";
+import {
+  type ConnectionRefusals,
+  isProxyReport,
+  PROXY_NAME,
+  type ProxyPush,
+  type RouteRules,
+} from "../../lib/channel/routes.ts";
 import { serverId } from "../../policy/names.ts";
 import type { Compiler } from "../compiler.ts";
 import type { CheckpointSigner } from "../checkpoint-signer.ts";
@@ -9,7 +17,8 @@ import { SeenBatches } from "../seen-batches.ts";
 import type { Link } from "../sidecar-channel.ts";
 import { Feed } from "../services/feed.ts";
 import { routeBatch } from "./route-batch.ts";
-import { type RouteEntry, routeOf } from "./route.ts";
+import { installerAccountOf, installerRules } from "./installer-route.ts";
+import { credentialHashesOf, type RouteEntry, routeOf } from "./route.ts";
 
 interface Routed extends RouteEntry {
   resource: MCPServer;
@@ -20,7 +29,8 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, counts
   readonly #compiler: Compiler;
   readonly #signer: CheckpointSigner;
   readonly #passwordOf: (serverUid: string) => string[];
-  /** By server id. */
+  readonly #installerRules: RouteRules;
+  /** By server id, or by the name of an installer's account. */
   readonly #routed = new Map<string, Routed>();
   readonly #seen = new WeakSet<VersionedSnapshot>();
   readonly #feeds = new Set<Feed>();
@@ -29,11 +39,17 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, counts
   #authorities: Extract<ProxyPush, { type: "authorities" }> | undefined;
 
   /** Make it before the control plane first compiles. */
-  constructor(compiler: Compiler, signer: CheckpointSigner, passwordOf: (serverUid: string) => string[]) {
+  constructor(
+    compiler: Compiler,
+    signer: CheckpointSigner,
+    passwordOf: (serverUid: string) => string[],
+    registries: PackageRegistry[] = [],
+  ) {
     super();
     this.#compiler = compiler;
     this.#signer = signer;
     this.#passwordOf = passwordOf;
+    this.#installerRules = installerRules(registries);
     compiler.on("published", (server, stored) => this.#route(server, stored));
     compiler.on("compiled", (namespace) => this.#review(namespace));
   }
@@ -97,6 +113,8 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, counts
     for (const { resource, stored } of this.#compiler.servers()) {
       if (resource.metadata.namespace !== namespace || !stored) continue;
       if (!this.#seen.has(stored)) this.#route(resource, stored);
+      // An edit of `package` may leave the snapshot as it was.
+      else this.#routeInstaller(resource, stored);
     }
   }
 
@@ -104,6 +122,19 @@ export class Proxies extends EventEmitter<{ refusals: [server: MCPServer, counts
     this.#seen.add(stored);
     const entry = routeOf(stored, this.#passwordOf(resource.metadata.uid));
     this.#set(serverId(resource), entry && { ...entry, resource });
+    this.#routeInstaller(resource, stored);
+  }
+
+  #routeInstaller(resource: MCPServer, { snapshotId }: VersionedSnapshot): void {
+    const { name, uid } = installerAccountOf(resource);
+    if (!resource.spec.package) return this.#set(name, undefined);
+    const route = {
+      server: name,
+      ...credentialHashesOf(this.#passwordOf(uid)),
+      snapshotId,
+      rules: this.#installerRules,
+    };
+    if (!isDeepStrictEqual(route, this.#routed.get(name)?.route)) this.#set(name, { route, ruleSets: [], resource });
   }
 
   #set(id: string, routed: Routed | undefined): void {

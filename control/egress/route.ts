@@ -8,11 +8,18 @@ export interface RouteEntry {
   ruleSets: [policyId: string, ruleSet: object][];
 }
 
+export function credentialHashesOf([password = "", ...others]: string[]): Pick<
+  EgressRoute,
+  "credentialHash" | "otherCredentialHashes"
+> {
+  return {
+    credentialHash: sha256(password),
+    ...(others.length > 0 && { otherCredentialHashes: others.map((other) => sha256(other)) }),
+  };
+}
+
 /** What a proxy needs of a snapshot. Nothing for a server whose traffic no rule contains or observes. */
-export function routeOf(
-  { snapshot, snapshotId }: VersionedSnapshot,
-  [password = "", ...others]: string[],
-): RouteEntry | undefined {
+export function routeOf({ snapshot, snapshotId }: VersionedSnapshot, passwords: string[]): RouteEntry | undefined {
   const { layers: whole, closure } = containmentOf(snapshot);
   if (whole.length === 0 && !closure) return undefined;
   // A Service is reached directly, never through the proxy.
@@ -23,8 +30,7 @@ export function routeOf(
   return {
     route: {
       server: snapshot.server.id,
-      credentialHash: sha256(password),
-      ...(others.length > 0 && { otherCredentialHashes: others.map((other) => sha256(other)) }),
+      ...credentialHashesOf(passwords),
       snapshotId,
       rules: { layers, closure },
     },

@@ -628,7 +628,7 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                         message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                   key:
                                     type: string

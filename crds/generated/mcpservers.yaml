@@ -171,7 +171,7 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
-                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                     message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                               key:
                                 type: string
@@ -279,7 +279,7 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
-                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                 message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           optional:
                             type: boolean
@@ -372,7 +372,7 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             x-kubernetes-validations:
-                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                              - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                 message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           defaultMode:
                             type: integer
@@ -515,7 +515,7 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                       x-kubernetes-validations:
-                                        - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                        - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                           message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                     items:
                                       type: array
@@ -789,7 +789,7 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 x-kubernetes-validations:
-                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                  - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                     message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                             description: A Secret that the driver is given.
                             required:
@@ -1328,7 +1328,7 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         x-kubernetes-validations:
-                          - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                          - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                             message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                     required:
                       - name
@@ -2448,7 +2448,7 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           x-kubernetes-validations:
-                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                            - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                               message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                       description: Serves HTTPS with the tls.crt and tls.key of a Secret.
                       required:
@@ -2516,7 +2516,7 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                         message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                   key:
                                     type: string
@@ -2586,7 +2586,7 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               x-kubernetes-validations:
-                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                   message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           description: A Secret with the keys client_id and client_secret.
                           required:
@@ -2644,7 +2644,7 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               x-kubernetes-validations:
-                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                   message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                           description: "A Secret with client_id and any client_secret. Unset: a Client ID Metadata Document, which the issuer must be able to fetch, or else dynamic registration."
                           required:
@@ -2833,7 +2833,7 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     x-kubernetes-validations:
-                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                      - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                         message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                 description: A Secret with client_id and, unless it is public, client_secret.
                                 required:
@@ -3308,7 +3308,7 @@ spec:
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                         x-kubernetes-validations:
-                                          - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$')"
+                                          - rule: "!self.matches('^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$')"
                                             message: the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone
                                       key:
                                         type: string
@@ -4418,6 +4418,11 @@ spec:
                 snapshotId:
                   type: string
                   description: The content hash of all that the sidecars should judge by.
+                  minLength: 1
+                  maxLength: 71
+                lockId:
+                  type: string
+                  description: For a package, the hash of the lock from which new pods install it and its dependencies.
                   minLength: 1
                   maxLength: 71
                 revision:

@@ -9,7 +9,7 @@ export interface Reserved {
 export const RESERVED = {
   secret: {
     pattern:
-      "^(mcp(gw)?-.+-gateway-key|mcp-.+-proxy-credential|hangar-gate-(identity|broker-keys|definitions-.+|restore-.+))$",
+      "^(mcp(gw)?-.+-gateway-key|mcp-.+-(proxy-credential|package-installer)|hangar-gate-(identity|broker-keys|lock-.+|definitions-.+|restore-.+))$",
     message:
       "the key Secret of a sidecar, an MCPGateway, the operator or the broker, a proxy credential, or the operator's stored state is for its owner alone",
   },

@@ -8,6 +8,7 @@ import { authorityOf, type ProxyTarget } from "./target.ts";
 /** A lookup holds a thread until the resolver gives up, so one server gets only a few. */
 const LOOKUPS_PER_SERVER = 4;
 const MAX_ADDRESSES_TRIED = 4;
+const EVERY_RANGE = ["0.0.0.0/0", "::/0"];
 
 export interface Network extends Routing {
   /** Opens a TCP connection to an address that has been checked. */
@@ -25,10 +26,13 @@ function withTimeout(signal: AbortSignal, timeoutMs: number): AbortSignal {
 /** Throws `AddressRefused` unless every address of the host may be reached. */
 export async function destinationsOf(
   target: ProxyTarget,
-  { lookups }: ServerAccount,
+  { lookups, route }: ServerAccount,
   network: Network,
   { timeoutMs, signal }: { timeoutMs: number; signal: AbortSignal },
 ): Promise<Destination[]> {
+  const routing = route.rules.isPrivateAllowed
+    ? { ...network, trustedNetworks: [...network.trustedNetworks, ...EVERY_RANGE] }
+    : network;
   const until = withTimeout(signal, timeoutMs);
   while (!lookups.has(target.host) && lookups.size >= LOOKUPS_PER_SERVER)
     await unlessAborted(
@@ -38,7 +42,7 @@ export async function destinationsOf(
   // As https, since the rules have allowed this port: the guard's objection to plain HTTP does not apply.
   const lookup =
     lookups.get(target.host) ??
-    checkedDestinations(new URL(`https://${authorityOf(target)}`), network).finally(() => lookups.delete(target.host));
+    checkedDestinations(new URL(`https://${authorityOf(target)}`), routing).finally(() => lookups.delete(target.host));
   lookups.set(target.host, lookup);
   return unlessAborted(lookup, until);
 }

@@ -21,7 +21,7 @@ exit "$status"
 `;
 
 /** Copies the host's bundled `program`, and all that it needs to run in another image, into `directory`. */
-export function install(program: string, directory: string): void {
+export function install(program: string, directory: string, packageInstaller?: string): void {
   const copy = (from: string, ...to: string[]): void => {
     copyFileSync(from, join(directory, ...to));
     chmodSync(join(directory, ...to), FOR_ANY_USER);
@@ -36,5 +36,6 @@ export function install(program: string, directory: string): void {
   copy(SYSTEM_PROGRAMS.perl, HOST_FILES.perl);
   copy(process.execPath, HOST_FILES.node);
   copy(program, HOST_FILES.program);
+  if (packageInstaller) copy(packageInstaller, HOST_FILES.packageInstaller);
   writeFileSync(join(directory, HOST_FILES.script), START_SCRIPT);
 }

@@ -10,10 +10,10 @@ const flag = words[0]?.startsWith(USER_SECRETS_FLAG) ? words.shift()?.slice(USER
 const [path, ...command] = words;
 
 try {
-  if (verb === "install" && path && command.length === 0) install(import.meta.filename, path);
+  if (verb === "install" && path && command.length <= 1) install(import.meta.filename, path, command[0]);
   else if (verb === "serve" && path && command.length > 0)
     await serve(path, command, logger, flag ? (JSON.parse(flag) as UserSecrets) : undefined);
-  else throw new Error("usage: stdio-host install DIRECTORY | serve SOCKET COMMAND...");
+  else throw new Error("usage: stdio-host install DIRECTORY [PACKAGE_INSTALLER] | serve SOCKET COMMAND...");
 } catch (error) {
   logger.error(messageOf(error));
   process.exitCode = 1;

@@ -23,11 +23,16 @@ const layer = Type.Object(
   closed,
 );
 const rules = Type.Object(
-  // `closure` is the deny-all reason.
-  { layers: Type.Array(layer), closure: Type.Optional(snapshotSchema.properties.closures.items) },
+  {
+    layers: Type.Array(layer),
+    /** The deny-all reason. */
+    closure: Type.Optional(snapshotSchema.properties.closures.items),
+    /** The allowed hosts may be in any private range, though in no metadata range. */
+    isPrivateAllowed: Type.Optional(Type.Literal(true)),
+  },
   closed,
 );
-export type RouteRules = Pick<Containment, "layers" | "closure">;
+export type RouteRules = Pick<Containment, "layers" | "closure"> & { isPrivateAllowed?: true };
 
 const sha256Hex = Type.String({ pattern: "^[0-9a-f]{64}$" });
 const route = Type.Object({

@@ -1,5 +1,6 @@
 import type { Isolation } from "../../crds/transport.ts";
 import type { ExportConfig } from "../export/config.ts";
+import type { Runs } from "../../policy/compile/requirements.ts";
 import type { UserCredential } from "../../policy/snapshot.ts";
 import type { UserSecrets } from "./stdio-host.ts";
 
@@ -89,8 +90,8 @@ export type UpstreamConfig =
  * here: a rule change must not restart a pod.
  */
 export interface SidecarConfig {
-  /** With the image or endpoint of this pod, for a guardrail's `require`. A newer spec may name another. */
-  server: { id: string; uid: string; image?: string; endpoint?: string };
+  /** With the image, endpoint or package of this pod, for a guardrail's `require`. A newer spec may name another. */
+  server: { id: string; uid: string } & Runs;
   upstream: UpstreamConfig;
   /** What this pod takes of each caller, and where it sends that. A newer snapshot may say otherwise. */
   userCredential?: UserCredential;

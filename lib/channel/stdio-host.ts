@@ -10,6 +10,8 @@ export const HOST_FILES = {
   node: "node",
   script: "start.sh",
   program: "host.mjs",
+  /** Only in the pods of packages. */
+  packageInstaller: "package-installer.mjs",
 } as const;
 
 /** What the starter of a server's processes knows of its `userSecrets`. */
@@ -27,6 +29,19 @@ export const USER_SECRETS_FLAG = "--user-secrets=";
 
 /** The answer to `check` is JSON with a `refusal`, if there is one. After any other line come the server's bytes. */
 export type HostRequest = { check: true } | { secrets?: Record<string, string> };
+
+/** Runs the package installer in any image. Its arguments follow. */
+export function packageInstallerCommand(hostDirectory: string): string[] {
+  const at = (file: keyof typeof HOST_FILES): string => `${hostDirectory}/${HOST_FILES[file]}`;
+  return [
+    at("loader"),
+    "--library-path",
+    at("libraries"),
+    at("node"),
+    "--openssl-config=/dev/null",
+    at("packageInstaller"),
+  ];
+}
 
 /** The command line of a stdio server's container. It needs nothing from the image, and `args` may follow it. */
 export function stdioHostCommand(

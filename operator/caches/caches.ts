@@ -14,6 +14,7 @@ import { Informer, type InformerOptions } from "../kube/informer.ts";
 import { type Address, type ApiType, controllerOf, type KubeObject, TYPES, type Wire } from "../kube/objects.ts";
 import type { HttpRoute } from "../manifests/http-route.ts";
 import { MANAGED_SELECTOR, NAMING, workloadName } from "../manifests/metadata.ts";
+import { LOCK_ANNOTATION } from "../manifests/package.ts";
 import { CiliumWatch } from "./cilium.ts";
 import { OptionalWatch } from "./optional-watch.ts";
 import { reachOf } from "./policy-index.ts";
@@ -59,6 +60,8 @@ export class Caches {
   readonly policiesIn: (namespace: string) => MCPEgressPolicy[];
   readonly groupsIn: (namespace: string) => MCPServerGroup[];
   readonly blocksIn: (namespace: string) => MCPBlock[];
+  /** Servers' copies of the locks of packages. */
+  readonly lockCopiesIn: (namespace: string) => Child[];
   /** The Deployments, ReplicaSets and pods that have our label and no controller, in that order. */
   readonly uncontrolledIn: (namespace: string) => { type: ApiType; object: KubeObject }[];
   readonly #podsByOwner: Record<Workload["kind"], (key: string) => Pod[]>;
@@ -118,6 +121,9 @@ export class Caches {
     this.policiesIn = this.policies.index(namespaceOf);
     this.groupsIn = this.groups.index(namespaceOf);
     this.blocksIn = this.blocks.index(namespaceOf);
+    this.lockCopiesIn = this.keySecrets.index(
+      (secret) => secret.metadata.annotations?.[LOCK_ANNOTATION] && namespaceOf(secret),
+    );
     const uncontrolled = [this.deployments, this.replicaSets, this.pods].map((informer) => ({
       type: informer.type,
       in: informer.index((object: KubeObject) => (controllerOf(object) ? undefined : namespaceOf(object))),

@@ -19,6 +19,7 @@ import {
 } from "../manifests/egress-rules.ts";
 import type { Installation } from "../manifests/installation.ts";
 import type { ChosenFlavor, PodEgress } from "../manifests/pod-egress.ts";
+import { podSpecOf } from "../manifests/pod-spec.ts";
 import { type ServiceLookup, sortDestinations } from "./destinations.ts";
 import { resolversOf } from "./resolvers.ts";
 import type { BackstopSettings } from "./settings.ts";
@@ -49,6 +50,8 @@ export interface BackstopPlan {
   pod?: PodEgress;
   policy?: Child;
   ciliumPolicy?: Child;
+  /** Present if the pod can install its package only through the egress proxy: its host:port. */
+  installerProxy?: string;
   /** What stays closed or unseen against the manifests' wish. */
   gaps: Cause[];
 }
@@ -62,14 +65,24 @@ function chosen(wanted: Flavor, { hasCilium, acceptsDnsRules, installation }: Ba
   return wanted === "Cilium" && !hasCilium ? "Vanilla" : wanted;
 }
 
-/** What the sidecar in the pod needs. */
+/** A closed pod's way to the registry. The server can reach that port too, but has not the installer's credential. */
+function installerProxyOf({ workload, settings }: BackstopInputs): string | undefined {
+  return podSpecOf(workload).package && settings.egressProxy;
+}
+
+function registryGaps({ workload, settings }: BackstopInputs): Cause[] {
+  if (!podSpecOf(workload).package || settings.egressProxy) return [];
+  return [{ reason: "RegistryClosed", message: `the pod has no way to its package's registry: ${NO_PROXY_ADVICE}` }];
+}
+
+/** What the sidecar in the pod needs, and its package's installer. */
 function baseRules(inputs: BackstopInputs, pod: PodEgress | undefined): EgressRule[] {
   const { workload, settings } = inputs;
   return [
     ...(pod?.hostAliases ? [] : resolversOf(inputs, settings.dnsAddresses).map(dnsRule)),
     channelRule(settings.namespace, settings.channelPort),
     siblingRule(workload),
-    ...(pod?.proxy ? [proxyRule(settings.namespace)] : []),
+    ...((pod?.proxy ?? installerProxyOf(inputs)) ? [proxyRule(settings.namespace)] : []),
     ...(inputs.brokerUrl ? [brokerRule(settings.namespace)] : []),
     ...(inputs.installation.callIndexUrl ? [callIndexRule(settings.namespace)] : []),
     ...settings.extraEgress,
@@ -96,7 +109,8 @@ function nameGaps(names: readonly EgressDestination[], flavor: ChosenFlavor): Ca
 
 function contained(inputs: BackstopInputs, server: MCPServer, flavor: ChosenFlavor, held?: PodEgress): BackstopPlan {
   const { containment, settings, installation, serviceAt, hasCilium } = inputs;
-  const gaps: Cause[] = [];
+  const gaps = registryGaps(inputs);
+  const installerProxy = installerProxyOf(inputs);
   const note = (reason: string, ...messages: string[]): number =>
     gaps.push(...messages.map((message) => ({ reason, message })));
   const proxy = flavor === "Proxy" ? settings.egressProxy : undefined;
@@ -106,8 +120,13 @@ function contained(inputs: BackstopInputs, server: MCPServer, flavor: ChosenFlav
   if (containment.flavor === "Cilium" && !hasCilium)
     note("CiliumUnavailable", "Cilium's CRD is not installed, so the flavor is Vanilla");
   if (!containment.isDnsAllowed || held?.hostAliases) {
+    const dialled = proxy ?? installerProxy;
     const { aliases, unknown } = aliasesFor(
-      [installation.channelUrl, ...(proxy ? [`http://${proxy}`] : []), ...(inputs.brokerUrl ? [inputs.brokerUrl] : [])],
+      [
+        installation.channelUrl,
+        ...(dialled ? [`http://${dialled}`] : []),
+        ...(inputs.brokerUrl ? [inputs.brokerUrl] : []),
+      ],
       serviceAt,
     );
     pod.hostAliases = aliases;
@@ -128,6 +147,7 @@ function contained(inputs: BackstopInputs, server: MCPServer, flavor: ChosenFlav
   return {
     state: "contained",
     pod,
+    installerProxy,
     policy: egressPolicyFor(server, [...baseRules(inputs, pod), ...rules], flavor),
     ciliumPolicy: isByCilium ? ciliumPolicyFor(server, names, resolversOf(inputs, settings.dnsAddresses)) : undefined,
     gaps: [...gaps, ...ownProxyGaps(server, pod)],
@@ -144,7 +164,9 @@ function uncontained(inputs: BackstopInputs, server: MCPServer, isObserved: bool
     state: isObserved ? "observed" : "none",
     pod: isUndecided ? { ...pod, isUndecided } : pod,
     policy: isClosed ? egressPolicyFor(server, baseRules(inputs, pod)) : undefined,
+    installerProxy: isClosed ? installerProxyOf(inputs) : undefined,
     gaps: [
+      ...(isClosed ? registryGaps(inputs) : []),
       ...(isObserved && !pod
         ? [{ reason: "ProxyUnavailable", message: isDefaultDeny ? NOT_OBSERVED : NO_PROXY_ADVICE }]
         : []),

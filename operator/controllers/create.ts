@@ -7,6 +7,7 @@ import type { Keyring } from "../identity/keyring.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { installerSecrets } from "../manifests/installer-secrets.ts";
 import type { Options } from "../options.ts";
+import type { Locks } from "../packages/locks.ts";
 import type { Probes } from "../probes/probes.ts";
 import type { Rotations } from "../rotation/rotations.ts";
 import type { KubeStore } from "../store/store.ts";
@@ -38,6 +39,7 @@ import { Children } from "./workload/children.ts";
 import { Deployments } from "./workload/deployments.ts";
 import { HttpRoutes } from "./workload/http-routes.ts";
 import { NetworkPolicies } from "./workload/network-policies.ts";
+import { Packages } from "./workload/packages.ts";
 import { workloadReconciler } from "./workload/reconcile.ts";
 
 interface Dependencies {
@@ -52,18 +54,33 @@ interface Dependencies {
   probes: Probes;
   handover: Handover;
   secrets: SecretSummaries;
+  locks: Locks;
 }
 
 /** The one place that hands each controller, and each of their steps, what it uses. */
 export function createControllers(
-  { client, caches, control, store, keyring, rotations, upgrade, backstops, probes, handover, secrets }: Dependencies,
-  { namespace, installation, reservedSecrets }: Options,
+  {
+    client,
+    caches,
+    control,
+    store,
+    keyring,
+    rotations,
+    upgrade,
+    backstops,
+    probes,
+    handover,
+    secrets,
+    locks,
+  }: Dependencies,
+  { namespace, installation, reservedSecrets, packages: settings }: Options,
 ): Controller[] {
   const { trustedNetworks, clusterDomain } = installation;
   const changes = watchChanges(caches, control, probes.prober, handover, namespace);
   const writeStatus = statusWriter(client, handover);
 
-  const networkPolicies = new NetworkPolicies({ client, caches, control, keyring, backstops });
+  const packages = new Packages({ client, caches, keyring, locks, settings });
+  const networkPolicies = new NetworkPolicies({ client, caches, control, keyring, backstops, packages });
   const deployments = new Deployments({
     client,
     caches,
@@ -71,10 +88,19 @@ export function createControllers(
     rotations,
     upgrade,
     installation,
+    packages,
     sleep: control.sleep,
   });
   const secretRefusal = installerSecrets({ namespace, installation, reservedSecrets });
-  const children = new Children({ secretRefusal, caches, store, networkPolicies, deployments, trustedNetworks });
+  const children = new Children({
+    secretRefusal,
+    caches,
+    store,
+    networkPolicies,
+    deployments,
+    packages,
+    trustedNetworks,
+  });
   const reconcileWorkload = workloadReconciler({
     caches,
     control,
@@ -98,6 +124,7 @@ export function createControllers(
       watch: (enqueue) => {
         watchServers({ caches, changes, keyring, rotations, upgrade }, enqueue);
         webhookSecrets.watch("MCPServer", enqueue);
+        locks.on("changed", (server) => enqueue(server));
       },
       reconcile: (key) => reconcileServer({ caches, control, reconcileWorkload, summarize }, key),
     },

@@ -9,6 +9,9 @@ import type { KubeObject, ObjectMeta } from "./objects.ts";
 /** On all that Git lacks, with the value "true". */
 export const BACKUP_LABEL = "mcp-hangar.io/backup";
 
+/** On the operator's own lock of a package. Its value is the ecosystem. */
+export const STORED_LOCK_LABEL = "mcp-hangar.io/stored-lock";
+
 export type StateKind =
   | "block"
   | "approval"
@@ -18,6 +21,7 @@ export type StateKind =
   | "checkpoint keys"
   | "definitions"
   | "history"
+  | "package lock"
   | "last enforced"
   | "snapshot";
 
@@ -33,6 +37,7 @@ export function stateKindOf(kind: string, { name, labels = {} }: ObjectMeta): St
     if (name === "hangar-gate-identity") return "identity";
     if (name === `${BROKER_NAME}-keys`) return "broker keys";
     if ("mcp-hangar.io/definitions" in labels) return "definitions";
+    if (STORED_LOCK_LABEL in labels) return "package lock";
     if (isManaged && name.endsWith("-gateway-key")) return "workload keys";
   }
   if (kind === "ConfigMap") {

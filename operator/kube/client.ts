@@ -7,7 +7,7 @@ import type { KubeConfig } from "@kubernetes/client-node";
 import { USER_AGENT } from "../../lib/net/user-agent.ts";
 import { retryAfterMs } from "../../lib/retry-after.ts";
 import { withBackupLabel } from "./backup-label.ts";
-import { type Address, type ApiType, type KubeObject, pathOf } from "./objects.ts";
+import { type Address, type ApiType, type KubeObject, pathOf, TYPES } from "./objects.ts";
 
 export const FIELD_MANAGER = "mcp-hangar-operator";
 const CALL_TIMEOUT_MS = 15_000;
@@ -161,6 +161,12 @@ export class KubeClient {
     } catch (error) {
       if (!hasCode(error, 404, 409)) throw error;
     }
+  }
+
+  /** The start of what a container has printed. */
+  async log(pod: Address, container: string, limitBytes: number): Promise<string> {
+    const call = { query: { container, limitBytes: String(limitBytes) }, headers: { accept: "*/*" } };
+    return text(await this.#open("GET", `${pathOf(TYPES.pod, pod)}/log`, call, AbortSignal.timeout(this.#timeoutMs)));
   }
 
   /** Asks a question that the API server answers in `status` and does not store. */

@@ -8,10 +8,13 @@ import { sidecarContainer, hostInstaller } from "./sidecar-container.ts";
 import { sidecarVolumes } from "./sidecar-volumes.ts";
 import type { Installation } from "./installation.ts";
 import { childLabels, childMetadata, selectorLabels, workloadName } from "./metadata.ts";
+import { LOCK_ANNOTATION } from "./package.ts";
+import { packageInstall } from "./package-containers.ts";
 import { CONTAINED_ANNOTATION, type PodEgress } from "./pod-egress.ts";
 import { podSpecOf } from "./pod-spec.ts";
 import { securityContextsOf } from "./security-context.ts";
 import { serverContainer, serverVolumes } from "./server-container.ts";
+import { HOST_VOLUME } from "./stdio.ts";
 
 export type { Installation };
 
@@ -19,6 +22,8 @@ export interface PodInputs {
   /** Of what the pod reads from Secrets and ConfigMaps. A new one makes a rollout. */
   referencesDigest: string;
   egress?: PodEgress;
+  /** Present for a package. */
+  lockId?: string;
 }
 
 /** Rises when pods come to need something of the sidecar that earlier images lack. */
@@ -32,7 +37,7 @@ export const REFERENCES_ANNOTATION = "mcp-hangar.io/references-digest";
  * Istio's ambient mode carries every port inside port 15008. Closed, that port cuts off all callers, and open, it lets
  * them go round the sidecar. Outside that mode the NetworkPolicies see the real ports.
  */
-const MESH_LABELS = { "istio.io/dataplane-mode": "none" };
+export const MESH_LABELS = { "istio.io/dataplane-mode": "none" };
 /** Istio sends our startup probe through its proxy, which as an ordinary container would wait for that probe. */
 const MESH_ANNOTATIONS = { "sidecar.istio.io/nativeSidecar": "true" };
 
@@ -43,7 +48,7 @@ function seconds(duration: string): number {
   return Math.ceil(durationMs(duration) / 1000);
 }
 
-function contents(workload: Workload, installation: Installation, { egress }: PodInputs): V1PodSpec {
+function contents(workload: Workload, installation: Installation, { egress, lockId }: PodInputs): V1PodSpec {
   const { volumes = [], shutdownGracePeriod = "30s" } = podSpecOf(workload);
   const graceSeconds = seconds(shutdownGracePeriod);
   const terminationGracePeriodSeconds = graceSeconds + EXIT_SECONDS;
@@ -52,13 +57,19 @@ function contents(workload: Workload, installation: Installation, { egress }: Po
   if (workload.kind === "MCPGateway" || workload.spec.mode === "remote") {
     return { containers: [gateway], volumes: ownVolumes, terminationGracePeriodSeconds };
   }
+  const { spec } = workload;
+  const install = packageInstall(workload, installation, lockId);
+  const hasPackage = spec.package !== undefined;
+  // Over HTTP the server does not mount the host, but its installer does.
+  const installVolumes = [...(hasPackage && !isStdio(spec) ? [volumeOf(HOST_VOLUME)] : []), ...install.volumes];
   return {
     initContainers: [
-      ...(isStdio(workload.spec) ? [hostInstaller(workload, installation)] : []),
+      ...(isStdio(spec) || hasPackage ? [hostInstaller(spec.gateway.resources, installation, hasPackage)] : []),
+      ...install.containers,
       { ...gateway, restartPolicy: "Always" },
     ],
     containers: [{ ...serverContainer(workload, installation, egress?.proxy), lifecycle: AWAIT_DRAIN }],
-    volumes: [...ownVolumes, ...serverVolumes(workload).map(volumeOf), ...(volumes as V1Volume[])],
+    volumes: [...ownVolumes, ...installVolumes, ...serverVolumes(workload).map(volumeOf), ...(volumes as V1Volume[])],
     terminationGracePeriodSeconds,
   };
 }
@@ -95,6 +106,7 @@ export function deploymentFor(workload: Workload, installation: Installation, in
             ...podMetadata?.annotations,
             [REFERENCES_ANNOTATION]: inputs.referencesDigest,
             ...(inputs.egress?.flavor && { [CONTAINED_ANNOTATION]: "true" }),
+            ...(inputs.lockId && { [LOCK_ANNOTATION]: inputs.lockId }),
           },
         },
         spec: Object.assign(contents(workload, installation, inputs), {

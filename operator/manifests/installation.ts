@@ -1,5 +1,6 @@
 import type { ResourceRequirements } from "../../crds/pod/sources.ts";
 import type { ExportConfig } from "../../lib/export/config.ts";
+import type { BaseImages } from "../../policy/compile/resources.ts";
 
 /** A company's proxy. */
 export interface OutboundProxySettings {
@@ -8,6 +9,14 @@ export interface OutboundProxySettings {
   /** In each pod's own namespace, with `username` and `password`. */
   secretName?: string;
   isByName: boolean;
+}
+
+/** What the pod of a package takes from the installation. */
+export interface PackageInstallation {
+  /** Of the ecosystems that are turned on. */
+  baseImages: BaseImages;
+  /** Absent where the platform assigns one. */
+  runAsUser?: number;
 }
 
 /** What every pod takes from the installation. It enters a pod in no other way, so an upgrade can go in batches. */
@@ -30,4 +39,5 @@ export interface Installation {
   export?: ExportConfig;
   callIndexUrl?: string;
   outboundProxy?: OutboundProxySettings;
+  packages?: PackageInstallation;
 }

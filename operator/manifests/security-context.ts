@@ -6,7 +6,10 @@ import type { PodSpec } from "./pod-spec.ts";
  * Every container inherits a pod's user and profiles, so those of `podSecurityContext` go on the server's alone.
  * The SELinux level stays with the pod, whose containers could not share a volume otherwise.
  */
-export function securityContextsOf(spec: PodSpec): { pod: V1PodSecurityContext; server: V1SecurityContext } {
+export function securityContextsOf(
+  spec: PodSpec,
+  defaultUser: Pick<V1SecurityContext, "runAsUser" | "runAsGroup"> = {},
+): { pod: V1PodSecurityContext; server: V1SecurityContext } {
   const { runAsUser, runAsGroup, runAsNonRoot, seccompProfile, appArmorProfile, seLinuxOptions, ...shared } =
     spec.podSecurityContext ?? {};
   const { capabilities, ...own } = spec.containerSecurityContext ?? {};
@@ -20,8 +23,8 @@ export function securityContextsOf(spec: PodSpec): { pod: V1PodSecurityContext; 
     },
     server: {
       ...RESTRICTED,
-      runAsUser,
-      runAsGroup,
+      runAsUser: runAsUser ?? defaultUser.runAsUser,
+      runAsGroup: runAsGroup ?? defaultUser.runAsGroup,
       runAsNonRoot: runAsNonRoot ?? RESTRICTED.runAsNonRoot,
       seccompProfile: seccompProfile ?? RESTRICTED.seccompProfile,
       appArmorProfile,

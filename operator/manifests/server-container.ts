@@ -6,8 +6,11 @@ import type { MCPServer } from "../../crds/server.ts";
 import { isStdio } from "../../crds/transport.ts";
 import { UPSTREAM_HEALTH_PATH } from "../../lib/channel/sidecar-config.ts";
 import { stdioHostCommand, userSecretsOf } from "../../lib/channel/stdio-host.ts";
+import { START_FILE } from "../../lib/packages/packages.ts";
+import { baseImageOf } from "../../policy/compile/requirements.ts";
 import { adminProbe, type Container, type Mounted, mountOf, requirements } from "./container-parts.ts";
 import type { Installation } from "./installation.ts";
+import { baseImageUser, PACKAGE_VOLUME } from "./package.ts";
 import { proxyVariables } from "./pod-egress.ts";
 import { securityContextsOf } from "./security-context.ts";
 import { HOST_VOLUME, SOCKET_PATH, SOCKET_VOLUME } from "./stdio.ts";
@@ -41,11 +44,12 @@ export function serverVolumes({ spec }: MCPServer): Mounted[] {
       ({ mountPath }) => !taken.has(mountPath),
     ),
     ...(isStdio(spec) ? [HOST_VOLUME, { ...SOCKET_VOLUME, isWritable: true }] : []),
+    ...(spec.package ? [PACKAGE_VOLUME] : []),
   ];
 }
 
 /** Kubernetes requests as much as a limit that has no request, so a default there would lower it, or exceed the limit. */
-function withDefaultRequests(
+export function withDefaultRequests(
   resources: ResourceRequirements | undefined,
   { serverRequests = {} }: Installation,
 ): ResourceRequirements | undefined {
@@ -54,8 +58,16 @@ function withDefaultRequests(
   return { ...resources, requests: { ...Object.fromEntries(defaults), ...resources?.requests } };
 }
 
+/** A package's author has not prepared it for a read-only root, and many write below HOME. */
+function homeVariable({ spec }: MCPServer): V1EnvVar[] {
+  return spec.package && !spec.env?.some(({ name }) => name === "HOME") ? [{ name: "HOME", value: TMP.mountPath }] : [];
+}
+
 export function serverContainer(server: MCPServer, installation: Installation, proxy?: string): Container {
-  const { image, command, args, workingDir, resources, volumeMounts = [] } = server.spec;
+  const { package: packageSpec, args, workingDir, resources, volumeMounts = [] } = server.spec;
+  const image = server.spec.image ?? baseImageOf(packageSpec, installation.packages?.baseImages);
+  const command = packageSpec ? [`${PACKAGE_VOLUME.mountPath}/${START_FILE}`] : server.spec.command;
+  const user = packageSpec && baseImageUser(installation);
   const commandLine = isStdio(server.spec)
     ? {
         command: stdioHostCommand(
@@ -73,6 +85,7 @@ export function serverContainer(server: MCPServer, installation: Installation, p
     workingDir,
     env: [
       ...(proxy ? proxyVariables(server, proxy, installation.clusterDomain) : []),
+      ...homeVariable(server),
       ...(environmentOf(server) as V1EnvVar[]),
     ],
     // Kubernetes lets `env` win, so no key of these replaces a proxy variable.
@@ -81,6 +94,6 @@ export function serverContainer(server: MCPServer, installation: Installation, p
     volumeMounts: [...serverVolumes(server).map(mountOf), ...volumeMounts],
     // The sidecar answers for the server, which may listen on loopback alone or not at all.
     readinessProbe: adminProbe(installation, UPSTREAM_HEALTH_PATH, 2, 3),
-    securityContext: securityContextsOf(server.spec).server,
+    securityContext: securityContextsOf(server.spec, user).server,
   };
 }

@@ -1,6 +1,8 @@
 import type { V1EnvVar } from "@kubernetes/client-node";
 import { publicHostNames } from "../../crds/listener.ts";
+import type { ResourceRequirements } from "../../crds/pod/sources.ts";
 import { GATEWAY_PORTS, isStdio } from "../../crds/transport.ts";
+import { baseImageOf, runsOf } from "../../policy/compile/requirements.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { exchangeClientsOf } from "../../policy/compile/token-exchange.ts";
 import { CLIENT_KEYS } from "../../crds/upstream.ts";
@@ -75,10 +77,11 @@ function upstreamConfig(workload: Workload, { trustedNetworks }: Installation): 
 
 function sidecarConfig(workload: Workload, installation: Installation, graceSeconds: number): SidecarConfig {
   const { tls, publicURL } = workload.spec.listener ?? {};
-  const { image, endpoint } = podSpecOf(workload);
+  const spec = podSpecOf(workload);
+  const runs = runsOf(spec, baseImageOf(spec.package, installation.packages?.baseImages));
   const tlsDirectory = sidecarDirectory("tls");
   return {
-    server: { id: serverId(workload), uid: workload.metadata.uid, image, endpoint },
+    server: { id: serverId(workload), uid: workload.metadata.uid, ...runs },
     upstream: upstreamConfig(workload, installation),
     userCredential: workload.kind === "MCPServer" ? userCredentialOf(workload) : undefined,
     listen: {
@@ -111,11 +114,16 @@ function fieldVariable(name: string, fieldPath: string): V1EnvVar {
   return { name, valueFrom: { fieldRef: { apiVersion: "v1", fieldPath } } };
 }
 
-function fromSidecarImage({ spec }: Workload, installation: Installation): Omit<Container, "name"> {
+type SidecarImage = Pick<Installation, "gatewayImage" | "imagePullPolicy" | "gatewayResources">;
+
+function fromSidecarImage(
+  resources: ResourceRequirements | undefined,
+  installation: SidecarImage,
+): Omit<Container, "name"> {
   return {
     image: installation.gatewayImage,
     imagePullPolicy: installation.imagePullPolicy,
-    resources: requirements(spec.gateway.resources ?? installation.gatewayResources ?? DEFAULT_RESOURCES),
+    resources: requirements(resources ?? installation.gatewayResources ?? DEFAULT_RESOURCES),
     securityContext: RESTRICTED,
   };
 }
@@ -131,7 +139,7 @@ export function sidecarContainer(
   const shared = isStdio(workload.spec) ? [SOCKET_VOLUME] : [];
   return {
     name: "gateway",
-    ...fromSidecarImage(workload, installation),
+    ...fromSidecarImage(workload.spec.gateway.resources, installation),
     command: ["node", ...SIDECAR_NODE_FLAGS, "/app/gateway.js"],
     env: [
       { name: SIDECAR_CONFIG_VARIABLE, value: config },
@@ -149,11 +157,21 @@ export function sidecarContainer(
   };
 }
 
-export function hostInstaller(workload: Workload, installation: Installation): Container {
+export function hostInstaller(
+  resources: ResourceRequirements | undefined,
+  installation: SidecarImage,
+  isForPackage: boolean,
+): Container {
   return {
     name: "install-stdio-host",
-    ...fromSidecarImage(workload, installation),
-    command: ["node", "/app/stdio-host.js", "install", HOST_VOLUME.mountPath],
+    ...fromSidecarImage(resources, installation),
+    command: [
+      "node",
+      "/app/stdio-host.js",
+      "install",
+      HOST_VOLUME.mountPath,
+      ...(isForPackage ? ["/app/package-installer.js"] : []),
+    ],
     volumeMounts: [mountOf({ ...HOST_VOLUME, isWritable: true })],
   };
 }

@@ -5,7 +5,7 @@ import { SNAPSHOT_FILE, TRUST_FILE } from "../../lib/channel/sidecar-config.ts";
 import { sign, verify } from "../../lib/channel/signed.ts";
 import { mayJoin } from "../../policy/compile/joining.ts";
 import { goodRuleSetsIn } from "../../policy/compile/policy.ts";
-import type { BrokerAddress, Namespace, Resources, Workload } from "../../policy/compile/resources.ts";
+import type { BaseImages, BrokerAddress, Namespace, Resources, Workload } from "../../policy/compile/resources.ts";
 import type { Caches, ConfigMap } from "../caches/caches.ts";
 import { Guardrails } from "./guardrails.ts";
 import type { Keyring } from "../identity/keyring.ts";
@@ -41,6 +41,7 @@ export class KubeStore implements Store {
   /** Nothing until the broker has keys. */
   broker: BrokerAddress | undefined;
   readonly #clusterDomain: string;
+  readonly #baseImages: BaseImages | undefined;
   readonly #client: KubeClient;
   readonly #caches: Caches;
   readonly #keyring: Keyring;
@@ -55,6 +56,7 @@ export class KubeStore implements Store {
   constructor(client: KubeClient, caches: Caches, keyring: Keyring, ownedBlocks: OwnedBlocks, options: Options) {
     this.fleetNamespace = options.namespace;
     this.#clusterDomain = options.installation.clusterDomain;
+    this.#baseImages = options.installation.packages?.baseImages;
     this.restored = new Restored(caches, keyring, options.namespace);
     this.guardrails = new Guardrails(caches.guardrails, this.restored);
     this.#client = client;
@@ -113,6 +115,7 @@ export class KubeStore implements Store {
       blocks: this.#blockNamespaces(namespace).flatMap((name) => this.#caches.blocksIn(name)),
       fleetNamespace: this.fleetNamespace,
       broker: this.broker,
+      baseImages: this.#baseImages,
     };
   }
 

@@ -1,11 +1,13 @@
 import type { Problem } from "../../control/summarize/conditions.ts";
 import { asksToJoin } from "../../policy/compile/joining.ts";
+import { baseImageOf } from "../../policy/compile/requirements.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { contentId } from "../../policy/hash.ts";
 import type { Deployment } from "../caches/caches.ts";
 import type { Keyring } from "../identity/keyring.ts";
 import { deploymentFor, FIRST_WITH_MUTUAL_TLS, type Installation, TEMPLATE_VERSION } from "../manifests/deployment.ts";
 import type { PodEgress } from "../manifests/pod-egress.ts";
+import { podSpecOf } from "../manifests/pod-spec.ts";
 import { keptInstallation, recordAnnotations, recordOn } from "./record.ts";
 
 export interface Plan {
@@ -34,6 +36,8 @@ export interface PlanInputs {
   referencesDigest: string;
   /** A change of it does not wait for an upgrade's turn. */
   egress?: PodEgress;
+  /** Nor does a change of this. */
+  lockId?: string;
   hasTurn: boolean;
   /** Those that the mounted files are signed with. */
   publicKeys?: string[];
@@ -59,17 +63,26 @@ function withTrustCut(earlier: Installation, current: Installation): Installatio
 
 /** Chooses the Deployment to apply. Until its turn, one keeps the installation that it was made with. */
 export function planDeployment(
-  { workload, live, referencesDigest, egress, hasTurn, publicKeys, acceptedKeys }: PlanInputs,
+  { workload, live, referencesDigest, egress, lockId, hasTurn, publicKeys, acceptedKeys }: PlanInputs,
   current: Installation,
   keyring: Keyring,
 ): Plan {
   const { generation } = workload.metadata;
   const specId = contentId({ ...workload.spec, replicas: undefined });
   const render = (installation: Installation): { manifest: Deployment; manifestId: string } => {
-    const { metadata, spec } = deploymentFor(workload, installation, { referencesDigest, egress });
+    const { metadata, spec } = deploymentFor(workload, installation, { referencesDigest, egress, lockId });
     const manifestId = contentId(Object.assign({}, spec, { replicas: undefined }));
     const record = recordAnnotations(
-      { installation, generation, specId, referencesDigest, egress, manifestId, templateVersion: TEMPLATE_VERSION },
+      {
+        installation,
+        generation,
+        specId,
+        referencesDigest,
+        egress,
+        lockId,
+        manifestId,
+        templateVersion: TEMPLATE_VERSION,
+      },
       workload,
       keyring,
     );
@@ -83,10 +96,15 @@ export function planDeployment(
   const record = recordOn(live, workload, keyring);
   if (!record || record.manifestId === latest.manifestId) return { manifest: latest.manifest, isOutdated: false };
 
+  // An edit may bring a package to pods that were made when the installation ran none of its kind.
+  if (lockId && !baseImageOf(podSpecOf(workload).package, record.installation.packages?.baseImages))
+    return { manifest: latest.manifest, isOutdated: false };
+
   const kept = render(keptInstallation(record, current, publicKeys));
   // A newer CRD's defaults change the spec but not the generation, and scaling does the reverse.
   const isEdited =
     record.referencesDigest !== referencesDigest ||
+    record.lockId !== lockId ||
     inPodId(record.egress) !== inPodId(egress) ||
     (record.generation !== generation && record.specId !== specId);
   // An edit is written in today's template, which the kept image may be too old for.

@@ -16,6 +16,7 @@ export interface DeploymentRecord {
   specId: string;
   referencesDigest: string;
   egress?: PodEgress;
+  lockId?: string;
   /** Of the Deployment's spec, less `replicas`. */
   manifestId: string;
   /** Absent for the first. */

@@ -93,7 +93,15 @@ export function compile(
     const tokenKeys = tokenKeysOf(server, resources.tokenKeys, earlier?.snapshot.tokenKeys);
     const gateways = gatewaysOf(server, namespace, resources);
     const brokerFields = brokerFieldsOf(server, resources, gateways);
-    const inputs = { policies: stack, namespace, blocks, tokenKeys, gateways, brokerFields };
+    const inputs = {
+      policies: stack,
+      namespace,
+      blocks,
+      tokenKeys,
+      gateways,
+      brokerFields,
+      baseImages: resources.baseImages,
+    };
     snapshots.set(uid, compileServer(server, inputs, earlier));
   }
 

@@ -6,6 +6,7 @@ import { endpointEntryProblem, imageEntryProblem, isEndpointListed, isImageListe
 import { isPackageListed, type NamedPackage, packageEntryProblem } from "../match/packages.ts";
 import type { Requirements, Snapshot } from "../snapshot.ts";
 import { durationMs } from "./duration.ts";
+import type { BaseImages } from "./resources.ts";
 
 type Spec = ClusterPolicySpec["require"];
 
@@ -57,6 +58,11 @@ export function runsOf(
   if (!spec.package) return { image: spec.image ?? (spec.command && ""), endpoint: spec.endpoint };
   const { ecosystem, name, version } = packageRefOf(spec.package);
   return { package: { ecosystem, name, version }, baseImage };
+}
+
+/** Nothing if there is no package, or if the installation runs none of its kind. */
+export function baseImageOf(spec: ServerSpec["package"], baseImages: BaseImages | undefined): string | undefined {
+  return spec && baseImages?.[packageRefOf(spec).ecosystem];
 }
 
 /** Any list closes the other ways too, or a team could leave `images` by running its server otherwise. */

@@ -2,6 +2,7 @@ import type { MCPBlock } from "../../crds/block.ts";
 import type { MCPClusterEgressPolicy } from "../../crds/cluster-egress-policy.ts";
 import type { MCPEgressPolicy } from "../../crds/egress-policy.ts";
 import type { MCPGateway } from "../../crds/gateway.ts";
+import type { Ecosystem } from "../../crds/package-ref.ts";
 import type { MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { BoundPolicy, DenyAllReason, TokenKeys } from "../snapshot.ts";
@@ -38,6 +39,8 @@ export interface BrokerAddress {
   defaultUrlOf(workload: Workload): string | undefined;
 }
 
+export type BaseImages = Partial<Record<Ecosystem, string>>;
+
 /** What the compiler reads. Specs have their defaults filled in, as the API server returns them. */
 export interface Resources {
   servers: readonly MCPServer[];
@@ -63,4 +66,6 @@ export interface Resources {
   /** The keys that the control plane has fetched. An issuer that is missing keeps those of the previous snapshot. */
   tokenKeys?: TokenKeys;
   broker?: BrokerAddress;
+  /** What packages run on. Absent outside a cluster. */
+  baseImages?: BaseImages;
 }

@@ -8,10 +8,10 @@ import { quote } from "../quote.ts";
 import type { Block, DenyAllReason, HashedSnapshot, Settings, Snapshot, TokenKeys } from "../snapshot.ts";
 import { durationMs } from "./duration.ts";
 import { cannotEnforce, type CompiledPolicy } from "./policy.ts";
-import type { Namespace, Workload } from "./resources.ts";
+import type { BaseImages, Namespace, Workload } from "./resources.ts";
 import { hashedIfItFits, MAX_POLICIES_PER_SERVER, MAX_SNAPSHOT_BYTES, tooLarge } from "./size.ts";
 import { denyAllReasonFor, mistakeDenyAllReasons } from "./mistakes.ts";
-import { runsOf, withUnmet } from "./requirements.ts";
+import { baseImageOf, runsOf, withUnmet } from "./requirements.ts";
 
 export const ENFORCE_EGRESS_LABEL = "mcp-hangar.io/enforce-egress";
 
@@ -89,11 +89,12 @@ export interface ServerInputs {
   tokenKeys?: TokenKeys;
   gateways?: Snapshot["gateways"];
   brokerFields?: Pick<Snapshot, "broker" | "userCredential">;
+  baseImages?: BaseImages;
 }
 
 export function compileServer(
   server: MCPServer,
-  { policies, namespace, blocks, tokenKeys, gateways, brokerFields }: ServerInputs,
+  { policies, namespace, blocks, tokenKeys, gateways, brokerFields, baseImages }: ServerInputs,
   earlier?: HashedSnapshot,
 ): HashedSnapshot {
   const bound = policies.flatMap(({ inForce }) => inForce ?? []);
@@ -107,7 +108,7 @@ export function compileServer(
     ...(bound.some(enforcesDefaultDeny) && leftToDefault(guards).length > 0 && { defaultDenyContent: true }),
     ...(blocks.length > 0 && { blocks }),
   };
-  const snapshot = withUnmet(rules, runsOf(server.spec));
+  const snapshot = withUnmet(rules, runsOf(server.spec, baseImageOf(server.spec.package, baseImages)));
   // Comparing costs a fraction of hashing, and an edit leaves most of a namespace as it was.
   if (earlier && isDeepStrictEqual(earlier.snapshot, snapshot)) return { snapshotId: earlier.snapshotId, snapshot };
   const reason = `this server's rules are over the limit of ${MAX_POLICIES_PER_SERVER} policies or ${MAX_SNAPSHOT_BYTES} bytes`;

@@ -63,6 +63,11 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
   # The leader labels its own pod.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  {{- if (.Values.packages).enabled }}
+  # A pod of its own locks each package, and prints the lock.
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  {{- end }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hangar-gate-operator], verbs: [get, update]}
 ---

@@ -100,6 +100,9 @@ spec:
             - --broker-url=https://hangar-gate-broker.$(POD_NAMESPACE).svc:8933
             - {{ printf "--broker-template=%s" (include "hangar-gate.brokerTemplate" . | fromYaml | toJson) | quote }}
             {{- end }}
+            {{- if (.Values.packages).enabled }}
+            - {{ printf "--packages=%s" (include "hangar-gate.packages" .) | quote }}
+            {{- end }}
             {{- with (.Values.api).auth }}
             {{- if not (or .issuers .apiKeys) }}
             {{- fail "api.auth needs issuers or apiKeys. The cluster's own users get their rights from RBAC." }}

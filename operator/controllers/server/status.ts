@@ -9,6 +9,7 @@ import type { Probes } from "../../probes/probes.ts";
 import { type ProbeFacts, serverProof, withProof } from "../../probes/status.ts";
 import type { KubeStore } from "../../store/store.ts";
 import type { WebhookSecrets } from "../webhook-secrets.ts";
+import { lockIdIn } from "../workload/packages.ts";
 
 export type SummarizeServer = (facts: ServerFacts, now: Date) => ServerStatus;
 
@@ -52,6 +53,6 @@ export function serverSummarizer(
       ...serverBackstopConditions(backstop, server, now),
       ...webhookSecrets.conditionsOf(server, now),
     );
-    return status;
+    return { ...status, lockId: lockIdIn(caches.deploymentOf(server)) };
   };
 }

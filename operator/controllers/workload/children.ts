@@ -12,14 +12,15 @@ import type { KubeStore } from "../../store/store.ts";
 import type { Applied } from "../../upgrade/plan.ts";
 import type { Deployments } from "./deployments.ts";
 import type { NetworkPolicies } from "./network-policies.ts";
-import { enforcedPolicies } from "../../../policy/enforcement.ts";
-import { unlistedMatch } from "../../../policy/gates/l7-requirements.ts";
+import type { Packages } from "./packages.ts";
+import { originRefusal } from "../../../policy/gates/l7-requirements.ts";
 
 interface Dependencies {
   caches: Caches;
   store: KubeStore;
   networkPolicies: NetworkPolicies;
   deployments: Deployments;
+  packages: Packages;
   trustedNetworks: string[];
   secretRefusal: SecretRefusal;
 }
@@ -32,13 +33,9 @@ export function problemFrom(error: unknown): Problem {
   return { outlook: "Reconciling", reason: "ApplyFailed", message };
 }
 
-/** Refusing its calls is not enough: an image would run with the server's Secrets, and an endpoint be sent them. */
 function guardrailRefusal({ wanted: { snapshot } }: WorkloadView): string | undefined {
-  for (const policy of enforcedPolicies(snapshot)) {
-    const unlisted = unlistedMatch(policy, snapshot);
-    if (unlisted) return `${unlisted.reason} (${policy.source}), so no pod is started for this spec`;
-  }
-  return undefined;
+  const refusal = originRefusal(snapshot);
+  return refusal && `${refusal}, so no pod is started for this spec`;
 }
 
 /** Makes the children of a server or an MCPGateway, in a safe order. */
@@ -93,7 +90,8 @@ export class Children {
 
   async #specProblem(view: WorkloadView): Promise<Problem | undefined> {
     const workload = view.resource;
-    const message = specRefusal(workload, this.#dependencies.secretRefusal) ?? guardrailRefusal(view);
+    const { secretRefusal, packages } = this.#dependencies;
+    const message = specRefusal(workload, secretRefusal) ?? guardrailRefusal(view) ?? packages.refusal(workload);
     if (message) return { outlook: "Stalled", reason: "SpecRefused", message };
     if (this.#withPassedEndpoint.has(workload)) return undefined;
     const refusal = await refusedAddress(workload.spec, this.#dependencies.trustedNetworks);

@@ -25,6 +25,7 @@ import type { Rotations } from "../../rotation/rotations.ts";
 import { ASLEEP_ANNOTATION } from "../../store/sleep.ts";
 import { type Applied, planDeployment } from "../../upgrade/plan.ts";
 import type { Upgrade } from "../../upgrade/upgrade.ts";
+import type { Packages } from "./packages.ts";
 import { ReferenceDigests } from "./reference-digests.ts";
 
 interface Dependencies {
@@ -34,6 +35,7 @@ interface Dependencies {
   rotations: Rotations;
   upgrade: Upgrade;
   sleep: Sleep;
+  packages: Packages;
   installation: Omit<Installation, "publicKey">;
 }
 
@@ -51,18 +53,21 @@ export class Deployments {
 
   /** The Deployment is last, so that no pod starts without its key. */
   async apply(workload: Workload, egress: PodEgress | undefined): Promise<Applied> {
-    const { client, caches, keyring, upgrade, installation } = this.#dependencies;
+    const { client, caches, keyring, upgrade, packages, installation } = this.#dependencies;
     await this.applyKeys(workload);
     await applyChild(client, caches.services, serviceFor(workload));
     await this.#applyDisruptionBudget(workload);
+    const { lockId, problem } = await packages.applyLock(workload);
     const referencesDigest = await this.#references.digestFor(workload);
     if (typeof referencesDigest !== "string") return { problem: referencesDigest };
+    if (problem) return { problem };
     const live = caches.deploymentOf(workload);
     const inputs = {
       workload,
       live,
       referencesDigest,
       egress,
+      lockId,
       hasTurn: upgrade.hasTurn(workload),
       publicKeys: keyring.snapshotKeys.readable,
       acceptedKeys: keyring.snapshotKeys.accepted,

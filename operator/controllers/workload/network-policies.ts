@@ -15,6 +15,7 @@ import { childMetadata } from "../../manifests/metadata.ts";
 import { admitsAnyCaller, type Callers, ingressPolicyFor, ingressPolicyName } from "../../manifests/network-policy.ts";
 import { type PodEgress, proxyCredentialFor } from "../../manifests/pod-egress.ts";
 import { liveSidecars } from "../live-sidecars.ts";
+import type { Packages } from "./packages.ts";
 
 interface Dependencies {
   client: KubeClient;
@@ -22,6 +23,7 @@ interface Dependencies {
   control: ControlState;
   keyring: Keyring;
   backstops: Backstops;
+  packages: Packages;
 }
 
 export function isIngressOpen(caches: Caches, workload: Workload): boolean {
@@ -58,8 +60,8 @@ export class NetworkPolicies {
   }
 
   async #applyEgress(workload: Workload, stored: Snapshot): Promise<PodEgress | undefined> {
-    const { client, caches, keyring, backstops } = this.#dependencies;
-    const { pod, policy, ciliumPolicy } = backstops.plan(workload, stored);
+    const { client, caches, keyring, backstops, packages } = this.#dependencies;
+    const { pod, policy, ciliumPolicy, installerProxy } = backstops.plan(workload, stored);
     const applyOrRemove = (cache: Informer<Child>, wanted: Child | undefined): Promise<void> =>
       wanted
         ? applyChild(client, cache, wanted)
@@ -70,6 +72,7 @@ export class NetworkPolicies {
       const [password = ""] = proxyPasswordsOf(keyring, workload.metadata.uid);
       await applyChild(client, caches.keySecrets, proxyCredentialFor(workload, password));
     }
+    await packages.applySettings(workload, installerProxy);
     return pod;
   }
 

@@ -17,8 +17,8 @@ import type { Children } from "./children.ts";
 import type { HttpRoutes } from "./http-routes.ts";
 import { isObserved, latestPods, rolloutFacts } from "./rollout.ts";
 
-/** No watch shows that a foreign object has gone, that a host name resolves differently, or that a run has lasted. */
-const RECHECKED = new Set(["NameTaken", "EndpointRefused", "CrashLoop"]);
+/** No watch shows that a foreign object has gone, that a host name resolves differently, that a run has lasted, or that a retry is due. */
+const RECHECKED = new Set(["NameTaken", "EndpointRefused", "CrashLoop", "LockFailed"]);
 const RECHECK_MS = 15_000;
 
 /** What differs between an MCPServer and an MCPGateway. */

@@ -5,6 +5,7 @@ import type { Caches, Deployment, Pod } from "../../caches/caches.ts";
 import { isLastApplied } from "../../kube/children.ts";
 import { controllerOf } from "../../kube/objects.ts";
 import { NAMING } from "../../manifests/metadata.ts";
+import { installProblem } from "./install-problems.ts";
 import { podProblem } from "./pod-problems.ts";
 
 const REVISION_ANNOTATION = "deployment.kubernetes.io/revision";
@@ -63,9 +64,11 @@ export function rolloutFacts(
     reason: "ProgressDeadlineExceeded",
     message: `the rollout is stuck; read \`kubectl describe pods -l ${NAMING[workload.kind].nameLabel}=${workload.metadata.name}\``,
   };
+  const pods = latestPods(caches, workload, deployment);
   return {
     podProblem:
-      podProblem(latestPods(caches, workload, deployment), Date.now()) ??
+      installProblem(pods) ??
+      podProblem(pods, Date.now()) ??
       (refused ? refusalProblem(refused.message ?? "") : undefined),
     rollout: isOverdue ? overdue : updatedReplicas < replicas ? ROLLING_OUT : undefined,
   };

@@ -118,7 +118,7 @@ export function setPodStatus(cluster: Cluster, { metadata: { name, namespace } }
 }
 
 /** Fills a container's volumes below `root`, and gives `text` with their paths rewritten. */
-async function mountVolumes(cluster: Cluster, pod: any, container: any, root: string, text: string) {
+export async function mountVolumes(cluster: Cluster, pod: any, container: any, root: string, text: string) {
   for (const { name, mountPath } of container.volumeMounts) {
     mkdirSync(join(root, mountPath), { recursive: true });
     const volume = pod.spec.volumes.find((found) => found.name === name);
