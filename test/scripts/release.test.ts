@@ -41,3 +41,14 @@ test("the Dockerfile's build needs only what .dockerignore lets through", (t) =>
   assert.equal(status, 0, stderr);
   assert.ok(existsSync(join(context, "app/operator.js")));
 });
+
+test("the released chart names the released image", (t) => {
+  const folder = scratchDirectory(t);
+  const values = "charts/hangar-gate/values.yaml";
+  cpSync(join(ROOT, values), join(folder, values));
+  const { run } = steps.find(({ name }) => name === "Pack the chart and the npm package");
+  const env = { PATH: process.env.PATH, GITHUB_REPOSITORY: "Owner/Gate", GITHUB_REF_NAME: "v1.2.3" };
+  spawnSync("bash", ["-ec", /^sed (.*\\\n)*.*/.exec(run)![0]], { cwd: folder, env });
+  const { image } = parse(readFileSync(join(folder, values), "utf8"));
+  assert.deepEqual([image.repository, image.tag], ["ghcr.io/owner/gate", "1.2.3"]);
+});
