@@ -1,4 +1,5 @@
-import type { McpClient, Peer } from "../../lib/mcp/client/client.ts";
+import type { McpClient } from "../../lib/mcp/client/client.ts";
+import type { Peer } from "../../lib/mcp/client/peer.ts";
 import { LISTS, type ListKind, listAll } from "../../lib/mcp/client/paginate.ts";
 import { exactBody } from "../../lib/mcp/message.ts";
 import { connectToolName } from "../../policy/gates/credential.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { InputRequiredResult } from "@modelcontextprotocol/server";
-import { NO_ANSWER, type Peer } from "../../lib/mcp/client/client.ts";
+import { NO_ANSWER, type Peer } from "../../lib/mcp/client/peer.ts";
 import { isObject, type JsonObject, numberOrNaN } from "../../lib/mcp/json.ts";
 import {
   type Body,

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ClientCapabilities, ServerRequest } from "@modelcontextprotocol/sdk/types.js";
-import { NO_ANSWER } from "../../lib/mcp/client/client.ts";
+import { NO_ANSWER } from "../../lib/mcp/client/peer.ts";
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import type { Body, Id, Notification } from "../../lib/mcp/message.ts";
 import type { Caller } from "../../policy/call.ts";

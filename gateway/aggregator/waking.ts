@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { Peer } from "../../lib/mcp/client/client.ts";
+import type { Peer } from "../../lib/mcp/client/peer.ts";
 import { type ExchangeResult, UpstreamFailure, unlessAborted } from "../../lib/mcp/client/transport.ts";
 import { SERVER_ASLEEP } from "../../lib/mcp/lost-state.ts";
 import { notification } from "../../lib/mcp/message.ts";

@@ -1,7 +1,8 @@
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Definitions, pack } from "../../lib/channel/catalog.ts";
 import { reportable, type UpstreamHealth } from "../../lib/channel/messages.ts";
-import { type McpClient, NO_ANSWER, type Peer } from "../../lib/mcp/client/client.ts";
+import type { McpClient } from "../../lib/mcp/client/client.ts";
+import { NO_ANSWER, type Peer } from "../../lib/mcp/client/peer.ts";
 import { listenTo } from "../../lib/mcp/client/listen.ts";
 import { listAll } from "../../lib/mcp/client/paginate.ts";
 import { UpstreamFailure, detailOf } from "../../lib/mcp/client/transport.ts";

@@ -186,3 +186,8 @@ export function parseReplyJson(text: string): Pick<ParsedJson, "value"> {
 export function hasRoundedNumber(text: string): boolean {
   return survey(text, { depth: Infinity, entries: Infinity }, true).isRounded;
 }
+
+export function objectIn(holder: JsonObject | undefined, key: string): JsonObject {
+  const value = holder?.[key];
+  return isObject(value) ? value : {};
+}

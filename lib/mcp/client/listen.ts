@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { backoffMs } from "../../backoff.ts";
 import { numberOrNaN } from "../json.ts";
-import type { McpClient, Peer } from "./client.ts";
+import type { McpClient } from "./client.ts";
+import type { Peer } from "./peer.ts";
 
 export const RETRY = { firstMs: 1000, longestMs: 30_000 };
 const ALL_LISTS = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
