@@ -7,7 +7,15 @@ import { ERROR, type RequestMethod } from "../protocol.ts";
 import { handshake } from "./handshake.ts";
 import { answersTo, type Peer } from "./peer.ts";
 import { Sender } from "./sender.ts";
-import { type ClientTransport, type Connection, type ExchangeResult, NO_HEADERS, protocolError, UpstreamFailure, unlessAborted } from "./transport.ts";
+import {
+  type ClientTransport,
+  type Connection,
+  type ExchangeResult,
+  NO_HEADERS,
+  protocolError,
+  UpstreamFailure,
+  unlessAborted,
+} from "./transport.ts";
 
 /** A sidecar says at once that a session has ended, and a call must not wait for a server that ignores pings. */
 const PING_TIMEOUT_MS = 2000;
@@ -229,5 +237,4 @@ export class McpClient extends EventEmitter<{ connected: [Negotiated]; failed: [
     this.#connection = undefined;
     this.emit("sessionLost");
   }
-
 }

@@ -44,12 +44,18 @@ export async function handshake(parts: Parts, isRenewal: boolean): Promise<Negot
 }
 
 /** Gives nothing unless the server is stateless. One with sessions may refuse the method in any way at all. */
-async function discover(parts: Parts, signal: AbortSignal, onRefused: (failure: UpstreamFailure) => void): Promise<Negotiated | undefined> {
+async function discover(
+  parts: Parts,
+  signal: AbortSignal,
+  onRefused: (failure: UpstreamFailure) => void,
+): Promise<Negotiated | undefined> {
   const stateless = { isStateless: true, headers: versionHeader(STATELESS_REVISION) };
-  const discovered = await parts.sender.send(stateless, { method: "server/discover", signal }).catch((error: unknown) => {
-    if (signal.aborted || !(error instanceof UpstreamFailure) || error.type === "UpstreamUnreachable") throw error;
-    onRefused(error);
-  });
+  const discovered = await parts.sender
+    .send(stateless, { method: "server/discover", signal })
+    .catch((error: unknown) => {
+      if (signal.aborted || !(error instanceof UpstreamFailure) || error.type === "UpstreamUnreachable") throw error;
+      onRefused(error);
+    });
   if (!discovered) return undefined;
   const { result, error } = discovered.response ?? {};
   // That says nothing of which revisions the server speaks.
@@ -83,4 +89,3 @@ function described(parts: Parts, result: JsonObject | undefined): Pick<Negotiate
   const instructions = parts.options.keepsInstructions ? result?.instructions : undefined;
   return { capabilities: objectIn(result, "capabilities"), ...(instructions !== undefined && { instructions }) };
 }
-

@@ -23,4 +23,3 @@ export async function answersTo(interim: JsonObject, peer: Peer | undefined, sig
   });
   return Object.fromEntries(await Promise.all(answers));
 }
-

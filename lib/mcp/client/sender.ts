@@ -8,7 +8,14 @@ import { reopenDelayMs } from "../sse.ts";
 import type { ClientOptions, RequestOptions } from "./client.ts";
 import { OWN_ID_PREFIX } from "./negotiate.ts";
 import { NO_ANSWER, type Peer } from "./peer.ts";
-import { type Connection, type ExchangeOptions, type ExchangeResult, protocolError, type UpstreamFailure, unlessAborted } from "./transport.ts";
+import {
+  type Connection,
+  type ExchangeOptions,
+  type ExchangeResult,
+  protocolError,
+  type UpstreamFailure,
+  unlessAborted,
+} from "./transport.ts";
 
 const ONE_WAY_TIMEOUT_MS = 5000;
 
