@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import type { McpClient, RequestOptions } from "../../lib/mcp/client/client.ts";
+import type { McpClient } from "../../lib/mcp/client/client.ts";
+import type { RequestOptions } from "../../lib/mcp/client/options.ts";
 import type { Peer } from "../../lib/mcp/client/peer.ts";
 import { keepOpen, RETRY } from "../../lib/mcp/client/listen.ts";
 import { unlessAborted } from "../../lib/mcp/client/transport.ts";

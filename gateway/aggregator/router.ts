@@ -1,5 +1,6 @@
 import type { Logger } from "../../lib/logger.ts";
-import { type RequestOptions, StateLost } from "../../lib/mcp/client/client.ts";
+import { StateLost } from "../../lib/mcp/client/client.ts";
+import type { RequestOptions } from "../../lib/mcp/client/options.ts";
 import type { Peer } from "../../lib/mcp/client/peer.ts";
 import { detailOf, unlessAborted, UpstreamFailure } from "../../lib/mcp/client/transport.ts";
 import type { JsonObject } from "../../lib/mcp/json.ts";

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { McpClient, type RequestOptions } from "../../lib/mcp/client/client.ts";
+import { McpClient } from "../../lib/mcp/client/client.ts";
+import type { RequestOptions } from "../../lib/mcp/client/options.ts";
 import { NO_ANSWER, type Peer } from "../../lib/mcp/client/peer.ts";
 import { listenTo } from "../../lib/mcp/client/listen.ts";
 import { CLIENT_INFO, clientMeta, versionHeader } from "../../lib/mcp/client/negotiate.ts";

@@ -1,4 +1,5 @@
-import { type ClientOptions, McpClient } from "../../lib/mcp/client/client.ts";
+import { McpClient } from "../../lib/mcp/client/client.ts";
+import type { ClientOptions } from "../../lib/mcp/client/options.ts";
 import { clientMeta } from "../../lib/mcp/client/negotiate.ts";
 import { listAll } from "../../lib/mcp/client/paginate.ts";
 import { isObject } from "../../lib/mcp/json.ts";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, objectIn } from "../json.ts";
 import { notification } from "../message.ts";
 import { ERROR, META, SESSION_REVISION, STATELESS_REVISION } from "../protocol.ts";
-import type { ClientOptions, Negotiated } from "./client.ts";
+import type { ClientOptions, Negotiated } from "./options.ts";
 import { RENEWAL_META, versionHeader } from "./negotiate.ts";
 import type { Sender } from "./sender.ts";
 import { NO_HEADERS, UpstreamFailure } from "./transport.ts";

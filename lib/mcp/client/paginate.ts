@@ -3,7 +3,8 @@ import { sha256 } from "../../../policy/hash.ts";
 import { isObject, type JsonObject, numberOrNaN } from "../json.ts";
 import type { Response } from "../message.ts";
 import { ERROR, MAX_REPLY_BYTES, OUTAGES, type RequestMethod } from "../protocol.ts";
-import type { McpClient, RequestOptions } from "./client.ts";
+import type { McpClient } from "./client.ts";
+import type { RequestOptions } from "./options.ts";
 import { protocolError } from "./transport.ts";
 
 export const LISTS = {

@@ -5,7 +5,7 @@ import { type JsonObject, numberOrNaN, stringOrEmpty } from "../json.ts";
 import { type Message, metaOf, type Notification, notification, type Request, request, written } from "../message.ts";
 import { withMirroredHeaders } from "../mirrored-headers.ts";
 import { reopenDelayMs } from "../sse.ts";
-import type { ClientOptions, RequestOptions } from "./client.ts";
+import type { ClientOptions, RequestOptions } from "./options.ts";
 import { OWN_ID_PREFIX } from "./negotiate.ts";
 import { NO_ANSWER, type Peer } from "./peer.ts";
 import {
