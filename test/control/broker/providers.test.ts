@@ -7,7 +7,7 @@ import { listenOnLoopback } from "../../support/listen.ts";
 import { sendJson } from "../../support/recording-server.ts";
 import { LOOPBACK, newSigner } from "../../support/tokens.ts";
 
-// Mocks in the shapes that the providers document, under the settings of docs/sign-in.md.
+// Mocks in the shapes that the providers document, under the settings of docs/guides/sign-in.md and docs/authentication.md.
 
 const CLIENT_ID = "client-1";
 const OIDC_SCOPES = ["openid", "profile", "email", "offline_access"];
