@@ -12,25 +12,27 @@ const START = String.raw`(?<!(?<!\\)\w|\\[^nrt\W])`;
 
 /** Unbroken, or grouped as on a card. A fraction, or a part of an id with dashes, is no card. */
 const CARD = new RegExp(
-  String.raw`(?=[2-6]\d{3})${START}(?<!\d[.-])\d{4}(?:\d{10,15}|([ \u00a0-])(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4}))(?!\w|-\d{4}|\.(?!0\b)\d)`,
+  String.raw`(?=[2-68]\d{3})${START}(?<!\d[.-])\d{4}(?:\d{10,15}|([ \u00a0-])(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4}))(?!\w|-\d{4}|\.(?!0\b)\d)`,
   "g",
 );
 const FIFTH_GROUP = /^[ \u00a0-]\d{3}\b/;
 
-/** The issuers' first digits, and the lengths of their numbers. */
+/** The issuers' first digits and lengths, as far as Braintree's credit-card-type or Active Merchant confirms them. */
 const ISSUERS: [RegExp, number[]][] = [
   // Visa. Its old numbers of 13 digits are left out, since a tenth of the barcodes that begin with 4 would pass for one.
   [/^4/, [16, 19]],
-  // Mastercard and Mir.
-  [/^(?:5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720|220[0-4])/, [16]],
+  // Mastercard.
+  [/^(?:5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720)/, [16]],
   // American Express.
   [/^3[47]/, [15]],
   // Diners Club.
-  [/^3(?:0[0-5]|[689])/, [14, 16]],
+  [/^3(?:0[0-5]|[689])/, [14, 16, 19]],
   // Discover and JCB.
   [/^(?:6011|64[4-9]|65|352[89]|35[3-8])/, [16, 19]],
-  // UnionPay and Maestro.
-  [/^(?:62|5018|5020|5038|5893|6304|6759|676[1-3])/, [16, 17, 18, 19]],
+  // Mir and UnionPay.
+  [/^(?:220[0-4]|62|81[0-6]|817[01])/, [16, 17, 18, 19]],
+  // Maestro's main ranges. The rest, and its shorter numbers, would take in too many ids.
+  [/^(?:5018|5020|5038|5893|6304|6390|67)/, [16, 17, 18, 19]],
 ];
 
 function isCard(written: string): boolean {
