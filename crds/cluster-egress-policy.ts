@@ -24,11 +24,16 @@ export const clusterPolicySpec = object(
           ),
           auth: optional(flag("Deny every anonymous call, by any route.")),
           maxStaleness: optional(
-            duration("Deny every call to a server whose gateway.maxStaleness is unset, or longer than this."),
+            duration(
+              "Deny every call to a server whose gateway.maxStaleness is unset, or longer than this. An MCPGateway's own is not checked.",
+            ),
           ),
           images: optional(
             list(
-              text("An image, such as registry.example/team/*.", 512),
+              text(
+                "An image, such as registry.example/team/*, acme/files:1.* or acme/files@sha256:DIGEST. A bare name is Docker Hub's, with any tag or digest. A tag admits no image that has a digest. A port must match.",
+                512,
+              ),
               "The images that servers may run. Once one of images, packages and endpoints is set, each server must be on one.",
               256,
             ),
@@ -42,7 +47,10 @@ export const clusterPolicySpec = object(
           ),
           endpoints: optional(
             list(
-              text("A URL, such as https://mcp.example/team/*.", 512),
+              text(
+                "A URL, such as https://*.example or https://mcp.example/team/*. With no path it admits any. The scheme and port must match, and the query is ignored.",
+                512,
+              ),
               "The endpoints that remote servers may have.",
               256,
             ),

@@ -40,7 +40,12 @@ export const BUILT_IN_GROUPS = [...SECRET_GROUPS, ...FINANCIAL_GROUPS] as const;
 /** For the arguments of one policy, and again for its results. */
 export const MAX_PATTERNS = 32;
 
-const builtInGroup = oneOf(BUILT_IN_GROUPS, "A kind of credential, or card numbers, or IBANs.");
+const builtInGroup = oneOf(
+  BUILT_IN_GROUPS,
+  "A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, " +
+    "stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. " +
+    "card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.",
+);
 
 const pattern = object({
   name: text("What verdicts, records and redaction marks give in place of the text that matched.", 63, {
@@ -74,7 +79,7 @@ const argumentRules = object(
     ),
     maxPayloadBytes: optional(
       integer(
-        "The most bytes that the arguments may take as compact JSON. 0 sets no limit.",
+        "The most bytes that the arguments may take as compact JSON (RFC 8785), with any inputResponses. 0 sets no limit.",
         0,
         Number.MAX_SAFE_INTEGER,
       ),
@@ -94,11 +99,17 @@ const headerSelector = object({
 
 const headers = object(
   {
-    allow: optional(list(headerSelector, "Allows a call whose header was sent and agrees with its body.", 64)),
+    allow: optional(
+      list(
+        headerSelector,
+        "Allows a call whose header was sent and agrees with its body. Clients before MCP 2026-07-28, and stdio clients, never match.",
+        64,
+      ),
+    ),
     deny: optional(
       list(
         headerSelector,
-        "Denies a call whose argument for this header matches, whether or not the header was sent.",
+        "Denies a call whose argument for this header matches, whether or not the header was sent, or whose tool has no valid definition.",
         64,
       ),
     ),

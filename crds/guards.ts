@@ -85,7 +85,11 @@ const schemaValidation = object(
     arguments: oneOf(STRICTNESS, "What happens to a call whose arguments break the tool's inputSchema.", {
       default: "Warn",
     }),
-    results: oneOf(STRICTNESS, "What happens to a result that breaks the tool's outputSchema.", { default: "Ignore" }),
+    results: oneOf(
+      STRICTNESS,
+      "What happens to a result that breaks the tool's outputSchema. Block also withholds one whose tool's definition is not known, or whose task the sidecar did not see start.",
+      { default: "Ignore" },
+    ),
   },
   { description: "Checks against the tools' own schemas. Unset: none." },
 );
@@ -95,9 +99,12 @@ const headers = object(
     paramValidation: optional(
       object(
         {
-          required: flag("Refuse a call whose Mcp-Param-* headers could not be checked against its body.", {
-            default: false,
-          }),
+          required: flag(
+            "Refuse a call whose Mcp-Param-* headers could not be checked against its body: a header is missing or undeclared, or the tool's definition is not known.",
+            {
+              default: false,
+            },
+          ),
         },
         { description: "The check of Mcp-Param-* headers against the body." },
       ),
@@ -166,7 +173,11 @@ const audit = object(
 export const guardFields = {
   toolAccess: optional(toolAccess),
   promptAccess: optional({ ...contentAccess, description: "Who may get which prompts, by name." }),
-  resourceAccess: optional({ ...contentAccess, description: "Who may read which resources, by URI." }),
+  resourceAccess: optional({
+    ...contentAccess,
+    description:
+      "Who may read which resources, by URI. A template is listed if its own text passes. One in deny also denies its URIs, with each {name} read as *; in allow, write the glob.",
+  }),
   toolProjection: optional(toolProjection),
   schemaValidation: optional(schemaValidation),
   headers: optional(headers),

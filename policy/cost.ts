@@ -3,9 +3,18 @@ import type { Facts } from "./call.ts";
 // The work of judging a call is counted rather than timed, so that a verdict does not depend on the load, and a replay
 // or a table test gives the same one. A step is about 10 ns. Judging is synchronous, so one count serves all.
 
-/** For the CEL rules of one policy on one call, and for the globs on the URIs of one request. */
+/**
+ * For the CEL rules of one policy on one call, and for the globs on the URIs of one request.
+ * @limit Steps, about half a second, for each of: one policy's conditions on a call, its patterns on the arguments,
+ * all enforced patterns on a result, and the globs on a request's URIs. Past it, the call is denied or the result
+ * withheld.
+ */
 export const MAX_STEPS = 50_000_000;
-/** A call within this is not charged to its caller's share, and is judged though that share is spent. */
+/**
+ * A call within this is not charged to its caller's share, and is judged though that share is spent.
+ * @limit Steps for each check of a caller who has spent their share, which is 10 million a second and 100 million at
+ * once on each replica. Checks in Audit have a share of their own.
+ */
 export const CHEAP_STEPS = 200_000;
 
 export const OVER_SHARE =

@@ -19,6 +19,9 @@ ${SOURCE_USAGE}
   --accept-changes       with --write: also replace the pins of what has changed
   -o, --output FORMAT    text (the default) or json, which without --check or --write has the tools' pins only
 
+The JSON is {SERVER: {TOOL: PIN}}; with --check, {pins, moves, unlisted}; with --write, {written, moves, refused}.
+A move is {server, tool, tenant, change, expected, observed, onlyIn}, and its change is changed, gone or new.
+
 Exit status: 0; 1 if a pin has moved, or a server could not be listed or written; 2 for a wrong call.`;
 
 export async function execute(args: string[]): Promise<number> {

@@ -21,7 +21,7 @@ Where the log lacks what a rule needs, the call is undetermined. A LOG of - is s
   --tools SERVER=FILE      the server's tools, as hangar tools prints them; unused where the log shows others
   --as-enforced            count policies in Audit as enforced
   --fail-on-undetermined   also exit 1 if a call is undetermined or its server is gone, or a line is unreadable
-  -o, --output FORMAT      text (the default) or json
+  -o, --output FORMAT      text (the default), or json: {calls, changed, undetermined, unchanged, groups, notReplayed}
 
 Exit status: 0 if no call would change; 1 if one would, none could be replayed, or a LOG holds no record or
 must be sorted; 2 for a wrong call.`;

@@ -18,7 +18,10 @@ Judges the calls of each PolicyTest by the manifests, and lists the rules that n
   -n, --namespace NAME  for manifests and server names that have none (default: default)
   --tools SERVER=FILE   the server's tools, as the JSON result of tools/list
   --as-enforced         judge as if every policy in Audit were in Enforce
-  -o, --output FORMAT   text (the default) or json
+  -o, --output FORMAT   text (the default), or json: {passed, findings, tests, unreached}
+
+In JSON, a test is {name, file, line, server, status, expected, verdict, gateway, decidedAt}, and its status is
+passed, failed or undetermined. An unreached rule is {source, field, pattern, file, line}.
 
 Exit status: 0 if every test passes; 1 if one fails, a file is not valid or there is no test; 2 for a wrong call.`;
 

@@ -3,6 +3,7 @@ import { CommandError } from "../command.ts";
 import { readCalls } from "../logs/calls.ts";
 import { NAMES_RESOURCE } from "../replay/content.ts";
 
+/** @limit Tools, prompts and hosts in one run of `hangar learn`. */
 const MAX_NAMES = 100_000;
 
 export interface ToolUse {

@@ -10,6 +10,7 @@ import { formatFinding } from "./finding.ts";
 import type { ManifestSet } from "./manifest-set.ts";
 
 export const TOOLS_FLAG = { tools: { type: "string", multiple: true } } as const;
+/** @limit Tools in a file of `--tools`. */
 export const MAX_TOOLS = 4096;
 
 /** By server id, then by tool name. */

@@ -11,6 +11,7 @@ import type { ServerPlan } from "../run/plan/plan.ts";
 import { supervise } from "../run/fleet/supervisor.ts";
 import { say } from "../terminal.ts";
 
+/** @limit The time for `hangar pin` or `hangar tools` to start and list a server. */
 const TIME_LIMIT_MS = 60_000;
 const RETRY_MS = 200;
 

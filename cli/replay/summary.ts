@@ -8,6 +8,7 @@ import { BUDGET } from "./unlogged-inputs.ts";
 import { effectOf } from "./evidence.ts";
 import type { ReplayResult } from "./rejudge.ts";
 
+/** @limit Groups of changed calls, and of undetermined ones, that `hangar replay` lists. All calls are counted. */
 const MAX_GROUPS = 10_000;
 const ACTIONS: Record<Effect, Action> = { allow: "allow", hold: "require_approval", deny: "deny" };
 

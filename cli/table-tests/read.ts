@@ -11,6 +11,7 @@ import { isTableTest, TEST_FILE_NAME } from "../manifests/test-kind.ts";
 import { type TestRoute, TestRoutes } from "./routes.ts";
 import { type Table, type TestSpec, tableSchema } from "./schema.ts";
 
+/** @limit Levels of nesting in the arguments of a PolicyTest's call. */
 const MAX_DEPTH = 64;
 
 /** One row, with what its table gives it. `server` is a full id. */

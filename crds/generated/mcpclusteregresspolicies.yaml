@@ -237,7 +237,7 @@ spec:
                               required:
                                 - name
                                 - values
-                            description: Allows a call whose header was sent and agrees with its body.
+                            description: Allows a call whose header was sent and agrees with its body. Clients before MCP 2026-07-28, and stdio clients, never match.
                             maxItems: 64
                           deny:
                             type: array
@@ -263,7 +263,7 @@ spec:
                               required:
                                 - name
                                 - values
-                            description: Denies a call whose argument for this header matches, whether or not the header was sent.
+                            description: Denies a call whose argument for this header matches, whether or not the header was sent, or whose tool has no valid definition.
                             maxItems: 64
                             nullable: true
                           requireApproval:
@@ -325,7 +325,7 @@ spec:
                                     - pypi-tokens
                                     - card-numbers
                                     - ibans
-                                  description: A kind of credential, or card numbers, or IBANs.
+                                  description: A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.
                                 description: Built-in kinds of secret that no call may carry.
                                 maxItems: 64
                                 nullable: true
@@ -356,7 +356,7 @@ spec:
                                 nullable: true
                               maxPayloadBytes:
                                 type: integer
-                                description: The most bytes that the arguments may take as compact JSON. 0 sets no limit.
+                                description: The most bytes that the arguments may take as compact JSON (RFC 8785), with any inputResponses. 0 sets no limit.
                                 minimum: 0
                                 maximum: 9007199254740991
                                 nullable: true
@@ -507,7 +507,7 @@ spec:
                           - pypi-tokens
                           - card-numbers
                           - ibans
-                        description: A kind of credential, or card numbers, or IBANs.
+                        description: A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.
                       description: Built-in kinds of secret that no result may carry.
                       maxItems: 64
                       minItems: 1
@@ -825,7 +825,7 @@ spec:
                       nullable: true
                     maxStaleness:
                       type: string
-                      description: Deny every call to a server whose gateway.maxStaleness is unset, or longer than this. A duration such as 30s, 10m or 1h30m.
+                      description: Deny every call to a server whose gateway.maxStaleness is unset, or longer than this. An MCPGateway's own is not checked. A duration such as 30s, 10m or 1h30m.
                       minLength: 1
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -837,7 +837,7 @@ spec:
                       type: array
                       items:
                         type: string
-                        description: An image, such as registry.example/team/*.
+                        description: An image, such as registry.example/team/*, acme/files:1.* or acme/files@sha256:DIGEST. A bare name is Docker Hub's, with any tag or digest. A tag admits no image that has a digest. A port must match.
                         minLength: 1
                         maxLength: 512
                       description: The images that servers may run. Once one of images, packages and endpoints is set, each server must be on one.
@@ -857,7 +857,7 @@ spec:
                       type: array
                       items:
                         type: string
-                        description: A URL, such as https://mcp.example/team/*.
+                        description: A URL, such as https://*.example or https://mcp.example/team/*. With no path it admits any. The scheme and port must match, and the query is ignored.
                         minLength: 1
                         maxLength: 512
                       description: The endpoints that remote servers may have.

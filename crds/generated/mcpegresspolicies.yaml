@@ -242,7 +242,7 @@ spec:
                               required:
                                 - name
                                 - values
-                            description: Allows a call whose header was sent and agrees with its body.
+                            description: Allows a call whose header was sent and agrees with its body. Clients before MCP 2026-07-28, and stdio clients, never match.
                             maxItems: 64
                           deny:
                             type: array
@@ -268,7 +268,7 @@ spec:
                               required:
                                 - name
                                 - values
-                            description: Denies a call whose argument for this header matches, whether or not the header was sent.
+                            description: Denies a call whose argument for this header matches, whether or not the header was sent, or whose tool has no valid definition.
                             maxItems: 64
                             nullable: true
                           requireApproval:
@@ -330,7 +330,7 @@ spec:
                                     - pypi-tokens
                                     - card-numbers
                                     - ibans
-                                  description: A kind of credential, or card numbers, or IBANs.
+                                  description: A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.
                                 description: Built-in kinds of secret that no call may carry.
                                 maxItems: 64
                                 nullable: true
@@ -361,7 +361,7 @@ spec:
                                 nullable: true
                               maxPayloadBytes:
                                 type: integer
-                                description: The most bytes that the arguments may take as compact JSON. 0 sets no limit.
+                                description: The most bytes that the arguments may take as compact JSON (RFC 8785), with any inputResponses. 0 sets no limit.
                                 minimum: 0
                                 maximum: 9007199254740991
                                 nullable: true
@@ -512,7 +512,7 @@ spec:
                           - pypi-tokens
                           - card-numbers
                           - ibans
-                        description: A kind of credential, or card numbers, or IBANs.
+                        description: A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.
                       description: Built-in kinds of secret that no result may carry.
                       maxItems: 64
                       minItems: 1

@@ -3591,7 +3591,7 @@ spec:
                       description: Once present, a caller gets only what a grant gives it.
                       maxItems: 128
                       nullable: true
-                  description: Who may read which resources, by URI.
+                  description: Who may read which resources, by URI. A template is listed if its own text passes. One in deny also denies its URIs, with each {name} read as *; in allow, write the glob.
                   x-kubernetes-validations:
                     - rule: has(self.allow) || !dyn(self).exists(k, k == 'allow')
                       message: has no value, so it would count as left out and restrict nothing; give it one, or delete the line
@@ -3833,7 +3833,7 @@ spec:
                         - Ignore
                         - Warn
                         - Block
-                      description: What happens to a result that breaks the tool's outputSchema.
+                      description: What happens to a result that breaks the tool's outputSchema. Block also withholds one whose tool's definition is not known, or whose task the sidecar did not see start.
                       default: Ignore
                       nullable: true
                   description: "Checks against the tools' own schemas. Unset: none."
@@ -3853,7 +3853,7 @@ spec:
                       properties:
                         required:
                           type: boolean
-                          description: Refuse a call whose Mcp-Param-* headers could not be checked against its body.
+                          description: "Refuse a call whose Mcp-Param-* headers could not be checked against its body: a header is missing or undeclared, or the tool's definition is not known."
                           default: false
                           nullable: true
                       description: The check of Mcp-Param-* headers against the body.

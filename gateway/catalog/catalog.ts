@@ -25,8 +25,12 @@ import { Probe, type ProbeResult } from "./probe.ts";
 import { type ToolListCache, ToolListCaches } from "./tool-list-cache.ts";
 import { isWithin, type ToolList, toolListOf, withPage } from "./tool-list.ts";
 
+/** @limit A listing of tools that a call waits for, or gateway.callTimeout if that is less. */
 const LISTING_TIMEOUT_MS = 10_000;
-/** Made-up names cost the server no more than one listing in this time, for each cache. */
+/**
+ * Made-up names cost the server no more than one listing in this time, for each cache.
+ * @limit The least time between one session's listings for tool names that it does not know.
+ */
 const MISS_GAP_MS = 100;
 const PROBE_SOON_MS = 2000;
 

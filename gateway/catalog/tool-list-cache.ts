@@ -7,10 +7,15 @@ import type { ClientSession } from "../sessions/sessions.ts";
 import type { CallerConnection } from "../upstream/list-tools.ts";
 import type { ToolList } from "./tool-list.ts";
 
+/** @limit Tool lists kept for callers with no session. The oldest is dropped, and listed again when needed. */
 const MAX_SESSIONLESS = 4096;
+/** @limit Characters of tool definitions kept for callers. The oldest are dropped. */
 const MAX_HELD_CHARACTERS = 16 * 1024 * 1024;
 const CHARACTERS_PER_ENTRY = 64;
-/** Across all callers: 500 listings a second, in bursts of 100. */
+/**
+ * Across all callers: 500 listings a second, in bursts of 100.
+ * @limit The average time between a replica's listings for calls. Further calls wait.
+ */
 const LISTING_INTERVAL_MS = 2;
 const BURST_MS = 200;
 

@@ -4,6 +4,7 @@ import { type Budget, budgetsOf } from "../../policy/gates/rate-limit.ts";
 import { principalKey } from "../../policy/principal.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 
+/** @limit Rate limit buckets that are not full, in one replica. Past it, newcomers share one for each limit. */
 const MAX_BUCKETS = 50_000;
 const SWEEP_INTERVAL_MS = 1000;
 /** Sums of fractions of a millisecond are not exact. */

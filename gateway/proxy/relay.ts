@@ -23,7 +23,10 @@ import type { ListChanges } from "./list-changes.ts";
 import { type PendingRequests, type ReplyOrigin, restoreAliases } from "./pending-requests.ts";
 import type { ProxyRequest, ProxySession } from "./session.ts";
 
-/** Each answer is a request of our own, of which a server must not be able to cause any number. */
+/**
+ * Each answer is a request of our own, of which a server must not be able to cause any number.
+ * @limit A server's requests on one stream that get an error when a result rule drops them. Later ones get no answer.
+ */
 const MAX_DECLINED_REQUESTS = 64;
 /** A notification or an answer must arrive even if its sender does not wait for the 202. */
 const AFTER_HANG_UP_MS = 5000;

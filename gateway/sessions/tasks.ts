@@ -3,6 +3,7 @@ import type { Caller } from "../../policy/call.ts";
 import { principalKey } from "../../policy/principal.ts";
 import { RunningTasks } from "./running-tasks.ts";
 
+/** @limit Tasks that a replica remembers, of all callers together. It forgets the oldest. */
 export const REMEMBERED_TASKS = 50_000;
 const MAX_TASK_ID_LENGTH = 1024;
 

@@ -8,7 +8,10 @@ import { type CallerSource, sourcesOf } from "./callers.ts";
 import { type Access, accessTo, type Route, type ServerTools } from "./tool-access.ts";
 import { UNNAMED } from "./unnamed.ts";
 
-/** How many callers are tried for one answer. */
+/**
+ * How many callers are tried for one answer.
+ * @limit Callers that `hangar who-can` tries. It then stops, says so and exits 1.
+ */
 export const MAX_TRIED = 20_000;
 
 /** What a caller may be, besides where they come from. */

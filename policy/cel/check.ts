@@ -9,6 +9,7 @@ import { type CallNode, childrenOf, type Expr, INDEX, literalOf, lookupOf, menti
 // The library checks syntax alone. These checks refuse a rule that could never work, or whose cost could grow
 // faster than the size of the arguments.
 
+/** @limit Levels of nesting in a condition. A deeper one does not compile. */
 const MAX_DEPTH = 100;
 
 /** The defaults for a tool that leaves a hint out (MCP 2025-11-25, Schema Reference, `ToolAnnotations`). */

@@ -10,8 +10,12 @@ import { forgetStates } from "./regular-expression.ts";
 import { remembered } from "./remembered.ts";
 import { type Expr, literalOf, lookupOf, mentions, nameOf, nodesOf } from "./syntax.ts";
 
+/** @limit Items of a list or object, in a condition that loops over arguments. More deny the call. */
 const MAX_LOOP_ITEMS = 10_000;
-/** The library builds the list of `map` or `filter` as a chain, which costs the square of its length to read. */
+/**
+ * The library builds the list of `map` or `filter` as a chain, which costs the square of its length to read.
+ * @limit Items of a list or object, in a condition that uses `map` or `filter` on arguments. More deny the call.
+ */
 const MAX_BUILT_ITEMS = 1000;
 
 export interface CelCondition {

@@ -2,6 +2,7 @@ import { unescape } from "node:querystring";
 import { foldCase } from "../match/values.ts";
 import { allWithin, type Within } from "./within.ts";
 
+/** @limit Characters in a path that a condition tests. A longer one denies the call. */
 const MAX_PATH_LENGTH = 4096;
 /** What some server reads as a separator or an end, or decodes into one or into a dot. */
 const AMBIGUOUS = /[\\\p{Cc}]|%(?:2e|2f|5c|00|25)/iu;

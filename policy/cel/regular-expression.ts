@@ -6,6 +6,7 @@ import { remembered } from "./remembered.ts";
 // and soon has every state that it needs. So a long match pays for the work that the engine does. The library has no
 // hook for that, and two methods of its DFA are wrapped.
 
+/** @limit Instructions of a policy's compiled regular expression. A larger one is refused. */
 export const MAX_PATTERN_STEPS = 1000;
 
 /** A match that costs no more than this at worst just pays that, and keeps the states of earlier calls. */

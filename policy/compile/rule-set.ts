@@ -12,6 +12,7 @@ import { united } from "./united.ts";
 import { durationMs } from "./duration.ts";
 import { compileRequirements, requirementProblems } from "./requirements.ts";
 
+/** @limit One policy's rule set. A larger one does not compile. */
 export const MAX_RULE_SET_BYTES = 128 * 1024;
 
 /** What policies of both scopes have. */

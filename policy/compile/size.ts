@@ -1,8 +1,12 @@
 import { canonicalJson, contentId, sha256 } from "../hash.ts";
 import type { BoundPolicy, HashedSnapshot, Snapshot } from "../snapshot.ts";
 
-/** Signed, a snapshot must fit in a ConfigMap. That leaves room for one more deny-all reason. */
+/**
+ * Signed, a snapshot must fit in a ConfigMap. That leaves room for one more deny-all reason.
+ * @limit All the rules of one server or MCPGateway. Past it, every call is denied.
+ */
 export const MAX_SNAPSHOT_BYTES = 640 * 1024;
+/** @limit Policies and guardrails on one server. Past it, every call is denied. */
 export const MAX_POLICIES_PER_SERVER = 256;
 export const TOO_LARGE = "default:snapshot-too-large";
 /** Stands in for an `auth` that has no room. With none at all, anyone could open a session. */

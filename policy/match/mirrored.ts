@@ -8,6 +8,7 @@ import { foldCase, isObject } from "./values.ts";
 const ANNOTATION = "x-mcp-header";
 const TOKEN = /^[\w!#$%&'*+.^`|~-]{1,256}$/;
 const MIRRORED_TYPES: unknown[] = ["string", "boolean", "integer"];
+/** @limit Arguments that one tool marks with `x-mcp-header`. A tool with more is withheld. */
 const MAX_MIRRORS = 64;
 const SCHEMA_MAPS = ["patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 const SUBSCHEMAS = [

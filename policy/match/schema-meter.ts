@@ -8,6 +8,7 @@ import { foldCase, isObject } from "./values.ts";
 // A schema comes from the server and can be made to run for ever. So each keyword pays for its work, wherever a
 // `$ref` leads, and the work is counted rather than timed, so that a verdict does not depend on the load.
 
+/** @limit Characters of a pattern in a tool's schema. A longer one counts as a violation. */
 const MAX_PATTERN_LENGTH = 2048;
 const CHARACTERS_PER_STEP = 16;
 const MATCHES_PER_STEP = 4;
@@ -16,6 +17,10 @@ const STEPS_TO_COMPILE_KEYWORD = 1000;
 const STEPS_TO_COMPILE_ENTRY = 1000;
 const STEPS_TO_COMPILE_VALUE = 5000;
 const STEPS_TO_COMPILE_INSTRUCTION = 20;
+/**
+ * @limit Steps of one schema check: enough for 50,000 small objects, or to compile about 2,000 keywords. More count as
+ * a violation.
+ */
 const MAX_STEPS = 4_000_000;
 /** What one step of a schema costs in those of a caller's share. */
 const SHARE_STEPS_PER_STEP = 10;

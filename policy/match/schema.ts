@@ -8,7 +8,9 @@ import { memo } from "./memo.ts";
 import { installMeter, Meter, meteredRegExp } from "./schema-meter.ts";
 import { isObject, type JsonObject } from "./values.ts";
 
+/** @limit Characters in a tool's schema. A larger one counts as a violation. */
 const MAX_SCHEMA_CHARACTERS = 256 * 1024;
+/** @limit Levels of nesting in a tool's schema. A deeper one counts as a violation. */
 const MAX_SCHEMA_DEPTH = 64;
 const REMEMBERED_SCHEMAS = 256;
 const MAX_FAULT_LENGTH = 300;

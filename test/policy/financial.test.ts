@@ -32,8 +32,9 @@ test("an IBAN of each country of the registry is found, and none of another leng
 
 /** Of the ten last digits, exactly one passes Luhn's check. */
 const cardsFound = (prefix: number, length: number) =>
-  [..."0123456789"].filter((last) => FINANCIAL_MATCHERS["card-numbers"].test(`${prefix}`.padEnd(length - 1, "0") + last))
-    .length;
+  [...Array(10).keys()].filter((last) =>
+    FINANCIAL_MATCHERS["card-numbers"].test(`${prefix}`.padEnd(length - 1, "0") + last),
+  ).length;
 
 test("both ends of each issuer's ranges are found at its lengths, and their neighbours are not", () => {
   const issuers: [name: string, prefixes: number[], lengths: number[]][] = [
