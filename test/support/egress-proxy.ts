@@ -53,7 +53,7 @@ export function hosts(name: string, matches: (string | object)[], mode = "Enforc
 }
 
 /** The real control plane and channel, over a store in memory. */
-export async function startOperator(t: TestContext, policies: any[], servers = [server(), server("other")]) {
+export async function startOperator(t: TestContext, policies: any[], servers = [server(), server("other")], registries = []) {
   const directory = scratchDirectory(t);
   const state = { policies, servers, isWritable: true, passwordOf: sha256 };
   const control = controlPlaneOver(
@@ -68,7 +68,7 @@ export async function startOperator(t: TestContext, policies: any[], servers = [
   );
   const log = new VerdictLog({ fd: openSync(join(directory, "operator.log"), "a"), producer: "operator", logger });
   const signer = new CheckpointSigner(generateKeyPairSync("ed25519").privateKey, log);
-  const proxies = new Proxies(control.compiler, signer, (uid) => [state.passwordOf(uid)]);
+  const proxies = new Proxies(control.compiler, signer, (uid) => [state.passwordOf(uid)], registries);
   const events: any[] = [];
   recordControlEvents({ ...control, proxies }, {
     record: (regarding: any, event: any) => events.push({ ...event, on: regarding.kind }),
@@ -92,11 +92,12 @@ const ADDRESSES: Record<string, string[]> = {
   "inside.example.com": ["10.1.2.3"],
   "mixed.example.com": ["93.184.216.34", "192.168.0.9"],
   "gone.example.com": [],
+  "link-local.example.com": ["169.254.0.9"],
 };
 
 /** A proxy whose every dial, whatever the address, ends at one of two hosts on loopback. */
 export async function scene(t: TestContext, policies: any[], given: any = {}) {
-  const operator = await startOperator(t, policies, given.servers);
+  const operator = await startOperator(t, policies, given.servers, given.registries);
   const seen: any[] = [];
   const serve: RequestListener = (request, response) => void answer(request, response).catch(() => {});
   const answer = async (request: IncomingMessage, response: ServerResponse) => {
