@@ -53,7 +53,12 @@ export function hosts(name: string, matches: (string | object)[], mode = "Enforc
 }
 
 /** The real control plane and channel, over a store in memory. */
-export async function startOperator(t: TestContext, policies: any[], servers = [server(), server("other")], registries = []) {
+export async function startOperator(
+  t: TestContext,
+  policies: any[],
+  servers = [server(), server("other")],
+  registries = [],
+) {
   const directory = scratchDirectory(t);
   const state = { policies, servers, isWritable: true, passwordOf: sha256 };
   const control = controlPlaneOver(
