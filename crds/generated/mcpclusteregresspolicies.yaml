@@ -325,7 +325,7 @@ spec:
                                     - pypi-tokens
                                     - card-numbers
                                     - ibans
-                                  description: A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.
+                                  description: "A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by prefix: eyJ for jwt; ghp_, gho_, ghu_, ghs_, ghr_ and github_pat_; xoxb, xoxa, xoxp, xoxr, xoxs, xoxc, xoxe, xapp and xwfp for Slack; AIza and AQ. for Google; npm_; and pypi-."
                                 description: Built-in kinds of secret that no call may carry.
                                 maxItems: 64
                                 nullable: true
@@ -507,7 +507,7 @@ spec:
                           - pypi-tokens
                           - card-numbers
                           - ibans
-                        description: A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by their issuers' prefixes.
+                        description: "A kind of secret. aws-keys finds key ids (AKIA, ASIA), pem-blocks the opening line of a PEM or PGP private key, stripe-keys secret and restricted keys, and bearer-tokens the word Bearer before 20 or more token characters. card-numbers and ibans check the prefix, length and check digits. The rest go by prefix: eyJ for jwt; ghp_, gho_, ghu_, ghs_, ghr_ and github_pat_; xoxb, xoxa, xoxp, xoxr, xoxs, xoxc, xoxe, xapp and xwfp for Slack; AIza and AQ. for Google; npm_; and pypi-."
                       description: Built-in kinds of secret that no result may carry.
                       maxItems: 64
                       minItems: 1

@@ -59,7 +59,7 @@ export class GatewayMetrics {
   );
   readonly projectionWithdrawals = this.#make.counter(
     "projection_withdrawals_total",
-    "Tool definitions that broke a rule, each counted once, by reason: invalid_x_mcp_header, duplicate_name, or header_exposure_ with warn, withdraw or refuse.",
+    "Tool definitions that broke a rule, each counted once, by reason: invalid_x_mcp_header, duplicate_name, header_exposure_warn, header_exposure_withdraw or header_exposure_refuse.",
     ["reason"],
   );
   readonly paramValidationSkipped = this.#make.counter(
@@ -67,10 +67,11 @@ export class GatewayMetrics {
     "Calls with an Mcp-Param-* header, sent or due, that was not compared with the body, by reason: listing_failed, tool_not_listed, invalid_annotation, undeclared_header or legacy_protocol.",
     ["reason"],
   );
-  readonly #accessDenied = this.#make.counter("tool_access_denied_total", "Requests that an access rule refused.", [
-    "tool",
-    "reason",
-  ]);
+  readonly #accessDenied = this.#make.counter(
+    "tool_access_denied_total",
+    "Requests that an access rule refused, with the reason tool_not_in_access_policy.",
+    ["tool", "reason"],
+  );
   readonly #digestMismatches = this.#make.counter(
     "digest_mismatches_total",
     "Calls of a tool that did not match its pin, or had none.",

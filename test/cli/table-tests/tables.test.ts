@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { loadManifests } from "../../../cli/manifests/load.ts";
@@ -24,10 +23,17 @@ function report(folder: string, ...flags: string[]) {
   return { ...json, status, statuses: json.tests.map((result) => result.status) };
 }
 
-test("the example passes, and prints what the manual shows", () => {
+test("the example passes, and names the rules that no test reached", () => {
   const { status, stdout } = hangar(["test", "-f", "examples/quickstart"], ROOT);
   assert.equal(status, 0, stdout);
-  assert.ok(readFileSync(join(ROOT, "docs/policy-tests.md"), "utf8").includes(stdout), stdout);
+  const unreached = (line: number, rule: string) =>
+    `examples/quickstart/policy.yaml:${line}: not reached: MCPEgressPolicy/default/files arguments.deny.${rule}`;
+  assert.deepEqual(stdout.trimEnd().split("\n"), [
+    unreached(19, "secretPatterns 'github-tokens'"),
+    unreached(19, "secretPatterns 'pem-blocks'"),
+    unreached(20, "maxPayloadBytes '65536'"),
+    "6 tests passed, 0 failed; 6 of 9 rules reached",
+  ]);
 });
 
 test("a failure shows the deciding rule and its line, and the right verdict by another rule fails", () => {
