@@ -42,8 +42,9 @@ test("every link leads to a file, and to a heading in it", () => {
 
 test("the README links to every page of the manual", () => {
   const linked = new Set(linksOf(join(ROOT, "README.md")).map(({ file }) => file));
+  const folders = ["docs", "docs/guides"].map((folder) => join(ROOT, folder));
   assert.deepEqual(
-    PAGES.filter((page) => dirname(page) === join(ROOT, "docs") && !linked.has(page)),
+    PAGES.filter((page) => folders.includes(dirname(page)) && !linked.has(page)),
     [],
   );
 });
