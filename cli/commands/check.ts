@@ -20,6 +20,8 @@ Warns of servers that nothing enforces, shadowed rules, missing targets, and glo
   --strict              fail on warnings too
   -o, --output FORMAT   text (the default) or json
 
+JSON output is {valid, resources, passedOver, findings: [{severity, file, line, field, message}]}.
+
 Exit status: 0 if valid; 1 if not, or with --strict if there is a warning; 2 for a wrong call.`;
 
 export async function execute(args: string[]): Promise<number> {

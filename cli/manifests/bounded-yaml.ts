@@ -1,7 +1,11 @@
 import { type CST, Lexer, type LineCounter, Parser } from "yaml";
 
-// The parser keeps some hundreds of bytes for each token, and a token can be one byte.
+/**
+ * The parser keeps some hundreds of bytes for each token, and a token can be one byte.
+ * @limit YAML tokens in a file of manifests. A file with more is an error.
+ */
 const MAX_TOKENS = 3_000_000;
+/** @limit Levels of nesting in a manifest. */
 const MAX_DEPTH = 256;
 
 /** What the library's own parser gives, but it throws on a text that would cost too much. */

@@ -19,6 +19,7 @@ import { boundedTokens } from "./bounded-yaml.ts";
 import type { ManifestFinding } from "./finding.ts";
 import { pastedSpaceHint, pastedValues } from "./pasted-text.ts";
 
+/** @limit YAML aliases in a manifest. */
 const MAX_ALIASES = 1000;
 const STANDARD_TAG = /^tag:yaml\.org,2002:[a-z]+$/;
 

@@ -7,8 +7,11 @@ import { decodeUtf8 } from "../utf8.ts";
 import { TEST_FILE_NAME } from "./test-kind.ts";
 import type { ManifestFinding } from "./finding.ts";
 
+/** @limit A file of manifests, or one that `hangar import` reads. A larger one is an error. */
 export const MAX_FILE_BYTES = 8 * 1024 * 1024;
+/** @limit All the files of `-f` together. */
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
+/** @limit Entries in the folders of `-f`. */
 const MAX_ENTRIES = 20_000;
 const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 /** As an editor or a download may leave one. */

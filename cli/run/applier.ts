@@ -20,7 +20,10 @@ import { admissionErrors, chosenAddress, chosenPart } from "./stdio/stdio-choice
 import type { StdioChoice } from "./stdio/stdio.ts";
 import type { LocalBroker } from "./fleet/local-broker.ts";
 
-/** One server that does not come up must not keep an MCPGateway's others from its clients. */
+/**
+ * One server that does not come up must not keep an MCPGateway's others from its clients.
+ * @limit How long an MCPGateway waits for its servers when `hangar run` starts. Later ones join as they answer.
+ */
 const MEMBERS_LIMIT_MS = 10_000;
 
 interface ApplierOptions {

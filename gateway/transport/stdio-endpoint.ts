@@ -17,6 +17,7 @@ import { LIMITS_WITHOUT_SNAPSHOT, type TransportParts } from "./http-endpoint.ts
 import { readLines } from "./stdio-lines.ts";
 import { StdioResponder } from "./stdio-responder.ts";
 
+/** @limit How long `hangar run --stdio` waits for open requests once its input ends. */
 const LAST_ANSWERS_MS = 10_000;
 const DELETE_WAIT_MS = 1000;
 

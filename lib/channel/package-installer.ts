@@ -24,7 +24,10 @@ export const INSTALLER_FILES = { lock: "lock.gz", settings: "settings.json" } as
 
 /** `lock` prints one line: this, and the packed lock. */
 export const LOCK_LINE_PREFIX = "lock: ";
-/** A Secret holds 1 MiB. */
+/**
+ * A Secret holds 1 MiB.
+ * @limit A package's lock in a cluster, once compressed.
+ */
 export const MAX_PACKED_LOCK_BYTES = 1000 * 1024;
 
 /** Gzipped, in base64. */

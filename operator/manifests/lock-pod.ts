@@ -15,6 +15,7 @@ import { HOST_VOLUME } from "./stdio.ts";
 export const LOCK_CONTAINER = "lock";
 /** The value of `SERVICE_LABEL`, which keeps the pod out of a default deny on the operator's namespace. */
 export const LOCK_POD_SERVICE = "package-lock";
+/** @limit One attempt to lock a package in a cluster. A failed one is tried again. */
 export const LOCK_MINUTES = 10;
 
 /** It has no token, and runs no code of the package. Its only Secret is a company proxy's credential. */

@@ -11,6 +11,7 @@ import type { Lock } from "../manifests/package.ts";
 import { type LockOptions, LockPods } from "./lock-pods.ts";
 import { lockNameOf, StoredLocks } from "./stored-locks.ts";
 
+/** @limit Packages that the operator locks at once. The others wait. */
 const PODS_AT_ONCE = 3;
 const RETRY = { firstMs: 10_000, longestMs: 10 * 60_000 };
 const SWEEP_MS = 60 * 60_000;

@@ -12,7 +12,9 @@ import type { Lock } from "../manifests/package.ts";
 
 const PACKAGE_ANNOTATION = "mcp-hangar.io/package";
 const UNUSED_ANNOTATION = "mcp-hangar.io/unused-since";
+/** @limit How long a cluster keeps a lock that no server uses. */
 const KEEP_UNUSED_MS = 30 * 24 * 60 * 60_000;
+/** @limit Unused locks that a cluster keeps. The longest unused go first. */
 const MAX_UNUSED = 200;
 
 export function lockNameOf({ ecosystem, requirement }: PackageRef): string {

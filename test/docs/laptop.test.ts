@@ -108,7 +108,10 @@ test("the laptop guide denies a call, explains it, tightens the policy and appro
     assert.match(await held, /Successfully wrote/);
     assert.equal(readFileSync(join(notes, "todo.txt"), "utf8"), "milk");
 
-    assert.match(await call("files_move_file", { source: "todo.txt", destination: "gone.txt" }).catch(String), /move_file/);
+    assert.match(
+      await call("files_move_file", { source: "todo.txt", destination: "gone.txt" }).catch(String),
+      /move_file/,
+    );
     assert.deepEqual(readdirSync(notes), ["todo.txt"]);
   });
 });

@@ -7,7 +7,13 @@ const ROOT = join(import.meta.dirname, "../..");
 const MAX_WORDS = 30_000;
 
 test("the written pages are short enough to be read", () => {
-  const pages = ["README.md", "CONTRIBUTING.md", "SECURITY.md", "CHANGELOG.md", ...globSync("docs/**/*.md", { cwd: ROOT })];
+  const pages = [
+    "README.md",
+    "CONTRIBUTING.md",
+    "SECURITY.md",
+    "CHANGELOG.md",
+    ...globSync("docs/**/*.md", { cwd: ROOT }),
+  ];
   const counts = pages
     .map((page) => ({ page, text: readFileSync(join(ROOT, page), "utf8") }))
     .filter(({ text }) => !text.startsWith("<!-- generated"))

@@ -9,6 +9,7 @@ import { clientEntries } from "./client-file.ts";
 import { parseConfig } from "./parse.ts";
 import { registryEntries } from "./registry-file.ts";
 
+/** @limit Servers in one run of `hangar import`. */
 export const MAX_SERVERS = 1000;
 
 /** The project that a file belongs to: `.vscode/mcp.json` is a level below it. */

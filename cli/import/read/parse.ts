@@ -3,6 +3,7 @@ import { getNodeValue, parseTree, printParseErrorCode, visit } from "#jsonc-pars
 import { parse, TomlError } from "smol-toml";
 import { shownName } from "../sensitive.ts";
 
+/** @limit Levels of nesting in a file that `hangar import` reads. */
 const MAX_DEPTH = 64;
 const CODE_FENCE = /^[ \t]*```\w*[ \t]*$/gm;
 const TOML_START = /^[ \t]*(\[[ \t]*["']?)?mcp_?servers["']?[ \t]*[.=\]]/im;
