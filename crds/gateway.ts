@@ -2,6 +2,7 @@ import type { Static } from "typebox";
 import { auth, SIGN_IN_NEEDS_HTTPS } from "./auth.ts";
 import { count, labelSelector, type Resource, statusFields } from "./common.ts";
 import { integer, list, map, object, oneOf, optional, text } from "./fields.ts";
+import { GATEWAY_MODES } from "./gateway-mode.ts";
 import { grantsOf, scopeFields } from "./guards.ts";
 import { httpRouteRules } from "./http-route.ts";
 import { listener } from "./listener.ts";
@@ -9,9 +10,6 @@ import { podFields } from "./pod/pod.ts";
 import { schedulingFields } from "./pod/scheduling.ts";
 import { gatewaySettings, SERVER_STATES } from "./server.ts";
 import { tokenExchange, tokenExchangeRule } from "./token-exchange.ts";
-
-export const GATEWAY_MODES = ["egress", "front_door"] as const;
-export type GatewayMode = (typeof GATEWAY_MODES)[number];
 
 const target = text("<server>/<tool>, each part a glob. A bare server name means this namespace.", 512, {
   pattern: "^(\\*|[^/]+/.+)$",

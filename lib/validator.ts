@@ -1,5 +1,6 @@
-import { Ajv, type ErrorObject, type Schema, type ValidateFunction } from "ajv";
+import type { ErrorObject, Schema, ValidateFunction } from "ajv";
 import { sha256 } from "../policy/hash.ts";
+import { loadAjv } from "../policy/match/load.cjs";
 import { PRECOMPILED } from "./precompiled.ts";
 
 export interface Validator<T> {
@@ -22,7 +23,8 @@ export function validator<T>(schema: Schema, { allErrors = false } = {}): Valida
   let compiled: ValidateFunction | undefined;
   const fits: Validator<T> = (value): value is T => {
     compiled ??=
-      PRECOMPILED[keyOf(declared)]?.() ?? new Ajv({ allErrors, meta: false, validateSchema: false }).compile(schema);
+      PRECOMPILED[keyOf(declared)]?.() ??
+      new (loadAjv().Ajv)({ allErrors, meta: false, validateSchema: false }).compile(schema);
     const isValid = compiled(value);
     fits.errors = compiled.errors;
     return isValid;

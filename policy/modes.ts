@@ -1,4 +1,4 @@
-import type { GatewayMode } from "../crds/gateway.ts";
+import type { GatewayMode } from "../crds/gateway-mode.ts";
 
 /** Every way in which an MCPGateway's two modes differ. No other code asks for the mode. */
 export interface ModeTraits {

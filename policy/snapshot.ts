@@ -2,7 +2,7 @@ import Type, { type Static } from "typebox";
 import { approvalTerms } from "../crds/approval-terms.ts";
 import { auth } from "../crds/auth.ts";
 import { BUILT_IN_GROUPS } from "../crds/egress-policy.ts";
-import { GATEWAY_MODES } from "../crds/gateway.ts";
+import { GATEWAY_MODES } from "../crds/gateway-mode.ts";
 import { guardsSchema } from "../crds/guards.ts";
 import { FLAVORS } from "../crds/network.ts";
 import { EXCHANGE_GRANTS } from "../crds/token-exchange.ts";

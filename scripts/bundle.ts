@@ -38,6 +38,24 @@ function refusing(filter: RegExp, text: string): Plugin {
 const withoutKubernetes = refusing(/^@kubernetes\//, "only the operator may hold the Kubernetes client");
 const withoutSdk = refusing(/^@modelcontextprotocol\//, "the sidecar takes only types from the SDK; use `import type`");
 
+/**
+ * Node loads its own copy of undici, which takes 1 MB, when something reads `WebSocket` of `node:http` or the global
+ * `Headers`. An `import` reads every export, while `require` does not. The undici that we bundle reads `Headers` so that
+ * its cookie functions accept that class, and the sidecar gives them only strings.
+ */
+const oneUndici: Plugin = {
+  name: "one-undici",
+  setup(bundler) {
+    bundler.initialOptions.define = { "globalThis.Headers": "undefined" };
+    bundler.onResolve({ filter: /^node:http$/ }, ({ path, kind }) =>
+      kind === "import-statement" ? { path, namespace: "required" } : { path, external: true },
+    );
+    bundler.onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
+      contents: `module.exports = require("${path}");`,
+    }));
+  },
+};
+
 /** A bundle has neither the console's source nor esbuild, so it carries the console ready made. */
 const builtConsole: Plugin = {
   name: "built-console",
@@ -74,7 +92,7 @@ export async function bundle(program: Program, directory = "dist"): Promise<void
           plugins: [
             builtConsole,
             ...(program === "operator" ? [] : [withoutKubernetes]),
-            ...(program === "gateway" ? [precompiledSchemas, withoutSdk] : []),
+            ...(program === "gateway" ? [precompiledSchemas, oneUndici, withoutSdk] : []),
           ],
         }),
   });

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../../lib/mcp/json.ts";
 import type { Message, Notification } from "../../lib/mcp/message.ts";
 import type { Finding, Tool } from "../../policy/call.ts";
-import { schemaFault } from "../../policy/match/schema.ts";
+import { loadSchemaChecks } from "../../policy/match/load.cjs";
 import { secretsIn } from "../../policy/match/secrets.ts";
 import { serverSource } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
@@ -32,7 +32,7 @@ function faultOf({ structuredContent }: JsonObject, definition: Tool | undefined
   if (!definition) return "the tool's definition could not be learned";
   if ((definition.outputSchema ?? undefined) === undefined) return undefined;
   if (structuredContent === undefined) return "it has no structuredContent";
-  const fault = schemaFault(definition.outputSchema, structuredContent);
+  const fault = loadSchemaChecks().schemaFault(definition.outputSchema, structuredContent);
   // A fault names the keys on the way to it.
   return fault !== undefined && secretsIn(fault).length > 0 ? "the fault lies under a key that holds a secret" : fault;
 }

@@ -1,6 +1,6 @@
 import type { Check, Facts } from "../call.ts";
 import { inAudit } from "../cost.ts";
-import { argumentsFault } from "../match/schema.ts";
+import { loadSchemaChecks } from "../match/load.cjs";
 import { deniedBySpec } from "./own-rule.ts";
 
 /** What cannot be checked is treated as what fails the check. */
@@ -9,7 +9,7 @@ export const schemaGate: Check = (snapshot, call, facts, findings) => {
   if (mode === "Ignore" || call.tool === undefined) return undefined;
   const faultBy = ({ tool, isOverCostShare }: Facts): string | undefined =>
     tool
-      ? argumentsFault(tool.inputSchema, call.arguments ?? {}, isOverCostShare)
+      ? loadSchemaChecks().argumentsFault(tool.inputSchema, call.arguments ?? {}, isOverCostShare)
       : "the tool's definition could not be learned";
   const fault = mode === "Block" ? faultBy(facts) : inAudit(facts, faultBy);
   if (fault === undefined) return undefined;
