@@ -15,7 +15,9 @@ export const usage = `Usage: hangar import FILE... [--out FOLDER | --secrets FIL
 
 Prints manifests for the servers in a config file of Claude Code, Claude Desktop, Cursor, VS Code or Codex, in a
 README's snippet, or in a registry's server.json: each server, a starter policy for it, and one MCPGateway.
-Secrets become references, and are never printed. Standard error says what was not carried over.
+Variables and headers become references to Secrets, as does each argument that is not a flag, a path, a URL with no
+credential, a number, a lower-case word or a host name. A password of such a form, with no flag that names it, is
+printed, so read the result before you share it. Standard error says what was not carried over.
 A FILE of - is standard input. A file may have 8 MiB, and all of them ${MAX_SERVERS} servers.
 
   --out FOLDER          write the manifests, their Secrets and a new API key there; overwrites nothing

@@ -3,6 +3,7 @@ import { identify } from "../../crds/validate/identify.ts";
 import { validate } from "../../crds/validate/validate.ts";
 import { formatPath } from "../../policy/compile/rule-set.ts";
 import { secretsIn } from "../../policy/match/secrets.ts";
+import { IMAGE_ONLY_ANNOTATION } from "../run/plan/pod-only.ts";
 import { attempt, type Entry, LeftOut } from "./entry.ts";
 import type { Lookups } from "./lookup/lookups.ts";
 import { GATEWAY_NAME, namer } from "./names.ts";
@@ -24,7 +25,7 @@ export interface Options {
 export interface Manifest {
   apiVersion: string;
   kind: string;
-  metadata: { name: string; namespace?: string };
+  metadata: { name: string; namespace?: string; annotations?: Record<string, string> };
   spec: Record<string, unknown>;
 }
 
@@ -83,6 +84,7 @@ async function imported(
     requiredPolicies: [name],
     gatewayRefs: [{ name: GATEWAY_NAME, prefix }],
   });
+  if (source.kind === "image") server.metadata.annotations = { [IMAGE_ONLY_ANNOTATION]: "true" };
   const policy = manifestOf("MCPEgressPolicy", name, options.namespace, starterPolicy(name, entry));
   return { name, server: checked(server), policy: checked(policy), references, isLocal: source.kind === "command" };
 }

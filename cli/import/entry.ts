@@ -53,3 +53,5 @@ export async function attempt<T>(entry: Entry, step: () => T | Promise<T>): Prom
 
 export const SSE_ONLY =
   "it uses the old SSE transport, which the sidecar does not speak; give its Streamable HTTP URL, often /mcp in place of /sse";
+
+export const PUBLIC_REGISTRY = /^https:\/\/(registry\.npmjs\.org|pypi\.org)(\/|$)/;

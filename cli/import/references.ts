@@ -1,3 +1,4 @@
+import { isHarmless } from "./harmless.ts";
 import { claim } from "./names.ts";
 import { holdsToken, secretPart } from "./sensitive.ts";
 import { substitute, variableName, variablesIn } from "./variables.ts";
@@ -35,6 +36,8 @@ export class References {
   readonly secretName: string;
   readonly values = new Map<string, SecretValue>();
   readonly env: EnvVar[] = [];
+  /** The keys of words that were kept out only because they are not plainly harmless. */
+  readonly doubtful: string[] = [];
   readonly #keys = new Set<string>();
   readonly #environment: NodeJS.ProcessEnv;
   readonly #known: string[];
@@ -76,19 +79,25 @@ export class References {
       this.filled(text),
     );
     this.env.push({ name: valueFrom.secretKeyRef.key, valueFrom });
-    return `$(${valueFrom.secretKeyRef.key})`;
+    return valueFrom.secretKeyRef.key;
   }
 
-  /** The words as a manifest holds them. Each is cut where a secret or a variable starts, and the rest is a reference. */
-  words(words: string[]): string[] {
+  /** The words as a manifest holds them. Each is cut where what may be a secret starts, and the rest is a reference. */
+  words(command: string[], args: string[]): string[] {
+    const words = [...command, ...args];
     return words.map((word, index) => {
+      const before = words[index - 1] ?? "";
       const [variable] = variablesIn(word);
       const isKnown = this.#known.some((secret) => word.includes(secret));
-      const part = secretPart(word, words[index - 1]);
-      if (!part && !variable && !isKnown) return escaped(word);
+      const part = secretPart(word, before);
+      const isSecret = part !== undefined || variable !== undefined || isKnown;
+      if (!isSecret && (index < command.length || isHarmless(word, before))) return escaped(word);
       const flag = /^--[a-z-]+=/.exec(word)?.[0] ?? "";
       const start = isKnown ? 0 : (part?.start ?? flag.length);
-      return word.slice(0, start) + this.#argument(variable?.name ?? part?.name ?? "secret", word.slice(start));
+      const place = flag || (/^--[a-z-]+$/.test(before) ? before : `${index - command.length + 1}`);
+      const key = this.#argument(variable?.name ?? part?.name ?? (isKnown ? "secret" : place), word.slice(start));
+      if (!isSecret) this.doubtful.push(key);
+      return `${word.slice(0, start)}$(${key})`;
     });
   }
 }

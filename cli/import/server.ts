@@ -14,6 +14,8 @@ const HOST_PATH = /^(--?[\w-]+=)?(\/[^/]|~(\/|$)|\.\.?([\\/]|$)|[A-Za-z]:[\\/]|\
 const RELATIVE_PATH = /^(--?[\w-]+=)?\.\.?(\/|$)/;
 /** They point into this machine's own installation of Node or Python. */
 const INSTALLATION = ["PATH", "NODE_PATH", "PYTHONPATH", "APPDATA", "SYSTEMROOT"];
+/** Much used, and by default it writes beside its own code. */
+const MEMORY = { name: "@modelcontextprotocol/server-memory", variable: "MEMORY_FILE_PATH" };
 
 async function fileVariables({ envFile, folder, notes }: Entry): Promise<NodeJS.Dict<string>> {
   if (envFile === undefined) return {};
@@ -67,9 +69,7 @@ async function programOf(
     if (bin && holdsToken(bin)) throw new LeftOut("its package is followed by no program's name");
     return { fields: { package: { [ecosystem]: await lookups.exactPackage(source.package), bin } }, args: source.args };
   }
-  entry.notes.push(
-    "it is for a cluster: hangar run starts no image, and would try its command on this machine; for a laptop, use --docker command",
-  );
+  entry.notes.push("it is for a cluster, since hangar run starts no image; for a laptop, use --docker command");
   const found = await lookups.image(source.image);
   const image = "digest" in found && !source.image.includes("@") ? `${source.image}@${found.digest}` : source.image;
   if (source.entrypoint || entry.listens) {
@@ -98,9 +98,17 @@ export async function serverFields(
   }
   await addVariables(entry, source, references);
   const { fields, command = [], args } = await programOf(entry, source, lookups);
-  const words = references.words([...command, ...args]);
+  const words = references.words(command, args);
+  if (references.doubtful.length > 0)
+    entry.notes.push(
+      `arguments that may be secret are in its Secret, as ${references.doubtful.join(", ")}; put any that is not back in args`,
+    );
   const workingDir = workingDirOf(entry, source, [...command, ...args]);
   if (source.kind === "package") {
+    if (source.package.name === MEMORY.name && !references.values.has(MEMORY.variable))
+      entry.notes.push(
+        `it starts with no data, and a new version would lose what it stores; copy memory.json* from ~/.npm/_npx/*/node_modules/${MEMORY.name}/dist to a place of your own, and set ${MEMORY.variable} to that file in its env`,
+      );
     const variables = references.env.filter(({ name }) => HOST_PATH.test(references.values.get(name)?.value ?? ""));
     const paths = [
       ...words.filter((word) => HOST_PATH.test(word)),

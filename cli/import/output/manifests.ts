@@ -17,6 +17,9 @@ export function serversText(servers: Imported[]): string {
   const documents = servers.flatMap(({ server, policy, isLocal }, index) => [
     yamlText(server, {
       ...(isLocal && { "spec.command": "Only hangar run can start this. A cluster needs an image or a package." }),
+      ...(server.metadata.annotations && {
+        metadata: "The annotation keeps hangar run from starting the image's command outside a container.",
+      }),
       ...(index === 0 && {
         "spec.requiredPolicies": "Every call is denied while this policy is missing.",
         "spec.gatewayRefs": "Serves it at the MCPGateway's URL, with this prefix before its tools' names.",

@@ -24,13 +24,15 @@ function isServer(value: unknown): value is Json {
   return isRecord(value) && ["command", ...URL_KEYS].some((key) => key in value);
 }
 
-function toolSettingsOf(fields: Fields): ToolSettings {
+function toolSettingsOf(fields: Fields, tools: unknown): ToolSettings {
+  // Copilot lists the allowed tools where Codex has each tool's settings.
+  const listed = Array.isArray(tools) ? fields.list("tools") : undefined;
   const modes = Object.entries(fields.object("tools")).flatMap(([tool, settings]) => {
     const mode = isRecord(settings) ? new Fields(settings).text("approval_mode") : undefined;
     return mode === undefined ? [] : [[tool, mode] as const];
   });
   return {
-    enabled: fields.list("enabled_tools", "includeTools"),
+    enabled: fields.list("enabled_tools", "includeTools") ?? (listed?.includes("*") ? undefined : listed),
     disabled: fields.list("disabled_tools", "disabledTools", "excludeTools"),
     defaultMode: fields.text("default_tools_approval_mode"),
     modes: Object.fromEntries(modes),
@@ -72,7 +74,7 @@ function readServer(entry: Entry, value: unknown): void {
   entry.envFile = fields.text("envFile");
   entry.headers = fields.texts("headers", "http_headers");
   entry.cwd = fields.text("cwd");
-  entry.tools = toolSettingsOf(fields);
+  entry.tools = toolSettingsOf(fields, value.tools);
   readCodexVariables(entry, fields);
 
   const unread = fields.unread().filter((key) => !COSMETIC.includes(key));

@@ -1,11 +1,9 @@
 import { isRecord } from "../../../crds/schema.ts";
-import { attempt, type Entry, LeftOut, newEntry, SSE_ONLY } from "../entry.ts";
+import { attempt, type Entry, LeftOut, newEntry, PUBLIC_REGISTRY, SSE_ONLY } from "../entry.ts";
 import { shownName } from "../sensitive.ts";
 import { variableName } from "../variables.ts";
 
 type Json = Record<string, unknown>;
-
-const PUBLIC_REGISTRY = /^https:\/\/(registry\.npmjs\.org|pypi\.org)(\/|$)/;
 
 /** A field in either schema: the earlier one has snake_case. */
 function field(object: Json, name: string): unknown {

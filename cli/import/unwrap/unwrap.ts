@@ -1,4 +1,7 @@
-import { type Entry, LeftOut } from "../entry.ts";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { npmrcLines } from "../../run/packages/manager-environment.ts";
+import { type Entry, LeftOut, PUBLIC_REGISTRY } from "../entry.ts";
 import { withFolders } from "../variables.ts";
 import { addPassedVariables, type DockerRun, dockerRunWords, unwrapDocker } from "./docker.ts";
 import { unwrapMcpRemote } from "./mcp-remote.ts";
@@ -52,6 +55,14 @@ function expandFolders(entry: Entry): void {
   entry.envFile &&= expand(entry.envFile);
 }
 
+/** npx reads the .npmrc of the project that it starts in. An install reads only the user's, and could find another's package. */
+function hasProjectRegistry({ folder }: Entry, { ecosystem, name }: WantedPackage): boolean {
+  if (ecosystem !== "npm" || folder === homedir()) return false;
+  const keys = ["registry", `${splitAt(name, "/")[0]}:registry`];
+  const settings = npmrcLines(join(folder, ".npmrc")).map((line) => splitAt(line, "="));
+  return settings.some(([key, url = ""]) => keys.includes(key.trim()) && !PUBLIC_REGISTRY.test(url.trim()));
+}
+
 /** Moves into the entry what the command line says of variables, headers and tools. */
 export function unwrap(entry: Entry, keepsDocker: boolean): Source {
   expandFolders(entry);
@@ -74,5 +85,7 @@ export function unwrap(entry: Entry, keepsDocker: boolean): Source {
   if ("obstacle" in found) return { kind: "command", words, why: found.obstacle };
   if (Object.keys(entry.env).some((name) => REGISTRY_VARIABLE.test(name)))
     return { kind: "command", words, why: "its variables name a registry of its own" };
+  if (hasProjectRegistry(entry, found.package))
+    return { kind: "command", words, why: "its project's .npmrc names a registry of its own" };
   return { kind: "package", ...found };
 }

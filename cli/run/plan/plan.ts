@@ -16,7 +16,7 @@ import { packagePrograms } from "../packages/programs.ts";
 import { type Launch, launchOf } from "./environment.ts";
 import { httpExtrasOf } from "./http-extras.ts";
 import { LOOPBACK, tryListen } from "../listen.ts";
-import { podOnlyFields, podOnlyMessage } from "./pod-only.ts";
+import { IMAGE_ONLY_ANNOTATION, podOnlyFields, podOnlyMessage } from "./pod-only.ts";
 import { userCredentialOf } from "../../../policy/compile/broker.ts";
 import type { UserCredential } from "../../../policy/snapshot.ts";
 import { CANNOT_DECRYPT } from "../../manifests/sops.ts";
@@ -100,6 +100,16 @@ export async function planServers(
         "warning",
         "command",
         `${base.id} is not served: hangar run starts a server's package or command, not its image`,
+      );
+      return [];
+    }
+
+    if (spec.image !== undefined && metadata.annotations?.[IMAGE_ONLY_ANNOTATION] !== undefined) {
+      const why = `its command belongs inside its image, as ${IMAGE_ONLY_ANNOTATION} says`;
+      report(
+        "warning",
+        "command",
+        `${base.id} is not served: ${why}; to have docker start it, import it with --docker command`,
       );
       return [];
     }

@@ -5,6 +5,9 @@ import type { Path } from "../../../crds/schema.ts";
 import { formatPath } from "../../../policy/compile/rule-set.ts";
 import { LOCAL_POD_FIELDS } from "./environment.ts";
 
+/** On an MCPServer whose command must not be started outside its image. */
+export const IMAGE_ONLY_ANNOTATION = "mcp-hangar.io/image-only";
+
 /** That an image is never run goes without saying, since every container server has one. */
 const UNREMARKED = ["image", "package", "command", "args", "workingDir", "env", "envFrom", "shutdownGracePeriod"];
 

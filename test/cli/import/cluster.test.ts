@@ -9,8 +9,9 @@ if (cluster) after(() => cluster.stop());
 
 test("kubectl applies the folder as it is, and reads each value as text", { skip: !cluster }, async () => {
   const env = { A: "no", B: "0755", C: "1e3", D: "e3", E: "two\nlines\u2028", F: "y" };
+  const args = ["no", "0755", "1.10", "y"];
   const mcpServers = {
-    on: { command: "npx", args: ["a@1.0.0", ...Object.values(env)], env },
+    on: { command: "npx", args: ["a@1.0.0", ...args], env },
     unset: {
       command: "uvx",
       args: ["b==1.0"],
@@ -36,7 +37,7 @@ test("kubectl applies the folder as it is, and reads each value as text", { skip
     items.map(({ metadata }: any) => metadata.name),
     ["on", "remote", "unset", "main"],
   );
-  assert.deepEqual(items[0].spec.args, Object.values(env));
+  assert.deepEqual(items[0].spec.args, args);
   const { data } = await get("secret", "on-credentials");
   assert.deepEqual(
     Object.values<string>(data).map((value) => Buffer.from(value, "base64").toString()),

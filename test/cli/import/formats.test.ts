@@ -50,26 +50,26 @@ test("a file that cannot be read is refused with a place, and none of its text",
 test("each way to start a package gives that package", async () => {
   const [npm, pypi] = [{ npm: "@a/b@1.2.3" }, { pypi: "a-b==1.2" }];
   const commands: [string, string[], object][] = [
-    ["npx", ["-y", "@a/b@1.2.3", "x y"], npm],
-    ['npx --yes @a/b@v1.2.3 "x y"', [], npm],
-    ["/home/me/.nvm/versions/node/v22/bin/npx", ["@a/b@1.2.3", "x y"], npm],
-    ["C:\\Program Files\\nodejs\\npx.cmd", ["-y", "@a/b@1.2.3", "x y"], npm],
-    ["cmd", ["/c", "npx", "-y", "@a/b@1.2.3", "x y"], npm],
-    ["C:\\Windows\\System32\\cmd.exe", ["/d", "/C", 'npx -y @a/b@1.2.3 "x y"'], npm],
-    ["bash", ["-lc", "exec npx -y @a/b@1.2.3 'x y'"], npm],
-    ["/usr/bin/env", ["A=b", "bunx", "@a/b@1.2.3", "x y"], npm],
-    ["pnpm", ["dlx", "@a/b@1.2.3", "x y"], npm],
-    ["npm", ["exec", "--yes", "--", "@a/b@1.2.3", "x y"], npm],
-    ["npx", ["-y", "-p", "@a/b@1.2.3", "serve", "x y"], { ...npm, bin: "serve" }],
-    ["npx", ["--package=@a/b@1.2.3", "serve", "x y"], { ...npm, bin: "serve" }],
-    ["uvx", ["a-b@1.2", "x y"], pypi],
-    ["uv", ["tool", "run", "--python", "3.12", "a-b==1.2", "x y"], pypi],
-    ["pipx", ["run", "--spec", "a-b==1.2", "a-b", "x y"], pypi],
-    ["uvx", ["--from", "a-b[cli]==1.2", "serve", "x y"], { pypi: "a-b[cli]==1.2", bin: "serve" }],
+    ["npx", ["-y", "@a/b@1.2.3", "./x y"], npm],
+    ['npx --yes @a/b@v1.2.3 "./x y"', [], npm],
+    ["/home/me/.nvm/versions/node/v22/bin/npx", ["@a/b@1.2.3", "./x y"], npm],
+    ["C:\\Program Files\\nodejs\\npx.cmd", ["-y", "@a/b@1.2.3", "./x y"], npm],
+    ["cmd", ["/c", "npx", "-y", "@a/b@1.2.3", "./x y"], npm],
+    ["C:\\Windows\\System32\\cmd.exe", ["/d", "/C", 'npx -y @a/b@1.2.3 "./x y"'], npm],
+    ["bash", ["-lc", "exec npx -y @a/b@1.2.3 './x y'"], npm],
+    ["/usr/bin/env", ["A=b", "bunx", "@a/b@1.2.3", "./x y"], npm],
+    ["pnpm", ["dlx", "@a/b@1.2.3", "./x y"], npm],
+    ["npm", ["exec", "--yes", "--", "@a/b@1.2.3", "./x y"], npm],
+    ["npx", ["-y", "-p", "@a/b@1.2.3", "serve", "./x y"], { ...npm, bin: "serve" }],
+    ["npx", ["--package=@a/b@1.2.3", "serve", "./x y"], { ...npm, bin: "serve" }],
+    ["uvx", ["a-b@1.2", "./x y"], pypi],
+    ["uv", ["tool", "run", "--python", "3.12", "a-b==1.2", "./x y"], pypi],
+    ["pipx", ["run", "--spec", "a-b==1.2", "a-b", "./x y"], pypi],
+    ["uvx", ["--from", "a-b[cli]==1.2", "serve", "./x y"], { pypi: "a-b[cli]==1.2", bin: "serve" }],
   ];
   for (const [command, args, expected] of commands) {
     const { spec } = await importServer({ command, args });
-    assert.deepEqual([spec?.package, spec?.args], [expected, ["x y"]], command);
+    assert.deepEqual([spec?.package, spec?.args], [expected, ["./x y"]], command);
   }
 });
 
@@ -225,6 +225,29 @@ tools.send.approval_mode = "prompt"`,
       action,
     },
   ]);
+});
+
+test("Copilot's list of tools becomes the policy", async () => {
+  const policyOf = async (tools: string[]) => (await importServer({ type: "local", command: "a", tools })).policies.s;
+  assert.equal((await policyOf(["*"])).defaultAction, "Allow");
+  const { defaultAction, upstreams } = await policyOf(["read"]);
+  assert.deepEqual([defaultAction, upstreams[0].tools.allow], ["Deny", ["read"]]);
+});
+
+test("a package that the project's .npmrc sends to a registry is not taken from another", async () => {
+  const specOf = async (name: string, npmrc: string) =>
+    (await importServer({ command: `npx ${name}@1.0.0` }, { beside: { ".npmrc": npmrc } })).spec;
+  const scoped = "; registry=https://old.example\n@corp:registry = https://npm.corp.example\n";
+  assert.deepEqual((await specOf("@corp/a", scoped)).command, ["npx"]);
+  assert.deepEqual((await specOf("a", "registry=https://npm.corp.example")).command, ["npx"]);
+  for (const npmrc of [scoped, "registry=https://registry.npmjs.org/"])
+    assert.deepEqual((await specOf("@other/a", npmrc)).package, { npm: "@other/a@1.0.0" });
+});
+
+test("the owner of a memory server is told where its data is, unless the file says", async () => {
+  const command = "npx @modelcontextprotocol/server-memory@1.0.0";
+  assert.match((await importServer({ command })).notes, /_npx.*MEMORY_FILE_PATH/);
+  assert.doesNotMatch((await importServer({ command, env: { MEMORY_FILE_PATH: "/a" } })).notes, /_npx/);
 });
 
 test("a registry's server.json is read in each schema, and as its API wraps it", async () => {

@@ -8,7 +8,8 @@ import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { imageAddress } from "../../../cli/import/lookup/image.ts";
 import { Lookups } from "../../../cli/import/lookup/lookups.ts";
-import { folderOf, hangarAsync } from "../../support/cli/hangar.ts";
+import { gatewayText } from "../../../cli/import/output/manifests.ts";
+import { folderOf, hangarAsync, startRun } from "../../support/cli/hangar.ts";
 import { documentsIn, importServer } from "../../support/cli/import.ts";
 import { startPackageRegistry, uv } from "../../support/package-registry.ts";
 
@@ -109,6 +110,19 @@ test("docker run becomes the image, with the digest and command that its registr
   assert.deepEqual((await run(`${host}/a/b:1`, "own")).spec.args, ["-q", "own"]);
   assert.deepEqual((await run("--entrypoint", "/other", `${host}/private`)).spec.command, ["/other"]);
   assert.match((await run(`${host}/private`)).notes, /left out: .*HTTP 404; add --entrypoint/);
+});
+
+test("an image's command is not started on this machine", async (t) => {
+  const host = await hostOf(t, (_request, response) => response.writeHead(404).end());
+  const mark = join(folderOf({}), "ran");
+  const args = ["run", "--entrypoint", "touch", `${host}/a`, mark];
+  const { text } = await importServer({ command: "docker", args });
+  const folder = folderOf({ "m.yaml": `${text}---\n${gatewayText(undefined)}` });
+  const listed = await hangarAsync(["tools", "-f", folder, "s"]);
+  assert.equal(existsSync(mark), false);
+  assert.equal(listed.status, 1);
+  const run = await startRun(t, ["-f", folder]);
+  assert.match(run.output.stderr, /s\.default is not served: its command belongs inside its image/);
 });
 
 test("an image's name is read as docker reads it", () => {

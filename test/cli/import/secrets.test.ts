@@ -86,6 +86,18 @@ test("any word reaches the server as it was written", async () => {
   );
 });
 
+test("an argument that is not plainly harmless becomes a reference", async () => {
+  const secrets = ["S3cret!", "hunter2", "Summer", "123456", "-phunter", "Ab3/xYz9", "/S3cret!", "me:1234", "one two"];
+  for (const secret of [...secrets, "https://a.example/?k=hunter2"]) {
+    const args = ["localhost", "root", secret, "shop", `--login=${secret}x9`];
+    const { spec, launch, notes } = await importServer({ command: "npx", args: ["mysql-mcp@1.0.0", ...args] });
+    assert.deepEqual(spec.args, ["localhost", "root", "$(ARG_3)", "shop", "--login=$(ARG_LOGIN)"], secret);
+    assert.deepEqual(launch("s").command, args);
+    assert.match(notes, /may be secret .*ARG_3, ARG_LOGIN/);
+    assert.ok(!notes.includes(secret));
+  }
+});
+
 test("ordinary arguments stay readable", async () => {
   const args = [
     "--port",
@@ -100,8 +112,17 @@ test("ordinary arguments stay readable", async () => {
     "--author",
     "me",
     "C:\\Users\\me",
+    "/Users/José/My Notes (2)",
+    ...`. ~/notes build/index.js server.py -m mcp_server_time -jar --local-timezone=America/New_York --timeout 300000
+      --s3-region us-east-1 db1.example.com:5432 127.0.0.1 --toolsets repos,issues @scope/name@1.2.3 name==1.2
+      -e GITHUB_TOKEN -v /a:/b:ro --mount type=bind,src=/a,dst=/b ghcr.io/a/b2:v1.2 https://a.example/v1?mode=full`.split(
+      /\s+/,
+    ),
+    "-c",
+    "cd /srv && node index.js",
   ];
-  assert.deepEqual((await importServer({ command: "a", args })).spec.args, args);
+  const { spec } = await importServer({ command: "python3", args });
+  assert.deepEqual([spec.command, spec.args], [["python3"], args]);
 });
 
 test("a URL's password becomes a header, and a token in it is reported", async () => {
