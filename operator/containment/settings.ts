@@ -1,6 +1,6 @@
-import { Ajv } from "ajv";
 import { isNetwork } from "../../lib/net/address-guard.ts";
 import { normalHost } from "../../policy/network/hosts.ts";
+import { only, parseJsonFlag } from "../json-flag.ts";
 import type { EgressRule } from "../manifests/egress-rules.ts";
 
 /** What the installer opens for every contained pod. It enters no pod, so a change rolls none. */
@@ -22,45 +22,32 @@ export const BACKSTOP_FLAGS = {
   "extra-egress": { type: "string" },
 } as const;
 
-const only = (properties: object, required: string[] = []): object => ({
-  type: "object",
-  additionalProperties: false,
+const someOf = (properties: object, required?: string[]): object => ({
+  ...only(properties, required),
   minProperties: 1,
-  properties,
-  required,
 });
 const some = (items: object): object => ({ type: "array", minItems: 1, maxItems: 64, items });
 const cidr = { type: "string", format: "cidr" };
 const port = { type: "integer", minimum: 1, maximum: 65535 };
-const selector = {
-  ...only({ matchLabels: { type: "object" }, matchExpressions: { type: "array" } }),
-  minProperties: 0,
-};
-const peer = only({
-  ipBlock: only({ cidr, except: some(cidr) }, ["cidr"]),
+const selector = only({ matchLabels: { type: "object" }, matchExpressions: { type: "array" } });
+const peer = someOf({
+  ipBlock: someOf({ cidr, except: some(cidr) }, ["cidr"]),
   namespaceSelector: selector,
   podSelector: selector,
 });
-const portRule = only({
+const portRule = someOf({
   protocol: { enum: ["TCP", "UDP", "SCTP"] },
   port: { anyOf: [port, { type: "string" }] },
   endPort: port,
 });
 /** `to` is required: a rule without it opens every address. */
-const RULES = some(only({ to: some(peer), ports: some(portRule) }, ["to"]));
+const RULES = some(someOf({ to: some(peer), ports: some(portRule) }, ["to"]));
 
 function extraEgressOf(json: string): EgressRule[] {
-  const ajv = new Ajv({ formats: { cidr: isNetwork } });
   const wrong = "--extra-egress takes a JSON list of NetworkPolicy egress rules";
-  let rules: unknown;
-  try {
-    rules = JSON.parse(json);
-  } catch {
-    throw new Error(wrong);
-  }
-  if (!ajv.validate(RULES, rules)) throw new Error(`${wrong}: ${ajv.errorsText(ajv.errors, { dataVar: "rules" })}`);
+  const rules = parseJsonFlag<EgressRule[]>(json, RULES, { wrong, dataVar: "rules", formats: { cidr: isNetwork } });
   // With the API server's default spelled out, the stored policy equals the wanted one.
-  return (rules as EgressRule[]).map(({ to, ports }) => ({
+  return rules.map(({ to, ports }) => ({
     to,
     ...(ports && { ports: ports.map((each) => Object.assign({ protocol: "TCP" }, each)) }),
   }));

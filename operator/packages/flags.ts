@@ -1,7 +1,7 @@
-import { Ajv } from "ajv";
 import { type Ecosystem, ECOSYSTEMS } from "../../crds/package-ref.ts";
 import type { ResourceRequirements } from "../../crds/pod/sources.ts";
 import type { PackageRegistry, RegistrySettings } from "../../lib/channel/package-installer.ts";
+import { only, parseJsonFlag } from "../json-flag.ts";
 import type { PackageInstallation } from "../manifests/installation.ts";
 
 export const PACKAGE_FLAGS = { packages: { type: "string" } } as const;
@@ -15,12 +15,6 @@ export interface PackageSettings extends Omit<RegistrySettings, "egressProxy"> {
 type Written = Partial<Record<Ecosystem, { registry: string; downloadHosts?: string[]; baseImage: string }>> &
   Partial<Omit<PackageSettings, "registries">> & { runAsUser?: number };
 
-const only = (properties: object, required: string[] = []): object => ({
-  type: "object",
-  additionalProperties: false,
-  properties,
-  required,
-});
 const ecosystem = only(
   {
     registry: { type: "string", maxLength: 2048, format: "url-without-credentials" },
@@ -40,24 +34,11 @@ const FORMATS = {
   "url-without-credentials": (text: string): boolean => /^https?:\/\/[^\s@?#$]+$/.test(text) && URL.canParse(text),
   "host-or-host:port": (text: string): boolean => /^[\w.-]+(:\d+)?$/.test(text) && URL.canParse(`https://${text}`),
 };
-
-function parsed(json: string): Written {
-  const ajv = new Ajv({ formats: FORMATS });
-  const wrong = "--packages takes JSON like the chart's value `packages`";
-  let written: unknown;
-  try {
-    written = JSON.parse(json);
-  } catch {
-    throw new Error(wrong);
-  }
-  if (!ajv.validate(SCHEMA, written))
-    throw new Error(`${wrong}: ${ajv.errorsText(ajv.errors, { dataVar: "packages" })}`);
-  return written as Written;
-}
+const WRONG = "--packages takes JSON like the chart's value `packages`";
 
 /** Throws on a wrong call. Without the flag, no package may run. */
 export function packagesOf(json: string | undefined): { settings: PackageSettings; inPods?: PackageInstallation } {
-  const written = json === undefined ? {} : parsed(json);
+  const written = parseJsonFlag<Written>(json ?? "{}", SCHEMA, { wrong: WRONG, dataVar: "packages", formats: FORMATS });
   const { ca, allowScripts = true, runAsUser, lockPod = {} } = written;
   const registries: Partial<Record<Ecosystem, PackageRegistry>> = {};
   const baseImages: PackageInstallation["baseImages"] = {};
