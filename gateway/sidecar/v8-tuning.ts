@@ -3,7 +3,10 @@ import { setFlagsFromString } from "node:v8";
 /** V8 gives back what the start has used after about eight quiet seconds. */
 const AFTER_THE_START_MS = 15_000;
 
-/** Each figure is the cost of leaving that flag out. docs/performance.md has the method. */
+/**
+ * A flag stays only if it saves 5% of memory or CPU. Each figure is the cost of leaving it out, from three to ten new
+ * sidecars under the benchmark's full policy, which took turns with sidecars that had it.
+ */
 const FLAGS = [
   // 29% more CPU a call in 4 sidecars of 10, where V8 takes each call's objects for long-lived ones.
   "--no-allocation-site-pretenuring",
