@@ -9,9 +9,10 @@ import { test, type TestContext } from "node:test";
 import { imageAddress } from "../../../cli/import/lookup/image.ts";
 import { Lookups } from "../../../cli/import/lookup/lookups.ts";
 import { gatewayText } from "../../../cli/import/output/manifests.ts";
-import { folderOf, hangarAsync, startRun } from "../../support/cli/hangar.ts";
+import { folderOf, HANGAR, hangarAsync, start } from "../../support/cli/hangar.ts";
 import { documentsIn, importServer } from "../../support/cli/import.ts";
 import { startPackageRegistry, uv } from "../../support/package-registry.ts";
+import { until } from "../../support/wait.ts";
 
 async function hostOf(t: TestContext, listener: RequestListener) {
   const server = createServer(listener);
@@ -121,8 +122,9 @@ test("an image's command is not started on this machine", async (t) => {
   const listed = await hangarAsync(["tools", "-f", folder, "s"]);
   assert.equal(existsSync(mark), false);
   assert.equal(listed.status, 1);
-  const run = await startRun(t, ["-f", folder]);
-  assert.match(run.output.stderr, /s\.default is not served: its command belongs inside its image/);
+  const { output } = start(t, [HANGAR, "run", "--port", "0", "--admin-port", "0", "-f", folder]);
+  await until(() => output.stderr.includes("Serving gateway"), { timeoutMs: 90_000 });
+  assert.match(output.stderr, /s\.default is not served: its command belongs inside its image/);
 });
 
 test("an image's name is read as docker reads it", () => {
