@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import type { CredentialAnswer, CredentialQuery } from "../../lib/broker/protocol.ts";
 import type { CredentialServer, SignInResource } from "./entry.ts";
-import type { Grant, GrantKey, GrantOwner } from "./grant-store.ts";
+import type { Grant, GrantKey, GrantOwner } from "./grant.ts";
 import type { BrokerKeys } from "./keys.ts";
 import { issuerOf } from "./pages/context.ts";
 import type { BrokerParts } from "./parts.ts";

@@ -1,53 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { sha256 } from "../../policy/hash.ts";
 import type { GrantFilter, GrantPosition } from "./admin-query.ts";
+import { GrantRefresher, type Refresh, type RefreshOutcome } from "./grant-refresher.ts";
+import type { Content, Grant, GrantKey } from "./grant.ts";
 import type { BrokerKeys } from "./keys.ts";
 import type { BrokerDatabase, GrantRow } from "./tables.ts";
 
-/** A claim is extended while its replica waits for the issuer, so it lapses only if that replica has died. */
-const CLAIM_MS = 15_000;
-const CLAIM_POLL_MS = 50;
-/** Long enough for a database to fail over. */
-const STORE_RETRY = { forMs: 60_000, everyMs: 200 };
 /** @limit A grant that is neither used nor refreshed for this long is deleted. */
 const IDLE_LIFE_MS = 90 * 86_400_000;
 const BATCH = 500;
-
-/** A person, as one resource's broker has verified them. No other resource or provider can name them. */
-export interface GrantOwner {
-  resourceUid: string;
-  providerId: string;
-  /** The caller's id. */
-  person: string;
-}
-
-export interface GrantKey extends GrantOwner {
-  kind: GrantRow["kind"];
-  /** A client's id, or a server's uid. */
-  target: string;
-  /** Where a server's credential may go. Empty for a client. */
-  destination: string;
-}
-
-export interface Grant<Data> extends GrantKey {
-  id: string;
-  createdAt: number;
-  expiresAt: number;
-  version: number;
-  /** What people are shown of it: a client's name, or a server's id. */
-  label: string;
-  data: Data;
-}
-
-type Content<Data> = Pick<Grant<Data>, "label" | "data">;
-
-export interface Refresh<Data> {
-  isFresh(data: Data): boolean;
-  /** Makes one request to the issuer. Gives nothing if the issuer has ended the grant, and throws on any other fault. */
-  renew(data: Data): Promise<Data | undefined>;
-}
 
 function keyIn(row: GrantRow): GrantKey {
   const { resource_uid: resourceUid, provider_id: providerId, person, kind, target, destination } = row;
@@ -66,16 +28,22 @@ function slotOf(key: GrantKey, id: string): string {
 export class GrantStore extends EventEmitter<{
   added: [kind: GrantKey["kind"]];
   /** This replica has asked an issuer. */
-  refreshed: [kind: GrantKey["kind"], outcome: "renewed" | "ended" | "failed"];
+  refreshed: [kind: GrantKey["kind"], outcome: RefreshOutcome];
 }> {
   readonly #database: BrokerDatabase;
   readonly #keys: () => BrokerKeys;
-  readonly #refreshes = new Map<string, Promise<Grant<unknown> | undefined>>();
+  readonly #refresher: GrantRefresher;
 
   constructor(database: BrokerDatabase, keys: () => BrokerKeys) {
     super();
     this.#database = database;
     this.#keys = keys;
+    this.#refresher = new GrantRefresher(database, {
+      get: (id) => this.get(id),
+      remove: (id, version) => this.remove(id, version),
+      columnsOf: (key, content) => this.#columnsOf(key, content),
+      onAsked: (kind, outcome) => this.emit("refreshed", kind, outcome),
+    });
   }
 
   /** Gives its id. It ends the person's earlier grant for that server, while one client may be signed in many times. */
@@ -188,18 +156,13 @@ export class GrantStore extends EventEmitter<{
     return [...new Set(ids).difference(new Set(live.map(({ id }) => id)))];
   }
 
-  /**
-   * Gives the grant with fresh tokens, or nothing if it has ended. A refresh token may work only once, so one replica
-   * claims the grant before it asks the issuer, and stores the answer before anyone uses it.
-   */
+  /** Gives the grant with fresh tokens, or nothing if it has ended. */
   refreshed<Data>(id: string, refresh: Refresh<Data>): Promise<Grant<Data> | undefined> {
-    const running = this.#refreshes.get(id) ?? this.#refresh(id, refresh).finally(() => this.#refreshes.delete(id));
-    this.#refreshes.set(id, running);
-    return running as Promise<Grant<Data> | undefined>;
+    return this.#refresher.refreshed(id, refresh);
   }
 
-  async idle(): Promise<void> {
-    await Promise.allSettled(this.#refreshes.values());
+  idle(): Promise<void> {
+    return this.#refresher.idle();
   }
 
   /** Deletes what has expired, and encrypts some of the rest with the current key. True if there is more of that to do. */
@@ -264,70 +227,6 @@ export class GrantStore extends EventEmitter<{
       }
     }
     return unreadable;
-  }
-
-  async #refresh<Data>(id: string, refresh: Refresh<Data>): Promise<Grant<Data> | undefined> {
-    const deadline = Date.now() + 2 * CLAIM_MS;
-    let grant = await this.get<Data>(id);
-    // What another replica has just stored is as fresh as the issuer makes them.
-    const staleVersion = grant && !refresh.isFresh(grant.data) ? grant.version : undefined;
-    while (grant && grant.version === staleVersion) {
-      if (Date.now() > deadline) throw new Error("another replica is still refreshing the grant");
-      const claim = await this.#claim(grant);
-      await (claim ? this.#renew(grant, claim, refresh) : sleep(CLAIM_POLL_MS));
-      grant = await this.get<Data>(id);
-    }
-    return grant;
-  }
-
-  async #claim({ id, version }: Grant<unknown>): Promise<number | undefined> {
-    const now = Date.now();
-    const { numUpdatedRows } = await this.#database
-      .updateTable("broker_grants")
-      .set({ claimed_until: now + CLAIM_MS })
-      .where((where) => where.and({ id, version }))
-      .where("claimed_until", "<", now)
-      .executeTakeFirst();
-    return numUpdatedRows > 0 ? now + CLAIM_MS : undefined;
-  }
-
-  async #renew<Data>(grant: Grant<Data>, claim: number, refresh: Refresh<Data>): Promise<void> {
-    const { id, version, label } = grant;
-    const update = this.#database.updateTable("broker_grants").where((where) => where.and({ id, version }));
-    const setClaim = async (until: number): Promise<void> => {
-      const { numUpdatedRows } = await update
-        .where("claimed_until", "=", claim)
-        .set({ claimed_until: until })
-        .executeTakeFirst();
-      if (numUpdatedRows > 0) claim = until;
-    };
-    let extended = Promise.resolve();
-    const timer = setInterval(() => {
-      extended = extended.then(() => setClaim(Date.now() + CLAIM_MS)).catch(() => {});
-    }, CLAIM_MS / 3).unref();
-    const answer = refresh.renew(grant.data).finally(() => clearInterval(timer));
-    const data = await answer.catch(async (error: unknown) => {
-      this.emit("refreshed", grant.kind, "failed");
-      await extended;
-      await setClaim(0);
-      throw error;
-    });
-    this.emit("refreshed", grant.kind, data === undefined ? "ended" : "renewed");
-    if (data === undefined) {
-      await this.remove(id, version);
-      return;
-    }
-    const store = update.set({ ...(await this.#columnsOf(grant, { label, data })), version: version + 1 });
-    // The old refresh token is spent, so this is the only copy of the grant.
-    for (const deadline = Date.now() + STORE_RETRY.forMs; ; ) {
-      try {
-        await store.execute();
-        return;
-      } catch (error) {
-        if (Date.now() > deadline) throw error;
-        await sleep(STORE_RETRY.everyMs);
-      }
-    }
   }
 
   async #columnsOf(

@@ -1,5 +1,5 @@
 import type { GrantSummary } from "./admin-query.ts";
-import type { Grant } from "./grant-store.ts";
+import type { Grant } from "./grant.ts";
 import type { BrokerSettings } from "./settings.ts";
 
 const MAX_TEXT_LENGTH = 512;

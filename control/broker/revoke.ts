@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Revocation } from "../../lib/channel/broker.ts";
 import { revokeAtIssuer } from "./connections/revoke.ts";
-import type { Grant } from "./grant-store.ts";
+import type { Grant } from "./grant.ts";
 import type { BrokerParts } from "./parts.ts";
 
 /** Ends a grant at someone's request, and has the control plane record who that was. */

@@ -1,6 +1,6 @@
 import { contentId } from "../../../policy/hash.ts";
 import type { SignInProvider, SignInResource } from "../entry.ts";
-import type { Grant } from "../grant-store.ts";
+import type { Grant } from "../grant.ts";
 import type { BrokerParts } from "../parts.ts";
 import { type Identity, SignInRefused } from "../providers.ts";
 

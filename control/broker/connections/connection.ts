@@ -3,7 +3,7 @@ import type { AuthorizationServer } from "oauth4webapi";
 import { claimedIssuer } from "../../../lib/auth/verifier.ts";
 import type { DialerOptions } from "../../../lib/net/checked-dialer.ts";
 import type { CredentialServer, OAuthClient } from "../entry.ts";
-import type { Grant } from "../grant-store.ts";
+import type { Grant } from "../grant.ts";
 import type { ObjectAddress } from "../object-store.ts";
 import type { BrokerParts } from "../parts.ts";
 import type { BrokerSettings } from "../settings.ts";

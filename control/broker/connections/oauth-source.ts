@@ -6,7 +6,7 @@ import { TokenEndpointError } from "../../../lib/net/token-response.ts";
 import { sha256 } from "../../../policy/hash.ts";
 import type { CredentialSource } from "../credentials.ts";
 import type { CredentialServer } from "../entry.ts";
-import type { Grant } from "../grant-store.ts";
+import type { Grant } from "../grant.ts";
 import type { BrokerParts } from "../parts.ts";
 import { type Tokens, tokensIn } from "../tokens.ts";
 import { registrationOf } from "./clients.ts";

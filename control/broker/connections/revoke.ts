@@ -1,6 +1,6 @@
 import { messageOf } from "../../../lib/logger.ts";
 import { revokeToken } from "../../../lib/net/oauth.ts";
-import type { Grant } from "../grant-store.ts";
+import type { Grant } from "../grant.ts";
 import type { BrokerParts } from "../parts.ts";
 import { clientOf, type Connection, dialerFor } from "./connection.ts";
 

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { GrantSummary } from "../admin-query.ts";
 import { connectPathOf } from "../paths.ts";
 import type { CredentialServer } from "../entry.ts";
-import type { Grant, GrantOwner } from "../grant-store.ts";
+import type { Grant, GrantOwner } from "../grant.ts";
 import { summaryOf } from "../grant-summary.ts";
 import type { BrokerParts } from "../parts.ts";
 import { revokeGrant } from "../revoke.ts";

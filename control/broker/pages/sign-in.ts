@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { messageOf } from "../../../lib/logger.ts";
 import type { Caller } from "../../../policy/call.ts";
 import type { SignInProvider } from "../entry.ts";
-import type { GrantOwner } from "../grant-store.ts";
+import type { GrantOwner } from "../grant.ts";
 import type { BrokerParts } from "../parts.ts";
 import { CALLBACK_PATH } from "../paths.ts";
 import { type Identity, SignInRefused } from "../providers.ts";
