@@ -6,9 +6,10 @@ import type { Tool } from "../../policy/call.ts";
 import { paramHeadersGate } from "../../policy/gates/param-headers.ts";
 import type { Listing } from "../catalog/shared-lists.ts";
 import { isTool } from "../upstream/list-tools.ts";
+import { forward, LateRefusal } from "./forward.ts";
 import type { CallResult } from "./forwarded-call.ts";
 import { tellOfOtherTools } from "./listings.ts";
-import { type Destination, LateRefusal, type Router } from "./router.ts";
+import type { Destination, Router } from "./router.ts";
 
 export interface ToolCall extends Pick<Destination, "server" | "endsAt"> {
   tool: string;
@@ -45,7 +46,7 @@ export function callTool(
   const hasParamHeaders = request.call?.mirrorsHeaders || request.call?.paramHeaders?.size;
   if (flatParams && !hasParamHeaders) operation.dropArgumentCopies();
 
-  const ending = router.forward(destinationOf(target), signal, async (upstream, options, forwarded) => {
+  const ending = forward(router, destinationOf(target), signal, async (upstream, options, forwarded) => {
     const { tools } = upstream.lists;
     const definition = async (): Promise<Tool | undefined> =>
       definitionIn(await tools.current().catch(() => tools.last));

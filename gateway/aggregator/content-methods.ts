@@ -7,6 +7,7 @@ import type { Call } from "../../policy/call.ts";
 import { parseTarget, targetOf } from "../../policy/flat-names.ts";
 import { parseOuterUri, withOuter } from "./content-names.ts";
 import { isBlockedUpdate } from "./blocked-credentials.ts";
+import { forward } from "./forward.ts";
 import { listServers, type ServerListing } from "./listings.ts";
 import { errorReply, refuseUnknown, replyTo } from "./replies.ts";
 import type { Router } from "./router.ts";
@@ -55,7 +56,7 @@ export async function fetchContent(router: Router, request: Request): Promise<Bo
   const params = { ...request.params, ...(method === "completion/complete" ? { ref } : named) };
   const passesInput = router.operation.isStateless;
   const destination = { server, call: { method, ...targetsOf(method, params) }, payloadText: JSON.stringify(params) };
-  const result = await router.forward(destination, router.operation.signal, async ({ client }, options) =>
+  const result = await forward(router, destination, router.operation.signal, async ({ client }, options) =>
     exactBody(await client.request({ ...options, method, params, passesInput })),
   );
   return replyTo(request, call, result);
@@ -75,7 +76,7 @@ export async function subscribeTo(router: Router, request: Request, outer: strin
   const { server, uri } = inner;
   const destination = { server, call: { method: request.method, uris: [uri] }, payloadText: JSON.stringify({ uri }) };
   const result = await subscriptions.add(outer, holders, (subscription) =>
-    router.forward(destination, router.operation.signal, ({ client, peer }, options) =>
+    forward(router, destination, router.operation.signal, ({ client, peer }, options) =>
       subscribe(client, uri, { ...options, peer }, subscription),
     ),
   );

@@ -1,5 +1,5 @@
-import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { type Bearer, digestOf } from "../../lib/auth/credential.ts";
 import type { ExchangedToken } from "../../lib/auth/result.ts";
 import { type ExchangeAnswer, type ExchangeQuery, QUERY_PATHS } from "../../lib/broker/protocol.ts";
 import type { ExchangeClients } from "../../lib/channel/sidecar-config.ts";
@@ -20,7 +20,7 @@ const NO_TOKEN =
   "this server takes a token that is exchanged for the caller's, and the caller has none from its issuer";
 
 /** A caller's credential, as an exchange needs it. */
-export type Subject = Pick<RequestContext, "caller" | "bearer" | "grantId" | "expiresAt">;
+export type Subject = Pick<RequestContext, "caller" | "grantId" | "expiresAt"> & { bearer: Bearer };
 export type Exchanged = ExchangedToken | { refusal: string };
 
 /** Not the whole context, which a session must not keep. */
@@ -28,8 +28,8 @@ export function subjectOf({ caller, bearer, grantId, expiresAt }: RequestContext
   return bearer === undefined ? undefined : { caller, bearer, grantId, expiresAt };
 }
 
-function keyOf(entry: TokenExchange, bearer: string): string {
-  return `${entry.id} ${hash("sha256", bearer)}`;
+function keyOf(entry: TokenExchange, bearer: Bearer): string {
+  return `${entry.id} ${digestOf(bearer)}`;
 }
 
 interface Held {
@@ -58,7 +58,7 @@ export class ExchangedTokens {
     if (!tokenExchange) return undefined;
     const { caller, bearer, expiresAt = 0 } = subject ?? {};
     const entry = tokenExchange.find(({ issuer }) => issuer === caller?.issuer);
-    if (!subject || !entry || !bearer || caller?.type !== "user") return { refusal: NO_TOKEN };
+    if (!subject || !entry || !bearer?.token || caller?.type !== "user") return { refusal: NO_TOKEN };
     if (entry.problem) return { refusal: `the MCPGateway's tokenExchange cannot be used: ${entry.problem}` };
     if (expiresAt <= Date.now()) return { refusal: "the caller's token has expired" };
     const key = keyOf(entry, bearer);
@@ -67,7 +67,8 @@ export class ExchangedTokens {
 
   /** Drops a token that the member has refused, unless it has been replaced already. */
   forget({ tokenExchange = [] }: MemberServer, subject: Subject | undefined, refused: Exchanged): void {
-    for (const key of tokenExchange.map((entry) => keyOf(entry, subject?.bearer ?? "")))
+    if (!subject) return;
+    for (const key of tokenExchange.map((entry) => keyOf(entry, subject.bearer)))
       if (this.#held?.peek(key)?.result === refused) this.#held.delete(key);
   }
 
@@ -96,7 +97,7 @@ export class ExchangedTokens {
     return result;
   }
 
-  async #ask(entry: TokenExchange, { bearer = "", grantId }: Subject): Promise<ExchangeAnswer> {
+  async #ask(entry: TokenExchange, { bearer, grantId }: Subject): Promise<ExchangeAnswer> {
     const refused = (reason: string): ExchangeAnswer => ({ state: "refused", reason });
     const { broker, clients: { clients = [], trustedNetworks = [] } = {} } = this.#parts;
     if (grantId !== undefined) {
@@ -110,7 +111,7 @@ export class ExchangedTokens {
       // The OAuth library loads on first use.
       const { exchangeToken } = await import("../../lib/net/token-exchange.ts");
       const [id, secret] = [contentOf(client.id), contentOf(client.secret)];
-      return await exchangeToken(entry, { id, secret }, bearer, { trustedNetworks });
+      return await exchangeToken(entry, { id, secret }, bearer.token, { trustedNetworks });
     } catch (error) {
       return refused(`the MCPGateway cannot read its client's Secret: ${messageOf(error)}`);
     }

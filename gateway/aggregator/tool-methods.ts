@@ -14,6 +14,7 @@ import { type ConnectLink, connectAnswersIn, urlElicitation } from "../request/c
 import { LOG_UNAVAILABLE } from "../request/rejection.ts";
 import { isTool } from "../upstream/list-tools.ts";
 import { callTool } from "./call-tool.ts";
+import { connectToolAt, isConnectToolAt } from "./connect-tool.ts";
 import { withOuterView } from "./content-names.ts";
 import { listServerTools, openServers, reportIfEmpty, type ServerTools } from "./listings.ts";
 import { errorReply, refusalReply, refuseUnknown, replyTo } from "./replies.ts";
@@ -56,16 +57,15 @@ function flatTools(router: Router, servers: readonly ServerTools[]): Map<string,
   const { front } = router.snapshot;
   // Whichever of a server's tools the globs name, a caller needs this one to reach them.
   for (const { member, tools } of servers) {
-    const tool = router.connectToolAt(member.id);
+    const tool = connectToolAt(router.parts, member.id);
     if (tool && tools.some(({ name }) => name === tool.name))
       flat.set(tool.name, { target: targetOf(member.id, tool.name), tool });
   }
   const owners = ownersOf(front);
   let hasEveryOlderAnswered = true;
   for (const { member, tools, isKnown } of servers) {
-    const connectTool = router.connectToolAt(member.id)?.name;
     for (const claim of tools.map(claimsOf(front)(member))) {
-      if (!claim || flat.has(claim.name) || claim.tool.name === connectTool) continue;
+      if (!claim || flat.has(claim.name) || isConnectToolAt(router.parts, member.id, claim.tool.name)) continue;
       const owner = owners.get(claim.name);
       if (owner === undefined ? hasEveryOlderAnswered : owner === claim.target) flat.set(claim.name, claim);
     }
@@ -129,7 +129,7 @@ async function flatTarget(router: Router, name: string): Promise<string | undefi
   const { snapshot } = router;
   if (!router.mode.projectsTools || name.startsWith(RESERVED_PREFIX)) return undefined;
   const members = flatMembersOf(snapshot.front);
-  const connected = name.startsWith("connect_") && members.find(({ id }) => router.connectToolAt(id)?.name === name);
+  const connected = members.find(({ id }) => isConnectToolAt(router.parts, id, name));
   if (connected) return targetOf(connected.id, name);
   const owner = ownersOf(snapshot.front).get(name);
   if (owner !== undefined) return owner;

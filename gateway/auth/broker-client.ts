@@ -1,6 +1,6 @@
-import type { SecureContext } from "node:tls";
 import { Agent, request } from "undici";
 import type { PeerIdentity } from "../../lib/auth/peer-identity.ts";
+import { RenewedPool } from "../../lib/auth/renewed-pool.ts";
 import { BROKER_NAME, type QUERY_PATHS } from "../../lib/broker/protocol.ts";
 import { USER_AGENT } from "../../lib/net/user-agent.ts";
 import type { SnapshotHolder } from "../snapshot/snapshot-holder.ts";
@@ -13,30 +13,22 @@ const MAX_ANSWER_BYTES = 1024 * 1024;
 export class BrokerClient {
   readonly #identity: PeerIdentity;
   readonly #snapshots: Pick<SnapshotHolder, "lastApplied">;
-  #dispatcher: Agent | undefined;
-  /** The credentials of its connections. */
-  #context: SecureContext | undefined;
+  readonly #agents: RenewedPool<Agent>;
 
   constructor(identity: PeerIdentity, snapshots: Pick<SnapshotHolder, "lastApplied">) {
     this.#identity = identity;
     this.#snapshots = snapshots;
+    this.#agents = new RenewedPool(
+      () => new Agent({ connect: identity.connectorTo(BROKER_NAME), maxResponseSize: MAX_ANSWER_BYTES }),
+    );
   }
 
   /** Throws if the broker does not answer. */
   async ask<Answer>(path: (typeof QUERY_PATHS)[keyof typeof QUERY_PATHS], query: object): Promise<Answer> {
     const { url } = this.#snapshots.lastApplied?.snapshot.broker ?? {};
     if (!url) throw new Error("the snapshot names no broker");
-    if (this.#context !== this.#identity.context && !this.#dispatcher?.destroyed) {
-      this.#dispatcher?.close(() => {});
-      this.#dispatcher = undefined;
-      this.#context = this.#identity.context;
-    }
-    this.#dispatcher ??= new Agent({
-      connect: this.#identity.connectorTo(BROKER_NAME),
-      maxResponseSize: MAX_ANSWER_BYTES,
-    });
     const { statusCode, body } = await request(url + path, {
-      dispatcher: this.#dispatcher,
+      dispatcher: this.#agents.for(this.#identity.context),
       method: "POST",
       headers: { ...USER_AGENT, "content-type": "application/json" },
       body: JSON.stringify(query),
@@ -47,7 +39,7 @@ export class BrokerClient {
     throw new Error(`it answered HTTP ${statusCode}`);
   }
 
-  async close(): Promise<void> {
-    await this.#dispatcher?.destroy();
+  close(): Promise<void> {
+    return this.#agents.destroy();
   }
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Bearer } from "../../lib/auth/credential.ts";
 import type { Accepted } from "../../lib/auth/result.ts";
 import type { Report } from "../../lib/channel/messages.ts";
 import type { Verb } from "../../lib/mcp/client/transport.ts";
@@ -70,7 +71,7 @@ export interface RequestContext<Session = unknown> extends CallTrace {
   /** The client's sign-in at the broker, if the credential is one of the broker's tokens. */
   readonly grantId?: string;
   /** At an MCPGateway, the caller's token. It may go only to its issuer, to be exchanged. */
-  readonly bearer?: string;
+  readonly bearer?: Bearer;
   /** The MCPGateway that forwarded it, if one did. */
   readonly via: Accepted["via"];
   readonly session: Session | undefined;

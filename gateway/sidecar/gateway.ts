@@ -1,54 +1,37 @@
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { isCatalogPush } from "../../lib/channel/catalog.ts";
 import { isPush, type ReplicaMessage } from "../../lib/channel/messages.ts";
-import type { UpstreamConfig } from "../../lib/channel/sidecar-config.ts";
 import type { ArgumentsKey } from "../../lib/record/arguments-key.ts";
 import type { UseQuery } from "../../lib/channel/sleep.ts";
-import type { Snapshot, UserCredential } from "../../policy/snapshot.ts";
-import { tokenHostOf } from "../../policy/names.ts";
-import { Aggregator } from "../aggregator/aggregator.ts";
-import { ExchangedTokens } from "../aggregator/exchanged-tokens.ts";
+import type { Snapshot } from "../../policy/snapshot.ts";
 import { SleepQueries } from "../aggregator/member-sleep.ts";
-import type { AggregatorSession } from "../aggregator/session.ts";
 import { ApprovalLink } from "../approvals/link.ts";
 import { Availability } from "../audit/availability.ts";
 import { Recorder, type RecorderParts } from "../audit/recorder.ts";
 import { Authenticator } from "../auth/authenticator.ts";
 import { PeerIdentity } from "../../lib/auth/peer-identity.ts";
-import type { QuarantineStore } from "../catalog/drift-watch.ts";
-import { SharedCatalog } from "../catalog/shared-catalog.ts";
+import type { SharedCatalog } from "../catalog/shared-catalog.ts";
 import { RequestsInFlight } from "../limits/in-flight.ts";
-import { McpProxy } from "../proxy/proxy.ts";
-import type { ProxySession } from "../proxy/session.ts";
 import type { Handler } from "../request/context.ts";
-import { Sessions } from "../sessions/sessions.ts";
 import { Tasks } from "../sessions/tasks.ts";
 import { type Offer, SnapshotHolder } from "../snapshot/snapshot-holder.ts";
 import { Admission } from "../transport/admission.ts";
 import { ErrorBoundary } from "../transport/error-boundary.ts";
 import { HttpEndpoint, type TransportParts } from "../transport/http-endpoint.ts";
 import { proxiesIn } from "../transport/source-address.ts";
-import { CallerCredentials } from "../upstream/caller-credentials.ts";
-import { CallerTokens } from "../upstream/caller-tokens.ts";
-import { createUpstream } from "../upstream/create.ts";
+import type { CallerTokens } from "../upstream/caller-tokens.ts";
 import { BrokerClient } from "../auth/broker-client.ts";
 import { Revocations } from "../auth/revocations.ts";
-import { type SignedInSessions, SignIns } from "../auth/sign-ins.ts";
+import { SignIns } from "../auth/sign-ins.ts";
+import { createHandler, type HandlerOptions, type HandlerWithState } from "./create-handler.ts";
 
 const TICK_MS = 1000;
 
-export interface GatewayOptions extends Omit<RecorderParts, "server" | "snapshots"> {
-  server: { id: string; uid: string };
+export interface GatewayOptions extends HandlerOptions, Omit<RecorderParts, "server" | "snapshots"> {
   /** What it shows its servers and the broker. Without it, it reaches none. */
   identity?: PeerIdentity;
-  upstream: UpstreamConfig;
-  userCredential?: UserCredential;
-  /** What its replicas share. The key of `forwardIdentity` is derived from it. */
-  sharedKey?: Buffer;
   hostNames: readonly string[];
   trustedProxies?: readonly string[];
-  newSessionId?: () => string;
-  quarantine?: QuarantineStore;
   /** Its MCPGateways stop when it does, so what they still send belongs to their calls in flight. */
   stopsWithItsGateways?: boolean;
 }
@@ -63,7 +46,7 @@ export class Gateway {
   readonly #bootId = randomUUID();
   readonly #snapshots: SnapshotHolder;
   readonly #recorder: Recorder;
-  readonly #sessions: Pick<Sessions, "get" | "full" | "close" | "noteGrant"> & SignedInSessions;
+  readonly #sessions: HandlerWithState["sessions"];
   readonly #availability: Availability;
   readonly #handler: Handler;
   readonly #broker: BrokerClient;
@@ -83,62 +66,42 @@ export class Gateway {
   #send: ((message: ReplicaMessage) => void) | undefined;
 
   constructor(options: GatewayOptions) {
-    const { server, upstream, hostNames, log, metrics, quarantine, newSessionId } = options;
+    const { server, hostNames, log, metrics } = options;
     const logger = options.logger.child({ server: server.id });
     const snapshots = new SnapshotHolder(server, log);
     const recorder = new Recorder({ ...options, server: server.id, logger, snapshots });
-    const [inFlight, approvals, tasks] = [this.#inFlight, this.#approvals, this.#tasks];
-    const maxSessions = (): number => snapshots.lastApplied?.snapshot.settings.maxSessions ?? 0;
+    const [inFlight, approvals, tasks, sleepQueries] = [
+      this.#inFlight,
+      this.#approvals,
+      this.#tasks,
+      this.#sleepQueries,
+    ];
     const identity = options.identity ?? new PeerIdentity(server.uid);
     const broker = (this.#broker = new BrokerClient(identity, snapshots));
-    this.#revocations = new Revocations(broker);
+    const revocations = (this.#revocations = new Revocations(broker));
     const common = { snapshots, inFlight, recorder, metrics, logger, onChange: () => this.#report() };
-    if (upstream.type === "aggregate") {
-      const sessions = new Sessions<AggregatorSession>(maxSessions, newSessionId);
-      this.#sessions = sessions;
-      this.#catalog = new SharedCatalog(logger);
-      this.#handler = new Aggregator({
-        ...common,
-        sessions,
-        catalog: this.#catalog,
-        exchangedTokens: new ExchangedTokens({ clients: upstream.exchange, broker, revocations: this.#revocations }),
-        sleepQueries: this.#sleepQueries,
-        identity,
-      });
-    } else {
-      const sessions = new Sessions<ProxySession>(maxSessions, newSessionId);
-      const { userCredential } = options;
-      const target = createUpstream(upstream, logger, sessions);
-      const forwardsIdentity = "forwardIdentity" in upstream && upstream.forwardIdentity;
-      const callerTokens = forwardsIdentity
-        ? new CallerTokens(server, options.sharedKey ?? randomBytes(32))
-        : undefined;
-      this.#callerTokens = callerTokens;
-      const host =
-        "url" in upstream ? tokenHostOf(server.id, upstream.type === "remote" ? upstream.url : undefined) : undefined;
-      const credentials = new CallerCredentials({
-        broker,
-        upstream: target,
-        host,
-        callerTokens,
-        revocations: this.#revocations,
-        userCredential,
-        logger,
-      });
-      const own = { server: server.id, credentials, sessions, tasks, approvals, log, quarantine };
-      this.#sessions = sessions;
-      this.#handler = new McpProxy({ ...common, ...own, upstream: target });
-    }
-    const [sessions, handler] = [this.#sessions, this.#handler];
+    const { handler, sessions, catalog, callerTokens } = createHandler(options, {
+      common,
+      identity,
+      broker,
+      revocations,
+      tasks,
+      approvals,
+      sleepQueries,
+    });
+    this.#handler = handler;
+    this.#sessions = sessions;
+    this.#catalog = catalog;
+    this.#callerTokens = callerTokens;
     sessions.full.onChange = common.onChange;
     this.#availability = new Availability(server.id, metrics, logger);
     const errors = new ErrorBoundary(snapshots, recorder, logger);
     const admission = new Admission({ snapshots, sessions, tasks, inFlight, errors, handler });
-    const signIns = new SignIns(this.#revocations, sessions);
+    const signIns = new SignIns(revocations, sessions);
     const authenticator = new Authenticator(snapshots, hostNames, signIns);
     const isProxy = proxiesIn(options.trustedProxies);
     this.transport = {
-      callerTokens: this.#callerTokens,
+      callerTokens,
       hostNames,
       isProxy,
       snapshots,

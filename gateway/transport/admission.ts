@@ -129,7 +129,7 @@ export class Admission {
       sourceAddress,
       holders: holdersOf(caller, inForce.snapshot),
       expiresAt,
-      bearer: inForce.snapshot.front && credential && "token" in credential ? credential.token : undefined,
+      bearer: inForce.snapshot.front && credential && "token" in credential ? credential : undefined,
       grantId,
       via,
       session: sessionId === undefined ? undefined : sessions.get(sessionId),

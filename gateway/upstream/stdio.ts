@@ -3,44 +3,38 @@ import { addAbortListener } from "node:events";
 import { LRUCache } from "lru-cache";
 import type { Isolation } from "../../lib/channel/sidecar-config.ts";
 import type { Logger } from "../../lib/logger.ts";
-import { clientMeta, isRenewal, ownRequest, speaksStateless } from "../../lib/mcp/client/negotiate.ts";
+import { isRenewal } from "../../lib/mcp/client/negotiate.ts";
 import { NOT_RUN_STATE_LOST, usesState } from "../../lib/mcp/lost-state.ts";
 import { errorResponse, type Request } from "../../lib/mcp/message.ts";
-import { ERROR, STATELESS_REVISION } from "../../lib/mcp/protocol.ts";
+import { ERROR } from "../../lib/mcp/protocol.ts";
 import { statelessMetaError } from "../../lib/mcp/stateless-meta.ts";
 import { isSubscription, requestIdOf } from "../request/context.ts";
-import { ReplyStream } from "../request/reply-stream.ts";
 import type { SessionSlot, Sessions } from "../sessions/sessions.ts";
 import type { Pipe } from "./child-process.ts";
 import type { Launcher } from "./launcher.ts";
 import { OWN_KEY, type Owner } from "./owner.ts";
 import { ProcessQueue } from "./process-queue.ts";
+import { deliverTo, initializeIn } from "./session-process.ts";
 import { SharedProcess } from "./shared-process.ts";
 import { SharedSession } from "./shared-session.ts";
 import { StdioChild } from "./stdio-child.ts";
+import { claimsStateless, type Discovery, discover } from "./stdio-discovery.ts";
 import { StdioExchange } from "./stdio-exchange.ts";
 import {
   type CallerAuth,
   type Exchange,
-  IGNORE_REPLY,
   NotStarted,
   type Outgoing,
   type ReplySink,
   type Upstream,
 } from "./upstream.ts";
 
-const PROBE_TIMEOUT_MS = 20_000;
 /** A crash or silence may only have been a bad start, so that answer to the probe does not last. */
-const DOUBTFUL_PROBE_MS = 30_000;
+const FAILED_PROBE_MS = 30_000;
 /** @limit Callers whose lost process is remembered, so that their next call is told. A restart forgets them. */
 const REMEMBERED_OWNERS = 10_000;
 /** The key of the process that all callers use. No owner has it. */
 const SHARED_KEY = "shared";
-
-/** What a stateless server has told the sidecar's own `server/discover`. */
-interface Discovery {
-  supportedVersions: unknown;
-}
 
 /** Where callers' processes are counted. */
 export type ProcessSlots = Pick<
@@ -71,29 +65,9 @@ function processOwnerOf({ owner, callerAuth }: Outgoing): ProcessOwner | undefin
   return { ...owner, key: `${owner.key}\n${callerAuth.grantId}`, secrets: callerAuth };
 }
 
-/** True also for a request whose header says 2026-07-28 while its body forgets to. */
-function claimsStateless({ isStateless, message, sessionId, headers }: Outgoing): boolean {
-  if (isStateless) return true;
-  if (sessionId !== undefined || message?.kind !== "request" || message.method === "initialize") return false;
-  return headers.get("mcp-protocol-version") === STATELESS_REVISION;
-}
-
 /** A caller's sessions have another process than its stateless requests. */
 function sessionsKeyOf(ownerKey: string): string {
   return `sessions of ${ownerKey}`;
-}
-
-/** For a session that has a process to itself. */
-function deliverTo(child: StdioChild, { message }: Outgoing, sink: ReplySink, exchange: StdioExchange): void {
-  if (message?.kind === "request") return exchange.request(child, message, sink);
-  if (message) {
-    child.write(message);
-    return sink.reply(202);
-  }
-  const stream = new ReplyStream(sink, false);
-  exchange.child = child;
-  exchange.onAbort = () => child.forget(stream);
-  child.standalone.listen(stream);
 }
 
 /** A stdio server. It chooses each request's process, by the server's isolation and the request's owner (`ownerOf`). */
@@ -262,28 +236,7 @@ export class StdioUpstream implements Upstream {
 
   #probe(): Promise<Discovery | undefined> {
     const child = this.#spawnStateless(OWN_KEY, undefined);
-    return new Promise((resolve) => {
-      const timer = setTimeout(() => child.close(), PROBE_TIMEOUT_MS).unref();
-      const reply: ReplySink["reply"] = (_status, message) => {
-        clearTimeout(timer);
-        const isStateless = message?.kind === "response" && speaksStateless(message);
-        if (!isStateless) child.close();
-        resolve(isStateless ? { supportedVersions: message.result?.supportedVersions } : undefined);
-      };
-      const fail = (): void => {
-        clearTimeout(timer);
-        setTimeout(() => (this.#discovery = undefined), DOUBTFUL_PROBE_MS).unref();
-        resolve(undefined);
-      };
-      const event: ReplySink["event"] = (message) => {
-        if (message?.kind === "response") reply(200, message);
-        return true;
-      };
-      child.request(
-        ownRequest("server/discover", { _meta: clientMeta() }),
-        new ReplyStream({ ...IGNORE_REPLY, reply, event, fail }, true),
-      );
-    });
+    return discover(child, () => setTimeout(() => (this.#discovery = undefined), FAILED_PROBE_MS).unref());
   }
 
   /** Answers the first call after an untold loss of state, in place of the server. */
@@ -349,27 +302,7 @@ export class StdioUpstream implements Upstream {
       this.#sessions.delete(sessionId);
       this.#slots?.forgetByUpstreamId(sessionId);
     };
-    const closingOnRefusal: ReplySink = {
-      reply: (status, message, newSessionId) => {
-        exchange.onAbort = undefined;
-        if (newSessionId === undefined) child.close();
-        sink.reply(status, message, newSessionId);
-      },
-      open: (newSessionId) => sink.open(newSessionId),
-      event: (message, fields) => sink.event(message, fields),
-      end: () => {
-        exchange.onAbort = undefined;
-        sink.end();
-      },
-      fail: (failure) => sink.fail(failure),
-    };
-    const stream = new ReplyStream(closingOnRefusal, false, sessionId);
-    exchange.child = child;
-    exchange.onAbort = () => {
-      child.forget(stream, request.id);
-      child.close();
-    };
-    child.request(request, stream);
+    initializeIn(child, sessionId, request, sink, exchange);
   }
 
   #inSession(sessionId: string, outgoing: Outgoing, sink: ReplySink, exchange: StdioExchange): void {

@@ -1,9 +1,17 @@
+import { hash } from "node:crypto";
 import type { Refused } from "./result.ts";
 
 export type Credential = ({ token: string } | { apiKey: string }) & {
   /** Of the token or key, once it has been verified: a request is authenticated before its body, and again after. */
   sha256?: string;
 };
+
+export type Bearer = Extract<Credential, { token: string }>;
+
+/** Hashed once, however many ask. */
+export function digestOf(credential: Credential): string {
+  return (credential.sha256 ??= hash("sha256", "apiKey" in credential ? credential.apiKey : credential.token));
+}
 
 function malformed(reason: string): Refused {
   return { rule: "malformed-credential", reason };

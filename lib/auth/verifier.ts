@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { decodeJwt, type JWTPayload } from "jose";
 import { LRUCache } from "lru-cache";
@@ -11,7 +10,7 @@ import { namePrefixProblem } from "../../policy/name-prefixes.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { brokerIssuerOf, type SignInClaims } from "../broker/access-token.ts";
 import { serviceAccountOf, userOf } from "./claims.ts";
-import type { Credential } from "./credential.ts";
+import { type Credential, digestOf } from "./credential.ts";
 import { foreignNameRefusal, kubernetesNameRefusal } from "./names.ts";
 import { type Accepted, ANONYMOUS, invalid, isRefused, type AuthResult, type Refused } from "./result.ts";
 import { type CheckToken, tokenChecker } from "./signed-token.ts";
@@ -168,11 +167,11 @@ export class Verifier {
         : { rule: "no-credential", reason: "send a Bearer token in Authorization, or a key in X-API-Key" };
     }
     if ("apiKey" in credential) {
-      const known = this.#apiKeys.get((credential.sha256 ??= hash("sha256", credential.apiKey)));
+      const known = this.#apiKeys.get(digestOf(credential));
       if (!known || credential.apiKey === "") return invalid("the API key is not known");
       return known.expiresAt > Date.now() ? known : invalid("the API key has expired");
     }
-    const digest = (credential.sha256 ??= hash("sha256", credential.token));
+    const digest = digestOf(credential);
     const known = this.#verified.get(digest);
     return known && known.expiresAt > Date.now() ? known : this.#verifyToken(credential.token, digest);
   }
