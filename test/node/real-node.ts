@@ -6,6 +6,7 @@ import { containmentSteps } from "./containment-steps.ts";
 import { loadImages } from "./images.ts";
 import { linkStep } from "./link-step.ts";
 import { MCP_GATEWAY, frontDoor, NAMESPACE, policy, SERVERS, SHELL_NODE_OPTIONS } from "./manifests.ts";
+import { PACKAGE_VALUES, packageSteps } from "./package-steps.ts";
 import { rotateSteps } from "./rotate-steps.ts";
 import { sleepSteps } from "./sleep-steps.ts";
 import {
@@ -37,12 +38,13 @@ step("the image loads into containerd", SETUP, () => Promise.all([clear(), loadI
 
 step("helm install and helm test, under Pod Security restricted", SETUP, async () => {
   await apply(restrictedNamespace(SYSTEM), restrictedNamespace(NAMESPACE));
-  await helm("install", ...CHART);
+  await helm("install", ...CHART, ...PACKAGE_VALUES);
   assert.match(await helm("test"), /Phase:\s+Succeeded/);
 });
 
 containmentSteps();
 sleepSteps();
+packageSteps();
 
 step("an MCPGateway in one namespace serves servers in two others", {}, async (t) => {
   const [platform, teamB] = [kubectlIn(MCP_GATEWAY.platform), kubectlIn(MCP_GATEWAY.teams[1]!)];
