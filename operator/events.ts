@@ -1,3 +1,4 @@
+import type { EventReason } from "../control/summarize/reasons.ts";
 import type { ControlPlane } from "../control/control-plane.ts";
 import { API_VERSION } from "../crds/common.ts";
 import type { MCPServer } from "../crds/server.ts";
@@ -13,7 +14,7 @@ import type { Upgrade } from "./upgrade/upgrade.ts";
 import { HOLD_ENDS } from "./upgrade/stages.ts";
 
 const MAX_SUBJECT_LENGTH = 128;
-const REFUSALS = new Map([
+const REFUSALS = new Map<EventReason, { action: string; verb: string }>([
   ["EgressPolicyEnforced", { action: "Deny", verb: "Denied" }],
   ["EgressPolicyViolationObserved", { action: "Observe", verb: "Would have denied" }],
   ["ToolCallRefused", { action: "Deny", verb: "Refused" }],
@@ -37,12 +38,12 @@ function regardingBound({ source, uid }: BoundPolicy | Block): Regarding {
   return regarding(kind, { ...address, uid });
 }
 
-function change(reason: string, what: string, server: string, detail: string): Occurrence {
+function change(reason: EventReason, what: string, server: string, detail: string): Occurrence {
   const note = `${what} server ${quote(server)}${detail}`;
   return { type: "Normal", reason, action: "Publish", note, summary: `${what} more servers${detail}`, count: 1 };
 }
 
-function policyChange(reason: string, verb: string, { source, policyId, ruleSet }: BoundPolicy): Wording {
+function policyChange(reason: EventReason, verb: string, { source, policyId, ruleSet }: BoundPolicy): Wording {
   const { namespace, name } = parseSource(source);
   const what = `${namespace ? "Policy" : "Guardrail"} ${quote(name)} (${ruleSet.mode}, default ${ruleSet.defaultAction}) ${verb}`;
   return (server) => change(reason, what, server, `; policy_id=${policyId}`);
@@ -61,14 +62,15 @@ function lossOfEnforcement(before: Snapshot, after: Snapshot): Occurrence | unde
 }
 
 /** A snapshot that was stored before an upgrade may hold the reason of a fleet-wide block. */
-function blockChange(reason: string, verb: string, block: Block, { metadata }: MCPServer): Wording {
+function blockChange(reason: EventReason, verb: string, block: Block, { metadata }: MCPServer): Wording {
   const { namespace, name } = parseSource(block.source);
   const why = block.reason && namespace === metadata.namespace ? `; reason ${quote(block.reason)}` : "";
   return (server) => change(reason, `Block ${quote(`${name}.${namespace}`)} ${verb}`, server, why);
 }
 
 function refusal(place: string, verdicts: VerdictCount, isConnection = false): Occurrence | undefined {
-  const { eventType, subject, rule, reason, policyId, count } = verdicts;
+  const eventType = verdicts.eventType as EventReason;
+  const { subject, rule, reason, policyId, count } = verdicts;
   const wording = REFUSALS.get(eventType);
   if (!wording) return undefined;
   const id = policyId ? `; policy_id=${policyId}` : "";
@@ -119,7 +121,7 @@ export function recordLockEvents(locks: Locks, recorder: EventRecorder): void {
       note,
       summary: "The package cannot be locked",
       count: 1,
-    };
+    } as const;
     recorder.record(regarding(kind, metadata), { type: "Warning", ...occurrence });
   });
 }

@@ -4,7 +4,7 @@ import { missingServers, outOfReach } from "../../policy/compile/blocks.ts";
 import { parseServerId, serverId } from "../../policy/names.ts";
 import { quote } from "../../policy/quote.ts";
 import { idleValuesIn } from "../block-values.ts";
-import { dated, condition, type Problem, readiness } from "./conditions.ts";
+import { type Cause, dated, condition, type Problem, readiness } from "./conditions.ts";
 import { acknowledgement, type LiveSidecar, nothingToDeliver } from "./sidecars.ts";
 
 const FLEET_WIDE = condition("FleetWide", true, {
@@ -59,7 +59,7 @@ export function summarizeBlock(facts: BlockFacts, now: Date): BlockStatus {
   const { block, targets, sidecars, snapshotIds } = facts;
   const { expiresAt } = block.spec;
   const acknowledged = acknowledgement(sidecars, "the block", ({ snapshotId }) => snapshotIds.has(snapshotId));
-  const expired =
+  const expired: Cause | undefined =
     expiresAt && Date.parse(expiresAt) <= now.getTime()
       ? { reason: "Expired", message: `it expired at ${expiresAt} and stops nothing; it can be deleted` }
       : undefined;
@@ -70,7 +70,7 @@ export function summarizeBlock(facts: BlockFacts, now: Date): BlockStatus {
   const problems = expired
     ? []
     : [ineffective, reachProblem(facts), undelivered, storeProblem(facts)].filter((problem) => problem !== undefined);
-  const whenReady = expired ?? idle ?? { reason: "Blocking", message: acknowledged.message };
+  const whenReady: Cause = expired ?? idle ?? { reason: "Blocking", message: acknowledged.message };
   const conditions = [
     ...readiness(problems, whenReady),
     condition(

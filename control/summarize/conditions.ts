@@ -1,4 +1,5 @@
 import type { Condition } from "../../crds/common.ts";
+import type { ConditionType, Reason } from "./reasons.ts";
 
 const MAX_MESSAGE_LENGTH = 2048;
 
@@ -6,7 +7,7 @@ const MAX_MESSAGE_LENGTH = 2048;
 export type UndatedCondition = Pick<Condition, "type" | "status" | "reason" | "message">;
 
 export interface Cause {
-  reason: string;
+  reason: Reason;
   message: string;
 }
 
@@ -15,7 +16,7 @@ export interface Problem extends Cause {
   outlook: "Reconciling" | "Stalled";
 }
 
-export function condition(type: string, holds: boolean, { reason, message }: Cause): UndatedCondition {
+export function condition(type: ConditionType, holds: boolean, { reason, message }: Cause): UndatedCondition {
   return { type, status: holds ? "True" : "False", reason, message };
 }
 

@@ -5,7 +5,8 @@ import { exchangeProblems } from "../../policy/compile/token-exchange.ts";
 import { MODES } from "../../policy/modes.ts";
 import { quote } from "../../policy/quote.ts";
 import type { GatewayView } from "../workload-view.ts";
-import { dated, type UndatedCondition, condition, readiness } from "./conditions.ts";
+import { type Cause, dated, type UndatedCondition, condition, readiness } from "./conditions.ts";
+import type { Reason } from "./reasons.ts";
 import { signInReady } from "./broker.ts";
 import { fullCondition } from "./full.ts";
 import type { Acknowledgement } from "./sidecars.ts";
@@ -57,7 +58,7 @@ function membersOf(facts: GatewayFacts): MemberStatus[] {
 }
 
 function serversReady(members: MemberStatus[], facts: GatewayFacts): UndatedCondition {
-  const says = (holds: boolean, reason: string, message: string): UndatedCondition =>
+  const says = (holds: boolean, reason: Reason, message: string): UndatedCondition =>
     condition("ServersReady", holds, { reason, message });
   if (members.length === 0)
     return says(
@@ -84,7 +85,7 @@ function exchangeValid({ resource, wanted }: GatewayView): UndatedCondition[] {
   if (!resource.spec.tokenExchange?.length) return [];
   const problems = exchangeProblems(resource, wanted.snapshot.front?.members ?? []);
   const said = problems.map(({ path, message }) => fitted(`${formatPath(path)}: ${message}`, MAX_TARGET_LENGTH));
-  const why =
+  const why: Cause =
     said.length > 0
       ? { reason: "ServerMismatch", message: some(said) }
       : { reason: "ServersMatch", message: "each server that an entry names has joined, and is at its host" };

@@ -1,7 +1,7 @@
 import type { GroupSpec, GroupStatus, MCPServerGroup } from "../../crds/server-group.ts";
 import type { MCPServer, ServerState } from "../../crds/server.ts";
 import { describeMistake } from "../../policy/compile/mistakes.ts";
-import { dated, condition, type Problem, readiness } from "./conditions.ts";
+import { type Cause, dated, condition, type Problem, readiness } from "./conditions.ts";
 import { saysSleeping } from "./workload.ts";
 
 const LISTED_MEMBERS = 256;
@@ -18,7 +18,8 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const countOf = (state: ServerState): number => providers.filter((member) => member.state === state).length;
   const [total, ready, unhealthy] = [providers.length, countOf("Ready"), countOf("Degraded") + countOf("Dead")];
-  const empty = total === 0 ? { reason: "NoProviders", message: "the selector matches no MCPServer" } : undefined;
+  const empty: Cause | undefined =
+    total === 0 ? { reason: "NoProviders", message: "the selector matches no MCPServer" } : undefined;
   const asleep = members.filter(({ status }) => saysSleeping(status)).length;
   // A member that is Degraded only by what it refuses must not hold up a GitOps sync.
   const refusing = members.filter(
@@ -27,7 +28,7 @@ export function summarizeGroup(group: MCPServerGroup, members: readonly MCPServe
       status.conditions?.some(({ type, status: is }) => type === "Ready" && is === "True"),
   ).length;
   const message = `${ready} of ${total} members are ready${asleep > 0 ? `, and ${asleep} asleep` : ""}${refusing > 0 ? `, and ${refusing} running but refusing every call` : ""}`;
-  const cold =
+  const cold: Cause | undefined =
     !empty && countOf("Cold") === total && members.every(({ spec }) => spec.replicas === 0)
       ? { reason: "Cold", message: "every member has replicas 0" }
       : undefined;

@@ -31,7 +31,7 @@ export function gatewaysJoined({ resource, wanted }: ServerView, facts: JoinFact
     return [{ reason: "NotAllowed", message }];
   });
   const [first] = faults;
-  const why = first
+  const why: Cause = first
     ? { reason: first.reason, message: faults.map(({ message }) => message).join("; ") }
     : { reason: "Joined", message: `it has joined ${ids.map((id) => quote(id)).join(", ")}` };
   return [condition("GatewaysJoined", !first, why)];

@@ -6,10 +6,11 @@ import { NO_INSTRUCTIONS } from "../../policy/match/instructions.ts";
 import { quote } from "../../policy/quote.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { condition, type UndatedCondition } from "./conditions.ts";
+import type { Reason } from "./reasons.ts";
 
 const NAMED = 5;
 
-const REASONS: Record<RefusalCause["cause"], string> = {
+const REASONS: Record<RefusalCause["cause"], Reason> = {
   block: "Blocked",
   withdrawal: "Withdrawn",
   quarantine: "Quarantined",

@@ -4,6 +4,7 @@ import { directRouteRefusal } from "../../lib/auth/routes.ts";
 import { quote } from "../../policy/quote.ts";
 import { driftActionOf } from "../drift.ts";
 import { type UndatedCondition, condition } from "./conditions.ts";
+import type { Reason } from "./reasons.ts";
 import type { Acknowledgement, LiveSidecar } from "./sidecars.ts";
 import type { WorkloadView } from "./workload.ts";
 
@@ -13,7 +14,7 @@ export function callersAuthenticated(
 ): UndatedCondition {
   const { auth } = resource.spec;
   const admitted = `any caller that its NetworkPolicy admits, which is every pod in namespace ${quote(resource.metadata.namespace)}, or any pod at all if the network plugin ignores NetworkPolicy`;
-  const says = (holds: boolean, reason: string, message: string): UndatedCondition =>
+  const says = (holds: boolean, reason: Reason, message: string): UndatedCondition =>
     condition("CallersAuthenticated", holds, { reason, message });
   const subject = resource.kind === "MCPServer" ? "the server" : "the MCPGateway";
   const gatewaysOnly = directRouteRefusal(wanted.snapshot);
@@ -31,7 +32,7 @@ export function violationDetected(
   sidecars: readonly LiveSidecar[],
   blocks: readonly MCPBlock[],
 ): UndatedCondition[] {
-  const says = (status: UndatedCondition["status"], reason: string, message: string): UndatedCondition[] => [
+  const says = (status: UndatedCondition["status"], reason: Reason, message: string): UndatedCondition[] => [
     { type: "ViolationDetected", status, reason, message },
   ];
   const heldFor = (action: string): MCPBlock | undefined =>

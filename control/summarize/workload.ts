@@ -4,6 +4,7 @@ import { describeMistake } from "../../policy/compile/mistakes.ts";
 import { namePrefixProblem } from "../../policy/name-prefixes.ts";
 import { lastPushed, type ServerView } from "../workload-view.ts";
 import type { UndatedCondition, Problem, Cause } from "./conditions.ts";
+import type { Reason } from "./reasons.ts";
 import { type Acknowledgement, acknowledgement, type LiveSidecar } from "./sidecars.ts";
 
 const AT_ZERO: Cause = { reason: "Cold", message: "replicas is 0, so nothing is served" };
@@ -71,13 +72,15 @@ export function progressOf(facts: WorkloadFacts, upstreamProblem?: Problem): Pro
     closing.some((it) => it.snapshotId === applied.snapshotId),
   );
   const causes = closing[0]?.snapshot.closures.map(({ reason }) => reason).join("; ");
-  const closed = denying.complete ? { reason: "Closed", message: `every call is denied: ${causes}` } : undefined;
+  const closed: Cause | undefined = denying.complete
+    ? { reason: "Closed", message: `every call is denied: ${causes}` }
+    : undefined;
   const isAtZero = resource.spec.replicas === 0 && sidecars.length === 0;
   const cold = facts.isAsleep ? SLEEPING : isAtZero ? AT_ZERO : undefined;
 
   const ofPods = facts.isAsleep ? [] : rolloutProblems(facts.rollout, facts.podProblem ?? upstreamProblem);
   const problems = [...facts.workloadProblems, ...ofPods];
-  const waitFor = (reason: string, message: string): number =>
+  const waitFor = (reason: Reason, message: string): number =>
     problems.push({ outlook: "Reconciling", reason, message });
   if (publishError) waitFor("SnapshotNotStored", publishError);
   const unprefixed = namePrefixProblem(resource.spec.auth);

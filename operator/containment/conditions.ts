@@ -7,13 +7,15 @@ import { quote } from "../../policy/quote.ts";
 import type { Backstop, Backstops } from "./backstops.ts";
 
 const FAULTS_SHOWN = 8;
-const AUDIT_ONLY = { reason: "AuditOnly", message: "in Audit mode connections are observed, not restricted" };
+const AUDIT_ONLY: Cause = { reason: "AuditOnly", message: "in Audit mode connections are observed, not restricted" };
 
 function faultsOf({ gaps, widenedBy }: Backstop): Cause[] {
-  const widened = widenedBy.map((name) => ({
-    reason: "WidenedByForeignPolicy",
-    message: `NetworkPolicy ${quote(name)} also selects the pods and adds to what they may reach`,
-  }));
+  const widened = widenedBy.map(
+    (name): Cause => ({
+      reason: "WidenedByForeignPolicy",
+      message: `NetworkPolicy ${quote(name)} also selects the pods and adds to what they may reach`,
+    }),
+  );
   return [...widened, ...gaps];
 }
 

@@ -1,4 +1,5 @@
 import type { Cause } from "../../control/summarize/conditions.ts";
+import type { Reason } from "../../control/summarize/reasons.ts";
 import type { Flavor } from "../../crds/network.ts";
 import type { MCPServer } from "../../crds/server.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
@@ -111,7 +112,7 @@ function contained(inputs: BackstopInputs, server: MCPServer, flavor: ChosenFlav
   const { containment, settings, installation, serviceAt, hasCilium } = inputs;
   const gaps = registryGaps(inputs);
   const installerProxy = installerProxyOf(inputs);
-  const note = (reason: string, ...messages: string[]): number =>
+  const note = (reason: Reason, ...messages: string[]): number =>
     gaps.push(...messages.map((message) => ({ reason, message })));
   const proxy = flavor === "Proxy" ? settings.egressProxy : undefined;
   const pod: PodEgress = { flavor, ...(proxy && { proxy }) };
@@ -168,9 +169,9 @@ function uncontained(inputs: BackstopInputs, server: MCPServer, isObserved: bool
     gaps: [
       ...(isClosed ? registryGaps(inputs) : []),
       ...(isObserved && !pod
-        ? [{ reason: "ProxyUnavailable", message: isDefaultDeny ? NOT_OBSERVED : NO_PROXY_ADVICE }]
+        ? [{ reason: "ProxyUnavailable" as const, message: isDefaultDeny ? NOT_OBSERVED : NO_PROXY_ADVICE }]
         : []),
-      ...needs.map((message) => ({ reason: "GatewayEgressClosed", message })),
+      ...needs.map((message): Cause => ({ reason: "GatewayEgressClosed", message })),
       ...ownProxyGaps(server, pod),
     ],
   };

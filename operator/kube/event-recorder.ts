@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
+import type { EventReason } from "../../control/summarize/reasons.ts";
 import { backoffMs } from "../../lib/backoff.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../control/work-queue.ts";
@@ -7,6 +8,7 @@ import { hasCode, type KubeClient } from "./client.ts";
 import { microTime, TYPES } from "./objects.ts";
 
 const MAX_NOTE_BYTES = 1024;
+/** @limit Different refusals of one rule set that each get an Event. The rest are counted together. */
 const NOTES_PER_SUMMARY = 5;
 const SERIES_PER_OBJECT = 50;
 const FIRST_WRITE_MS = 250;
@@ -27,7 +29,7 @@ export interface Regarding {
 
 export interface Occurrence {
   type: "Normal" | "Warning";
-  reason: string;
+  reason: EventReason;
   action: string;
   note: string;
   /** Stands in for the note once too many different notes share this summary. It holds no caller's text. */

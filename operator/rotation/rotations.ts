@@ -10,6 +10,7 @@ import {
   RotationRefused,
 } from "../../control/key-rotation.ts";
 import { condition, type UndatedCondition } from "../../control/summarize/conditions.ts";
+import type { EventReason } from "../../control/summarize/reasons.ts";
 import { API_VERSION } from "../../crds/common.ts";
 import { messageOf } from "../../lib/logger.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
@@ -172,7 +173,7 @@ export class Rotations extends EventEmitter<{ progress: [workload: Workload] }> 
     };
   }
 
-  #recordEvent(reason: string, note: string, workload: Workload | undefined): void {
+  #recordEvent(reason: EventReason, note: string, workload: Workload | undefined): void {
     const { keyring, recorder } = this.#parts;
     const { namespace, name, uid } = workload?.metadata ?? { ...keyring.address, uid: keyring.stored.uid };
     const type = workload ? { apiVersion: API_VERSION, kind: workload.kind } : { apiVersion: "v1", kind: "Secret" };

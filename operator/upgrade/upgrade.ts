@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { type UndatedCondition, condition } from "../../control/summarize/conditions.ts";
+import type { Reason } from "../../control/summarize/reasons.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { WorkQueue } from "../../control/work-queue.ts";
@@ -17,6 +18,7 @@ const DEBOUNCE_MS = 200;
 const RECHECK_MS = 10_000;
 /** How long after the start a server that has not been reconciled delays the first batch. */
 const SURVEY_MS = 30_000;
+/** @limit How long a batch of an upgrade may take. It has then failed. */
 const BATCH_MINUTES = 15;
 
 interface UpgradeOptions {
@@ -113,7 +115,7 @@ export class Upgrade extends EventEmitter<{
 
   /** Nothing unless an upgrade concerns the server. It names no other server, which may be another tenant's. */
   conditionOf(workload: Workload): UndatedCondition | undefined {
-    const say = (reason: string, message: string): UndatedCondition =>
+    const say = (reason: Reason, message: string): UndatedCondition =>
       condition("GatewayUpgraded", false, { reason, message });
     const { noun } = NAMING[workload.kind];
     const cause = this.#failures.get(workload.metadata.uid);

@@ -1,6 +1,7 @@
 import { answersPage, apiPage } from "./api.ts";
 import { alertsPage, valuesPage } from "./chart.ts";
 import { commandPages } from "./commands.ts";
+import { conditionsPage } from "./conditions.ts";
 import { gatewayToolsPage } from "./gateway-tools.ts";
 import { kindPages } from "./kinds.ts";
 import { limitsPage } from "./limits.ts";
@@ -18,6 +19,7 @@ export async function referenceFiles(): Promise<Map<string, string>> {
     ...kindPages(),
     ...(await commandPages()),
     valuesPage(),
+    conditionsPage(),
     limitsPage(),
     metricsPage(),
     alertsPage(),

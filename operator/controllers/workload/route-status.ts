@@ -26,7 +26,8 @@ export function answerTo({ metadata, spec, status }: HttpRoute): Cause {
     if (!refusal) continue;
     const said = `${refusal.type}=${refusal.status} (${refusal.reason})`;
     const message = `${gateway} says ${said}${refusal.message ? `: ${refusal.message}` : ""}`;
-    return { reason: refusal.type === PARTLY_INVALID ? PARTLY_INVALID : `Not${refusal.type}`, message };
+    if (refusal.type === PARTLY_INVALID) return { reason: PARTLY_INVALID, message };
+    return { reason: refusal.type === ACCEPTED ? "NotAccepted" : "NotResolvedRefs", message };
   }
   const silent = parents.find(({ conditions }) =>
     REQUIRED.some((type) => !conditions.some((found) => found.type === type && found.status === "True")),
