@@ -165,7 +165,12 @@ export const serverStatus = object(
     ...enforcementFields,
     state: optional(oneOf(SERVER_STATES, "The server's state in one word.")),
     ready: optional(oneOf(["True", "False"], "The Ready condition, but False while every call is refused.")),
-    enforcement: optional(oneOf(ENFORCEMENTS, "What limits calls. With AuditOnly or None, nothing does.")),
+    enforcement: optional(
+      oneOf(
+        ENFORCEMENTS,
+        "What limits calls. With AuditOnly or None, nothing does. Enforced is a policy or guardrail, AccessOnly is toolAccess alone, and Closed denies every call; those three are Pending until every sidecar has acknowledged.",
+      ),
+    ),
     endpoint: optional(text("The URL at which clients reach the server through its sidecar.", 2048)),
     replicas: count("Pods that exist."),
     selector: optional(text("The label selector of those pods, for an autoscaler.", 512)),

@@ -48,7 +48,7 @@ containment:
 
 api:
   # Users of the REST API and the console, beside the cluster's own: issuers, apiKeys and roleAssignments,
-  # as in an MCPServer's spec.auth. These roles hold in every namespace.
+  # as in an MCPServer's spec.auth. These roles hold in every namespace. The value shows in the operator's pod spec.
   auth: {}
 
 console:
@@ -73,7 +73,7 @@ operator:
   # These go first, in order. Each later one, and the rest, wait until they are upgraded and healthy.
   upgradeFirstNamespaces: []
   # A ConfigMap in this namespace with the PEM certificates of a private CA, trusted beside the public ones
-  # for issuers, webhooks and an https:// outboundProxy.
+  # for issuers, webhooks and an https:// outboundProxy. Restart the operator, the egress proxy and the broker after you change it.
   caBundleRef: {name: "", key: ca.crt}
   resources:
     # The CPU and memory that each pod requests.
@@ -284,8 +284,8 @@ monitoring:
   rules:
     # Makes a PrometheusRule with the alerts.
     enabled: false
-    # Where people can read docs/monitoring.md. Each alert links to its section there.
-    runbookUrl: docs/monitoring.md
+    # Where people can read docs/reference/alerts.md. Each alert links to its section there.
+    runbookUrl: docs/reference/alerts.md
     # The labels by which your Prometheus selects rules.
     labels: {}
   # A ConfigMap for Grafana's dashboard sidecar.

@@ -11,7 +11,10 @@ import { CommandError, UsageError } from "../command.ts";
 import type { Manifest } from "./kubectl.ts";
 
 export const FORMAT = 1;
-/** Of the file, and of its content before compression. */
+/**
+ * Of the file, and of its content before compression.
+ * @limit A backup. A larger one is refused.
+ */
 const MAX_BYTES = 500 * 1024 * 1024;
 const MAX_KEY_BYTES = 64 * 1024;
 const AGE_HEADER = "age-encryption.org/v1\n";

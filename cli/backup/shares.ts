@@ -1,6 +1,10 @@
 import type { Manifest } from "./kubectl.ts";
 
-/** For all namespaces but the operator's together. The rest of a backup's room is the operator's and the broker's. */
+/**
+ * For all namespaces but the operator's together. The rest of a backup's room is the operator's and the broker's.
+ * @limit What the namespaces other than the operator's share in a backup. Past it, the largest loses objects,
+ * snapshots first and blocks last.
+ */
 export const MAX_SHARED_BYTES = 256 * 1024 * 1024;
 
 interface Share {

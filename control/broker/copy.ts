@@ -5,6 +5,7 @@ import type { BrokerDatabase, GrantRow, ObjectRow } from "./tables.ts";
 
 /** A page must fit in one message of the channel, and in one Secret. */
 const PAGE_BYTES = 512 * 1024;
+/** @limit The broker's database in a backup, compressed. A larger one is refused. */
 const MAX_COPY_BYTES = 64 * 1024 * 1024;
 const ROWS_READ = 200;
 const KEPT_MS = 5 * 60_000;

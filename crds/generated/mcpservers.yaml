@@ -4388,7 +4388,7 @@ spec:
                     - Pending
                     - AuditOnly
                     - None
-                  description: What limits calls. With AuditOnly or None, nothing does.
+                  description: What limits calls. With AuditOnly or None, nothing does. Enforced is a policy or guardrail, AccessOnly is toolAccess alone, and Closed denies every call; those three are Pending until every sidecar has acknowledged.
                 endpoint:
                   type: string
                   description: The URL at which clients reach the server through its sidecar.

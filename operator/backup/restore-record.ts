@@ -10,7 +10,10 @@ export const RESTORE_PREFIX = "hangar-gate-restore-";
 export const RESTORE_LABEL = "mcp-hangar.io/restore";
 export const PAGE_FIELD = "rows.json.gz";
 const RECORD_FIELD = "restore.json.gz";
-/** After this, whatever takes a name is a newcomer, and gets nobody's grants. */
+/**
+ * After this, whatever takes a name is a newcomer, and gets nobody's grants.
+ * @limit How long restored grants wait for their server or MCPGateway to appear.
+ */
 const ATTACH_MS = 30 * 86_400_000;
 
 export type Secret = KubeObject & { data?: Record<string, string> };

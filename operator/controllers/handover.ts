@@ -4,6 +4,7 @@ import type { LiveSidecar } from "../../control/summarize/sidecars.ts";
 
 /** Twice the longest that a sidecar waits between dials. */
 const QUIET_MS = 10_000;
+/** @limit How long a new leader keeps a healthy resource's last status while its sidecars reconnect. */
 const LONGEST_MS = 60_000;
 
 /** The parts of a status that count sidecars. */

@@ -10,6 +10,7 @@ import { withBackupLabel } from "./backup-label.ts";
 import { type Address, type ApiType, type KubeObject, pathOf, TYPES } from "./objects.ts";
 
 export const FIELD_MANAGER = "mcp-hangar-operator";
+/** @limit One call to the Kubernetes API, with the retries that `Retry-After` asks for. */
 const CALL_TIMEOUT_MS = 15_000;
 const PAGE_SIZE = "250";
 /** As in client-go. */

@@ -7,7 +7,11 @@ import { MANAGED_LABELS } from "../manifests/metadata.ts";
 /** An annotation, since nothing else is sure to be restored together with its resource. */
 export const LAST_ENFORCED_ANNOTATION = "mcp-hangar.io/last-enforced";
 export const RECORD_MAP_PREFIX = "hangar-gate-last-enforced-";
-/** Half of what all annotations may take. */
+/**
+ * Half of what all annotations may take.
+ * @limit The annotation `mcp-hangar.io/last-enforced`. Past it, a restored server denies every call until you remove
+ * the annotation.
+ */
 export const MAX_RECORD_BYTES = 128 * 1024;
 
 const strings = Type.Array(Type.String());

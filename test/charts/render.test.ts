@@ -185,9 +185,9 @@ test("monitoring is off by default, and ships the files as they are", { skip }, 
 });
 
 test("each alert links to its own section of the manual, wherever that is kept", { skip }, async () => {
-  const runbookUrl = "https://git.example/gate/monitoring.md?ref=v1";
+  const runbookUrl = "https://git.example/gate/alerts.md?ref=v1";
   const [rule] = ofKind(await render({ monitoring: { rules: { enabled: true, runbookUrl } } }), "PrometheusRule");
-  const headings = readFileSync(join(ROOT, "docs/monitoring.md"), "utf8").match(/(?<=^### ).*/gm)!;
+  const headings = readFileSync(join(ROOT, "docs/reference/alerts.md"), "utf8").match(/(?<=^## ).*/gm)!;
   assert.deepEqual(
     rule.spec.groups[0].rules.map(({ alert, annotations }) => `${alert} ${annotations.runbook_url}`).sort(),
     headings.map((alert) => `${alert} ${runbookUrl}#${alert.toLowerCase()}`).sort(),

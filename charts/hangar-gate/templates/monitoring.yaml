@@ -43,8 +43,8 @@ metadata:
   {{- include "hangar-gate.metadata" (list $ "hangar-gate" .labels) | nindent 2 }}
 spec:
   {{- $namespace := printf "namespace: %q" $.Release.Namespace }}
-  {{- $runbook := printf "runbook_url: %s" (.runbookUrl | default "docs/monitoring.md") }}
-  {{- $.Files.Get "files/alerts.yaml" | replace "namespace: hangar-system" $namespace | replace "runbook_url: docs/monitoring.md" $runbook | trim | nindent 2 }}
+  {{- $runbook := printf "runbook_url: %s" (.runbookUrl | default "docs/reference/alerts.md") }}
+  {{- $.Files.Get "files/alerts.yaml" | replace "namespace: hangar-system" $namespace | replace "runbook_url: docs/reference/alerts.md" $runbook | trim | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.dashboard }}
