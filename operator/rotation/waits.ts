@@ -68,7 +68,8 @@ async function servicesLacking({ client, keyring, services }: RotationParts, nam
 async function filesLacking({ caches, store }: RotationParts): Promise<string[]> {
   const lacking: string[] = [];
   for (const workload of caches.workloads())
-    if (!(await store.hasPresentKeys(workload))) lacking.push(`the snapshot ConfigMap of ${keyOf(workload.metadata)}`);
+    if (!(await store.snapshotMaps.hasPresentKeys(workload)))
+      lacking.push(`the snapshot ConfigMap of ${keyOf(workload.metadata)}`);
   return lacking;
 }
 

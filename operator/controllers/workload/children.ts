@@ -81,7 +81,7 @@ export class Children {
     const { caches, store, networkPolicies } = this.#dependencies;
     const { resource: workload, stored } = view;
     try {
-      await (stored ? store.repair(workload, stored) : store.checkName(workload));
+      await (stored ? store.snapshotMaps.repair(workload, stored) : store.snapshotMaps.checkName(workload));
     } catch (error) {
       if (caches.deploymentOf(workload)) await networkPolicies.apply(view);
       throw error;
