@@ -108,6 +108,7 @@ export function createControlPlane(options: ControlPlaneOptions): ControlPlane {
     new ApprovalService({
       compiler,
       store: stores.approvals,
+      references: stores.references,
       argumentsKeyOf: keys.argumentsKeyOf,
       log,
       registry,

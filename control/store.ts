@@ -24,6 +24,8 @@ export interface Store {
 export interface ReferenceStore {
   /** Its values by key. Nothing if there is no such object. */
   read(kind: "Secret" | "ConfigMap", namespace: string, name: string): Promise<ReadonlyMap<string, string> | undefined>;
+  /** Why `read` gives nothing for this Secret, whether or not it is there. */
+  secretRefusal?(namespace: string, name: string): string | undefined;
 }
 
 /** In a cluster, it tells a block that was made over the API from one that a manifest holds. */

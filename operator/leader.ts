@@ -117,18 +117,16 @@ export async function lead(
     ? await linkCallIndex(callIndexUrl, keyring, { log, registry: metrics.registry, logger })
     : undefined;
   running.defer(() => callIndex?.close());
-  const secretRefusal = installerSecrets(options);
   const approvals = new KubeApprovals({
     client,
     informer: caches.approvals,
     keyring,
     fleetNamespace: options.namespace,
-    secretRefusal,
     logger,
   });
   for (const part of [ownedBlocks, approvals]) running.defer(() => part.stop());
   const passwordOf = (uid: string): string[] => proxyPasswordsOf(keyring, uid);
-  const references = new KubeReferences(client, caches, secretRefusal);
+  const references = new KubeReferences(client, caches, installerSecrets(options));
   const blockRecorder = new BlockRecorder({ client, blocks: caches.blocks, namespace: options.namespace, log, logger });
   const control = createControlPlane({
     stores: {

@@ -12,7 +12,6 @@ import { type ManifestEntry, FLEET_NAMESPACE, ManifestSet } from "../manifests/m
 import type { DenyAllReasons } from "./reload/follow.ts";
 import type { LocalGateways } from "./plan/local-gateways.ts";
 import type { StoredBlocks } from "./state/stored-blocks.ts";
-import { readKey } from "./plan/values.ts";
 
 const NOT_APPLIED = { source: "default:edit-not-applied" };
 
@@ -87,10 +86,6 @@ export class FileStore implements Store, BlockWriter, ReferenceStore {
     name: string,
   ): Promise<ReadonlyMap<string, string> | undefined> {
     return Promise.resolve(this.#set.valuesOf(kind, namespace, name));
-  }
-
-  secret(namespace: string, name: string, key: string): string | undefined {
-    return readKey(this.#set, namespace, { secretKeyRef: { name, key } }).value;
   }
 
   /** The set is the source of truth, not a cache of one. */

@@ -88,7 +88,7 @@ async function serveUntil(
   running.defer(() => blocks.idle());
   const gateways = new LocalGateways();
   const store = new FileStore(blocks, gateways);
-  const approvals = new StoredApprovals(stateFolder, (namespace, name, key) => store.secret(namespace, name, key));
+  const approvals = new StoredApprovals(stateFolder);
   await blocks.open();
   await approvals.refresh();
   const ports = new Ports();

@@ -54,5 +54,4 @@ export interface ApprovalStore {
   /** Compare-and-swap on `version`. Only `decision`, `used` and `isRecorded` change. */
   replace(approval: Approval): Promise<Approval | "conflict">;
   remove(approval: Approval): Promise<void>;
-  secret(namespace: string, name: string, key: string): Promise<string | undefined>;
 }

@@ -31,6 +31,5 @@ export function keyedOnRead(store: ApprovalStore, keyOf: ArgumentsKeys): Approva
     create: (approval) => store.create(approval),
     replace: (approval) => store.replace(approval).then((stored) => (stored === "conflict" ? stored : keyed(stored))),
     remove: (approval) => store.remove(approval),
-    secret: (namespace, name, key) => store.secret(namespace, name, key),
   };
 }

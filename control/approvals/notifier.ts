@@ -11,6 +11,7 @@ import { retryAfterMs } from "../../lib/retry-after.ts";
 import { withTimeout } from "../../lib/timer.ts";
 import { parseSource, serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
+import type { ReferenceStore } from "../store.ts";
 import type { Approval, ApprovalStore } from "./approval.ts";
 import { jsonMessage, linkTo, slackMessage } from "./messages.ts";
 import { type ApprovalMetrics, CHANNEL } from "./metrics.ts";
@@ -36,7 +37,8 @@ const MAX_QUEUES = 1024;
 const MAX_UNDER_WAY_PER_NAMESPACE = 256;
 
 export interface NotifierOptions extends DialerOptions {
-  store: Pick<ApprovalStore, "secret" | "fleetNamespace">;
+  store: Pick<ApprovalStore, "fleetNamespace">;
+  references: ReferenceStore;
   logger: Logger;
   consoleUrl?: string;
   retryDelaysMs?: readonly number[];
@@ -139,7 +141,10 @@ export class Notifier {
     body: string,
     signal: AbortSignal,
   ): Promise<WebhookFailure | undefined> {
-    const text = await this.#options.store.secret(namespace, name, key);
+    const { references } = this.#options;
+    const refusal = references.secretRefusal?.(namespace, name);
+    if (refusal) return { error: refusal };
+    const text = (await references.read("Secret", namespace, name))?.get(key);
     if (text === undefined) return { error: `there is no such Secret, or it has no key ${key}` };
     const url = URL.parse(text.trim());
     if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password)

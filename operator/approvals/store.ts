@@ -11,7 +11,6 @@ import { keyOf, TYPES } from "../kube/objects.ts";
 import { isGuarded } from "./admission.ts";
 import { hasPresentSeal, type Verified, verifySeal, type Sealed, type Unsealed, withStatus } from "./seal.ts";
 import { approvalOf, newObject, statusOf } from "./wire.ts";
-import type { SecretRefusal } from "../manifests/installer-secrets.ts";
 
 const SWEEP_MS = 60_000;
 const READ_ATTEMPTS = 4;
@@ -27,7 +26,6 @@ interface Parts {
   informer: Informer<MCPApproval>;
   keyring: Pick<Keyring, "seals">;
   fleetNamespace: string;
-  secretRefusal: SecretRefusal;
   logger: Logger;
 }
 
@@ -105,15 +103,6 @@ export class KubeApprovals extends EventEmitter<{ changed: [] }> implements Appr
   async remove({ namespace, id }: Approval): Promise<void> {
     const entry = this.#entries.get(keyOf({ namespace, name: id }));
     if (entry) await this.#delete(entry.object);
-  }
-
-  async secret(namespace: string, name: string, key: string): Promise<string | undefined> {
-    const refusal = this.#parts.secretRefusal(namespace, name);
-    if (refusal) throw new Error(refusal);
-    const address = { namespace, name: encodeURIComponent(name) };
-    const { data = {} } =
-      (await this.#parts.client.get<{ data?: Record<string, string> }>(TYPES.secret, address)) ?? {};
-    return Object.hasOwn(data, key) ? Buffer.from(data[key] ?? "", "base64").toString() : undefined;
   }
 
   /** Checks every seal again, renews those of an earlier key that is still accepted, and gives which those were. */

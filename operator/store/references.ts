@@ -9,9 +9,9 @@ type Values = ReadonlyMap<string, string>;
 
 /** Reads each version of a Secret or a ConfigMap once, and names the namespace when one that it was asked for changes. */
 export class KubeReferences extends EventEmitter<{ changed: [namespace: string] }> implements ReferenceStore {
+  readonly secretRefusal: SecretRefusal;
   readonly #client: KubeClient;
   readonly #caches: Caches;
-  readonly #secretRefusal: SecretRefusal;
   readonly #byVersion = new WeakMap<KubeObject, Values>();
   /** Since their last change. */
   readonly #asked = { Secret: new Set<string>(), ConfigMap: new Set<string>() };
@@ -20,7 +20,7 @@ export class KubeReferences extends EventEmitter<{ changed: [namespace: string] 
     super();
     this.#client = client;
     this.#caches = caches;
-    this.#secretRefusal = secretRefusal;
+    this.secretRefusal = secretRefusal;
     for (const kind of ["Secret", "ConfigMap"] as const)
       caches.referable[kind].on("change", ({ metadata }) => {
         if (this.#asked[kind].delete(keyOf(metadata))) this.emit("changed", metadata.namespace ?? "");
@@ -28,7 +28,7 @@ export class KubeReferences extends EventEmitter<{ changed: [namespace: string] 
   }
 
   async read(kind: "Secret" | "ConfigMap", namespace: string, name: string): Promise<Values | undefined> {
-    if (kind === "Secret" && this.#secretRefusal(namespace, name)) return undefined;
+    if (kind === "Secret" && this.secretRefusal(namespace, name)) return undefined;
     this.#asked[kind].add(keyOf({ namespace, name }));
     const versions = this.#caches.referable[kind];
     const version = versions.get({ namespace, name });

@@ -14,7 +14,6 @@ import { server } from "./manifests.ts";
 class MemoryStore {
   fleetNamespace = "hangar-system";
   truth = new Map<string, any>();
-  secrets = new Map<string, string>();
   frozen: any[] | undefined;
   fault: "before" | "after" | undefined;
 
@@ -45,9 +44,6 @@ class MemoryStore {
   }
   async remove({ id }) {
     this.truth.delete(id);
-  }
-  async secret(namespace, name, key) {
-    return this.secrets.get(`${namespace}/${name}/${key}`);
   }
   #write(approval) {
     const { fault } = this;
@@ -106,7 +102,14 @@ export async function startApprovalService(t, { store = new MemoryStore(), resou
   };
   const registry = new Registry();
   const argumentsKeyOf = (uid: string) => ArgumentsKey.derivedFrom(Buffer.from(uid));
+  /** By `namespace/name`, the key `url` of each Secret. */
+  const webhookUrls = new Map<string, string>();
+  const read = async (_kind, namespace: string, name: string) => {
+    const url = webhookUrls.get(`${namespace}/${name}`);
+    return url === undefined ? undefined : new Map([["url", url]]);
+  };
   const settings = {
+    references: { read },
     compiler: control.compiler,
     store,
     argumentsKeyOf,
@@ -137,6 +140,7 @@ export async function startApprovalService(t, { store = new MemoryStore(), resou
     control,
     service,
     store: store as MemoryStore,
+    webhookUrls,
     clock,
     records,
     log,

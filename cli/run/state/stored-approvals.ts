@@ -11,23 +11,19 @@ import { SerialQueue } from "./serial-queue.ts";
 /** Two writes that are closer than a file system's clock tick leave the same time. */
 const COARSEST_TICK_MS = 2000;
 
-type ReadSecret = (namespace: string, name: string, key: string) => string | undefined;
-
 /** The approvals in a state folder, which several processes may share. */
 export class StoredApprovals extends EventEmitter<{ changed: []; created: [Approval] }> implements ApprovalStore {
   readonly fleetNamespace = FLEET_NAMESPACE;
   readonly #files: ApprovalFiles;
-  readonly #readSecret: ReadSecret;
   readonly #cache = new Map<string, Approval>();
   #faults = new Set<string>();
   #readAsOf: number | undefined;
   readonly #queue = new SerialQueue();
 
-  constructor(stateFolder: string, readSecret: ReadSecret) {
+  constructor(stateFolder: string) {
     super();
     // Hidden, because every other file of the state folder is read as a block.
     this.#files = new ApprovalFiles(join(stateFolder, ".approvals"));
-    this.#readSecret = readSecret;
   }
 
   /** Reads what other processes have written, and tells whether there was anything. */
@@ -91,10 +87,6 @@ export class StoredApprovals extends EventEmitter<{ changed: []; created: [Appro
       await this.#files.remove(approval);
       this.#keep(approval.id, undefined);
     });
-  }
-
-  secret(namespace: string, name: string, key: string): Promise<string | undefined> {
-    return Promise.resolve(this.#readSecret(namespace, name, key));
   }
 
   #keep(id: string, approval: Approval | undefined): void {

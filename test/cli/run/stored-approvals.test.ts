@@ -8,7 +8,7 @@ import type { Approval } from "../../../control/approvals/approval.ts";
 import { standardError } from "../../../lib/stderr.ts";
 import { scratchDirectory } from "../../support/scratch.ts";
 
-const storeIn = (folder: string) => new StoredApprovals(folder, () => undefined);
+const storeIn = (folder: string) => new StoredApprovals(folder);
 const use = (correlationId: string) => ({ correlationId, at: "2027-01-01T00:10:00.000Z" });
 
 const held = (): Approval => ({

@@ -35,7 +35,7 @@ async function limited(t: TestContext, format: string, limit: Limit, options = {
     ...options,
   });
   for (const [name, path] of Object.entries(paths))
-    it.store.secrets.set(`team-a/${name}/url`, `http://127.0.0.1:${hook.port}${path}`);
+    it.webhookUrls.set(`team-a/${name}`, `http://127.0.0.1:${hook.port}${path}`);
   let callers = 0;
   const ask = async (name = "one"): Promise<string> => {
     const id = `agent-${callers++}`;

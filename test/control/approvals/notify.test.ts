@@ -30,7 +30,7 @@ async function hooked(t, { format = "JSON", statuses = [], ...options }: any = {
     ...options,
   });
   const origin = `http://127.0.0.1:${hook.port}`;
-  it.store.secrets.set("team-a/chat/url", `${origin}/hidden-path\r\n`);
+  it.webhookUrls.set("team-a/chat", `${origin}/hidden-path\r\n`);
   const ended = (outcome, wanted = 1) => until(async () => (await it.count("deliveries", { outcome })) === wanted);
   return { ...it, posts, origin, ended };
 }
@@ -65,8 +65,8 @@ test("each holding rule's webhook is told, from the Secret of the rule's own nam
     policies: ["money", "twin"].map((name) => policy(name, { approvals: termsOf("chat") })),
     clusterPolicies: [guardrail("fleet", { approvals: termsOf("chat") })],
   };
-  const { open, store, origin, posts, ended } = await hooked(t, { resources });
-  store.secrets.set("team-a/own/url", `${origin}/own`).set("hangar-system/chat/url", `${origin}/fleet`);
+  const { open, webhookUrls, origin, posts, ended } = await hooked(t, { resources });
+  webhookUrls.set("team-a/own", `${origin}/own`).set("hangar-system/chat", `${origin}/fleet`);
   const policies = ["MCPEgressPolicy/team-a/money", "MCPEgressPolicy/team-a/twin", "MCPClusterEgressPolicy/fleet"];
   await open(heldCall("one", { sources: ["MCPServer/team-a/files", ...policies] }));
   await ended("sent", 3);
@@ -103,7 +103,7 @@ test("a webhook that never answers holds up neither the call nor a stop", async 
 
 test("a private address, a bad URL or a missing Secret is reported, and nothing is dialled", async (t) => {
   let dials = 0;
-  const { open, store, ended, lines } = await hooked(t, {
+  const { open, webhookUrls, ended, lines } = await hooked(t, {
     trustedNetworks: [],
     resolve: async () => ["10.0.0.8"],
     dial: (_target, done) => done(new Error(`dial ${++dials}`), null),
@@ -114,8 +114,8 @@ test("a private address, a bad URL or a missing Secret is reported, and nothing 
     [undefined, /no such Secret/],
   ] as const;
   for (const [index, [url, error]] of cases.entries()) {
-    if (url) store.secrets.set("team-a/chat/url", url);
-    else store.secrets.clear();
+    if (url) webhookUrls.set("team-a/chat", url);
+    else webhookUrls.clear();
     assert.equal((await open(heldCall(`${index}`))).state, "pending");
     await ended("failed", index + 1);
     assert.match(lines.at(-1)!, error);
