@@ -9,8 +9,6 @@ import { IndexMetrics } from "./metrics.ts";
 import { deleteForAge, deleteForSize } from "./retention.ts";
 import { openIndexDatabase } from "./tables.ts";
 
-export const DEFAULT_RETENTION: Retention = { maxAgeMs: 30 * 24 * 3600_000, maxBytes: 1024 ** 3 };
-
 const PRUNE_MS = 30_000;
 /** Of the size limit. After so much has come, ingest waits for room, so that it cannot outrun retention. */
 const UNCHECKED_SHARE = 0.01;

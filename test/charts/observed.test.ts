@@ -8,7 +8,8 @@ import { type TestContext, test } from "node:test";
 import { pino } from "pino";
 import { parse } from "yaml";
 import { brokerProgram } from "../../control/broker/program.ts";
-import { openCallIndex, DEFAULT_RETENTION } from "../../control/call-index/call-index.ts";
+import { openCallIndex } from "../../control/call-index/call-index.ts";
+import { retentionOf } from "../../control/call-index/retention-flags.ts";
 import { DRIFT_LABEL } from "../../control/drift.ts";
 import { ServiceReplica } from "../../control/services/replica.ts";
 import { issueServerCertificate, rotated } from "../../operator/identity/authority.ts";
@@ -118,7 +119,7 @@ async function serveServiceMetrics(t: TestContext) {
   const logger = pino({ level: "silent" });
   const database = { file: join(stage.cluster.directory, "index.db") };
   const { registry } = new ServiceReplica(brokerProgram({ database, trustedNetworks: [] } as any, logger), logger);
-  const index = await openCallIndex(database, { retention: DEFAULT_RETENTION, logger, registry });
+  const index = await openCallIndex(database, { retention: retentionOf({}), logger, registry });
   const listening = await listenOnLoopback(
     createServer((_, response) => void registry.metrics().then((text) => response.end(text))),
   );

@@ -1,11 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { condaPackage } from "../support/conda.ts";
 
 const PUBLISHED = join(import.meta.dirname, "published");
 const MODULES = join(PUBLISHED, "node_modules");
-// Git, the linters and the test runner all pass over node_modules.
-const CONDA = join(MODULES, ".conda");
 
 export const CONDA_VERSIONS = { python: "3.12", mcp: "1.28.1", fastmcp: "3.1.0" };
 
@@ -39,14 +38,11 @@ export function npmFile(file: string): string {
 }
 
 /** A program from conda-forge, which is installed on first use. */
-export function condaProgram(name: string): string {
-  // `npm ci` empties the folder, so it must come first.
-  npmFile(".");
-  const specs = Object.entries(CONDA_VERSIONS).map((pin) => pin.join("="));
-  ensure(CONDA, specs.join(" "), () =>
-    run(onPath("micromamba"), ["create", "-qy", "-p", CONDA, "--override-channels", "-c", "conda-forge", ...specs]),
-  );
-  return join(CONDA, "bin", name);
+export async function condaProgram(name: string): Promise<string> {
+  const { python, mcp, fastmcp } = CONDA_VERSIONS;
+  const programs = condaPackage("python", python, `mcp=${mcp}`, `fastmcp=${fastmcp}`);
+  if (programs.skip) throw new Unavailable(programs.skip);
+  return join(await programs.install(), name);
 }
 
 /** The name of an npm package, with the version that the suite or the project pins. */

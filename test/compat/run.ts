@@ -1,7 +1,7 @@
 import { describe, test } from "node:test";
 import { checkServer, ROUTES } from "./cells.ts";
 import { CLIENTS, type PublishedClient } from "./clients.ts";
-import { condaProgram, Unavailable } from "./install.ts";
+import { condaProgram, npmFile, Unavailable } from "./install.ts";
 import { type PublishedServer, SERVERS } from "./servers.ts";
 
 /** Those of examples/recipes that are too slow for `npm test`. */
@@ -15,7 +15,8 @@ const chosen = SERVERS.filter(({ name }) => wanted.length === 0 || wanted.includ
 
 // An install blocks this process, so all of it comes before any server starts.
 try {
-  condaProgram("python");
+  npmFile(".");
+  await condaProgram("python");
 } catch (error) {
   if (!(error instanceof Unavailable)) throw error;
 }

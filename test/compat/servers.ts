@@ -151,10 +151,10 @@ const playwright: PublishedServer = {
   },
 };
 
-function notes(t: TestContext, library: string, port?: number): Setup {
+async function notes(t: TestContext, library: string, port?: number): Promise<Setup> {
   const folder = scratchDirectory(t);
   return {
-    command: [condaProgram("python"), here("notes.py"), library, folder, ...(port ? [String(port)] : [])],
+    command: [await condaProgram("python"), here("notes.py"), library, folder, ...(port ? [String(port)] : [])],
     env: { FASTMCP_CHECK_FOR_UPDATES: "off" },
     port,
     tool: "write_note",

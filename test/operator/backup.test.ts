@@ -6,17 +6,16 @@ import { generateIdentity, identityToRecipient } from "age-encryption";
 import { decrypterFor, readBackup } from "../../cli/backup/file.ts";
 import { PAGE_SIZE } from "../../cli/backup/kubectl.ts";
 import { API_VERSION } from "../../crds/common.ts";
-import { BROKER_NAME } from "../../lib/broker/protocol.ts";
 import { RESTORE_LABEL } from "../../operator/backup/restore-record.ts";
 import { BACKUP_LABEL } from "../../operator/kube/backup-label.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
 import { MANAGED_LABELS } from "../../operator/manifests/metadata.ts";
 import { CLIENT, startProvider } from "../support/broker/provider.ts";
 import { signIn } from "../support/broker/sign-in.ts";
-import { CHART, documentsOf } from "../support/chart/chart.ts";
 import { folderOf, hangarAsync } from "../support/cli/hangar.ts";
 import { ROOT } from "../support/cluster/cluster.ts";
 import { startGateway, startService } from "../support/cluster/programs.ts";
+import { installBroker } from "../support/operator/broker-install.ts";
 import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 import { freePort } from "../support/wait.ts";
 
@@ -46,12 +45,7 @@ test("Git and one backup bring back keys, blocks and sign-ins, and no approval",
   const labelled = async (): Promise<any[]> =>
     JSON.parse(await cluster.kubectl(["get", ...LABELLED, "-o", "json"])).items;
 
-  const values = "--set=trustedNetworks={127.0.0.0/8}";
-  const chart = documentsOf(await cluster.command("helm", "template", "gate", CHART, "-n", SYSTEM, values));
-  await cluster.apply(...chart.filter(({ metadata }) => metadata.name === BROKER_NAME));
-  const [{ args }] = chart.find(({ kind }) => kind === "Deployment").spec.template.spec.containers;
-  const template = args.find((arg: string) => arg.startsWith("--broker-template=")).replace(/^[^=]*=/, "");
-  const flags = { "broker-url": `https://127.0.0.1:${port}`, "broker-template": template };
+  const flags = await installBroker(cluster, SYSTEM, port);
   const issuer = { issuer: idp.issuer, audiences: [AUDIENCE], signIn: { secretRef: { name: "idp" } } };
   const upstreams = [{ name: "main", tools: { allow: ["*"], requireApproval: ["write_file"] } }];
   const git = [

@@ -7,9 +7,9 @@ import { TYPES } from "../../operator/kube/objects.ts";
 import { CLIENT, startProvider } from "../support/broker/provider.ts";
 import { FormBrowser } from "../support/broker/form-browser.ts";
 import { signIn } from "../support/broker/sign-in.ts";
-import { CHART, documentsOf } from "../support/chart/chart.ts";
 import { startService, startGateway, untilOk } from "../support/cluster/programs.ts";
 import { chartObjects } from "../support/operator/approval-scene.ts";
+import { installBroker } from "../support/operator/broker-install.ts";
 import { rotateAt, rotatorIn } from "../support/operator/rotation.ts";
 import { call, eventually, scene, startStage, until } from "../support/operator/scene.ts";
 import { RawClient, stateless, toolCall } from "../support/raw-client.ts";
@@ -47,12 +47,7 @@ test("the broker is made for the first signIn, and status follows it", { skip: !
   await says(/not installed; set the chart's broker.enabled/);
   await cluster.apply(server({}));
 
-  const values = "--set=trustedNetworks={127.0.0.0/8}";
-  const chart = documentsOf(await cluster.command("helm", "template", "gate", CHART, "-n", SYSTEM, values));
-  await cluster.apply(...chart.filter(({ metadata }) => metadata.name === BROKER_NAME));
-  const [{ args }] = chart.find(({ kind }) => kind === "Deployment").spec.template.spec.containers;
-  const template = args.find((arg: string) => arg.startsWith("--broker-template=")).replace(/^[^=]*=/, "");
-  const flags = { "broker-url": `https://127.0.0.1:${port}`, "broker-template": template };
+  const flags = await installBroker(cluster, SYSTEM, port);
   await stage.operator.stop("SIGTERM");
   stage.operator = await stage.launch(flags);
   await s.reaches("server", "Ready=False/Unschedulable");

@@ -7,7 +7,8 @@ import { pino } from "pino";
 import { callRoutes } from "../../../control/api/calls.ts";
 import { answerErrors } from "../../../control/api/errors.ts";
 import { requireUser } from "../../../control/api/guard.ts";
-import { DEFAULT_RETENTION, openCallIndex } from "../../../control/call-index/call-index.ts";
+import { openCallIndex } from "../../../control/call-index/call-index.ts";
+import { retentionOf } from "../../../control/call-index/retention-flags.ts";
 import { explain, LOGS, recordsOf, textOf } from "../../support/audit/logs.ts";
 import { folderOf, hangarAsync } from "../../support/cli/hangar.ts";
 import { chainOf, sourceOf } from "../../support/indexed-calls.ts";
@@ -34,7 +35,7 @@ const folder = folderOf({ "mail.log": textOf(lines) });
 now = START;
 const index = await openCallIndex(
   { file: join(folder, "calls.db") },
-  { retention: DEFAULT_RETENTION, logger, now: () => now },
+  { retention: retentionOf({}), logger, now: () => now },
 );
 now = Date.now();
 await index.ingest(mail, lines);

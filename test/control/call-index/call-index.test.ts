@@ -9,7 +9,8 @@ import { Registry } from "prom-client";
 import { callRoutes } from "../../../control/api/calls.ts";
 import { answerErrors } from "../../../control/api/errors.ts";
 import { requireUser } from "../../../control/api/guard.ts";
-import { DEFAULT_RETENTION, openCallIndex } from "../../../control/call-index/call-index.ts";
+import { openCallIndex } from "../../../control/call-index/call-index.ts";
+import { retentionOf } from "../../../control/call-index/retention-flags.ts";
 import type { AskCallIndex, CallFilter, Reach } from "../../../control/call-index/interface.ts";
 import type { DatabaseAddress } from "../../../control/database/database.ts";
 import { contentId } from "../../../policy/hash.ts";
@@ -30,10 +31,10 @@ function newFile(t: TestContext) {
   return { file: join(folder, "calls.db") };
 }
 
-async function opened(t: TestContext, address: DatabaseAddress, maxBytes = DEFAULT_RETENTION.maxBytes) {
+async function opened(t: TestContext, address: DatabaseAddress, maxBytes = retentionOf({}).maxBytes) {
   const clock = { at: Date.parse("2027-01-01T00:00:00Z") };
   const registry = new Registry();
-  const options = { retention: { ...DEFAULT_RETENTION, maxBytes }, logger, now: () => clock.at };
+  const options = { retention: { ...retentionOf({}), maxBytes }, logger, now: () => clock.at };
   const index = await openCallIndex(address, { ...options, registry });
   const replica = await openCallIndex("url" in address ? address : newFile(t), options);
   t.after(() => Promise.all([index.close(), replica.close()]));
