@@ -1,4 +1,7 @@
 import { execFile } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import type { PackageRef } from "../../crds/package-ref.ts";
 
@@ -18,16 +21,30 @@ export interface PackageOptions {
 /** A failure whose message is for the user. */
 export class PackageError extends Error {}
 
+/** A package's own programs: by name, the file that each starts. */
+export type Programs = Map<string, string>;
+
 /** What differs between npm and PyPI. Neither `lock` nor `install` runs any code of a package. */
 export interface PackageManager {
   /** `folder` is empty, and is removed afterwards. */
   lock(ref: PackageRef, folder: string, options: PackageOptions): Promise<string>;
   /** The first entry of a lock that is not a registry's file with a hash. */
   unhashedEntry(lock: string): string | undefined;
-  /** Gives the names of the package's own programs. */
-  install(ref: PackageRef, lock: string, folder: string, options: PackageOptions): Promise<string[]>;
+  install(ref: PackageRef, lock: string, folder: string, options: PackageOptions): Promise<Programs>;
   /** Where `install` puts programs, from its folder. */
   programs: string;
+  /** The link, from that folder, to an interpreter that an upgrade of the machine may take away. */
+  interpreter?: string;
+}
+
+/** Lends an empty folder, so that no project's settings apply. */
+export async function inEmptyFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), "hangar-package-"));
+  try {
+    return await use(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
 }
 
 /** The end of what a package manager said, less its advice on its own log, and any password in a URL. */

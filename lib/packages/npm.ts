@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { PackageRef } from "../../crds/package-ref.ts";
-import { type PackageManager, type PackageOptions, runIn } from "./manager.ts";
+import { type PackageManager, type PackageOptions, type Programs, runIn } from "./manager.ts";
 
 const LOCK_FILE = "package-lock.json";
 
@@ -11,7 +11,11 @@ const SETTINGS = {
   fund: "false",
   update_notifier: "false",
   global: "false",
+  location: "project",
+  dry_run: "false",
+  bin_links: "true",
   package_lock: "true",
+  package_lock_only: "false",
   lockfile_version: "3",
   ignore_scripts: "true",
   // A lock then names no host, and holds at any mirror.
@@ -30,19 +34,37 @@ interface LockEntry {
   resolved?: string;
   /** It is inside another entry's archive. */
   inBundle?: boolean;
+  hasInstallScript?: boolean;
+  optional?: boolean;
 }
 
-async function npmIn(
+function entriesOf(lock: string): [path: string, LockEntry][] {
+  const { packages } = JSON.parse(lock) as { packages: Record<string, LockEntry> };
+  return Object.entries(packages).filter(([path]) => path !== "");
+}
+
+/** The packages in a lock that have install scripts, less those that the server can do without. */
+export function scriptedPackages(lock: string): string[] {
+  const scripted = entriesOf(lock).filter(([, { hasInstallScript, optional }]) => hasInstallScript && !optional);
+  return [...new Set(scripted.map(([path]) => path.replace(/^.*node_modules\//, "")))];
+}
+
+/** Gives what npm printed. */
+export function npmIn(
   folder: string,
   args: string[],
   options: PackageOptions,
   more: Record<string, string> = {},
-): Promise<void> {
+): Promise<string> {
   const { registry, env } = options;
   const settings = Object.entries({ ...SETTINGS, ...(registry && { registry }), ...more });
   const own = new Map(settings.map(([name, value]) => [`npm_config_${name}`, value]));
-  const others = Object.entries(env).filter(([name]) => !own.has(name.toLowerCase()));
-  await runIn(folder, ["npm", ...args], { ...options, env: Object.fromEntries([...others, ...own]) });
+  const others = Object.entries(env).filter(([name]) => !own.has(name.toLowerCase().replaceAll("-", "_")));
+  // Without the flag, a package.json in a folder above can claim this one, and bring its own .npmrc.
+  return runIn(folder, ["npm", ...args, "--workspaces=false"], {
+    ...options,
+    env: Object.fromEntries([...others, ...own]),
+  });
 }
 
 function writeProject(folder: string, { name, version }: PackageRef): Promise<void> {
@@ -60,22 +82,22 @@ export const npm: PackageManager = {
   },
 
   unhashedEntry(lock: string): string | undefined {
-    const { packages } = JSON.parse(lock) as { packages: Record<string, LockEntry> };
     const isHashed = ({ integrity, resolved, inBundle }: LockEntry): boolean =>
       Boolean(inBundle ?? (integrity && !resolved));
-    return Object.entries(packages).find(([path, entry]) => path !== "" && !isHashed(entry))?.[0];
+    return entriesOf(lock).find(([, entry]) => !isHashed(entry))?.[0];
   },
 
-  async install(ref: PackageRef, lock: string, folder: string, options: PackageOptions): Promise<string[]> {
+  async install(ref: PackageRef, lock: string, folder: string, options: PackageOptions): Promise<Programs> {
     await Promise.all([writeProject(folder, ref), writeFile(join(folder, LOCK_FILE), lock)]);
     await npmIn(folder, ["ci"], options);
     const manifest = await readFile(join(folder, "node_modules", ref.name, "package.json"), "utf8");
     const { bin = {} } = JSON.parse(manifest) as { bin?: string | Record<string, string> };
-    return (typeof bin === "string" ? [ref.name] : Object.keys(bin)).map((name) => basename(name));
+    const files = Object.entries(typeof bin === "string" ? { [ref.name]: bin } : bin);
+    return new Map(files.map(([name, file]) => [basename(name), file]));
   },
 };
 
 /** Runs the scripts that `installPackage` left out. It needs no registry, so give it no way to one. */
-export function runInstallScripts(folder: string, options: PackageOptions): Promise<void> {
-  return npmIn(folder, ["rebuild"], options, { ignore_scripts: "false", dangerously_allow_all_scripts: "true" });
+export async function runInstallScripts(folder: string, options: PackageOptions): Promise<void> {
+  await npmIn(folder, ["rebuild"], options, { ignore_scripts: "false", dangerously_allow_all_scripts: "true" });
 }

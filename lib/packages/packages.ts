@@ -1,11 +1,11 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { existsSync, readFileSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { type Ecosystem, type PackageRef, packageRefOf } from "../../crds/package-ref.ts";
 import type { PackageSpec } from "../../crds/package.ts";
 import { sha256 } from "../../policy/hash.ts";
 import { quote } from "../../policy/quote.ts";
-import { PackageError, type PackageManager, type PackageOptions } from "./manager.ts";
+import { inEmptyFolder, PackageError, type PackageManager, type PackageOptions, type Programs } from "./manager.ts";
 import { npm } from "./npm.ts";
 import { pypi } from "./pypi.ts";
 
@@ -38,19 +38,16 @@ export function checkLock({ ecosystem }: PackageRef, lock: string): void {
 
 /** Resolves the package and all that it needs to hashes. */
 export async function lockPackage(ref: PackageRef, options: PackageOptions): Promise<string> {
-  const folder = await mkdtemp(join(tmpdir(), "hangar-lock-"));
-  try {
-    const lock = await MANAGERS[ref.ecosystem].lock(ref, folder, options);
-    checkLock(ref, lock);
-    return lock;
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  const lock = await inEmptyFolder((folder) => MANAGERS[ref.ecosystem].lock(ref, folder, options));
+  checkLock(ref, lock);
+  return lock;
 }
 
-function chosenProgram({ name }: PackageRef, bin: string | undefined, all: string[]): string {
-  const programs = all.filter((program) => PROGRAM_NAME.test(program));
-  const chosen = bin ?? (programs.length === 1 ? programs[0] : basename(name));
+function chosenProgram({ name }: PackageRef, bin: string | undefined, all: Programs): string {
+  const programs = [...all.keys()].filter((program) => PROGRAM_NAME.test(program));
+  // As for npx, several names for one file are one program.
+  const isOne = new Set(programs.map((program) => all.get(program))).size === 1;
+  const chosen = bin ?? (isOne && !all.has(basename(name)) ? programs[0] : basename(name));
   if (chosen && programs.includes(chosen)) return chosen;
   if (programs.length === 0) throw new PackageError("it has no program to start");
   throw new PackageError(`it has no program ${quote(chosen ?? "")}; set package.bin to one of ${programs.join(", ")}`);
@@ -71,4 +68,12 @@ export async function installPackage(
   // Not a link: programs look at the name that they were started by, and npx and uvx put their siblings on PATH.
   const script = `#!/bin/sh\nprograms="\${0%/*}/${manager.programs}"\nPATH="$programs:$PATH" exec "$programs/${program}" "$@"\n`;
   await writeFile(join(folder, START_FILE), script, { mode: 0o755 });
+}
+
+/** Whether the folder has what `START_FILE` starts. */
+export function canStart({ ecosystem }: PackageRef, folder: string): boolean {
+  const { programs, interpreter = "" } = MANAGERS[ecosystem];
+  const start = join(folder, START_FILE);
+  const [, program] = /exec "\$programs\/(.+?)"/.exec(existsSync(start) ? readFileSync(start, "utf8") : "") ?? [];
+  return program !== undefined && existsSync(join(folder, programs, program)) && existsSync(join(folder, interpreter));
 }

@@ -1,6 +1,10 @@
-import { execFile } from "node:child_process";
 import semver from "semver";
 import { isRecord } from "../../../crds/schema.ts";
+import { messageOf } from "../../../lib/logger.ts";
+import { inEmptyFolder, type PackageOptions } from "../../../lib/packages/manager.ts";
+import { npmIn } from "../../../lib/packages/npm.ts";
+import { resolveWheels } from "../../../lib/packages/pypi.ts";
+import { managerEnvironment } from "../../run/packages/manager-environment.ts";
 import type { WantedPackage } from "../unwrap/runners.ts";
 
 export interface Registries {
@@ -8,46 +12,33 @@ export interface Registries {
   pypi?: string;
 }
 
-interface Outcome {
-  stdout: string;
-  stderr: string;
-}
-
 export const REGISTRY_VARIABLES = { npm: "npm_config_registry", pypi: "UV_DEFAULT_INDEX" } as const;
-const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 
-/** The package managers know the user's registries, credentials and proxies. What they print may hold those, so no error repeats it. */
-function ask(program: string, args: string[], env: object, signal: AbortSignal, input = ""): Promise<Outcome> {
-  return new Promise((resolve, reject) => {
-    const options = { env: { ...process.env, ...env }, signal, maxBuffer: MAX_OUTPUT_BYTES };
-    const child = execFile(program, args, options, (error, stdout, stderr) => {
-      if (error?.code === "ENOENT") reject(new Error(`${program} is not installed`));
-      else if (signal.aborted) reject(signal.reason);
-      else resolve({ stdout, stderr });
-    });
-    child.stdin?.on("error", () => {}).end(input);
-  });
+/** What npm and uv say may hold the user's credentials, so each of their messages is put in other words. */
+function reworded(program: string, reword: (message: string) => string): (error: unknown) => never {
+  return (error) => {
+    const message = messageOf(error);
+    throw new Error(message.startsWith(`${program} says:`) ? reword(message) : message);
+  };
 }
 
-async function npmVersion(
-  { name, wanted }: WantedPackage,
-  registry: string | undefined,
-  signal: AbortSignal,
-): Promise<string> {
-  const env = {
-    npm_config_update_notifier: "false",
-    npm_config_fetch_retries: "0",
-    ...(registry && { [REGISTRY_VARIABLES.npm]: registry }),
-  };
-  const { stdout } = await ask("npm", ["view", "--json", name, "name", "versions", "dist-tags"], env, signal);
-  const [answer] = [/^\s*[[{]/.test(stdout) ? (JSON.parse(stdout) as unknown) : undefined].flat();
-  if (!isRecord(answer) || answer.error) {
-    const code =
-      isRecord(answer) && isRecord(answer.error) ? /^\w{1,40}$/.exec(String(answer.error.code))?.[0] : undefined;
-    throw new Error(
-      code === "E404" ? "the registry has no such package" : `npm view failed${code ? ` with ${code}` : ""}`,
-    );
-  }
+function npmFailure(message: string): string {
+  const [, code] = /\bcode (\w{1,40})\b/.exec(message) ?? [];
+  return /\bE?404\b/.test(message)
+    ? "the registry has no such package"
+    : `npm view failed${code ? ` with ${code}` : ""}`;
+}
+
+function uvFailure(message: string): string {
+  const isMissing = /No solution|unsatisfiable|wheel/i.test(message);
+  return isMissing ? "the index has no such release with a wheel" : "uv could not read the index";
+}
+
+async function npmVersion({ name, wanted }: WantedPackage, folder: string, options: PackageOptions): Promise<string> {
+  const args = ["view", "--json", name, "name", "versions", "dist-tags"];
+  const printed = await npmIn(folder, args, options, { fetch_retries: "0" }).catch(reworded("npm", npmFailure));
+  const [answer] = [/^\s*[[{]/.test(printed) ? (JSON.parse(printed) as unknown) : undefined].flat();
+  if (!isRecord(answer)) throw new Error("the registry has no such release");
   const tags = new Map(Object.entries(isRecord(answer["dist-tags"]) ? answer["dist-tags"] : {}));
   const range = semver.validRange(wanted);
   const tagged = semver.valid(String(tags.get(range === null ? wanted : "latest")));
@@ -58,33 +49,13 @@ async function npmVersion(
   throw new Error("the registry has no such release");
 }
 
-async function pypiVersion(
-  { name, wanted }: WantedPackage,
-  index: string | undefined,
-  signal: AbortSignal,
-): Promise<string> {
-  // With wheels alone, none of the package's code runs.
-  const flags = [
-    "--no-deps",
-    "--only-binary=:all:",
-    "--universal",
-    "--python-version=3.13",
-    "--no-header",
-    "--no-annotate",
-  ];
-  const env = index ? { [REGISTRY_VARIABLES.pypi]: index } : {};
-  const { stdout, stderr } = await ask(
-    "uv",
-    ["pip", "compile", ...flags, "--color=never", "-"],
-    env,
-    signal,
-    name + wanted,
+async function pypiVersion({ name, wanted }: WantedPackage, folder: string, options: PackageOptions): Promise<string> {
+  const printed = await resolveWheels(folder, name + wanted, ["--python-version=3.13", "--no-deps"], options).catch(
+    reworded("uv", uvFailure),
   );
-  const [, version] = /^[\w.-]+==([\w.!+]+)/m.exec(stdout) ?? [];
+  const [, version] = /^[\w.-]+==([\w.!+]+)/m.exec(printed) ?? [];
   if (version) return version;
-  throw new Error(
-    stderr.includes("No solution") ? "the index has no such release with a wheel" : "uv could not read the index",
-  );
+  throw new Error("the index has no such release with a wheel");
 }
 
 /** The version, if the command line already gives an exact one. */
@@ -94,5 +65,7 @@ export function writtenVersion({ ecosystem, wanted }: WantedPackage): string | u
 
 /** The newest release that fits. Yanked ones and prereleases are passed over, unless they are asked for. */
 export function newestVersion(wanted: WantedPackage, registries: Registries, signal: AbortSignal): Promise<string> {
-  return (wanted.ecosystem === "npm" ? npmVersion : pypiVersion)(wanted, registries[wanted.ecosystem], signal);
+  // As in an install, so that both ask the same registry.
+  const options = { registry: registries[wanted.ecosystem], env: managerEnvironment(), signal };
+  return inEmptyFolder((folder) => (wanted.ecosystem === "npm" ? npmVersion : pypiVersion)(wanted, folder, options));
 }

@@ -22,7 +22,7 @@ export async function packagePrograms(
     const snapshot = compiled?.get(metadata.uid)?.snapshot;
     const refusal = snapshot && originRefusal(snapshot);
     if (refusal) return notServed(refusal, "warning");
-    const install = spec.package && (await packages.installOf(spec.package));
+    const install = spec.package && (await packages.installOf(spec.package, serverId(resource)));
     if (!install || "isPending" in install) notServed("its package is being installed", "notice");
     // Once it serves, an error would keep the other edits from being applied.
     else if ("problem" in install) notServed(install.problem, packages.waits ? "error" : "warning");

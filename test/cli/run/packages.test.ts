@@ -21,14 +21,14 @@ async function scene(t: TestContext, uvFolder?: string) {
   const registry = await startPackageRegistry();
   t.after(registry.close);
   npmSample.helper(registry, "1.0.0");
-  npmSample.server(registry);
+  npmSample.server(registry, { hasInstallScript: true, scripts: { install: "false" } });
   return { registry, env: { ...registry.env(uvFolder), XDG_STATE_HOME: folderOf({}) } };
 }
 
 const about = async (origin: string, name: string) =>
   JSON.parse((await call(`${origin}/servers/${name}/mcp`, "about")).content[0].text);
 
-test("npm and PyPI packages are installed once, with no secret, for every process and later run", {
+test("npm and PyPI packages are installed once for a server, with no secret, for every process and later run", {
   skip: uv.skip,
 }, async (t) => {
   const { registry, env } = await scene(t, await uv.install());
@@ -52,8 +52,10 @@ test("npm and PyPI packages are installed once, with no secret, for every proces
   assert.notEqual(one.pid, two.pid);
   assert.equal((await about(run.origin, "b")).token, undefined);
   assert.deepEqual(await about(run.origin, "c"), { helper: "1.0.0", args: ["x"] });
-  assert.equal(registry.requests.filter((path) => path.endsWith("sample-1.0.0.tgz")).length, 1);
   const seen = readFileSync(join(shims, "seen"), "utf8");
+  // One lock, and an install for each of the two servers.
+  assert.equal(seen.match(/^npm_config_audit=/gm)?.length, 3);
+  assert.match(run.output.stderr, /install scripts of sample were not run.*allowScripts/);
   assert.match(seen, /npm_config_ignore_scripts=true/);
   assert.doesNotMatch(seen, /the-secret/);
   assert.doesNotMatch(run.output.stderr, /no effect/);

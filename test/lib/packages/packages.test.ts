@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { packageRefOf } from "../../../crds/package-ref.ts";
@@ -10,17 +10,22 @@ import { folderOf } from "../../support/cli/hangar.ts";
 import { startPackageRegistry, uv } from "../../support/package-registry.ts";
 import { npmSample, pypiSample } from "../../support/sample-packages.ts";
 
-async function scene(t: TestContext, uvFolder?: string) {
+/** `settings` is the user's own .npmrc or uv.toml. */
+async function scene(t: TestContext, uvFolder?: string, settings = "") {
   const registry = await startPackageRegistry();
   t.after(registry.close);
-  const options = () => ({ env: registry.env(uvFolder) });
+  const home = folderOf({ [uvFolder ? "uv/uv.toml" : "npmrc"]: settings });
+  const own = { UV_NO_CONFIG: "0", XDG_CONFIG_HOME: home, npm_config_userconfig: join(home, "npmrc") };
+  const options = () => ({ env: { ...registry.env(uvFolder), ...own } });
   const lock = (spec: object) => lockPackage(packageRefOf(spec), options());
   const install = async (spec: object, locked: string) => {
-    const folder = join(folderOf({}), "a folder");
+    // The settings of a folder above it are not the user's.
+    const above = { "uv.toml": "not valid", "package.json": '{"workspaces": ["*"]}' };
+    const folder = join(folderOf(above), "a folder");
     await installPackage(spec, locked, folder, options());
     return folder;
   };
-  return { registry, options, lock, install };
+  return { registry, options, lock, install, home };
 }
 
 function about(folder: string) {
@@ -57,8 +62,10 @@ for (const [spec, sample] of [
   });
 }
 
-test("npm's install scripts run only when they are asked for", async (t) => {
-  const { registry, options, lock, install } = await scene(t);
+test("npm's install scripts run only when they are asked for, whatever the user's .npmrc says", async (t) => {
+  const npmrc =
+    "ignore-scripts=false\ndangerously-allow-all-scripts=true\nbin-links=false\nlocation=global\ndry-run=true";
+  const { registry, options, lock, install } = await scene(t, undefined, `${npmrc}\nprefix=${folderOf({})}`);
   const marks = folderOf({});
   const scripts = Object.fromEntries(["preinstall", "postinstall"].map((name) => [name, `touch ${marks}/${name}`]));
   npmSample.helper(registry, "1.0.0");
@@ -66,6 +73,7 @@ test("npm's install scripts run only when they are asked for", async (t) => {
   const spec = { npm: "sample@1.0.0" };
   const folder = await install(spec, await lock(spec));
   assert.deepEqual(readdirSync(marks), []);
+  assert.equal(about(folder).helper, "1.0.0");
   await runInstallScripts(folder, options());
   assert.deepEqual(readdirSync(marks).sort(), ["postinstall", "preinstall"]);
 });
@@ -88,10 +96,12 @@ test("an npm dependency from Git, a URL or a folder is refused", async (t) => {
 test("a PyPI package is never built from source, and none of its code runs in the install", {
   skip: uv.skip,
 }, async (t) => {
-  const { registry, lock, install } = await scene(t, await uv.install());
+  const settings = "compile-bytecode = true\n[pip]\nemit-index-url = true";
+  const { registry, lock, install, home } = await scene(t, await uv.install(), settings);
   const mark = join(folderOf({}), "ran");
   const code = `import os; open(${JSON.stringify(mark)}, "w")`;
-  const source = folderOf({ "built-1.0.0/setup.py": code });
+  const backend = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]';
+  const source = folderOf({ "built-1.0.0/backend.py": code, "built-1.0.0/pyproject.toml": backend });
   registry.publishPypiFile("built", "built-1.0.0.tar.gz", execFileSync("tar", ["-cz", "-C", source, "built-1.0.0"]));
   await assert.rejects(lock({ pypi: "built==1.0.0" }), /uv says: .*no usable wheels/);
 
@@ -99,6 +109,10 @@ test("a PyPI package is never built from source, and none of its code runs in th
   pypiSample.server(registry);
   const spec = { pypi: "sample-server==1.0.0" };
   const folder = await install(spec, await lock(spec));
+  for (const loose of ['no-binary-package = ["built"]', '[pip]\nonly-binary = [":none:"]']) {
+    writeFileSync(join(home, "uv/uv.toml"), loose);
+    await assert.rejects(lock({ pypi: "built==1.0.0" }), /your uv.toml lets uv build from source/);
+  }
   assert.equal(existsSync(mark), false);
   about(folder);
   assert.equal(existsSync(mark), true);
@@ -107,7 +121,10 @@ test("a PyPI package is never built from source, and none of its code runs in th
 test("the program is the package's own, and a missing package or manager is named", async (t) => {
   const { registry, lock, install } = await scene(t);
   npmSample.helper(registry, "1.0.0");
-  npmSample.server(registry, { bin: { one: "server.js", two: "server.js" } });
+  npmSample.server(registry, { bin: { one: "package.json", two: "server.js" } });
+  npmSample.server(registry, { name: "aliased", bin: { one: "server.js", two: "server.js" } });
+  const aliased = { npm: "aliased@1.0.0" };
+  assert.equal(about(await install(aliased, await lock(aliased))).helper, "1.0.0");
   const spec = { npm: "sample@1.0.0" };
   const locked = await lock(spec);
   await assert.rejects(install(spec, locked), /no program 'sample'; set package.bin to one of one, two/);
