@@ -9,6 +9,7 @@ const TITLES = {
   "outlasts a killed sidecar": "after SIGKILL under load, every call that the server saw has its verdict",
   "a missing record shows": "the operator's checkpoints show a cut tail and a missing replica",
   "the very arguments that were judged": "arguments reach the server byte for byte",
+  "confirm the arguments": "only the state folder's key confirms a call's arguments, across restarts",
   "lead to the rules": "the log alone gives the rules behind a verdict's ids",
   "signed by a listed issuer, meant for this server and unexpired":
     "a forged, foreign or expired token is refused with 401, recorded without its text, and never reaches the server",
@@ -26,6 +27,7 @@ const TITLES = {
   "disagreed with the body": "a header that disagrees with the body is refused with sessions or stateless",
   "could not be checked": "required validation cannot be dodged by an older revision",
   "listed more than it declares": "drift under block stops every tool call while it lasts",
+  "held on every replica": "a quarantine holds on every replica and after a restart, whatever block has its name",
   "withheld for its definition": "a tool with an invalid x-mcp-header is withheld, and counted once",
   "a budget of this replica was spent":
     "a call over its rate limit never reaches the server, and is told when to try again",
@@ -47,6 +49,7 @@ const TITLES = {
   "answered no known request": "a response to no known request is withheld, with a record",
   "for the server whose credential was shown": "one server's credential does not open another's hosts",
   "began with TLS for that name": "a tunnel to a name must begin with TLS for that name",
+  "was cut": "removing a host cuts its downloads, and leaves another host's",
 };
 
 const PAGE = new URL("../../docs/verdicts.md", import.meta.url);
