@@ -18,7 +18,7 @@ const FORMS = [
   String.raw`UTC|[A-Z][a-z]+(?:/[A-Z][a-z_]+(?:[A-Z][a-z]+)?)+`,
   // Packages, repositories and images.
   String.raw`${WORD}(?:@|==)(?:\d+(?:\.\d+)+|latest)`,
-  String.raw`@?[a-z\d.-]+(?::\d+)?(?:/[a-z\d._-]+)+(?:[@:]${VERSION})?(?:@sha256:[a-f\d]{64})?`,
+  String.raw`(?:@[\w.-]+|[a-z\d.-]+(?::\d+)?)(?:/[a-z\d._-]+)+(?:[@:]${VERSION})?(?:@sha256:[a-f\d]{64})?`,
 ];
 const PLAIN = new RegExp(`^(?:${FORMS.join("|")})$`, "u");
 const URL_PARTS = /^[a-z][a-z\d+.:-]*:\/\/[\w.:/%~[\]-]*(?:\?(.*))?$/;

@@ -3,7 +3,7 @@ import { basename, sep } from "node:path";
 
 /** `${NAME}` and `${env:NAME}`, or a value that the editor asks for or holds. Each may have a `:-default`. */
 const VARIABLE =
-  /\$\{(?:(?:env:)?([A-Za-z_]\w{0,127})|(?:input|config|command):([\w.-]{1,128}))(?::-([^}]{0,4096}))?\}/g;
+  /\$\{(?:(?:env:)?([A-Za-z_]\w{0,127})|(?:input|config|command|workspaceFolder):([\w.-]{1,128}))(?::-([^}]{0,4096}))?\}/g;
 
 export interface Variable {
   /** The environment variable that gives its value. */

@@ -175,6 +175,11 @@ test("VS Code's variables, inputs and envFile are carried over", async () => {
   assert.match(notes, /INPUT_API_TOKEN is not set; .*fill in TOKEN in secrets.yaml/);
 });
 
+test("a folder of a VS Code workspace with several is asked for", async () => {
+  const { notes } = await importServer({ command: "npx", args: ["a@1.0.0", "${workspaceFolder:api}/src"] });
+  assert.match(notes, /INPUT_API is not set; .*fill in ARG_INPUT_API/);
+});
+
 test("a remote server keeps its headers, also behind mcp-remote", async () => {
   const url = "https://mcp.example/v1/mcp?toolset=a";
   const servers = [

@@ -114,7 +114,7 @@ test("ordinary arguments stay readable", async () => {
     "C:\\Users\\me",
     "/Users/José/My Notes (2)",
     ...`. ~/notes build/index.js server.py -m mcp_server_time -jar --local-timezone=America/New_York --timeout 300000
-      --s3-region us-east-1 db1.example.com:5432 127.0.0.1 --toolsets repos,issues @scope/name@1.2.3 name==1.2
+      --s3-region us-east-1 db1.example.com:5432 127.0.0.1 --toolsets repos,issues @scope/name@1.2.3 @Owner/name name==1.2
       -e GITHUB_TOKEN -v /a:/b:ro --mount type=bind,src=/a,dst=/b ghcr.io/a/b2:v1.2 https://a.example/v1?mode=full`.split(
       /\s+/,
     ),
