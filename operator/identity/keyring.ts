@@ -1,22 +1,25 @@
-import {
-  createHmac,
-  createPrivateKey,
-  generateKeyPairSync,
-  hkdfSync,
-  type KeyObject,
-  timingSafeEqual,
-  X509Certificate,
-} from "node:crypto";
+import { createHmac, generateKeyPairSync, hkdfSync, type KeyObject, timingSafeEqual } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
-import type { FleetKey } from "../../control/key-rotation.ts";
 import type { Trust } from "../../lib/channel/sidecar-config.ts";
 import { exportPublicKey } from "../../lib/channel/signed.ts";
 import { signingKeyFrom } from "../../lib/derived-key.ts";
-import { messageOf } from "../../lib/logger.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { type KubeObject, TYPES } from "../kube/objects.ts";
+import { TYPES } from "../kube/objects.ts";
 import { issueServerCertificate, type KeyPair, rotated, signerAmong } from "./authority.ts";
+import {
+  authoritiesIn,
+  type Change,
+  changed,
+  dataOf,
+  type Keys,
+  keysIn,
+  type Rotations,
+  revisionOf,
+  SECRET_NAME,
+  type Secret,
+} from "./identity-secret.ts";
+import { type KeyName, keyNameOf } from "./key-names.ts";
 import {
   acceptedVersions,
   type KeyVersion,
@@ -26,30 +29,7 @@ import {
 } from "./key-versions.ts";
 import { PeerCertificates } from "./peer-certificates.ts";
 
-const SECRET_NAME = "hangar-gate-identity";
-const SIGNING_KEY = "signing.key";
-const AUTHORITIES = "authorities.json";
-const ROTATIONS = "rotations.json";
-const WORKLOADS = "workloads/";
-
-interface Secret extends KubeObject {
-  data?: Record<string, string>;
-}
-
 type Purpose = "gateway key" | "proxy credential" | "references" | "deployment record" | "approval" | "checkpoints";
-
-/** `shared` is the fleet's part of every workload's shared key, and `seals` is for approvals and Deployments. */
-export type KeyName = FleetKey | "shared" | "seals" | `workloads/${string}`;
-type Rotations = Partial<Record<KeyName, KeyVersions>>;
-/** Gives a key's new versions, or nothing to forget the key. */
-type Change = (name: KeyName, found: KeyVersions, revision: number) => KeyVersions | undefined;
-
-interface Keys {
-  signingKey: KeyObject;
-  /** Those of the CA's current version. */
-  authorities: KeyPair[];
-  rotations: Rotations;
-}
 
 export interface SnapshotKeys {
   /** They sign the mounted files. The oldest is first, which is the only one that 0.1.0 tries. */
@@ -59,73 +39,14 @@ export interface SnapshotKeys {
   readable: string[];
 }
 
-export function keyNameOf(uid: string): KeyName {
-  return `${WORKLOADS}${uid}`;
-}
-
-export function uidIn(name: KeyName): string | undefined {
-  return name.startsWith(WORKLOADS) ? name.slice(WORKLOADS.length) : undefined;
-}
-
 /** In constant time. */
 export function isAmong(seal: string, seals: string[]): boolean {
   const given = Buffer.from(seal);
   return seals.some((due) => given.length === due.length && timingSafeEqual(given, Buffer.from(due)));
 }
 
-function revisionOf(rotations: Rotations): number {
-  return Object.values(rotations).reduce((highest, versions) => Math.max(highest, versions?.revision ?? 0), 0);
-}
-
-function authoritiesIn({ secret = "[]" }: KeyVersion): KeyPair[] {
-  return JSON.parse(secret) as KeyPair[];
-}
-
-/** The CA's current value is kept in its own field, where it is also renewed. */
-function changed({ signingKey, authorities, rotations: found }: Keys, change: Change, added: KeyName[]): Keys {
-  const revision = Math.max(Date.now(), revisionOf(found) + 1);
-  const rotations: Rotations = {};
-  for (const name of new Set([...(Object.keys(found) as KeyName[]), ...added])) {
-    const versions = found[name] ?? NEVER_ROTATED;
-    const current = name === "ca" ? { ...versions.current, secret: JSON.stringify(authorities) } : versions.current;
-    const next = change(name, { ...versions, current }, revision);
-    if (next) rotations[name] = next;
-  }
-  const { ca } = rotations;
-  if (ca) rotations.ca = { ...ca, current: { generation: ca.current.generation }, dropped: undefined };
-  const stored = JSON.parse(JSON.stringify(rotations)) as Rotations;
-  return { signingKey, authorities: ca ? authoritiesIn(ca.current) : authorities, rotations: stored };
-}
-
-function encoded(text: string | Buffer): string {
-  return Buffer.from(text).toString("base64");
-}
-
 function signingWith(key: KeyObject): { key: KeyObject; seed: Buffer } {
   return { key, seed: key.export({ type: "pkcs8", format: "der" }) };
-}
-
-function keysIn(secret: Secret): Keys {
-  const field = (name: string): string => Buffer.from(secret.data?.[name] ?? "", "base64").toString();
-  try {
-    const signingKey = createPrivateKey(field(SIGNING_KEY));
-    if (signingKey.asymmetricKeyType !== "ed25519") throw new Error(`${SIGNING_KEY} is not an Ed25519 key`);
-    const authorities = JSON.parse(field(AUTHORITIES)) as KeyPair[];
-    if (!authorities.every(({ cert, key }) => new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))))
-      throw new Error(`a certificate in ${AUTHORITIES} does not match its key`);
-    const rotations = JSON.parse(field(ROTATIONS) || "{}") as Rotations;
-    if (
-      !Object.values(rotations).every(
-        (it) => Number.isInteger(it?.current?.generation) && Number.isInteger(it?.revision),
-      )
-    )
-      throw new Error(`a key in ${ROTATIONS} has no version`);
-    return { signingKey, authorities, rotations };
-  } catch (error) {
-    // A JSON error quotes the text around the fault, which is key material.
-    const cause = error instanceof SyntaxError ? `${AUTHORITIES} or ${ROTATIONS} is not JSON` : messageOf(error);
-    throw new Error(`Secret ${SECRET_NAME} is damaged (${cause}); restore it, or delete it to get new keys`);
-  }
 }
 
 /** The key that signs snapshots and the authorities behind every certificate. Their Secret has the last word. */
@@ -263,14 +184,9 @@ export class Keyring extends EventEmitter<{
         "ca",
       ]);
     keys = edit(keys);
-    const { signingKey, authorities, rotations } = keys;
+    const { authorities, rotations } = keys;
     if (!secret || !isDeepStrictEqual([authorities, rotations], [found.authorities, found.rotations])) {
-      const data = {
-        [SIGNING_KEY]: encoded(signingKey.export({ type: "pkcs8", format: "pem" })),
-        ...secret?.data,
-        [AUTHORITIES]: encoded(JSON.stringify(authorities)),
-        ...(revisionOf(rotations) > 0 && { [ROTATIONS]: encoded(JSON.stringify(rotations)) }),
-      };
+      const data = dataOf(keys, secret);
       secret = await this.#client.save<Secret>(TYPES.secret, { metadata: this.address, ...secret, data });
     }
     this.#stored = { uid: secret.metadata.uid ?? "", createdAt: secret.metadata.creationTimestamp ?? "" };

@@ -5,7 +5,8 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import type { Caches } from "../caches/caches.ts";
 import { gatewaysNamedBy, serversNaming } from "../caches/joining.ts";
 import { acceptedVersions, type KeyVersion, type KeyVersions, readableVersions } from "./key-versions.ts";
-import { type KeyName, type Keyring, keyNameOf, uidIn } from "./keyring.ts";
+import { type KeyName, keyNameOf, uidIn } from "./key-names.ts";
+import type { Keyring } from "./keyring.ts";
 
 /** Those that a workload's pods are given something of. */
 const FLEET_KEYS_IN_PODS: KeyName[] = ["ca", "snapshots", "arguments", "shared"];

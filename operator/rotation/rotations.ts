@@ -17,7 +17,7 @@ import type { Workload } from "../../policy/compile/resources.ts";
 import { serverId } from "../../policy/names.ts";
 import { rotated } from "../identity/authority.ts";
 import { advanceRotation, type KeyVersions, phaseOf, startRotation } from "../identity/key-versions.ts";
-import { type KeyName, keyNameOf, uidIn } from "../identity/keyring.ts";
+import { type KeyName, keyNameOf, uidIn } from "../identity/key-names.ts";
 import type { EventRecorder } from "../kube/event-recorder.ts";
 import { type RotationParts, waitsFor } from "./waits.ts";
 
