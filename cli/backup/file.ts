@@ -1,5 +1,4 @@
-import { randomUUID } from "node:crypto";
-import { readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { readFile, stat } from "node:fs/promises";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { Decrypter, Encrypter } from "age-encryption";
 import Type from "typebox";
@@ -8,6 +7,7 @@ import { isObject } from "../../lib/mcp/json.ts";
 import { validator } from "../../lib/validator.ts";
 import type { WorkloadRef } from "../../operator/backup/restore-record.ts";
 import { CommandError, UsageError } from "../command.ts";
+import { replaceFile } from "../run/disk.ts";
 import type { Manifest } from "./kubectl.ts";
 
 export const FORMAT = 1;
@@ -104,14 +104,11 @@ export async function decrypterFor(identityFile: string | undefined, passphraseF
 
 /** An earlier file of that name stays until the new one is whole. */
 export async function writeBackup(path: string, backup: Backup, encrypter: Encrypter): Promise<void> {
-  const partial = `${path}.${randomUUID()}.partial`;
   try {
     const json = Buffer.from(JSON.stringify(backup));
     if (json.length > MAX_BYTES) throw new Error(`the backup is over the limit of ${MAX_BYTES} bytes`);
-    await writeFile(partial, await encrypter.encrypt(gzipSync(json)), { mode: 0o600, flag: "wx", flush: true });
-    await rename(partial, path);
+    await replaceFile(path, await encrypter.encrypt(gzipSync(json)));
   } catch (error) {
-    await rm(partial, { force: true });
     throw new CommandError(`${path} was not written: ${messageOf(error)}`);
   }
 }

@@ -1,6 +1,5 @@
-import { access, chmod, chown, constants, readFile, realpath, rename, stat } from "node:fs/promises";
-import { dirname } from "node:path";
-import { withDraft, writePrivate } from "../run/disk.ts";
+import { access, constants, readFile, realpath, stat } from "node:fs/promises";
+import { replaceFile } from "../run/disk.ts";
 
 const BOM = "\uFEFF";
 
@@ -10,16 +9,11 @@ const BOM = "\uFEFF";
  */
 export async function rewriteFile(file: string, before: string, after: string): Promise<void> {
   const target = await realpath(file);
-  const { mode, uid, gid, nlink } = await stat(target);
-  if (nlink > 1) throw new Error("it has another hard link, which would keep the old text; use a symbolic link");
+  const stats = await stat(target);
+  if (stats.nlink > 1) throw new Error("it has another hard link, which would keep the old text; use a symbolic link");
   await access(target, constants.W_OK);
   const present = await readFile(target, "utf8");
   const mark = present.startsWith(BOM) ? BOM : "";
   if (present !== mark + before) throw new Error("it has changed since it was read; run the command again");
-  await withDraft(dirname(target), async (draft) => {
-    await writePrivate(draft, mark + after);
-    await chown(draft, uid, gid);
-    await chmod(draft, mode);
-    await rename(draft, target);
-  });
+  await replaceFile(target, mark + after, stats);
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
-import { link, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { existsSync, type Stats } from "node:fs";
+import { chmod, chown, link, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -19,9 +19,7 @@ export function except(...codes: string[]): (error: NodeJS.ErrnoException) => un
   };
 }
 
-/** Lends an unused path in `folder`, hidden from its readers, and removes whatever is left there. */
-export async function withDraft<T>(folder: string, publish: (draft: string) => Promise<T>): Promise<T> {
-  await mkdir(folder, { recursive: true, mode: 0o700 });
+async function lendDraft<T>(folder: string, publish: (draft: string) => Promise<T>): Promise<T> {
   const draft = join(folder, `.draft-${randomUUID()}`);
   try {
     return await publish(draft);
@@ -30,7 +28,17 @@ export async function withDraft<T>(folder: string, publish: (draft: string) => P
   }
 }
 
-export function writePrivate(file: string, content: string | Buffer): Promise<void> {
+export async function makePrivateFolder(folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+}
+
+/** Lends an unused path in `folder`, hidden from its readers, and removes whatever is left there. */
+export async function withDraft<T>(folder: string, publish: (draft: string) => Promise<T>): Promise<T> {
+  await makePrivateFolder(folder);
+  return lendDraft(folder, publish);
+}
+
+export function writePrivate(file: string, content: string | Uint8Array): Promise<void> {
   return writeFile(file, content, { mode: 0o600, flush: true });
 }
 
@@ -45,10 +53,14 @@ export async function readOrCreate(file: string, content: string | Buffer): Prom
   return readFile(file, "utf8");
 }
 
-/** A reader sees the old content or the new, never a part. */
-export function replaceFile(file: string, content: string): Promise<void> {
-  return withDraft(dirname(file), async (draft) => {
+/** A reader sees the old content or the new, never a part. The file is private, unless `like` gives it an owner and a mode. */
+export function replaceFile(file: string, content: string | Uint8Array, like?: Stats): Promise<void> {
+  return lendDraft(dirname(file), async (draft) => {
     await writePrivate(draft, content);
+    if (like) {
+      await chown(draft, like.uid, like.gid);
+      await chmod(draft, like.mode);
+    }
     await rename(draft, file);
   });
 }

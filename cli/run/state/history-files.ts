@@ -1,7 +1,7 @@
 import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { HistorySlot, HistoryStore } from "../../../control/history/history.ts";
-import { except, replaceFile } from "../disk.ts";
+import { except, makePrivateFolder, replaceFile } from "../disk.ts";
 
 const FILE = /^([a-z0-9][-a-z0-9]*)\.json$/;
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -27,7 +27,11 @@ export class HistoryFiles implements HistoryStore {
     return {
       // No history is this large, so it counts as damaged.
       content: found && (found.size > MAX_FILE_BYTES ? "" : await readFile(file, "utf8")),
-      replace: (content) => (content === undefined ? rm(file, { force: true }) : replaceFile(file, content)),
+      replace: async (content): Promise<void> => {
+        if (content === undefined) return rm(file, { force: true });
+        await makePrivateFolder(this.#folder);
+        await replaceFile(file, content);
+      },
     };
   }
 }

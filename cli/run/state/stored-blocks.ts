@@ -16,7 +16,7 @@ import { parseDocuments } from "../../manifests/documents.ts";
 import { type FileListing, listFiles, readFiles } from "../../manifests/files.ts";
 import { type ManifestFinding, formatFinding } from "../../manifests/finding.ts";
 import { say } from "../../terminal.ts";
-import { nextPoll, replaceFile } from "../disk.ts";
+import { makePrivateFolder, nextPoll, replaceFile } from "../disk.ts";
 import { SerialQueue } from "./serial-queue.ts";
 
 const MAX_STEM_LENGTH = 200;
@@ -93,6 +93,7 @@ export class StoredBlocks {
       const found = this.#blocks.get(file);
       if (found) throw new BlockExists(found);
       try {
+        await makePrivateFolder(this.#folder);
         await replaceFile(file, blockManifest(block));
       } catch (error) {
         say(`A block could not be kept (${messageOf(error)}); name a writable folder with --state-dir.`);
