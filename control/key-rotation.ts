@@ -4,7 +4,7 @@ import type { Workload } from "../policy/compile/resources.ts";
 export const FLEET_KEYS = ["ca", "snapshots", "checkpoints", "arguments", "broker"] as const;
 export type FleetKey = (typeof FLEET_KEYS)[number];
 
-export const ROTATION_PHASES = ["Distributing", "Retiring", "Complete"] as const;
+const ROTATION_PHASES = ["Distributing", "Retiring", "Complete"] as const;
 export type RotationPhase = (typeof ROTATION_PHASES)[number];
 
 /** One key, as the API shows it. */

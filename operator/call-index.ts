@@ -18,7 +18,7 @@ export interface CallIndexLink {
   close(): Promise<void>;
 }
 
-/** Tells the call index who may feed it, asks it questions, and feeds it the operator's own log. */
+/** Tells the call index who may feed it, queries it, and feeds it the operator's own log. */
 export async function linkCallIndex(
   url: string,
   keyring: Keyring,

@@ -1,15 +1,15 @@
 import { CommandError } from "../command.ts";
-import type { CallStory, StoryRecord } from "../../control/api/wire/story.ts";
+import type { CallExplanation, ExplainedRecord } from "../../control/api/wire/explanation.ts";
 import type { LogEntry, LogRecord, Place } from "../logs/entry.ts";
-import { LoggedRules } from "../../control/story/logged-rules.ts";
+import { LoggedRules } from "../../control/explain/logged-rules.ts";
 import type { TrustedKeys } from "./keys.ts";
-import { DECISIONS, storyOf } from "../../control/story/story.ts";
+import { DECISIONS, explanationOf } from "../../control/explain/explanation.ts";
 import type { AuditFinding } from "./report.ts";
 import { ChainVerifier } from "./verifier.ts";
 
 const MAX_RECORDS = 10_000;
 
-export interface Explanation extends CallStory<StoryRecord & { place: Place }> {
+export interface Explanation extends CallExplanation<ExplainedRecord & { place: Place }> {
   trustedKeys: string[];
   /** Damage to the chains that hold the call's records. */
   findings: AuditFinding[];
@@ -57,13 +57,13 @@ export async function explainCall(
     place,
     vouched: verifier.vouchesFor(record, hash),
   }));
-  const story = storyOf(correlationId, checked, rules, "logs");
+  const explanation = explanationOf(correlationId, checked, rules, "logs");
   const chains = new Set(found.map(({ record }) => record.produced_by));
   const findings = report.findings.filter(({ chain }) => chains.has(chain));
 
-  const { problems } = story;
+  const { problems } = explanation;
   if (found.some(({ hash }) => !hash)) problems.push("A record of this call is not as a sidecar writes it.");
   if (findings.length > 0) problems.push("A chain that holds this call's records is damaged.");
   else if (report.findingCount > report.findings.length) problems.push("These logs have too much damage to list.");
-  return { ...story, trustedKeys: report.trustedKeys, findings };
+  return { ...explanation, trustedKeys: report.trustedKeys, findings };
 }

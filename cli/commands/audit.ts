@@ -4,9 +4,9 @@ import { confirmationLines, confirmationOf, readArgumentsDigest, readArgumentsKe
 import { exportLogs } from "../audit/export.ts";
 import { readKeys } from "../audit/keys.ts";
 import { reportLines } from "../audit/report-text.ts";
-import { explanationLines, storyLines } from "../audit/explanation-text.ts";
+import { explanationLines, callLines } from "../audit/explanation-text.ts";
 import { explainCall } from "../audit/explanation.ts";
-import { storyFromIndex } from "../audit/search/from-api.ts";
+import { explanationFromIndex } from "../audit/search/from-api.ts";
 import { INDEX_FLAGS, indexOf, search } from "../audit/search/search.ts";
 import { gapLines } from "../audit/search/text.ts";
 import { ChainVerifier } from "../audit/verifier.ts";
@@ -77,10 +77,10 @@ async function explain(args: string[]): Promise<number> {
   const api = indexOf(paths, values);
   if (api) {
     if (values.key) throw new UsageError("--key checks logs, and the call index verifies no chain; name the logs");
-    const story = await storyFromIndex(api, correlationId);
-    if (asJson) printJson(story);
-    else print([...storyLines(story), "", ...gapLines({ gaps: story.gaps ?? [], gaps_truncated: false })]);
-    return story.problems.length > 0 ? 1 : 0;
+    const explained = await explanationFromIndex(api, correlationId);
+    if (asJson) printJson(explained);
+    else print([...callLines(explained), "", ...gapLines({ gaps: explained.gaps ?? [], gaps_truncated: false })]);
+    return explained.problems.length > 0 ? 1 : 0;
   }
   const explanation = await explainCall(correlationId, readLogs(paths), await readKeys(values.key));
   if (asJson) printJson(explanation);

@@ -1,4 +1,4 @@
-import type { LogRecord } from "../../control/api/wire/story.ts";
+import type { LogRecord } from "../../control/api/wire/explanation.ts";
 
 export type { LogRecord };
 

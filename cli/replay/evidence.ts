@@ -4,7 +4,7 @@ import type { Call, Effect, Gate, ToolFacts } from "../../policy/call.ts";
 import { sha256 } from "../../policy/hash.ts";
 import type { RuleSet, Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
-import type { LoggedRules } from "../../control/story/logged-rules.ts";
+import type { LoggedRules } from "../../control/explain/logged-rules.ts";
 
 /** A rule set that judged the call, and what it is known to have said. */
 export interface PastEvaluation {

@@ -1,7 +1,7 @@
 import { memo } from "../../policy/match/memo.ts";
 import { serverId } from "../../policy/names.ts";
 import type { BoundPolicy, GatewaySnapshot, Snapshot } from "../../policy/snapshot.ts";
-import type { LoggedRules } from "../../control/story/logged-rules.ts";
+import type { LoggedRules } from "../../control/explain/logged-rules.ts";
 import { compileAll } from "../manifests/compile-all.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 

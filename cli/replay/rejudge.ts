@@ -7,7 +7,7 @@ import { WITHHELD_NAME } from "../../policy/match/secrets.ts";
 import { serverSource } from "../../policy/names.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import type { LoggedCall, VerdictRecord } from "../logs/calls.ts";
-import type { LoggedRules } from "../../control/story/logged-rules.ts";
+import type { LoggedRules } from "../../control/explain/logged-rules.ts";
 import { type Prediction, EFFECTS, mayDeny, strictestOf } from "./prediction.ts";
 import { limitsOn } from "./unlogged-inputs.ts";
 import { withProposedKeyName } from "./blocks.ts";

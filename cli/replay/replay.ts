@@ -2,7 +2,7 @@ import { memo } from "../../policy/match/memo.ts";
 import { patternsOf } from "../../policy/match/patterns.ts";
 import type { Snapshot } from "../../policy/snapshot.ts";
 import { type LoggedCall, type ReadSummary, readCalls, type VerdictRecord } from "../logs/calls.ts";
-import { LoggedRules } from "../../control/story/logged-rules.ts";
+import { LoggedRules } from "../../control/explain/logged-rules.ts";
 import type { Definitions } from "../manifests/known-tools.ts";
 import type { ManifestSet } from "../manifests/manifest-set.ts";
 import { hadNoArguments } from "./evidence.ts";

@@ -9,14 +9,14 @@ import {
   type Reach,
 } from "../call-index/interface.ts";
 import type { Compiler } from "../compiler.ts";
-import { LoggedRules } from "../story/logged-rules.ts";
-import { storyOf } from "../story/story.ts";
+import { LoggedRules } from "../explain/logged-rules.ts";
+import { explanationOf } from "../explain/explanation.ts";
 import { ApiError } from "./errors.ts";
 import { userOf } from "./guard.ts";
 import { namespaceName, visibleTo } from "./lookup.ts";
 import { cursorOf, linkNextPage, type Position, pageAskedFor, timeIn } from "./pages.ts";
 import type { CallsPage } from "./wire/calls.ts";
-import type { LogRecord } from "./wire/story.ts";
+import type { LogRecord } from "./wire/explanation.ts";
 
 const DEFAULT_CALLS = 100;
 /** @limit Calls in a page of `GET /api/calls`, which has 100 unless `limit` is given. */
@@ -97,13 +97,15 @@ export function callRoutes(compiler: Compiler, ask: AskCallIndex = isOff): Route
       const logged = new LoggedRules();
       for (const record of rules) logged.addRecord(record);
       const entries = records.map((record) => ({ record: record as LogRecord, vouched: false }));
-      const story = storyOf(id, entries, logged, "index");
+      const explanation = explanationOf(id, entries, logged, "index");
       for (const { recorded_by: other } of others)
-        story.problems.push(`The ${other.kind} ${other.id} sent another verdict with this id, and a call has one.`);
+        explanation.problems.push(
+          `The ${other.kind} ${other.id} sent another verdict with this id, and a call has one.`,
+        );
       // A snapshot holds every tenant's lists, and names every caller's key.
       const { kind, id: workload, namespace } = call.recorded_by;
       const server = kind === "MCPServer" ? parseServerId(workload, "").name : undefined;
       const mayReadRules = reach.tenant === undefined && (await userOf(request).may("policy:read", namespace, server));
-      response.json({ ...story, snapshot: mayReadRules ? story.snapshot : null, call, gaps });
+      response.json({ ...explanation, snapshot: mayReadRules ? explanation.snapshot : null, call, gaps });
     });
 }

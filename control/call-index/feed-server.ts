@@ -17,7 +17,7 @@ interface Parts {
   logger: Logger;
 }
 
-/** Takes records over mutual TLS, as those of the workload whose uid is in the certificate. It answers no question. */
+/** Takes records over mutual TLS, as those of the workload whose uid is in the certificate. It answers no query. */
 export function feedServer({ index, identity, sourceOf, logger }: Parts): Server {
   const identify: RequestHandler = (request, response, next) => {
     response.locals.source = sourceOf(uidOfPeer(request.socket as TLSSocket) ?? "");

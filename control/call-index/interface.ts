@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import type { CallGap, IndexedCall } from "../api/wire/calls.ts";
 
-// What the call index is given and asked. Questions and answers are plain JSON, so that they can cross the channel.
+// What the call index is given and asked. Queries and answers are plain JSON, so that they can cross the channel.
 
 /** Who sent some lines, as its connection proved. Nothing here may come from a line. */
 export interface CallSource {

@@ -2,7 +2,7 @@ import { Type } from "typebox";
 import type { JsonObject } from "../../lib/mcp/json.ts";
 import { validator } from "../../lib/validator.ts";
 import type { IndexedCall } from "../api/wire/calls.ts";
-import { DECISIONS } from "../story/story.ts";
+import { DECISIONS } from "../explain/explanation.ts";
 import type { CallSource } from "./interface.ts";
 import { type CallRow, KINDS, keyOf, type RecordRow } from "./tables.ts";
 
@@ -120,7 +120,7 @@ export interface Rows {
   call?: CallRow;
 }
 
-/** Nothing for a record that no call's story needs. `source` is the key of `owner`. */
+/** Nothing for a record that no call's explanation needs. `source` is the key of `owner`. */
 export function rowsOf(owner: CallSource, source: number, line: Line, now: number): Rows | undefined {
   const { record } = line;
   const [kind, lookup] = kindOf(owner, record);

@@ -37,7 +37,7 @@ const PLAIN = String.raw`'[^']*'|"[^"]*"|[^()'"]`;
 const ARGUMENTS = String.raw`(${PLAIN}|\((${PLAIN}|\([^()]*\))*\))*`;
 
 /** The first that fits is reported. A character in brackets passes, so that a glob can name anything. */
-export const TEXT_MISTAKES: readonly TextMistake[] = [
+const TEXT_MISTAKES: readonly TextMistake[] = [
   {
     at: /^rules\[\]\.when$/,
     text: new RegExp(WITHIN_CALL),

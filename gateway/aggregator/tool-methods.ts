@@ -22,9 +22,11 @@ import type { Router } from "./router.ts";
 import { OWN_TOOLS } from "./tools/index.ts";
 import type { OwnTool } from "./tools/own-tool.ts";
 
-type Front = GatewaySnapshot["front"];
+type AggregatorRules = GatewaySnapshot["front"];
 
-const ownersOf = memo((front: Front) => new Map(front.flatOwners.map(([name = "", target = ""]) => [name, target])));
+const ownersOf = memo(
+  (front: AggregatorRules) => new Map(front.flatOwners.map(([name = "", target = ""]) => [name, target])),
+);
 
 function isPermitted({ snapshot, caller, mode }: Router, { permission, needsAuth }: OwnTool): boolean {
   if (permission === undefined) return true;
@@ -38,10 +40,10 @@ function isShown(router: Router, tool: OwnTool): boolean {
 }
 
 /** The servers that have any tool to list flat. */
-const flatMembersOf = memo((front: Front) => front.members.filter(({ id }) => namesServer(front.flat, id)));
+const flatMembersOf = memo((front: AggregatorRules) => front.members.filter(({ id }) => namesServer(front.flat, id)));
 
 /** The flat name that a tool would have, if it is to have one. Callers share the catalog's tools, and so this work. */
-const claimsOf = memo((front: Front) =>
+const claimsOf = memo((front: AggregatorRules) =>
   memo(({ id, prefix }: MemberServer) =>
     memo((tool: Tool) => {
       const name = flatName(tool.name, prefix);

@@ -162,9 +162,9 @@ function parse(text: string, bounds: Bounds, isStrict: boolean): ParsedJson {
 }
 
 /** @limit Levels of nesting in a request. A deeper one is refused. */
-export const MAX_REQUEST_DEPTH = 64;
+const MAX_REQUEST_DEPTH = 64;
 /** @limit Levels of nesting in a reply or event. A deeper one fails its request. */
-export const MAX_REPLY_DEPTH = 256;
+const MAX_REPLY_DEPTH = 256;
 /** @limit Items and members in a request, of which a number in a list counts half. A larger one is refused. */
 const MAX_REQUEST_ENTRIES = 250_000;
 /** @limit Items and members in a reply or event. A larger one fails its request. */

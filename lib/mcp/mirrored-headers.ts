@@ -25,7 +25,7 @@ export function decodeHeaderValue(value: string): string | undefined {
   return bytes.toString("base64") === encoded && isUtf8(bytes) ? bytes.toString() : undefined;
 }
 
-export function encodeHeaderValue(text: string): string {
+function encodeHeaderValue(text: string): string {
   const isPlain = PLAIN.test(text) && text === text.trim() && !isWrapped(text);
   return isPlain ? text : BASE64_OPEN + Buffer.from(text).toString("base64") + BASE64_CLOSE;
 }

@@ -1,5 +1,5 @@
 /** How far a server has come: its pods all run, and then its sidecars have all acknowledged. */
-export const LEVELS = ["Nothing", "Running", "Acknowledged"] as const;
+const LEVELS = ["Nothing", "Running", "Acknowledged"] as const;
 export type Level = (typeof LEVELS)[number];
 
 /** What a server's last reconcile found. */

@@ -12,7 +12,7 @@ import { UNNAMED } from "./unnamed.ts";
  * How many callers are tried for one answer.
  * @limit Callers that `hangar who-can` tries. It then stops, says so and exits 1.
  */
-export const MAX_TRIED = 20_000;
+const MAX_TRIED = 20_000;
 
 /** What a caller may be, besides where they come from. */
 export interface Traits {

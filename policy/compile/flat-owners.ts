@@ -5,9 +5,9 @@ import type { GatewaySnapshot, MemberServer } from "../snapshot.ts";
  * What one server's names may take, and what all may. They bound the snapshot, so no server's tools can close it.
  * @limit One server's flat names at an MCPGateway, with their targets. The rest are reported as collisions.
  */
-export const MAX_FLAT_BYTES_PER_SERVER = 256 * 1024;
+const MAX_FLAT_BYTES_PER_SERVER = 256 * 1024;
 /** @limit All the flat names of an MCPGateway, with their targets. */
-export const MAX_FLAT_BYTES = 448 * 1024;
+const MAX_FLAT_BYTES = 448 * 1024;
 
 /** The owner of a reserved name, and of one for which there is no room. */
 export const THE_GATEWAY = "the gateway";

@@ -13,7 +13,7 @@ import { durationMs } from "./duration.ts";
 import { compileRequirements, requirementProblems } from "./requirements.ts";
 
 /** @limit One policy's rule set. A larger one does not compile. */
-export const MAX_RULE_SET_BYTES = 128 * 1024;
+const MAX_RULE_SET_BYTES = 128 * 1024;
 
 /** What policies of both scopes have. */
 type PolicySpec = Omit<ClusterPolicySpec, "namespaceSelector" | "serverSelector">;

@@ -6,7 +6,7 @@ function covers(list: readonly string[] | undefined, value: string | undefined):
   return !list || (value !== undefined && list.includes(value));
 }
 
-export function coversCredential({ credentials }: Block, caller: Caller | undefined): boolean {
+function coversCredential({ credentials }: Block, caller: Caller | undefined): boolean {
   return covers(credentials, caller?.credential) || covers(credentials, caller?.keyHash);
 }
 

@@ -16,7 +16,7 @@ const ANONYMOUS = unmet("auth", "the caller is anonymous, and a credential is re
 
 const stalenessLimitOf = memo(({ maxStaleness }: Requirements) => (maxStaleness ? durationMs(maxStaleness) : Infinity));
 
-export function unlistedMatch({ policyId, ruleSet }: BoundPolicy, { server }: Snapshot): Match | undefined {
+function unlistedMatch({ policyId, ruleSet }: BoundPolicy, { server }: Snapshot): Match | undefined {
   const part = server.unlisted?.find((found) => found.policyId === policyId)?.part;
   if (!part) return undefined;
   const { require = {} } = ruleSet;

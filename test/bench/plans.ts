@@ -87,7 +87,7 @@ export async function signedInPlan(upstream: SidecarPlan["upstream"], brokerUrl?
 }
 
 /** A server under the full policy, which is to have the peer port `port`, and an MCPGateway that lists its tools flat. */
-export function frontPlans(upstream: SidecarPlan["upstream"], port: number) {
+export function aggregatorPlans(upstream: SidecarPlan["upstream"], port: number) {
   const servers = [server("files", { gatewayRefs: [{ name: "door", namespace: "team-a" }] })];
   const gateways = [
     mcpGateway("door", { auth: KEYED_AUTH, toolAccess: { mode: "front_door" }, toolProjection: { flat: ["files/*"] } }),

@@ -7,7 +7,7 @@ import { fullPlan, GLOBS, local } from "./plans.ts";
 import { memory, stop } from "./processes.ts";
 import { interleaved, median, quantile, ratio, type Subject, underFullLoad, warmUp } from "./rounds.ts";
 import { startSidecar } from "./sidecar.ts";
-import { full, overStdio, pinned, signedIn, throughFront, withExtras } from "./subjects.ts";
+import { full, overStdio, pinned, signedIn, throughAggregator, withExtras } from "./subjects.ts";
 import { mcpWays, restWays } from "./ways.ts";
 import { CALL_BYTES, TOOL_COUNT } from "./workload.ts";
 
@@ -116,7 +116,7 @@ export const ROWS: Record<string, () => Promise<void>> = {
     compare("CPU per call, with a per-user token", micros, mine.cpu, "with a shared one", without.cpu, 1.1);
   },
 
-  front: () => againstRelay("CPU per call through an MCPGateway, both hops", throughFront, 3.5),
+  front: () => againstRelay("CPU per call through an MCPGateway, both hops", throughAggregator, 3.5),
 
   async pinned() {
     const port = await startMock(MANY_TOOLS);

@@ -12,7 +12,7 @@ import { eventually, freePort, until } from "../support/wait.ts";
 import { Load, type Traffic } from "./load.ts";
 import { countVerdicts } from "./log-check.ts";
 import { mockCommand } from "./peers.ts";
-import { extrasPlan, frontPlans, fullPlan, local, pinnedPlan, signedInPlan } from "./plans.ts";
+import { extrasPlan, aggregatorPlans, fullPlan, local, pinnedPlan, signedInPlan } from "./plans.ts";
 import { launch, scratch } from "./processes.ts";
 import type { Subject } from "./rounds.ts";
 import { answersOk, DIST, type Sidecar, startSidecar } from "./sidecar.ts";
@@ -20,7 +20,7 @@ import { toolName } from "./workload.ts";
 
 const FORBIDDEN: object[] = [{ text: `AKIA${"A".repeat(16)}` }, { text: "x".repeat(70_000) }];
 
-export const hasListed = ({ adminPort }: Sidecar) => until(() => answersOk(adminPort, UPSTREAM_HEALTH_PATH));
+const hasListed = ({ adminPort }: Sidecar) => until(() => answersOk(adminPort, UPSTREAM_HEALTH_PATH));
 
 /** Shows first that the policy is in force, and at the end that the chained log has one verdict for each call. */
 async function guarded(name: string, sidecars: Sidecar[], traffic: Traffic = {}, forbidden = FORBIDDEN) {
@@ -78,8 +78,8 @@ export async function pinned(mockPort: number): Promise<Subject> {
   return guarded("with pins", [await startSidecar(pinnedPlan(local(mockPort)))]);
 }
 
-export async function throughFront(mockPort: number): Promise<Subject> {
-  const plans = frontPlans(local(mockPort), await freePort());
+export async function throughAggregator(mockPort: number): Promise<Subject> {
+  const plans = aggregatorPlans(local(mockPort), await freePort());
   const member = await startSidecar(plans.member);
   await hasListed(member);
   return guarded("through an MCPGateway", [await startSidecar(plans.front), member], { headers: plans.headers });

@@ -17,7 +17,7 @@ function chunkedBody(text: string, from: number): [string, number] | undefined {
 }
 
 /** Just enough HTTP/1.1, for requests and replies alike: `node:http` would cost more than what is measured. */
-export function httpMessages(onMessage: (head: string, body: string) => void): (chunk: string) => void {
+function httpMessages(onMessage: (head: string, body: string) => void): (chunk: string) => void {
   let text = "";
   return (chunk) => {
     text += chunk;

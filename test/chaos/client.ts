@@ -7,7 +7,7 @@ import { now } from "./clock.ts";
 import type { Call, Caller, Reply, Sender } from "./evidence.ts";
 import type { Scene } from "./scene.ts";
 
-const PATIENCE_MS = 10_000;
+const DEADLINE_MS = 10_000;
 const SHOWN_LENGTH = 1000;
 const CALL_ID = /call-\d+/g;
 
@@ -43,7 +43,7 @@ interface Response {
 /** Gives nothing if the connection ends before the response does. */
 function responseTo(request: ClientRequest): Promise<Response | undefined> {
   return new Promise((resolve) => {
-    request.setTimeout(PATIENCE_MS, () => request.destroy()).on("error", () => resolve(undefined));
+    request.setTimeout(DEADLINE_MS, () => request.destroy()).on("error", () => resolve(undefined));
     request.on("response", (incoming) => {
       const { statusCode: status = 0, headers } = incoming;
       let text = "";

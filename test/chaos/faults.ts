@@ -6,19 +6,19 @@ import type { ControlFaultName, Fault, SceneFaultName } from "./schedule.ts";
 import { blockAsleep, raceWithSleep } from "./sleep-faults.ts";
 import type { Supervised } from "./supervised.ts";
 import type { Users } from "./users.ts";
-import { patiently, type World } from "./world.ts";
+import { untilDeadline, type World } from "./world.ts";
 
 export type Heal = () => unknown;
 
 const NEWCOMER_CALL_MS = 400;
 
 const all = (heals: Heal[]) => () => heals.forEach((heal) => heal());
-const leaderOf = (world: World) => patiently("a leader", () => world.leader());
+const leaderOf = (world: World) => untilDeadline("a leader", () => world.leader());
 const among = <T>(choices: T[], { target }: Fault) => choices[target % choices.length];
 
 /** Another fault may have it down just now. */
 const running = <T extends Supervised>(choices: () => T[], fault: Fault) =>
-  patiently("a process to run", () => among(choices(), fault)?.child && among(choices(), fault));
+  untilDeadline("a process to run", () => among(choices(), fault)?.child && among(choices(), fault));
 const sidecar = (scene: Scene, fault: Fault) => running(() => scene.podsOf(...scene.servers), fault);
 const gateway = (scene: Scene, fault: Fault) => running(() => scene.podsOf(...scene.gateways), fault);
 const server = (scene: Scene, fault: Fault) => running(scene.serverContainers, fault);
@@ -34,7 +34,7 @@ function killAtPush(one: Supervised): Heal {
   const { child } = one;
   one.order({ diesAtPush: true });
   return async () => {
-    await patiently("a push to kill the sidecar", () => one.child !== child);
+    await untilDeadline("a push to kill the sidecar", () => one.child !== child);
     one.order({ diesAtPush: false });
   };
 }

@@ -9,20 +9,20 @@ import { SCENES, type SceneName } from "./scenes.ts";
 import { controlFaultOf, type Fault, roundOf, scheduleOf } from "./schedule.ts";
 import { sleepThrough } from "./sleep-faults.ts";
 import { regularClients, startUsers, type Users } from "./users.ts";
-import { patiently, type World } from "./world.ts";
+import { untilDeadline, type World } from "./world.ts";
 
 export type Outcome = Awaited<ReturnType<Player["during"]>>;
 
 /** The last edit is acknowledged, and each client then gets both a result and a denial from each of its servers. */
 async function recovery({ evidence }: Scene, clients: Client[]): Promise<void> {
   const { generation } = evidence.edits.at(-1)!;
-  await patiently(
+  await untilDeadline(
     `generation ${generation} to be acknowledged`,
     () => evidence.acknowledgements.at(-1)?.generation === generation,
   );
   const servedAgain = async (client: Client, server: string) => {
     for (const [tool, kind] of Object.entries({ echo: "result", delete_file: "denied" }))
-      await patiently(
+      await untilDeadline(
         `${server} to answer ${tool} for ${JSON.stringify(client.plan)}`,
         async () => (await client.call(server, tool))?.kind === kind,
       );
@@ -38,7 +38,7 @@ async function suffer({ atMs, forMs }: Fault<unknown>, strike: () => Heal | Prom
 }
 
 /** Plays seeds in one scene. The checker reads all its evidence each time, so a late effect is found too. */
-export class Player {
+class Player {
   readonly scene: Scene;
   readonly #clients: Client[];
   readonly #reported = new Set<string>();

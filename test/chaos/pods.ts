@@ -6,7 +6,7 @@ import { TYPES } from "../../operator/kube/objects.ts";
 import { preparePod, setPodStatus } from "../support/cluster/programs.ts";
 import { startService } from "./service.ts";
 import type { MockSettings } from "./tools.ts";
-import { patiently, type World } from "./world.ts";
+import { untilDeadline, type World } from "./world.ts";
 
 const POLL_MS = 200;
 
@@ -34,7 +34,7 @@ export async function startPod(world: World, pod: any, deleted: AbortSignal, set
   const { workload, mock, output, services, onRestart, onCutOff } = settings;
   const name: string = pod.metadata.name;
   const files = `${pod.metadata.namespace}.${name}`;
-  const prepared = await patiently(
+  const prepared = await untilDeadline(
     "a pod's volumes",
     () => deleted.aborted || preparePod(cluster, pod, mock?.port ?? 0),
   );
@@ -69,7 +69,7 @@ export async function startPod(world: World, pod: any, deleted: AbortSignal, set
     channel.close();
   });
   const status = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
-  await patiently("a pod to be marked ready", () => deleted.aborted || setPodStatus(cluster, pod, status));
+  await untilDeadline("a pod to be marked ready", () => deleted.aborted || setPodStatus(cluster, pod, status));
   const [port, peerPort]: number[] = [config.listen.mcpPort, config.peers.port];
   return Object.assign(program, { name, workload, logsTo: output, channel, host, port, peerPort, ended });
 }

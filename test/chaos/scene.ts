@@ -11,7 +11,7 @@ import { followPods, type Pod, startPod } from "./pods.ts";
 import { IDLE_TTL_MS, type ScenePlan, type ServerPlan } from "./scenes.ts";
 import { startService } from "./service.ts";
 import type { MockSettings } from "./tools.ts";
-import { patiently, type World } from "./world.ts";
+import { untilDeadline, type World } from "./world.ts";
 
 /** The mounted snapshot stays at this first policy, so a sidecar that falls back on it lets `delete_file` through. */
 export const FIRST_EFFECTS: Record<string, Effect> = {
@@ -88,7 +88,7 @@ export async function startScene(world: World, plan: ScenePlan) {
   /** Goes on until the API server has answered, so that the generation is known. */
   const edit = async (effects: Record<string, Effect>): Promise<void> => {
     const at = now();
-    const { metadata } = await patiently("an edit to be stored", () =>
+    const { metadata } = await untilDeadline("an edit to be stored", () =>
       cluster.admin.apply<any>(TYPES.policy, { metadata: policy, spec: policySpec(effects) }, { force: true }),
     );
     evidence.edits.push({ generation: metadata.generation, at, effects });
@@ -152,7 +152,7 @@ export async function startScene(world: World, plan: ScenePlan) {
   }
   const kubelet = followPods(world, namespace, runPod);
   const replicasOf = (workload: string) => plan.servers.find(({ name }) => name === workload)?.replicas ?? 1;
-  await patiently("the first pods", () =>
+  await untilDeadline("the first pods", () =>
     [...servers, ...gateways].every((workload) => podCounts.get(workload)! >= replicasOf(workload)),
   );
   await kubelet.started();

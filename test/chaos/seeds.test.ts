@@ -6,7 +6,7 @@ import { after, test } from "node:test";
 import { startPlayers } from "./play.ts";
 import { SCENES } from "./scenes.ts";
 import { describe } from "./schedule.ts";
-import { patiently, startWorld } from "./world.ts";
+import { untilDeadline, startWorld } from "./world.ts";
 
 /** The first round: a seed in each scene. */
 const SEEDS = SCENES.map((_, at) => at + 1);
@@ -36,7 +36,7 @@ test("faults under traffic and edits", { skip: !world && "no Kubernetes" }, asyn
       const [rejoin, before] = [sidecar.channel.cut(), dispatches.length];
       sidecar.order({ isForgetful: true });
       (await sidecar.kill())();
-      await patiently("the bug to show", () => {
+      await untilDeadline("the bug to show", () => {
         player.scene.read();
         return dispatches.slice(before).some(({ tool }) => tool === "delete_file");
       });

@@ -6,7 +6,7 @@ import type { Scene } from "./scene.ts";
 import { IDLE_TTL_MS } from "./scenes.ts";
 import type { Fault } from "./schedule.ts";
 import type { Users } from "./users.ts";
-import { patiently } from "./world.ts";
+import { untilDeadline } from "./world.ts";
 
 /** The calls of a race come from just before the end of `idleTTL` to this long after that. */
 const RACE_SPAN_MS = 100;
@@ -19,7 +19,7 @@ const rest = (users: Users, server: string) => users.rest((_client, called) => c
 
 async function listedAsleep(scene: Scene, { clients }: Users, server: string): Promise<void> {
   const client = clients.find(({ plan }) => plan.workload === "door" && !plan.hasSession)!;
-  await patiently(
+  await untilDeadline(
     `${server} to sleep, and be listed`,
     async () =>
       isAsleep(scene, server) && (await client.list()).includes(`"${server}_echo"`) && isAsleep(scene, server),
@@ -42,7 +42,7 @@ export async function sleepThrough(
   else {
     await over;
     const healedAt = now();
-    await patiently("a leader to work", () => scene.evidence.acknowledgements.at(-1)!.at > healedAt);
+    await untilDeadline("a leader to work", () => scene.evidence.acknowledgements.at(-1)!.at > healedAt);
     await listedAsleep(scene, users, server);
   }
   resume();
@@ -52,7 +52,9 @@ export async function sleepThrough(
 export async function raceWithSleep(scene: Scene, users: Users, server: string, jitter: number) {
   const resume = rest(users, server);
   const { calls } = scene.evidence;
-  await patiently(`the calls of ${server} to end`, () => calls.every((call) => call.server !== server || call.reply));
+  await untilDeadline(`the calls of ${server} to end`, () =>
+    calls.every((call) => call.server !== server || call.reply),
+  );
   await users.clients[0].call(server, "echo");
   await sleep(IDLE_TTL_MS - RACE_LEAD_MS + (jitter % RACE_SPAN_MS));
   for (const client of users.clients) void client.call(server, "echo");
@@ -67,15 +69,15 @@ export async function blockAsleep(scene: Scene, users: Users, server: string) {
   await listedAsleep(scene, users, server);
   const metadata = { namespace: scene.name, name: `block-${scene.evidence.blocks.length}` };
   const spec = { principals: [CALLERS.guest.id] };
-  await patiently("a block to be stored", () => admin.apply<any>(TYPES.block, { metadata, spec }, { force: true }));
-  await patiently("the block to hold", async () => {
+  await untilDeadline("a block to be stored", () => admin.apply<any>(TYPES.block, { metadata, spec }, { force: true }));
+  await untilDeadline("the block to hold", async () => {
     const { status } = await admin.get<any>(TYPES.block, metadata);
     return status.conditions.some((one) => one.type === "Ready" && one.status === "True");
   });
   const block: Scene["evidence"]["blocks"][number] = { caller: CALLERS.guest.id, from: now() };
   scene.evidence.blocks.push(block);
   for (const client of users.clients.filter(({ plan }) => plan.caller === CALLERS.guest))
-    await patiently(`a blocked call to leave ${server} asleep`, async () => {
+    await untilDeadline(`a blocked call to leave ${server} asleep`, async () => {
       const reply = isAsleep(scene, server) ? await client.call(server, "echo") : undefined;
       return /not found|ToolAccessDeniedError/.test(reply?.text ?? "") && isAsleep(scene, server);
     });
@@ -83,6 +85,6 @@ export async function blockAsleep(scene: Scene, users: Users, server: string) {
   resume();
   return async () => {
     block.until = now();
-    await patiently("the block to be deleted", () => admin.delete(TYPES.block, { metadata }).then(() => true));
+    await untilDeadline("the block to be deleted", () => admin.delete(TYPES.block, { metadata }).then(() => true));
   };
 }

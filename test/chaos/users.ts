@@ -12,7 +12,7 @@ const CALL_MS = 60;
 const HELD_CALL_MS = 700;
 const REPEATS_PER_TICKET = 3;
 const POLL_MS = 200;
-const PATIENCE_MS = 10_000;
+const DEADLINE_MS = 10_000;
 const PLAIN_TOOLS = ["echo", "read_file", "move_file", "delete_file"];
 
 export type Users = ReturnType<typeof startUsers>;
@@ -94,7 +94,7 @@ export function startUsers(scene: Scene, clients: Client[], seed: string) {
         method: "POST",
         headers: { authorization: `Bearer ${APPROVER_KEY}`, "content-type": "application/json" },
         body: JSON.stringify({ decision: "approve" }),
-        signal: AbortSignal.timeout(PATIENCE_MS),
+        signal: AbortSignal.timeout(DEADLINE_MS),
       })
         .then((response) => response.text())
         .catch(() => {});

@@ -18,7 +18,7 @@ const API_AUTH = JSON.stringify({
 
 export type World = NonNullable<Awaited<ReturnType<typeof startWorld>>>;
 
-export const patiently = <T>(what: string, check: () => T | Promise<T>) =>
+export const untilDeadline = <T>(what: string, check: () => T | Promise<T>) =>
   until(check, { what, intervalMs: 100, timeoutMs: 90_000 });
 
 /** What the scenes share: a cluster, two operators and the bundled programs. All files go in `directory`. */

@@ -12,7 +12,7 @@ import { eventually } from "../support/wait.ts";
 
 const GUIDE = "docs/guides/laptop.md";
 const ORIGIN = "http://127.0.0.1:8931";
-const PATIENCE = { timeoutMs: 90_000 };
+const DEADLINE = { timeoutMs: 90_000 };
 const [FILES, EVERYTHING, MEMORY] = ["filesystem", "everything", "memory"].map(
   (name) => `@modelcontextprotocol/server-${name}`,
 );
@@ -36,7 +36,7 @@ async function connect(t: TestContext, guide: Guide, tools: string[]) {
   await eventually(async () => {
     const names = await listed();
     for (const name of tools) assert.ok(names.includes(name), name);
-  }, PATIENCE);
+  }, DEADLINE);
   return { run, url, call, listed };
 }
 
@@ -94,7 +94,7 @@ test("the laptop guide denies a call, explains it, tightens the policy and appro
 
     await guide.through("hangar/careful.yaml");
     await run.said(/Reloaded/);
-    await eventually(async () => assert.ok(!(await listed()).includes("files_move_file")), PATIENCE);
+    await eventually(async () => assert.ok(!(await listed()).includes("files_move_file")), DEADLINE);
 
     const write = () => call("files_write_file", { path: "todo.txt", content: "milk" });
     const held = write();

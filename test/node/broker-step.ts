@@ -13,7 +13,7 @@ import { connectAccount, startSaas } from "../support/broker/saas.ts";
 import { signIn } from "../support/broker/sign-in.ts";
 import { HOST_IP } from "./enforcer.ts";
 import { NAMESPACE, SERVERS } from "./manifests.ts";
-import { connect, get, kubectl, LONG, ready, serverOutput, step, system } from "./story.ts";
+import { connect, get, kubectl, LONG, ready, serverOutput, step, system } from "./steps.ts";
 import { apply, eventually, testcluster, until } from "./tools.ts";
 
 const AUDIENCE = "https://tools.corp.example";

@@ -16,7 +16,7 @@ import {
   session,
   step,
   system,
-} from "./story.ts";
+} from "./steps.ts";
 import { apply, eventually } from "./tools.ts";
 
 const { name: NAME, port: OWN_PORT, apiKey } = CONTAINED;

@@ -9,7 +9,7 @@ import { PEER_CERTIFICATE_FILE } from "../../operator/manifests/sidecar-key.ts";
 import { peerClient } from "../support/peers.ts";
 import { INITIALIZE, RawClient } from "../support/raw-client.ts";
 import { frontDoor, MCP_GATEWAY, NAMESPACE } from "./manifests.ts";
-import { connect, kubectl, step } from "./story.ts";
+import { connect, kubectl, step } from "./steps.ts";
 import { apply, eventually, kubectlIn, restrictedNamespace, testcluster, until } from "./tools.ts";
 
 const [PLATFORM, TEAM_B] = [MCP_GATEWAY.platform, MCP_GATEWAY.teams[1]!];

@@ -8,7 +8,7 @@ import { npmSample } from "../support/sample-packages.ts";
 import { enforce, HOST_IP, stopEnforcing } from "./enforcer.ts";
 import { loadBaseImage, NPM_IMAGE } from "./images.ts";
 import { NAMESPACE } from "./manifests.ts";
-import { connect, get, inServer, kubectl, LONG, podsOf, podUrl, ready, recordsIn, step, system } from "./story.ts";
+import { connect, get, inServer, kubectl, LONG, podsOf, podUrl, ready, recordsIn, step, system } from "./steps.ts";
 import { apply, until } from "./tools.ts";
 
 /** Any port is free, since that network is the cluster's own. */

@@ -1,4 +1,4 @@
-// One story on one node, in order. Start it with `npm run test:node`.
+// One scenario on one node, in order. Start it with `npm run test:node`.
 import assert from "node:assert/strict";
 import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { brokerStep } from "./broker-step.ts";
@@ -31,7 +31,7 @@ import {
   step,
   SYSTEM,
   system,
-} from "./story.ts";
+} from "./steps.ts";
 import { apply, eventually, kubectlIn, restrictedNamespace, until } from "./tools.ts";
 
 step("the image loads into containerd", SETUP, () => Promise.all([clear(), loadImages()]));

@@ -16,7 +16,7 @@ import { peerClient } from "../support/peers.ts";
 import { INITIALIZE, RawClient, type Reply, stateless, toolCall } from "../support/raw-client.ts";
 import { mountedCredentialsOf } from "./link-step.ts";
 import { CONTAINED, containedServer, NAMESPACE } from "./manifests.ts";
-import { addAdministrator, containerRuns, get, kubectl, LONG, ready, step, system } from "./story.ts";
+import { addAdministrator, containerRuns, get, kubectl, LONG, ready, step, system } from "./steps.ts";
 import { apply, eventually, until } from "./tools.ts";
 
 const [SERVER, GATEWAY] = ["keyed", "keys"];

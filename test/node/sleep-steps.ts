@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { frontDoor, MCP_GATEWAY, NAMESPACE } from "./manifests.ts";
-import { connect, get, kubectl, podsOf, serverOutput, step } from "./story.ts";
+import { connect, get, kubectl, podsOf, serverOutput, step } from "./steps.ts";
 import { apply, eventually, until } from "./tools.ts";
 
 /** A front door and one stdio server with idleTTL, in one namespace. */

@@ -26,7 +26,7 @@ import {
   step,
   SYSTEM,
   system,
-} from "./story.ts";
+} from "./steps.ts";
 import { apply, eventually, restrictedNamespace, testcluster, until } from "./tools.ts";
 
 const RELEASE = process.env.TEST_NODE_RELEASE!;

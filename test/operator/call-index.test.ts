@@ -87,16 +87,16 @@ test("an incident's four questions are each answered by one request", { skip: !s
       (await callsOf("credential=laptop")).map(({ tool }) => tool),
       ["read_file"],
     );
-    const story = `calls/${refused.correlation_id}`;
-    assert.match(JSON.stringify((await ask(onCall, story)).body.summary), /ech\*/);
+    const explanation = `calls/${refused.correlation_id}`;
+    assert.match(JSON.stringify((await ask(onCall, explanation)).body.summary), /ech\*/);
     const whoCan = `mcp_servers/${id}/tools/delete_file/who_can`;
     const { status, body } = await ask(onCall, whoCan);
     assert.equal(status, 200, JSON.stringify(body));
     const named = body.callers.map(({ name }) => name).join();
     assert.ok(/ann|laptop/.test(named) && !/bob|desk/.test(named), named);
-    assert.deepEqual([(await ask(viewer, "calls")).status, (await ask(viewer, story)).status], [403, 403]);
+    assert.deepEqual([(await ask(viewer, "calls")).status, (await ask(viewer, explanation)).status], [403, 403]);
     assert.deepEqual((await ask(neighbour, "calls")).body.calls, []);
-    assert.equal((await ask(neighbour, story)).status, 404);
+    assert.equal((await ask(neighbour, explanation)).status, 404);
     assert.ok([403, 404].includes((await ask(neighbour, whoCan)).status));
   };
   await eventually(isAnswered);
@@ -129,7 +129,7 @@ test("an incident's four questions are each answered by one request", { skip: !s
     assert.ok(/ann/.test(named) && !/bob/.test(named), named);
   });
 
-  await t.test("a call's story says who decided on it", async () => {
+  await t.test("a call's explanation says who decided on it", async () => {
     await call(one.url, "write_file", { "x-api-key": "desk" });
     const approval = await until(async () => (await ask("api-key-of-manager", "approvals")).body[0]?.approval_id);
     const body = JSON.stringify({ decision: "deny" });

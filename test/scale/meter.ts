@@ -14,7 +14,7 @@ const TICKS_PER_SECOND = 100;
 const NOT_COUNTED =
   /^WATCH | (leases|limitranges|endpoints|endpointslices|servicecidrs|ipaddresses|resourcequotas|)$|^(PATCH|APPLY|POST|DELETE) mcp\w+$/;
 
-export function cpuSeconds(pid: number): number {
+function cpuSeconds(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ");
   return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
 }

@@ -97,8 +97,8 @@ export async function startAggregator(
     started.inner.connect((report) => {
       if (report.type === "approvalQuery" && approvalService) {
         const { queryId, query } = report;
-        return void Promise.resolve(approvalService(query)).then((standing) =>
-          started.inner.receive({ type: "approvalAnswer", queryId, standing }),
+        return void Promise.resolve(approvalService(query)).then((status) =>
+          started.inner.receive({ type: "approvalAnswer", queryId, standing: status }),
         );
       }
       if (report.type === "report") started.reports.push(structuredClone(report));

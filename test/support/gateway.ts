@@ -101,8 +101,8 @@ export async function startGateway(t: TestContext, options: HarnessOptions & { u
     if (message.type === "report") return void reports.push(structuredClone(message));
     if (message.type === "definitions") return;
     assert.ok(isApprovalQuery(message));
-    void Promise.resolve((options.approvalService ?? noApprovalService)(message.query)).then((standing) =>
-      gateway.receive({ type: "approvalAnswer", queryId: message.queryId, standing }),
+    void Promise.resolve((options.approvalService ?? noApprovalService)(message.query)).then((status) =>
+      gateway.receive({ type: "approvalAnswer", queryId: message.queryId, standing: status }),
     );
   });
   if (!options.bare) apply(options);

@@ -9,7 +9,7 @@ import { HANGAR_RUN, patternOf, type Step, stepsOf } from "./guide-steps.ts";
 import { checkLogFile, checkOutput } from "./record-check.ts";
 import { until } from "./wait.ts";
 
-const PATIENCE = { timeoutMs: 90_000 };
+const DEADLINE = { timeoutMs: 90_000 };
 
 export interface GuideOptions {
   /** What the guide takes the reader to have already. */
@@ -121,7 +121,7 @@ export class Guide {
     if (!isRun) return done;
     this.#lastRun = done;
     const [, admin] = await done.said(/(http:\S+)\/\?token=/);
-    await until(async () => (await fetch(`${admin}/health/ready`)).ok, PATIENCE);
+    await until(async () => (await fetch(`${admin}/health/ready`)).ok, DEADLINE);
     return done;
   }
 
@@ -152,7 +152,7 @@ export class Guide {
         return output;
       },
       async said(pattern) {
-        await until(() => hasEnded || pattern.test(output), PATIENCE).catch(() => {});
+        await until(() => hasEnded || pattern.test(output), DEADLINE).catch(() => {});
         return pattern.exec(output) ?? assert.fail(`${where}: ${text}\ndid not print ${pattern}, but:\n${output}`);
       },
       stop() {

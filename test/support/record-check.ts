@@ -14,7 +14,7 @@ export function faultOf(record: unknown): string | undefined {
 }
 
 /** A record that breaks the schema fails the test file as it exits: a throw in a hook would skip the clean-up after it. */
-export function checkRecord(record: unknown): void {
+function checkRecord(record: unknown): void {
   const fault = faultOf(record);
   if (fault) faults.set(fault, JSON.stringify(record).slice(0, 2000));
 }

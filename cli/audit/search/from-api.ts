@@ -1,5 +1,5 @@
 import type { CallGap, CallsPage } from "../../../control/api/wire/calls.ts";
-import type { CallStory } from "../../../control/api/wire/story.ts";
+import type { CallExplanation } from "../../../control/api/wire/explanation.ts";
 import { isObject } from "../../../lib/mcp/json.ts";
 import type { ApiClient } from "../../api.ts";
 import { CommandError } from "../../command.ts";
@@ -41,9 +41,12 @@ export async function searchIndex(
   }
 }
 
-export async function storyFromIndex(api: ApiClient, id: string): Promise<CallStory & { gaps?: CallGap[] }> {
-  const story = await api("GET", `/calls/${encodeURIComponent(id)}`);
-  if (!holdsLists(story, ["summary", "records", "policies", "establishes", "doesNotEstablish", "problems"]))
+export async function explanationFromIndex(
+  api: ApiClient,
+  id: string,
+): Promise<CallExplanation & { gaps?: CallGap[] }> {
+  const explanation = await api("GET", `/calls/${encodeURIComponent(id)}`);
+  if (!holdsLists(explanation, ["summary", "records", "policies", "establishes", "doesNotEstablish", "problems"]))
     throw notOurs();
-  return story as CallStory;
+  return explanation as CallExplanation;
 }

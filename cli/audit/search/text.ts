@@ -1,5 +1,5 @@
 import type { CallGap } from "../../../control/api/wire/calls.ts";
-import { joined, shown } from "../../../control/story/wording.ts";
+import { joined, shown } from "../../../control/explain/wording.ts";
 import { aligned, word } from "../../table.ts";
 import type { FoundAction } from "./actions.ts";
 import type { CredentialUse } from "./credential-uses.ts";

@@ -23,7 +23,7 @@ const WORKER = join(
 );
 const TASK_MS = 30_000;
 const CLOSE_MS = 2000;
-/** With no call and no question, the thread starts this late, and applies the retention. */
+/** With no call and no query, the thread starts this late, and applies the retention. */
 const IDLE_START_MS = 60_000;
 
 /** The call index of `hangar run`: a database in the state folder, used from another thread. */

@@ -13,7 +13,7 @@ import { foreignText, type Html, postForm, sendPage, timeText } from "./layout.t
 import type { BrowserSignIn, SignedIn } from "./sign-in.ts";
 
 export const ACCOUNT_PATH = "/account";
-export const SIGN_OUT_PATH = "/sign-out";
+const SIGN_OUT_PATH = "/sign-out";
 const REVOKE_PATH = "/account/revoke";
 
 const SECTIONS = [

@@ -65,7 +65,7 @@ test("the call index gives the lines that the logs give, and says what it lacks"
   }
 });
 
-test("explain tells the same story from the call index, and says that it is a copy", async () => {
+test("explain gives the same explanation from the call index, and says that it is a copy", async () => {
   const { correlation_id: id } = recordsOf("files-a").find(({ tool }) => tool === "delete_file");
   const [json, text, refused] = await Promise.all([
     ask(["explain", id, "-o", "json"]),

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { loadManifests } from "../../../cli/manifests/load.ts";
 import { compileAll } from "../../../cli/manifests/compile-all.ts";
 import { PastRules } from "../../../cli/replay/past-rules.ts";
-import { LoggedRules } from "../../../control/story/logged-rules.ts";
+import { LoggedRules } from "../../../control/explain/logged-rules.ts";
 import { contentId } from "../../../policy/hash.ts";
 import { manifestYaml, serverYaml } from "../../support/cli/hangar.ts";
 import { AUTH, replayOf } from "../../support/cli/replay-traffic.ts";

@@ -8,7 +8,7 @@ import { packageProgram } from "../../support/programs.ts";
 import { eventually, freePort, until } from "../../support/wait.ts";
 
 const node = process.execPath;
-const PATIENT = { timeoutMs: 90_000 };
+const DEADLINE = { timeoutMs: 90_000 };
 const ADVICE =
   /speaks MCP on standard input and output, and nothing listens on port \d+; write transport: \{type: Stdio\}/;
 
@@ -16,8 +16,8 @@ async function runAll(t: TestContext, folder: string) {
   const { output } = start(t, [HANGAR, "run", "--port", "0", "--admin-port", "0", "-f", folder]);
   const linesOf = (name: string) => output.stderr.split("\n").filter((line) => line.startsWith(`${name}.default `));
   const says = (name: string, pattern: RegExp) =>
-    eventually(() => assert.match(linesOf(name).join("\n"), pattern), PATIENT);
-  const [origin] = await until(() => /http:\S+(?=\/servers\/)/.exec(output.stderr), PATIENT);
+    eventually(() => assert.match(linesOf(name).join("\n"), pattern), DEADLINE);
+  const [origin] = await until(() => /http:\S+(?=\/servers\/)/.exec(output.stderr), DEADLINE);
   return { linesOf, says, urlOf: (name: string) => `${origin}/servers/${name}/mcp` };
 }
 
@@ -47,7 +47,7 @@ test("a stdio server that is declared as HTTP is named as one, and works once th
   );
   await eventually(
     async () => assert.match((await call(run.urlOf("files"), "list_allowed_directories")).content[0].text, /Allowed/),
-    PATIENT,
+    DEADLINE,
   );
 });
 
@@ -63,7 +63,7 @@ test("an HTTP server that is slow to listen is waited for, and gets no such advi
   writeFileSync(gate, "");
   await eventually(
     async () => assert.match((await call(run.urlOf("slow"), "echo", { message: "late" })).content[0].text, /late/),
-    PATIENT,
+    DEADLINE,
   );
   assert.doesNotMatch(run.linesOf("slow").join("\n"), /Stdio|again/);
 });

@@ -139,7 +139,7 @@ const cases: Record<string, (t: TestContext, address: DatabaseAddress) => Promis
     assert.deepEqual(await ids("calls", "team-a/files"), []);
   },
 
-  async "a source adds only to its own calls, and a story has its rules and decision"(t, address) {
+  async "a source adds only to its own calls, and an explanation has its rules and decision"(t, address) {
     const { index, chain, metric } = await opened(t, address);
     const [own, foreign] = [chain(files), chain(wiki)];
     const rule_set = { mode: "Enforce" };

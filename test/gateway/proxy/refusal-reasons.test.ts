@@ -42,9 +42,9 @@ test("an MCPGateway gives the same reasons in hangar_call", async (t) => {
 });
 
 test("a call that an approver denies is told what held it and who denied it, and not what allowed it", async (t) => {
-  const standing = { state: "denied", approvalId: "a-1", decidedBy: "lead", expiresAt: Date.now() + 3_600_000 };
+  const held = { state: "denied", approvalId: "a-1", decidedBy: "lead", expiresAt: Date.now() + 3_600_000 };
   const policies = [policy("guard", { tools: { allow: ["*"] }, rules: [{ ...rules[0], action: "RequireApproval" }] })];
-  const { server, client } = await guardedMock(t, { policies, approvalService: () => standing as any });
+  const { server, client } = await guardedMock(t, { policies, approvalService: () => held as any });
   assert.equal(
     textOf(await client.send(toolCall("echo", DROP))),
     `Tool call refused: ${BY_RULE}; approval a-1 was denied by 'lead'. Do not repeat it; tell the user.`,

@@ -1,6 +1,6 @@
 import { type ComponentChild, Fragment, type VNode } from "preact";
 import type { CallGap, IndexedCall } from "../../../../api/wire/calls.ts";
-import type { CallStory } from "../../../../api/wire/story.ts";
+import type { CallExplanation } from "../../../../api/wire/explanation.ts";
 import { api } from "../kit/api.ts";
 import { PageHead } from "../kit/parts.tsx";
 import { usePolled } from "../kit/polling.tsx";
@@ -11,9 +11,9 @@ import { CallsFailure } from "./call-list.tsx";
 import { CallerLink, CallRule, Outcome, subjectOf } from "./call-parts.tsx";
 import { Gaps } from "./gaps.tsx";
 
-type Story = CallStory & { call: IndexedCall; gaps: CallGap[] };
+type ExplainedCall = CallExplanation & { call: IndexedCall; gaps: CallGap[] };
 
-/** The story's own words, but for the rows that lead somewhere. */
+/** The explanation's own words, but for the rows that lead somewhere. */
 function valueOf(call: IndexedCall, label: string, text: string): ComponentChild {
   const search = (query: Record<string, string | undefined>): VNode => (
     <a href={hrefOf("calls", undefined, query)}>{text}</a>
@@ -52,8 +52,8 @@ function Sentences({ title, sentences }: { title: string; sentences: string[] })
   );
 }
 
-function StoryOf({ story }: { story: Story }): VNode {
-  const { call, summary, records, policies, problems } = story;
+function CallDetails({ explanation }: { explanation: ExplainedCall }): VNode {
+  const { call, summary, records, policies, problems } = explanation;
   return (
     <>
       <PageHead
@@ -64,7 +64,7 @@ function StoryOf({ story }: { story: Story }): VNode {
           </>
         }
       >
-        Call <code>{story.correlationId}</code>
+        Call <code>{explanation.correlationId}</code>
       </PageHead>
       {call.ending?.error_type && (
         <p class="notice warn">The call was allowed, and then failed: {call.ending.error_type}.</p>
@@ -74,8 +74,8 @@ function StoryOf({ story }: { story: Story }): VNode {
           {problem}
         </p>
       ))}
-      <Gaps gaps={story.gaps} />
-      <div class="story">
+      <Gaps gaps={explanation.gaps} />
+      <div class="explanation">
         <section class="card">
           <h2>The verdict</h2>
           <dl class="facts">
@@ -128,8 +128,8 @@ function StoryOf({ story }: { story: Story }): VNode {
           )}
         </section>
         <section class="card meaning">
-          <Sentences title="This establishes" sentences={story.establishes} />
-          <Sentences title="It does not establish" sentences={story.doesNotEstablish} />
+          <Sentences title="This establishes" sentences={explanation.establishes} />
+          <Sentences title="It does not establish" sentences={explanation.doesNotEstablish} />
         </section>
       </div>
     </>
@@ -138,14 +138,14 @@ function StoryOf({ story }: { story: Story }): VNode {
 
 export function CallPage({ id, server }: { id: string; server: string }): VNode {
   const path = `calls/${id}${server ? `?server=${encodeURIComponent(server)}` : ""}`;
-  const { data, error } = usePolled(path, () => api<Story>(path));
+  const { data, error } = usePolled(path, () => api<ExplainedCall>(path));
   useKeptScroll(data !== undefined);
   return (
     <>
       <a class="back" href={hrefOf("calls")}>
         ← All calls
       </a>
-      {data && <StoryOf story={data} />}
+      {data && <CallDetails explanation={data} />}
       {error !== undefined && <CallsFailure error={error} />}
     </>
   );

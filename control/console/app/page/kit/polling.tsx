@@ -8,7 +8,7 @@ const STALE_CHANGED = "stale-changed";
 /** Why each of the things on the page that could not be refreshed was not. */
 const staleCauses = new Map<object, string>();
 
-export function setStale(source: object, cause?: string): void {
+function setStale(source: object, cause?: string): void {
   if (cause === staleCauses.get(source)) return;
   if (cause) staleCauses.set(source, cause);
   else staleCauses.delete(source);

@@ -6,7 +6,7 @@ export interface Route {
   query: URLSearchParams;
 }
 
-export function currentRoute(): Route {
+function currentRoute(): Route {
   const [, section = "", id, query] = /^#\/([a-z]+)(?:\/([\w.-]*\w)?)?(?:\?(.*))?$/.exec(location.hash) ?? [];
   return { section, id, query: new URLSearchParams(query) };
 }

@@ -4,14 +4,14 @@ export interface LogRecord {
   [field: string]: unknown;
 }
 
-export interface StoryRecord {
+export interface ExplainedRecord {
   record: LogRecord;
   /** A trusted checkpoint covers it. Never so in the call index. */
   vouched: boolean;
 }
 
 /** What one call's records come to: the answer of `GET /api/calls/{correlation_id}`, and of `hangar audit explain`. */
-export interface CallStory<Entry extends StoryRecord = StoryRecord> {
+export interface CallExplanation<Entry extends ExplainedRecord = ExplainedRecord> {
   correlationId: string;
   /** The call index is a copy, and verifies no chain. */
   origin: "logs" | "index";
@@ -25,6 +25,6 @@ export interface CallStory<Entry extends StoryRecord = StoryRecord> {
   snapshot: Record<string, unknown> | null;
   establishes: string[];
   doesNotEstablish: string[];
-  /** Why the story is not whole, or not to be believed. */
+  /** Why the explanation is not whole, or not to be believed. */
   problems: string[];
 }

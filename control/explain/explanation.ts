@@ -1,5 +1,5 @@
 import { isObject } from "../../lib/mcp/json.ts";
-import type { CallStory, LogRecord, StoryRecord } from "../api/wire/story.ts";
+import type { CallExplanation, LogRecord, ExplainedRecord } from "../api/wire/explanation.ts";
 import type { LoggedRules } from "./logged-rules.ts";
 import { meaningOf } from "./meanings.ts";
 import { detailsOf, summaryOf } from "./wording.ts";
@@ -22,11 +22,11 @@ const ORIGINS = {
   },
 };
 
-function inOrder({ record: a }: StoryRecord, { record: b }: StoryRecord): number {
+function inOrder({ record: a }: ExplainedRecord, { record: b }: ExplainedRecord): number {
   return String(a.occurred_at).localeCompare(String(b.occurred_at)) || Number(a.seq) - Number(b.seq);
 }
 
-function policiesOf(records: LogRecord[], rules: LoggedRules): CallStory["policies"] {
+function policiesOf(records: LogRecord[], rules: LoggedRules): CallExplanation["policies"] {
   const sources = new Map<string, unknown>();
   for (const { policy_id: id, rule } of records) {
     if (typeof id === "string" && !sources.get(id)) sources.set(id, isObject(rule) ? rule.source : null);
@@ -35,12 +35,12 @@ function policiesOf(records: LogRecord[], rules: LoggedRules): CallStory["polici
 }
 
 /** `entries` are the call's records and the decisions on its approval, each once, in any order. */
-export function storyOf<Entry extends StoryRecord>(
+export function explanationOf<Entry extends ExplainedRecord>(
   correlationId: string,
   entries: Entry[],
   rules: LoggedRules,
-  origin: CallStory["origin"],
-): CallStory<Entry> {
+  origin: CallExplanation["origin"],
+): CallExplanation<Entry> {
   const { where, unvouched, lookFurther, limits } = ORIGINS[origin];
   const checked = entries.toSorted(inOrder);
   const records = checked.map(({ record }) => record);

@@ -62,7 +62,7 @@ export const acknowledged = (name: string) =>
   });
 
 /** This process has no cluster DNS, so the endpoint's name gives way to its Service's address. */
-export async function serviceUrl(name: string) {
+async function serviceUrl(name: string) {
   const url = new URL((await get("mcpserver", name)).status.endpoint);
   url.hostname = (await get("service", url.hostname.split(".")[0]!)).spec.clusterIP;
   return url;
@@ -122,7 +122,7 @@ export async function clear() {
 }
 
 let hasFailed = false;
-/** Each step builds on the last, so the first failure shows the cluster's state and ends the story. */
+/** Each step builds on the last, so the first failure shows the cluster's state and ends the run. */
 export function step(name: string, options: object, body: (t: TestContext) => Promise<unknown>) {
   if (options !== SETUP && !name.includes(process.env.TEST_NODE_ONLY ?? "")) return;
   test(name, options, async (t) => {

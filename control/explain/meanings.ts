@@ -1,4 +1,4 @@
-import type { LogRecord } from "../api/wire/story.ts";
+import type { LogRecord } from "../api/wire/explanation.ts";
 
 /** The short form of docs/verdicts.md. */
 export interface Meaning {

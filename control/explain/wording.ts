@@ -1,5 +1,5 @@
 import { isObject } from "../../lib/mcp/json.ts";
-import type { CallStory, LogRecord } from "../api/wire/story.ts";
+import type { CallExplanation, LogRecord } from "../api/wire/explanation.ts";
 
 const DETAILS = [
   "would_be_action",
@@ -26,7 +26,7 @@ export function joined(values: unknown[], separator: string): string {
     .join(separator);
 }
 
-export function ruleOf({ rule }: LogRecord): string {
+function ruleOf({ rule }: LogRecord): string {
   return isObject(rule) ? joined([rule.source, rule.field, rule.pattern], "  ") : "";
 }
 
@@ -47,7 +47,7 @@ function credentialOf({ identity_context: who }: LogRecord): string {
   return isObject(who) ? joined([who.credential, who.client_id && `client ${shown(who.client_id)}`], ", ") : "";
 }
 
-export function summaryOf(record: LogRecord, evidence: string): CallStory["summary"] {
+export function summaryOf(record: LogRecord, evidence: string): CallExplanation["summary"] {
   const { arguments_bytes: bytes, arguments_hash: hash, arguments_key_id: keyId } = record;
   const digest = keyId ? `HMAC ${shown(hash)} under key ${shown(keyId)}` : `SHA-256 ${shown(hash)}`;
   const rows: [string, unknown][] = [
