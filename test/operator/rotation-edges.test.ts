@@ -56,7 +56,7 @@ test("a workload that gets no new Deployment still gets its keys, if it has pods
   for (const deployment of [undefined, {}]) {
     const children = new Children({
       caches: { deploymentOf: () => deployment },
-      store: { checkName() {} },
+      store: { snapshotMaps: { checkName() {} } },
       networkPolicies: { apply() {} },
       deployments: {
         removeOrphans() {},
