@@ -58,6 +58,7 @@ test("a workload that gets no new Deployment still gets its keys, if it has pods
       caches: { deploymentOf: () => deployment },
       store: { snapshotMaps: { checkName() {} } },
       networkPolicies: { apply() {} },
+      packages: { refusal() {} },
       deployments: {
         removeOrphans() {},
         scale() {},
