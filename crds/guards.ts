@@ -113,8 +113,8 @@ const headers = object(
       object(
         {
           denyAnnotated: list(
-            glob,
-            "Globs, in any case, over each x-mcp-header name and its property's dotted path.",
+            text("A glob, in any letter case.", 256),
+            "Arguments that must stay out of headers, by their x-mcp-header name or their property's dotted path.",
             64,
           ),
           onViolation: oneOf(["Warn", "Withdraw", "Refuse"], "Serve such a tool, withhold it, or withhold every tool."),

@@ -35,9 +35,13 @@ export const match = object(
 export const networkBackstop = object(
   {
     generate: flag("Whether this policy contains its servers' own traffic.", { default: true }),
-    flavor: oneOf(FLAVORS, "How. Auto is Cilium where the cluster accepts its DNS rules, and otherwise Proxy.", {
-      default: "Auto",
-    }),
+    flavor: oneOf(
+      FLAVORS,
+      "How host names are enforced. Auto is Cilium where the cluster accepts its DNS rules and the chart has no outboundProxy, and otherwise Proxy.",
+      {
+        default: "Auto",
+      },
+    ),
   },
   { description: "Contains the servers' own traffic, even if no upstream has a match." },
 );

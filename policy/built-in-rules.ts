@@ -49,6 +49,7 @@ export const BUILT_IN_RULES: Record<"allow" | "deny" | "connection", Record<stri
     unresolved: "The host's name did not resolve.",
     "address-guard": "The host has an address that is neither public nor in a trusted network.",
     "server-name": "A tunnel's first bytes were not for its host.",
+    "package-registry": "A package's installer asked for a host other than the chart's registries.",
     "not-contained": "The server has stopped using the proxy.",
     "not-understood": "The server's rules are of a newer version than the proxy.",
     abandoned: "The client went away first.",

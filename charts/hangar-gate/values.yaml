@@ -165,7 +165,7 @@ broker:
   # Its pods' PriorityClass.
   priorityClassName: ""
 
-# A searchable copy of the verdicts: see docs/call-index.md. Turning it on or off rolls the servers' pods.
+# A searchable copy of the verdicts: see docs/audit.md. Turning it on or off rolls the servers' pods.
 callIndex:
   # Whether the call index runs.
   enabled: true

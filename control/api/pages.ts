@@ -3,7 +3,7 @@ import { ApiError } from "./errors.ts";
 
 /** @limit The `limit` of a list of the REST API. */
 const MAX_PAGE_ITEMS = 1000;
-/** @limit MiB of items in a reply of the REST API. A larger list must be read in pages. */
+/** @limit The items in a reply of the REST API. A larger list must be read in pages. */
 const MAX_PAGE_MIB = 8;
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$/;
 

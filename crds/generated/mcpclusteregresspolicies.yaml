@@ -680,7 +680,7 @@ spec:
                         - Cilium
                         - Vanilla
                         - Proxy
-                      description: How. Auto is Cilium where the cluster accepts its DNS rules, and otherwise Proxy.
+                      description: How host names are enforced. Auto is Cilium where the cluster accepts its DNS rules and the chart has no outboundProxy, and otherwise Proxy.
                       default: Auto
                       nullable: true
                   description: Contains the servers' own traffic, even if no upstream has a match.

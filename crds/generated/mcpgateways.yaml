@@ -1296,7 +1296,7 @@ spec:
                       properties:
                         secretName:
                           type: string
-                          description: A Secret in the server's namespace.
+                          description: A Secret in this resource's namespace.
                           minLength: 1
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -1432,7 +1432,7 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                    description: A Secret in the server's namespace.
+                                    description: A Secret in this resource's namespace.
                                     minLength: 1
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -1767,7 +1767,7 @@ spec:
                         properties:
                           name:
                             type: string
-                            description: A Secret in the server's namespace.
+                            description: A Secret in this resource's namespace.
                             minLength: 1
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$

@@ -166,7 +166,7 @@ spec:
                             properties:
                               name:
                                 type: string
-                                description: A Secret in the server's namespace.
+                                description: A Secret in this resource's namespace.
                                 minLength: 1
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -274,7 +274,7 @@ spec:
                         properties:
                           name:
                             type: string
-                            description: A Secret in the server's namespace.
+                            description: A Secret in this resource's namespace.
                             minLength: 1
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -367,7 +367,7 @@ spec:
                         properties:
                           secretName:
                             type: string
-                            description: A Secret in the server's namespace.
+                            description: A Secret in this resource's namespace.
                             minLength: 1
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -510,7 +510,7 @@ spec:
                                   properties:
                                     name:
                                       type: string
-                                      description: A Secret in the server's namespace.
+                                      description: A Secret in this resource's namespace.
                                       minLength: 1
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -784,7 +784,7 @@ spec:
                             properties:
                               name:
                                 type: string
-                                description: A Secret in the server's namespace.
+                                description: A Secret in this resource's namespace.
                                 minLength: 1
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -1323,7 +1323,7 @@ spec:
                     properties:
                       name:
                         type: string
-                        description: A Secret in the server's namespace.
+                        description: A Secret in this resource's namespace.
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -2443,7 +2443,7 @@ spec:
                       properties:
                         secretName:
                           type: string
-                          description: A Secret in the server's namespace.
+                          description: A Secret in this resource's namespace.
                           minLength: 1
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -2511,7 +2511,7 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                    description: A Secret in the server's namespace.
+                                    description: A Secret in this resource's namespace.
                                     minLength: 1
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -2581,7 +2581,7 @@ spec:
                           properties:
                             name:
                               type: string
-                              description: A Secret in the server's namespace.
+                              description: A Secret in this resource's namespace.
                               minLength: 1
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -2639,7 +2639,7 @@ spec:
                           properties:
                             name:
                               type: string
-                              description: A Secret in the server's namespace.
+                              description: A Secret in this resource's namespace.
                               minLength: 1
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -2828,7 +2828,7 @@ spec:
                                 properties:
                                   name:
                                     type: string
-                                    description: A Secret in the server's namespace.
+                                    description: A Secret in this resource's namespace.
                                     minLength: 1
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -3869,7 +3869,7 @@ spec:
                           type: array
                           items:
                             type: string
-                            description: "A glob over the whole name, case-sensitive: *, ?, [a-z] and [!a-z]."
+                            description: A glob, in any letter case.
                             minLength: 1
                             maxLength: 256
                             x-kubernetes-validations:
@@ -3883,7 +3883,7 @@ spec:
                                 message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
                               - rule: '!self.matches("[|\\\\(){}]([^\\]]|$)")'
                                 message: is read as a glob, not a regular expression; write * for any text, and give each choice its own item
-                          description: Globs, in any case, over each x-mcp-header name and its property's dotted path.
+                          description: Arguments that must stay out of headers, by their x-mcp-header name or their property's dotted path.
                           maxItems: 64
                         onViolation:
                           type: string

@@ -2,7 +2,7 @@ import Type, { type Static, type TUnsafe } from "typebox";
 import { flag, map, object, optional, resourceName, section, text } from "../fields.ts";
 import { notReserved, RESERVED } from "./reserved.ts";
 
-export const secretName = resourceName("A Secret in the server's namespace.", notReserved(RESERVED.secret));
+export const secretName = resourceName("A Secret in this resource's namespace.", notReserved(RESERVED.secret));
 export const configMapName = resourceName("A ConfigMap in the server's namespace.", notReserved(RESERVED.configMap));
 export const dataKey = text("A key in it.", 253, { pattern: "^[-._a-zA-Z0-9]+$" });
 export const mayBeMissing = optional(flag("Whether the object or the key may be missing."));

@@ -2,14 +2,22 @@ import { globSync, readFileSync } from "node:fs";
 import { ROOT } from "../bundle.ts";
 import { escaped, type Page, table } from "./markdown.ts";
 
-/** A file belongs to the first section with a folder that holds it. */
-const SECTIONS: [title: string, ...folders: string[]][] = [
+/** A file belongs to the first section with a prefix of its path. */
+const SECTIONS: [title: string, ...prefixes: string[]][] = [
   ["The egress proxy", "gateway/egress-proxy/"],
-  ["An MCPGateway", "gateway/aggregator/"],
-  ["The broker", "control/broker/", "lib/broker/"],
-  ["Records, export and the call index", "lib/record/", "lib/export/", "gateway/audit/", "control/call-index/"],
-  ["Approvals", "control/approvals/", "gateway/approvals/", "operator/approvals/"],
-  ["Packages", "lib/packages/", "operator/packages/"],
+  ["An MCPGateway", "gateway/aggregator/", "lib/channel/catalog", "lib/mcp/client/client"],
+  ["The broker", "control/broker/", "lib/broker/", "gateway/transport/broker-", "lib/channel/service-"],
+  ["Tokens and issuers", "lib/auth/", "lib/net/fetch-json"],
+  [
+    "Records, export and the call index",
+    "lib/record/",
+    "lib/export/",
+    "lib/log-limit",
+    "gateway/audit/",
+    "control/call-index/",
+  ],
+  ["Approvals", "control/approvals/", "gateway/approvals/", "operator/approvals/", "lib/channel/approvals"],
+  ["Packages", "lib/packages/", "operator/packages/", "operator/manifests/lock-", "lib/channel/package-"],
   ["Policies", "policy/", "crds/"],
   ["A sidecar", "gateway/", "lib/"],
   ["The operator, its API and the console", "operator/", "control/"],
@@ -39,6 +47,7 @@ const UNITS: Record<string, [factor: number, scale: Scale]> = {
   MINUTES: [60_000, TIME],
   DAYS: [86_400_000, TIME],
   BYTES: [1, BYTES],
+  MIB: [2 ** 20, BYTES],
 };
 
 /** `expression` is a product of numbers and powers. */
@@ -67,9 +76,9 @@ function rowsOf(file: string): string[][] {
 }
 
 export function limitsPage(): Page {
-  const patterns = SECTIONS.flatMap(([, ...folders]) => folders.map((folder) => `${folder}**/*.{ts,tsx}`));
+  const patterns = SECTIONS.flatMap(([, ...prefixes]) => prefixes.map((prefix) => `${prefix}**/*.{ts,tsx}`));
   const files = Map.groupBy(globSync(patterns, { cwd: ROOT }).sort(), (file) =>
-    SECTIONS.find(([, ...folders]) => folders.some((folder) => file.startsWith(folder))),
+    SECTIONS.find(([, ...prefixes]) => prefixes.some((prefix) => file.startsWith(prefix))),
   );
   const blocks = SECTIONS.flatMap((section) => {
     const rows = (files.get(section) ?? []).flatMap(rowsOf);

@@ -24,7 +24,8 @@ export function siemPage(): Page {
     "Any other record has the id 999. One with `repeated: true` has the severities 1 and 6.",
     "## Fields",
     table(["Field", "CEF", "CEF label", "LEEF", "Syslog, in `mcp@49152`"], fields),
-    "The time, in UTC, is `rt` in CEF and `devTime` in LEEF. CEF has the event's name in `act`.",
+    "The time, in UTC, is `rt` in CEF and `devTime` in LEEF. CEF has the event's name in `act`. A field with no value is left out.",
+    "LEEF is version 2.0, with a tab (`x09`) as its delimiter. In syslog, the event's id is the MSGID.",
     "## Span attributes",
     codes(attributes),
   ];

@@ -12,7 +12,7 @@ import { type EntryResult, entryResultOf, failure, interruption } from "./batch-
 
 /**
  * The reply holds each result twice, once as escaped text, so it stays within three times this.
- * @limit MiB of results from one hangar_call. A call whose result does not fit gets ResponseTooLarge.
+ * @limit The results of one hangar_call. A call whose result does not fit gets ResponseTooLarge.
  */
 const MAX_RESULTS_MIB = 10;
 const RETRY = { firstMs: 100, longestMs: 2000 };
