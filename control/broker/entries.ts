@@ -1,5 +1,7 @@
 import { EventEmitter } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { packageRefOf } from "../../crds/package-ref.ts";
+import type { ServerSpec } from "../../crds/server.ts";
 import { CLIENT_KEYS } from "../../crds/upstream.ts";
 import { type Logger, messageOf } from "../../lib/logger.ts";
 import { hasSignIn, providerIdOf, repositoryOf } from "../../policy/compile/broker.ts";
@@ -13,6 +15,14 @@ import type { View } from "../workload-view.ts";
 import { type AskBroker, BrokerUnavailable } from "./admin-query.ts";
 import type { BrokerEntry, CredentialServer, OAuthClient, SignInResource } from "./entry.ts";
 import type { ReportRevocation } from "./revocation-reports.ts";
+
+/** What a person reads before they give a server their credential. */
+function shownDestinationOf({ endpoint, image, command = [], package: spec }: ServerSpec): string {
+  if (endpoint) return URL.parse(endpoint)?.host ?? endpoint;
+  if (!spec) return image ? repositoryOf(image) : (command[0] ?? "");
+  const { ecosystem, name } = packageRefOf(spec);
+  return `${ecosystem}:${name}`;
+}
 
 const NO_URL = "signIn needs spec.listener.publicURL, below which its pages are reached";
 const NO_ROUTE =
@@ -70,7 +80,7 @@ class EntryReader {
     const { server, userCredential } = wanted.snapshot;
     if (!userCredential || workload.kind !== "MCPServer") return undefined;
     if (userCredential.routes.length === 0) this.problems.push(NO_ROUTE);
-    const { endpoint, image = "", upstream: { userOAuth, caBundleRef } = {}, userSecrets } = workload.spec;
+    const { endpoint, upstream: { userOAuth, caBundleRef } = {}, userSecrets } = workload.spec;
     const client = userOAuth?.secretRef && (await this.#client("spec.upstream.userOAuth", userOAuth.secretRef));
     if (userOAuth?.secretRef && !client) return undefined;
     const ca = caBundleRef && (await this.#references.read("ConfigMap", workload.metadata.namespace, caBundleRef.name));
@@ -82,7 +92,7 @@ class EntryReader {
       userOAuth,
       client,
       userSecrets,
-      shownDestination: endpoint ? (URL.parse(endpoint)?.host ?? endpoint) : repositoryOf(image),
+      shownDestination: shownDestinationOf(workload.spec),
       ca: caBundleRef && ca?.get(caBundleRef.key),
     };
   }

@@ -8,6 +8,8 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import { startCompany } from "../../support/broker/company.ts";
 import { FormBrowser } from "../../support/broker/form-browser.ts";
 import { folderOf, ROOT, serverYaml } from "../../support/cli/hangar.ts";
+import { startPackageRegistry } from "../../support/package-registry.ts";
+import { npmSample } from "../../support/sample-packages.ts";
 import { eventually } from "../../support/wait.ts";
 
 type Company = Awaited<ReturnType<typeof startCompany>>;
@@ -176,4 +178,26 @@ test("where processes are not apart, only a server that declares harmless tools 
   await company.stop();
   assert.match(company.output.stderr, /my token is unset/);
   assert.doesNotMatch(company.output.stdout + company.output.stderr, /secret-of-ann/);
+});
+
+test("a package is named to whoever gives it a secret, and another package must ask again", onLinux, async (t) => {
+  const registry = await startPackageRegistry();
+  t.after(registry.close);
+  npmSample.helper(registry, "1.0.0");
+  for (const name of ["sample", "other"]) npmSample.server(registry, { name });
+  const specOf = (name: string) => ({ package: { npm: `${name}@1.0.0` }, userSecrets: [{ env: "TOKEN" }] });
+  const company = await startCompany(t, { servers: { tools: specOf("sample") }, env: registry.env() });
+  const [ann, bob] = [await personAt(t, company, "ann"), await personAt(t, company, "bob")];
+  const link = await ann.linkFrom("about");
+  assert.match((await ann.browser.open(link)).text, /goes to<\/dt><dd><bdi>npm:sample</);
+  await ann.save(link, "secret-of-ann");
+  await bob.save(await bob.linkFrom("about"), "secret-of-bob");
+  const tokens = [await ann.call("about"), await bob.call("about")].map((text) => JSON.parse(text).token);
+  assert.deepEqual(tokens, ["secret-of-ann", "secret-of-bob"]);
+
+  writeFileSync(join(company.folder, "tools.yaml"), company.joined("tools", specOf("other")));
+  await eventually(async () => assert.match((await ann.browser.open(await ann.linkFrom("about"))).text, /npm:other</), {
+    timeoutMs: 90_000,
+  });
+  assert.deepEqual(processesWith(company, "secret-of-ann"), []);
 });
