@@ -17,6 +17,18 @@ const NOT_IN_URL_PATH = /[?#]|%(?:c[01]|[ef]0%80|u[\da-f]{4})/i;
 /** Some servers drop what follows these in a name, so `..;a` is `..`. */
 const NAME_ENDS = /[;?#]/g;
 const INVISIBLE = /\p{Cf}/gu;
+const PARAMETERS = /(?:;|%3b)[^/]*/gi;
+/**
+ * Unicode's own limit for a stream of text (UAX 15). Normalizing a run costs the square of its length.
+ * @limit Combining marks in a row, in a path that a condition tests. More deny the call.
+ */
+const MAX_MARKS = 30;
+/** The last two are letters that normalize to marks. */
+const MARKS = /[\p{M}\uff9e\uff9f]+/gu;
+
+function normalized(path: string): string | undefined {
+  return path.match(MARKS)?.some((run) => run.length > MAX_MARKS) ? undefined : path.normalize("NFKC");
+}
 
 /**
  * The names along an absolute path; nothing if servers could differ on where it leads. That holds for every `..`,
@@ -24,14 +36,14 @@ const INVISIBLE = /\p{Cf}/gu;
  */
 export function segmentsOf(path: string): string[] | undefined {
   if (!path.startsWith("/") || path.length > MAX_PATH_LENGTH) return undefined;
-  const folded = path.normalize("NFKC");
-  if (AMBIGUOUS.test(folded) || CLIMBS.test(folded)) return undefined;
+  const folded = normalized(path);
+  if (folded === undefined || AMBIGUOUS.test(folded) || CLIMBS.test(folded)) return undefined;
   return path.split("/").filter((segment) => segment !== "" && segment !== ".");
 }
 
 /** The names as a server may read them that decodes escapes, trims padding, or ignores case and Unicode form. */
 function looseSegmentsOf(path: string): string[] | undefined {
-  return segmentsOf(unescape(path).normalize("NFKC"))
+  return segmentsOf(normalized(unescape(path)) ?? "")
     ?.map((name) => foldCase(name.replace(PADDING, "")))
     .filter((name) => name !== "" && name !== ".");
 }
@@ -57,7 +69,8 @@ export function pathWithin(paths: readonly string[], directory: string): Within 
 export function isPlainRelative(path: string): boolean {
   if (path.length >= MAX_PATH_LENGTH) return false;
   return [...new Set([path, unescape(path)])].every((reading) => {
-    const folded = reading.normalize("NFKC").replace(INVISIBLE, "");
+    const folded = normalized(reading)?.replace(INVISIBLE, "");
+    if (folded === undefined) return false;
     if (NOT_IN_URL_PATH.test(reading) || NOT_RELATIVE.test(folded) || folded.includes("//")) return false;
     return segmentsOf(`/${reading}`) !== undefined && !CLIMBS.test(folded.replace(NAME_ENDS, "/"));
   });
@@ -67,8 +80,12 @@ export function isPlainRelative(path: string): boolean {
 export function relativePathWithin(paths: readonly string[], directory: string): Within {
   if (!isPlainRelative(directory)) throw new Error("the directory is not a plain relative path");
   if (!paths.every(isPlainRelative)) return undefined;
-  return pathWithin(
-    paths.map((path) => `/${path}`),
-    `/${directory}`,
-  );
+  const within = (read: (path: string) => string): Within =>
+    pathWithin(
+      paths.map((path) => read(`/${path}`)),
+      read(`/${directory}`),
+    );
+  const isWithin = within((path) => path);
+  if (paths.every((path) => path.search(PARAMETERS) < 0)) return isWithin;
+  return within((path) => path.replace(PARAMETERS, "")) === isWithin ? isWithin : undefined;
 }

@@ -3,7 +3,7 @@ import { posix, win32 } from "node:path";
 import { unescape } from "node:querystring";
 import { test } from "node:test";
 import * as fc from "fast-check";
-import { relativePathWithin } from "../../policy/cel/paths.ts";
+import { pathWithin, relativePathWithin } from "../../policy/cel/paths.ts";
 import { holds, stringOf } from "../support/property.ts";
 import { effect, verdictOn, withRule } from "../support/policy-verdict.ts";
 
@@ -113,4 +113,20 @@ test("the answer is where node:path and the URL parser arrive, however the value
     Number(process.env.RUNS ?? 10_000),
   );
   assert.equal(seen.size, 3);
+});
+
+test("a name that a server cuts at a semicolon is not taken for another folder", () => {
+  assert.deepEqual(
+    ["keys;a/b", "keys%3Ba/b", "keys/a;b", "docs;a/b"].map((path) => relativePathWithin([path], "keys")),
+    [undefined, undefined, true, false],
+  );
+  assert.equal(relativePathWithin(["a;b/c"], "a;b"), true);
+});
+
+test("a long run of combining marks, which costs its square to normalize, cannot be read", () => {
+  for (const marks of ["\u0301\u0323", "\u0301\uff9e", "%CC%81%CC%A3"]) {
+    const answers = (path: string) => [relativePathWithin([path], "."), pathWithin([`/${path}`], "/")];
+    assert.deepEqual(answers(`a${marks.repeat(15)}`), [true, true]);
+    assert.deepEqual(answers(`a${marks.repeat(16)}`), [undefined, undefined]);
+  }
 });
