@@ -236,6 +236,7 @@ export const CONDITIONS = {
       NotAccepted: "A Gateway refuses the route; check its `allowedRoutes` and host names.",
       NotResolvedRefs: "A Gateway cannot resolve the route's Service.",
       PartiallyInvalid: "A Gateway supports only some of the route's rules.",
+      URLTaken: "An older route of another server or MCPGateway has the same URL, and gets its requests.",
       AuthPending: "The route is made once every pod has acknowledged `auth`.",
       GatewayOnly: "The server refuses direct callers, so no route is made.",
       GatewayAPINotInstalled: "The cluster has no HTTPRoute CRD. Install it at any time.",

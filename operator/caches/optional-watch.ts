@@ -9,7 +9,7 @@ import { MANAGED_SELECTOR } from "../manifests/metadata.ts";
 export class OptionalWatch<T extends KubeObject> extends EventEmitter<{
   /** The CRD has been installed, and the signal lasts as long as it does; or it has been deleted. */
   definitionChange: [whileInstalled: AbortSignal | undefined];
-  change: [object: T];
+  change: [object: T, before: T | undefined];
 }> {
   /** Absent without the CRD. */
   informer: Informer<T> | undefined;
@@ -32,7 +32,7 @@ export class OptionalWatch<T extends KubeObject> extends EventEmitter<{
       watching = new AbortController();
       const whileInstalled = AbortSignal.any([signal, watching.signal]);
       this.informer = after && this.#newInformer();
-      this.informer?.on("change", (object) => this.emit("change", object));
+      this.informer?.on("change", (object, earlier) => this.emit("change", object, earlier));
       void this.informer?.start(whileInstalled);
       this.emit("definitionChange", after && whileInstalled);
     });

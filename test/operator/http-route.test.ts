@@ -94,6 +94,34 @@ test("no route is made while a pod may still serve anonymous callers, or over an
   assert.deepEqual((await s.get("httpRoute", "mcp-files")).spec.hostnames, undefined);
 });
 
+test("of two routes with one URL, the one that gets no requests says so", options, async (t) => {
+  const { cluster } = stage;
+  await installRoutes();
+  const [older, newer] = [await scene(t, cluster), await scene(t, cluster)];
+  const accept = async (s: typeof older, path: string) => {
+    await cluster.apply(s.server({ auth, listener: listenerAt(path) }));
+    await s.sidecars();
+    const { metadata, spec } = await until(() => s.get("httpRoute", "mcp-files"));
+    const common = { status: "True", message: "", lastTransitionTime: "2027-01-01T00:00:00Z" };
+    const conditions = ["Accepted", "ResolvedRefs"].map((type) => ({ ...common, type, reason: type }));
+    const parents = [{ parentRef: spec.parentRefs[0], controllerName: "example.com/gateway", conditions }];
+    const answered = { metadata: { name: metadata.name, namespace: s.namespace }, status: { parents } };
+    await cluster.admin.apply(TYPES.httpRoute, answered, { force: true, status: true });
+    // Ages are in whole seconds.
+    await until(() => Date.now() > Date.parse(metadata.creationTimestamp) + 1000);
+  };
+  await accept(older, "/other");
+  await accept(newer, "/shared");
+  await newer.reaches("server", "RouteReady=True/Accepted");
+
+  await cluster.apply(older.server({ auth, listener: listenerAt("/shared") }));
+  const { conditions } = await newer.reaches("server", "RouteReady=False/URLTaken");
+  assert.match(JSON.stringify(conditions), new RegExp(`'${older.namespace}/mcp-files'`));
+  await older.reaches("server", "RouteReady=True/Accepted");
+  await cluster.apply(older.server({ auth, listener: listenerAt("/other") }));
+  await newer.reaches("server", "RouteReady=True/Accepted");
+});
+
 test("the Gateway API's CRD takes every form of route", options, async (t) => {
   const s = await scene(t, stage.cluster);
   await installRoutes();

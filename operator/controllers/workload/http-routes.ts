@@ -9,7 +9,7 @@ import { httpRouteFor } from "../../manifests/http-route.ts";
 import { childMetadata, workloadName } from "../../manifests/metadata.ts";
 import { problemFrom } from "./children.ts";
 import { isAcknowledged, isIngressOpen } from "./network-policies.ts";
-import { ACCEPTED, answerTo, PENDING } from "./route-status.ts";
+import { ACCEPTED, answerTo, PENDING, urlConflict } from "./route-status.ts";
 
 const NOT_INSTALLED: Cause = {
   reason: "GatewayAPINotInstalled",
@@ -67,6 +67,8 @@ export class HttpRoutes {
     // A pod that is behind may still serve anonymous callers.
     if (!exists && !(isIngressOpen(caches, workload) && isAcknowledged(caches, control, view))) return AUTH_PENDING;
     await applyChild(client, informer, manifest);
-    return exists && isLastApplied(live, manifest) ? answerTo(live) : PENDING;
+    if (!exists || !isLastApplied(live, manifest)) return PENDING;
+    const answer = answerTo(live);
+    return (answer.reason === ACCEPTED && urlConflict(live, informer.all())) || answer;
   }
 }

@@ -36,3 +36,39 @@ export function answerTo({ metadata, spec, status }: HttpRoute): Cause {
   const advice = "if this lasts, check that it exists and that its controller runs";
   return { ...PENDING, message: `${silent.gateway} has not answered for HTTPRoute ${quote(metadata.name)}; ${advice}` };
 }
+
+/** Its first rule is for the URL's own path. A route that someone else has labelled as ours may have any shape. */
+export function urlOf({ spec }: HttpRoute): string {
+  const [rule] = (spec.rules ?? []) as { matches?: { path?: { value?: string } }[] }[];
+  return `${spec.hostnames?.[0]}${rule?.matches?.[0]?.path?.value}`;
+}
+
+function sharesListener(one: HttpRoute, other: HttpRoute): boolean {
+  const overlap = (a: unknown, b: unknown): boolean => a === undefined || b === undefined || a === b;
+  return one.spec.parentRefs.some((a) =>
+    other.spec.parentRefs?.some(
+      (b) =>
+        a.name === b.name &&
+        (a.namespace ?? one.metadata.namespace) === (b.namespace ?? other.metadata.namespace) &&
+        overlap(a.sectionName, b.sectionName) &&
+        overlap(a.port, b.port),
+    ),
+  );
+}
+
+/** A Gateway accepts both of two routes with one URL, and sends all to the older, or else to the first by name. */
+export function urlConflict(route: HttpRoute, all: readonly HttpRoute[]): Cause | undefined {
+  const nameOf = ({ metadata }: HttpRoute): string => `${metadata.namespace}/${metadata.name}`;
+  const rankOf = (one: HttpRoute): string => `${one.metadata.creationTimestamp} ${nameOf(one)}`;
+  const older = all.find(
+    (other) =>
+      urlOf(other) === urlOf(route) &&
+      rankOf(other) < rankOf(route) &&
+      sharesListener(route, other) &&
+      answerTo(other).reason === ACCEPTED,
+  );
+  const advice = "change listener.publicURL on one of them";
+  return (
+    older && { reason: "URLTaken", message: `the older HTTPRoute ${quote(nameOf(older))} gets this URL's requests; ${advice}` }
+  );
+}

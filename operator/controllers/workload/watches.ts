@@ -6,6 +6,7 @@ import type { Rotations } from "../../rotation/rotations.ts";
 import type { Upgrade } from "../../upgrade/upgrade.ts";
 import type { Changes } from "../changes.ts";
 import type { Enqueue } from "../controller.ts";
+import { urlOf } from "./route-status.ts";
 
 export interface WorkloadSources {
   caches: Caches;
@@ -35,7 +36,12 @@ export function watchWorkloads(
   caches.onChildChange(caches.configMaps, enqueueOwn);
   caches.onChildChange(caches.keySecrets, enqueueOwn);
   caches.onChildChange(caches.disruptionBudgets, enqueueOwn);
-  caches.httpRoutes.on("change", (route) => caches.labelledOwners(route).forEach(enqueueOwn));
+  caches.httpRoutes.on("change", (route, before) => {
+    // A route that takes or frees a URL changes the status of the others with that URL.
+    const urls = [route, before ?? route].map(urlOf);
+    const others = caches.httpRoutes.informer?.all().filter((other) => urls.includes(urlOf(other))) ?? [];
+    for (const one of [route, ...others]) caches.labelledOwners(one).forEach(enqueueOwn);
+  });
   caches.httpRoutes.on("definitionChange", () => {
     for (const workload of caches.workloads()) if (workload.spec.listener?.httpRoute) enqueueOwn(workload);
   });
