@@ -7,6 +7,7 @@ import { packageRefOf } from "../../crds/package-ref.ts";
 import {
   INSTALLER_FILES,
   LOCK_LINE_PREFIX,
+  packageRefusal,
   packLock,
   type RegistrySettings,
   unpackLock,
@@ -28,7 +29,9 @@ async function optionsFor(spec: PackageSpec, json: string): Promise<PackageOptio
   const settings = JSON.parse(json) as RegistrySettings;
   const { ecosystem } = packageRefOf(spec);
   const registry = settings.registries[ecosystem];
-  if (!registry) throw new PackageError(`${ecosystem} packages are turned off in this installation`);
+  // A Deployment goes on making pods for a spec that has since been refused.
+  const refusal = packageRefusal(settings, ecosystem, spec.allowScripts);
+  if (refusal || !registry) throw new PackageError(refusal);
   return { registry: registry.url, env: await registryEnvironment(registry, settings, home) };
 }
 

@@ -28,7 +28,11 @@ export const RESERVED = {
       "a snapshot ConfigMap is for its sidecar or MCPGateway alone, and the operator's stored state for the operator",
   },
   volume: { pattern: "^(gateway|hangar)-", message: "volumes named gateway-* and hangar-* are the operator's" },
-  mountPath: { pattern: "^/+hangar(/|$)", message: "/hangar holds the stdio host; mount the volume elsewhere" },
+  mountPath: {
+    // A container runtime resolves `.` and `..` in the path.
+    pattern: "^(.*/[.][.])?(/+[.])*/+hangar(/|$)",
+    message: "/hangar holds the stdio host; mount the volume elsewhere",
+  },
   audience: { pattern: "^mcp-hangar[.]io/gateway$", message: "a token of this audience is for the sidecar alone" },
   label: {
     pattern: "^(mcp-hangar[.]io/|app[.]kubernetes[.]io/managed-by$|pod-template-hash$)",

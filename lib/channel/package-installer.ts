@@ -13,10 +13,25 @@ export interface PackageRegistry {
 
 export interface RegistrySettings {
   registries: Partial<Record<Ecosystem, PackageRegistry>>;
+  /** Absent: no package may have its install scripts run. */
+  allowScripts?: boolean;
   /** PEM certificates to trust beside the usual ones. */
   ca?: string;
   /** The egress proxy's URL with the installer's credential, if the pod has no other way out. */
   egressProxy?: string;
+}
+
+/** Why this installation does not run such a package, if it does not. */
+export function packageRefusal(
+  { registries, allowScripts }: RegistrySettings,
+  ecosystem: Ecosystem,
+  hasScripts = false,
+): string | undefined {
+  if (!registries[ecosystem])
+    return `spec.package: this installation runs no ${ecosystem} packages; use an image, or set the chart's packages.enabled and packages.${ecosystem}.enabled`;
+  if (hasScripts && !allowScripts)
+    return "spec.package.allowScripts: this installation runs no install scripts; remove it, or set the chart's packages.allowScripts";
+  return undefined;
 }
 
 /** In the folder that `install` reads. They are the keys of two Secrets. */

@@ -1,4 +1,5 @@
 import type { V1Deployment, V1PodSpec, V1Volume } from "@kubernetes/client-node";
+import { packageRefOf } from "../../crds/package-ref.ts";
 import { isStdio } from "../../crds/transport.ts";
 import type { Workload } from "../../policy/compile/resources.ts";
 import { durationMs } from "../../policy/compile/duration.ts";
@@ -8,7 +9,7 @@ import { sidecarContainer, hostInstaller } from "./sidecar-container.ts";
 import { sidecarVolumes } from "./sidecar-volumes.ts";
 import type { Installation } from "./installation.ts";
 import { childLabels, childMetadata, selectorLabels, workloadName } from "./metadata.ts";
-import { LOCK_ANNOTATION } from "./package.ts";
+import { ECOSYSTEM_ANNOTATION, LOCK_ANNOTATION } from "./package.ts";
 import { packageInstall } from "./package-containers.ts";
 import { CONTAINED_ANNOTATION, type PodEgress } from "./pod-egress.ts";
 import { podSpecOf } from "./pod-spec.ts";
@@ -107,6 +108,7 @@ export function deploymentFor(workload: Workload, installation: Installation, in
             [REFERENCES_ANNOTATION]: inputs.referencesDigest,
             ...(inputs.egress?.flavor && { [CONTAINED_ANNOTATION]: "true" }),
             ...(inputs.lockId && { [LOCK_ANNOTATION]: inputs.lockId }),
+            ...(spec.package && { [ECOSYSTEM_ANNOTATION]: packageRefOf(spec.package).ecosystem }),
           },
         },
         spec: Object.assign(contents(workload, installation, inputs), {

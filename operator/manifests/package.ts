@@ -9,6 +9,9 @@ import { childMetadata, workloadName } from "./metadata.ts";
 /** On a server's pods, and on its copies of locks: the lock's id. */
 export const LOCK_ANNOTATION = "mcp-hangar.io/package-lock";
 
+/** On a server's pods: which kind of package they run. */
+export const ECOSYSTEM_ANNOTATION = "mcp-hangar.io/package-ecosystem";
+
 /** The installed package. Only init containers write to it. */
 export const PACKAGE_VOLUME: Mounted = {
   name: "hangar-package",

@@ -8,7 +8,6 @@ export const PACKAGE_FLAGS = { packages: { type: "string" } } as const;
 
 /** What the operator needs for packages, beside what enters a server's pod. A change of it rolls none. */
 export interface PackageSettings extends Omit<RegistrySettings, "egressProxy"> {
-  allowScripts: boolean;
   lockPod: { resources?: ResourceRequirements; nodeSelector?: Record<string, string>; tolerations?: object[] };
 }
 

@@ -11,7 +11,7 @@ import type { Lock } from "../manifests/package.ts";
 import { type LockOptions, LockPods } from "./lock-pods.ts";
 import { lockNameOf, StoredLocks } from "./stored-locks.ts";
 
-/** @limit Packages that the operator locks at once. The others wait. */
+/** @limit Packages that the operator locks at once. The others wait, and namespaces take turns. */
 const PODS_AT_ONCE = 3;
 const RETRY = { firstMs: 10_000, longestMs: 10 * 60_000 };
 const SWEEP_MS = 60 * 60_000;
@@ -38,6 +38,11 @@ export class Locks extends EventEmitter<{
   readonly #queue: WorkQueue;
   /** By the name of the lock. */
   readonly #attempts = new Map<string, Attempts>();
+  /** The names of those that wait for their turn, oldest first. */
+  readonly #waiting = new Set<string>();
+  /** By namespace, the number of its last turn. */
+  readonly #lastTurns = new Map<string, number>();
+  #turns = 0;
   readonly #stopped = new AbortController();
   readonly #warn: (error: unknown) => void;
 
@@ -50,7 +55,7 @@ export class Locks extends EventEmitter<{
     this.#warn = (error): void => logger.warn({ error: messageOf(error) }, "could not tidy the locks of packages");
     this.#queue = new WorkQueue({
       concurrency: PODS_AT_ONCE,
-      run: (name) => this.#attempt(name),
+      run: (turn) => this.#takeTurn(Number(turn)),
       onError: (_, error) => this.#warn(error),
     });
     caches.keySecrets.on("change", (secret) => {
@@ -85,7 +90,8 @@ export class Locks extends EventEmitter<{
     const attempts = this.#attempts.get(name) ?? { ref, failures: 0, nextAt: 0 };
     if (attempts.nextAt <= Date.now()) {
       this.#attempts.set(name, Object.assign(attempts, { nextAt: Infinity }));
-      this.#queue.add(name);
+      this.#waiting.add(name);
+      this.#queue.add(String(++this.#turns));
     }
     if (attempts.failure) return { outlook: "Reconciling", reason: "LockFailed", message: attempts.failure };
     const message = `the dependencies of ${ref.requirement} are being locked; running pods are left as they are`;
@@ -99,13 +105,32 @@ export class Locks extends EventEmitter<{
     );
   }
 
-  async #attempt(name: string): Promise<void> {
-    const attempts = this.#attempts.get(name);
-    if (!attempts || !this.#serversByLock().has(name)) return void this.#attempts.delete(name);
+  /** The turn goes to the namespace whose last one is longest ago, so that no team can keep another waiting. */
+  async #takeTurn(turn: number): Promise<void> {
+    const servers = this.#serversByLock();
+    for (const name of this.#waiting) {
+      if (servers.has(name) && this.#attempts.has(name)) continue;
+      this.#waiting.delete(name);
+      this.#attempts.delete(name);
+    }
+    const lastTurnOf = ({ namespace }: { namespace: string }): number => this.#lastTurns.get(namespace) ?? 0;
+    const [next] = [...this.#waiting]
+      .flatMap((name) => servers.get(name)?.map(({ metadata: { namespace } }) => ({ name, namespace })) ?? [])
+      .sort((a, b) => lastTurnOf(a) - lastTurnOf(b));
+    const attempts = next && this.#attempts.get(next.name);
+    if (!attempts) return;
+    this.#waiting.delete(next.name);
+    this.#lastTurns.set(next.namespace, turn);
+    await this.#attempt(next.name, attempts);
+  }
+
+  async #attempt(name: string, attempts: Attempts): Promise<void> {
     const { ref } = attempts;
     const { signal } = this.#stopped;
     try {
       if (!(await this.#stored.exists(ref))) await this.#stored.add(ref, await this.#pods.lock(ref, signal));
+      // Else edits could pile up an hour's worth of unused locks.
+      await this.#sweep();
     } catch (error) {
       if (signal.aborted) return;
       attempts.nextAt = Date.now() + backoffMs(attempts.failures++, RETRY);
@@ -120,6 +145,7 @@ export class Locks extends EventEmitter<{
   #sweep(): Promise<void> {
     const used = new Set([...this.#serversByLock().keys()].filter((name) => name !== undefined));
     for (const name of this.#attempts.keys()) if (!used.has(name)) this.#attempts.delete(name);
+    for (const name of this.#lastTurns.keys()) if (!this.#caches.namespaces.get({ name })) this.#lastTurns.delete(name);
     return this.#stored.dropUnused(used, new Date()).catch(this.#warn);
   }
 }

@@ -11,13 +11,15 @@ import { packageRefOf } from "../../crds/package-ref.ts";
 import { packLock } from "../../lib/channel/package-installer.ts";
 import { PROXY_NAME } from "../../lib/channel/routes.ts";
 import { GATEWAY_TOKEN_AUDIENCE } from "../../lib/channel/sidecar-config.ts";
+import { STORED_LOCK_LABEL } from "../../operator/kube/backup-label.ts";
 import { TYPES } from "../../operator/kube/objects.ts";
 import { RESTRICTED } from "../../operator/manifests/container-parts.ts";
+import { MANAGED_LABELS } from "../../operator/manifests/metadata.ts";
 import { lockNameOf } from "../../operator/packages/stored-locks.ts";
 import { folderOf, hangarAsync } from "../support/cli/hangar.ts";
 import { ROOT } from "../support/cluster/cluster.ts";
 import { runPackageKubelet } from "../support/cluster/package-kubelet.ts";
-import { podsOf, podToken, untilOk } from "../support/cluster/programs.ts";
+import { podsOf, podToken, setPodStatus, untilOk } from "../support/cluster/programs.ts";
 import { entryOf } from "../support/entries.ts";
 import { forgetWrites } from "../support/operator/at-rest.ts";
 import { rulesOf } from "../support/operator/containment-plans.ts";
@@ -377,4 +379,72 @@ test("what is turned off is refused, and a lock that was long unused is dropped"
   await cluster.apply(other.resource("MCPServer", { package: { npm: "sample@3.0.0", allowScripts: true } }));
   assert.match(await other.looks("server", "Failed", "SpecRefused"), /runs no install scripts/);
   assert.equal(await other.get("deployment", "mcp-files"), undefined);
+});
+
+test("turning packages or scripts off ends their pods, and no later pod installs", options, async (t) => {
+  const { cluster } = stage;
+  await restart();
+  const [plain, scripted, edited] = [await packageScene(t), await packageScene(t), await packageScene(t)];
+  npmSample.server(registry, { version: "4.0.0", scripts: { postinstall: "echo ran >> ../../marker" } });
+  const withScripts = { package: { npm: "sample@4.0.0", allowScripts: true } };
+  await cluster.apply(plain.npm("4.0.0"), scripted.npm("4.0.0", withScripts), edited.npm("4.0.0", withScripts));
+  const pods = [await plain.nextPod(), await scripted.nextPod(), await edited.nextPod()];
+  for (const pod of pods) {
+    const ended = { imageID: "", ready: true, restartCount: 0, state: { terminated: { exitCode: 0 } } };
+    const installers = pod.spec.initContainers.filter(({ args }) => args);
+    const initContainerStatuses = installers.map(({ name, image }) => ({ name, image, ...ended }));
+    await setPodStatus(cluster, pod, { phase: "Running", initContainerStatuses });
+  }
+  // An image that never starts keeps the package's pods in the rollout.
+  await cluster.apply(edited.server());
+  const ofImage = await edited.nextPod(pods[2]);
+  const exists = async ({ metadata }) => (await cluster.admin.get(TYPES.pod, metadata)) !== undefined;
+
+  await restart({ packages: JSON.stringify({ ...PACKAGES, allowScripts: false }) });
+  await eventually(async () => assert.deepEqual(await Promise.all(pods.map(exists)), [true, false, false]));
+  for (const pod of [await scripted.nextPod(pods[1]), await edited.nextPod(pods[2], ofImage)]) {
+    const { folder, failure } = await kubelet.install(pod);
+    assert.match(failure!, /runs no install scripts/);
+    assert.ok(!existsSync(join(folder, "marker")));
+  }
+
+  await restart({ packages: "{}" });
+  await until(async () => !(await exists(pods[0])));
+  assert.match((await kubelet.install(await plain.nextPod(pods[0]))).failure!, /runs no npm packages/);
+});
+
+test("namespaces take turns to lock, and each new lock drops those that are overdue", options, async (t) => {
+  const { cluster } = stage;
+  await restart();
+  const [busy, other] = [await packageScene(t), await packageScene(t)];
+  const overdue = {
+    ...storedLock("overdue@1.0.0"),
+    labels: { ...MANAGED_LABELS, [STORED_LOCK_LABEL]: "npm" },
+    annotations: { "mcp-hangar.io/unused-since": "2020-01-01T00:00:00.000Z" },
+  };
+  kubelet.isPaused = true;
+  t.after(() => (kubelet.isPaused = false));
+  const names = [..."abcdefgh"];
+  const named = (name: string) => ({
+    ...busy.npm("", { package: { npm: `${name}@1.0.0` } }),
+    metadata: { name, namespace: busy.namespace },
+  });
+  await cluster.apply(...names.map(named));
+  await until(async () => (await kubelet.lockPods()).length === 3);
+  for (const name of names) await busy.reaches("server", "Ready=False/Locking", name);
+  npmSample.server(registry, { version: "5.0.0" });
+  await cluster.apply(other.npm("5.0.0"));
+  await other.reaches("server", "Ready=False/Locking");
+  await cluster.admin.save(TYPES.secret, { metadata: overdue });
+
+  const first = await kubelet.lockPods();
+  await setPodStatus(cluster, first[0], { phase: "Failed" });
+  const isNew = ({ metadata }) => first.every((pod) => pod.metadata.uid !== metadata.uid);
+  const next = await until(async () => (await kubelet.lockPods()).find(isNew));
+  assert.match(next.spec.containers[0].args[1], /sample@5\.0\.0/);
+
+  await busy.kubectl("delete", "mcpservers", "--all");
+  kubelet.isPaused = false;
+  await other.lockId();
+  await until(async () => !(await cluster.admin.get(TYPES.secret, overdue)));
 });

@@ -1,16 +1,17 @@
 import { installerAccountOf } from "../../../control/egress/installer-route.ts";
 import type { Problem } from "../../../control/summarize/conditions.ts";
-import { packageRefOf } from "../../../crds/package-ref.ts";
+import { ECOSYSTEMS, packageRefOf } from "../../../crds/package-ref.ts";
 import type { MCPServer } from "../../../crds/server.ts";
-import { INSTALLER_FILES } from "../../../lib/channel/package-installer.ts";
+import { INSTALLER_FILES, packageRefusal } from "../../../lib/channel/package-installer.ts";
 import type { Workload } from "../../../policy/compile/resources.ts";
-import type { Caches, Deployment } from "../../caches/caches.ts";
+import type { Caches, Deployment, Pod } from "../../caches/caches.ts";
 import type { Keyring } from "../../identity/keyring.ts";
 import { proxyPasswordsOf } from "../../identity/workload-keys.ts";
 import { applyChild, type Child, childOf } from "../../kube/children.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { controllerOf, TYPES } from "../../kube/objects.ts";
-import { installerSecretFor, installerSecretName, LOCK_ANNOTATION, lockCopyFor } from "../../manifests/package.ts";
+import { ECOSYSTEM_ANNOTATION, installerSecretFor, installerSecretName, LOCK_ANNOTATION, lockCopyFor } from "../../manifests/package.ts";
+import { INSTALL_CONTAINER, SCRIPTS_CONTAINER } from "../../manifests/package-containers.ts";
 import { podSpecOf } from "../../manifests/pod-spec.ts";
 import type { PackageSettings } from "../../packages/flags.ts";
 import type { Locks } from "../../packages/locks.ts";
@@ -39,25 +40,30 @@ export class Packages {
 
   /** Why this installation does not run the package, if it does not. */
   refusal(workload: Workload): string | undefined {
-    const { registries, allowScripts } = this.#dependencies.settings;
     const spec = podSpecOf(workload).package;
-    if (!spec) return undefined;
-    const { ecosystem } = packageRefOf(spec);
-    if (!registries[ecosystem])
-      return `spec.package: this installation runs no ${ecosystem} packages; use an image, or set the chart's packages.enabled and packages.${ecosystem}.enabled`;
-    if (spec.allowScripts && !allowScripts)
-      return "spec.package.allowScripts: this installation runs no install scripts; remove it, or set the chart's packages.allowScripts";
-    return undefined;
+    return spec && packageRefusal(this.#dependencies.settings, packageRefOf(spec).ecosystem, spec.allowScripts);
   }
 
   /** `proxy` is the egress proxy's host:port, for a pod that has no other way out. */
   async applySettings(workload: Workload, proxy: string | undefined): Promise<void> {
     const { client, caches, keyring, settings } = this.#dependencies;
-    if (workload.kind !== "MCPServer" || !workload.spec.package) return;
+    if (workload.kind !== "MCPServer") return;
+    // Until a rollout to an image is over, pods of the package still read the Secret.
+    if (!workload.spec.package && !childOf(workload, caches.keySecrets, installerSecretName(workload))) return;
     const { name, uid } = installerAccountOf(workload);
     const egressProxy = proxy && `http://${name}:${proxyPasswordsOf(keyring, uid)[0]}@${proxy}`;
-    const secret = installerSecretFor(workload, { registries: settings.registries, ca: settings.ca, egressProxy });
+    const { registries, allowScripts, ca } = settings;
+    const secret = installerSecretFor(workload, { registries, allowScripts, ca, egressProxy });
     await applyChild(client, caches.keySecrets, secret, [INSTALLER_FILES.settings]);
+    for (const pod of caches.livePods(workload)) if (this.#runsRefused(pod)) await client.delete(TYPES.pod, pod);
+  }
+
+  /** The pod that replaces such a one reads today's settings, so it installs nothing and is left alone. */
+  #runsRefused({ metadata, status }: Pod): boolean {
+    const ecosystem = ECOSYSTEMS.find((name) => name === metadata.annotations?.[ECOSYSTEM_ANNOTATION]);
+    const steps = new Map(status?.initContainerStatuses?.map(({ name, state }) => [name, state]));
+    if (!ecosystem || metadata.deletionTimestamp || steps.get(INSTALL_CONTAINER)?.terminated?.exitCode !== 0) return false;
+    return packageRefusal(this.#dependencies.settings, ecosystem, steps.has(SCRIPTS_CONTAINER)) !== undefined;
   }
 
   /** Gives the id of the lock that new pods are to install, or why there is none yet. */

@@ -127,7 +127,10 @@ export const UNTRUSTED: [object, RegExp][] = [
     container({ volumeMounts: [{ name: "gateway-token", mountPath: "/t" }] }),
     /gateway-\* and hangar-\* are the operator's/,
   ],
-  [mounting({ emptyDir: {} }, { volumeMounts: [{ name: "data", mountPath: "/hangar/host" }] }), /holds the stdio host/],
+  ...["/hangar/host", "/./hangar/package", "/a/../hangar/package/node_modules"].map((mountPath): [object, RegExp] => [
+    mounting({ emptyDir: {} }, { volumeMounts: [{ name: "data", mountPath }] }),
+    /holds the stdio host/,
+  ]),
   [mounting({ secret: { secretName: "mcp-other-gateway-key" } }), /key Secret/],
   [mounting({ csi: { driver: "d", nodePublishSecretRef: { name: "mcp-files-gateway-key" } } }), /key Secret/],
   [projecting({ secret: { name: "mcp-files-gateway-key" } }), /key Secret/],
