@@ -77,7 +77,14 @@ export const npm: PackageManager = {
 
   async lock(ref: PackageRef, folder: string, options: PackageOptions): Promise<string> {
     await writeProject(folder, ref);
-    await npmIn(folder, ["install", "--package-lock-only", "--prefer-online"], options);
+    try {
+      await npmIn(folder, ["install", "--package-lock-only", "--prefer-online"], options);
+    } catch (error) {
+      // To read a shrinkwrap or a bundle, npm fetches the registry's own archive, which it takes for a URL unless it
+      // is installing. A true URL is refused again.
+      if (!(error as Error).message.includes("EALLOWREMOTE")) throw error;
+      await npmIn(folder, ["install"], options);
+    }
     return readFile(join(folder, LOCK_FILE), "utf8");
   },
 

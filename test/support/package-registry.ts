@@ -23,13 +23,13 @@ function installedFolder(name: string, from: string): string | undefined {
   return INSTALLS.includes(from) || from === "/" ? undefined : installedFolder(name, dirname(from));
 }
 
-const tarOf = (folder: string) =>
+const tarOf = (folder: string, isBundled: boolean) =>
   execFileSync(
     "tar",
     [
       "-c",
       "--use-compress-program=gzip -1n",
-      "--exclude=./node_modules",
+      ...(isBundled ? [] : ["--exclude=./node_modules"]),
       "--hard-dereference",
       "--transform=s,^\\.,package,",
       "-C",
@@ -108,7 +108,7 @@ export async function startPackageRegistry({ host = "127.0.0.1", port = 0 } = {}
     const { name, version } = manifest;
     if (!npmVersions.has(name)) npmVersions.set(name, new Map());
     if (npmVersions.get(name)!.has(version)) return undefined;
-    const [file, bytes] = [`${name.replace(/\W/g, "_")}-${version}.tgz`, tarOf(folder)];
+    const [file, bytes] = [`${name.replace(/\W/g, "_")}-${version}.tgz`, tarOf(folder, "bundleDependencies" in manifest)];
     files.set(file, bytes);
     npmVersions
       .get(name)!
