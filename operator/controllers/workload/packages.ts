@@ -82,8 +82,9 @@ export class Packages {
     const { caches } = this.#dependencies;
     const deployment = caches.deploymentOf(server);
     if (!deployment || !isObserved(deployment) || lockIdIn(deployment) !== lockId) return [];
-    const { replicas = 0, updatedReplicas = 0 } = deployment.status ?? {};
-    if (updatedReplicas < replicas) return [];
+    const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = deployment.status ?? {};
+    // While an evicted pod of the earlier version is being replaced, all that exist are up to date.
+    if (updatedReplicas < replicas || availableReplicas < (deployment.spec?.replicas ?? 0)) return [];
     const copies = caches
       .lockCopiesIn(server.metadata.namespace)
       .filter((copy) => controllerOf(copy)?.uid === server.metadata.uid)
