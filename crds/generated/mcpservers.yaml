@@ -1011,7 +1011,7 @@ spec:
                         maxLength: 1024
                         pattern: ^/
                         x-kubernetes-validations:
-                          - rule: "!self.matches('^/+hangar(/|$)')"
+                          - rule: "!self.matches('^(.*/[.][.])?(/+[.])*/+hangar(/|$)')"
                             message: /hangar holds the stdio host; mount the volume elsewhere
                       readOnly:
                         type: boolean

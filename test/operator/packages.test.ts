@@ -424,7 +424,7 @@ test("namespaces take turns to lock, and each new lock drops those that are over
   };
   kubelet.isPaused = true;
   t.after(() => (kubelet.isPaused = false));
-  const names = [..."abcdefgh"];
+  const names = ["a", "b", "c", "d", "e", "f", "g", "h"];
   const named = (name: string) => ({
     ...busy.npm("", { package: { npm: `${name}@1.0.0` } }),
     metadata: { name, namespace: busy.namespace },

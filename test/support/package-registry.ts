@@ -108,7 +108,10 @@ export async function startPackageRegistry({ host = "127.0.0.1", port = 0 } = {}
     const { name, version } = manifest;
     if (!npmVersions.has(name)) npmVersions.set(name, new Map());
     if (npmVersions.get(name)!.has(version)) return undefined;
-    const [file, bytes] = [`${name.replace(/\W/g, "_")}-${version}.tgz`, tarOf(folder, "bundleDependencies" in manifest)];
+    const [file, bytes] = [
+      `${name.replace(/\W/g, "_")}-${version}.tgz`,
+      tarOf(folder, "bundleDependencies" in manifest),
+    ];
     files.set(file, bytes);
     npmVersions
       .get(name)!

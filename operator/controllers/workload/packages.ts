@@ -10,7 +10,13 @@ import { proxyPasswordsOf } from "../../identity/workload-keys.ts";
 import { applyChild, type Child, childOf } from "../../kube/children.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { controllerOf, TYPES } from "../../kube/objects.ts";
-import { ECOSYSTEM_ANNOTATION, installerSecretFor, installerSecretName, LOCK_ANNOTATION, lockCopyFor } from "../../manifests/package.ts";
+import {
+  ECOSYSTEM_ANNOTATION,
+  installerSecretFor,
+  installerSecretName,
+  LOCK_ANNOTATION,
+  lockCopyFor,
+} from "../../manifests/package.ts";
 import { INSTALL_CONTAINER, SCRIPTS_CONTAINER } from "../../manifests/package-containers.ts";
 import { podSpecOf } from "../../manifests/pod-spec.ts";
 import type { PackageSettings } from "../../packages/flags.ts";
@@ -62,7 +68,8 @@ export class Packages {
   #runsRefused({ metadata, status }: Pod): boolean {
     const ecosystem = ECOSYSTEMS.find((name) => name === metadata.annotations?.[ECOSYSTEM_ANNOTATION]);
     const steps = new Map(status?.initContainerStatuses?.map(({ name, state }) => [name, state]));
-    if (!ecosystem || metadata.deletionTimestamp || steps.get(INSTALL_CONTAINER)?.terminated?.exitCode !== 0) return false;
+    if (!ecosystem || metadata.deletionTimestamp || steps.get(INSTALL_CONTAINER)?.terminated?.exitCode !== 0)
+      return false;
     return packageRefusal(this.#dependencies.settings, ecosystem, steps.has(SCRIPTS_CONTAINER)) !== undefined;
   }
 

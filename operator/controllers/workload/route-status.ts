@@ -69,6 +69,9 @@ export function urlConflict(route: HttpRoute, all: readonly HttpRoute[]): Cause 
   );
   const advice = "change listener.publicURL on one of them";
   return (
-    older && { reason: "URLTaken", message: `the older HTTPRoute ${quote(nameOf(older))} gets this URL's requests; ${advice}` }
+    older && {
+      reason: "URLTaken",
+      message: `the older HTTPRoute ${quote(nameOf(older))} gets this URL's requests; ${advice}`,
+    }
   );
 }
