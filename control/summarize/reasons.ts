@@ -160,17 +160,21 @@ export const CONDITIONS = {
   RefusingCalls: {
     about: "On a server, while it refuses calls. The message says whether all calls or some, and by which rule.",
     True: {
-      Blocked: "An MCPBlock applies.",
-      Withdrawn: "A tool is withdrawn.",
-      Quarantined: "The server is in quarantine until a person deletes the block.",
+      Blocked: "An MCPBlock stops some or all calls, until it is deleted or expires.",
+      Withdrawn: "A tool is withdrawn, by `toolProjection` or through the API.",
+      Quarantined:
+        "The server has drifted under `enforcementMode: quarantine`. Review the change, then delete the block.",
       CapabilityDrift: "The server departs from `spec.capabilities`.",
-      ImageNotPinned: "An image must be pinned by digest, and is not.",
-      RequirementNotMet: "The server does not meet a guardrail's `require`.",
-      EditRejected: "An edit could not be put in force.",
-      PolicyMissing: "A policy that the server needs is not there.",
-      ToolChanged: "A tool is not as pinned.",
-      NoToolAllowed: "The policies allow none of the server's tools.",
-      Closed: "The snapshot denies every call for another reason.",
+      ImageNotPinned:
+        "A guardrail has `require.pinnedImage`, and the image or base image has no digest, or the guardrail does not list the package.",
+      RequirementNotMet: "The server does not meet another of a guardrail's requirements.",
+      EditRejected:
+        "Every call is denied, since the server or one of its policies or guardrails has an edit that cannot be enforced. Correct what the message names.",
+      PolicyMissing:
+        "Every call is denied, since a policy in `requiredPolicies` does not apply to the server, or its namespace has the label `mcp-hangar.io/enforce-egress` and no policy in Enforce applies.",
+      ToolChanged: "A tool differs from its pin, under `digestEnforcement: Block`.",
+      NoToolAllowed: "Policies, guardrails or `toolAccess` deny every tool that the server lists.",
+      Closed: "Every call is denied for another reason, such as an incomplete restore or rules that are too large.",
     },
   },
   ToolsChanged: {
@@ -221,7 +225,10 @@ export const CONDITIONS = {
   TokenExchangeValid: {
     about: "On an MCPGateway with `tokenExchange`. It does not bear on `Ready`.",
     True: { ServersMatch: "Each server that an entry names has joined, and is at the entry's host." },
-    False: { ServerMismatch: "A server that an entry names has not joined, or is at another host." },
+    False: {
+      ServerMismatch:
+        "A server that an entry names has not joined, is at another host, speaks stdio or has `userOAuth`.",
+    },
   },
   SignInReady: {
     about: "On a resource with `signIn`, and on a server that takes each caller's own credential.",
