@@ -164,7 +164,7 @@ export const CONDITIONS = {
       Withdrawn: "A tool is withdrawn, by `toolProjection` or through the API.",
       Quarantined:
         "The server has drifted under `enforcementMode: quarantine`. Review the change, then delete the block.",
-      CapabilityDrift: "The server departs from `spec.capabilities`.",
+      CapabilityDrift: "The server lists more tools than `spec.capabilities` declares, under `enforcementMode: block`.",
       ImageNotPinned:
         "A guardrail has `require.pinnedImage`, and the image or base image has no digest, or the guardrail does not list the package.",
       RequirementNotMet: "The server does not meet another of a guardrail's requirements.",
