@@ -1,15 +1,19 @@
 // Servers with no image of their own, from a registry inside the test cluster's network.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { TestContext } from "node:test";
 import { API_VERSION } from "../../crds/common.ts";
+import { GATEWAY_PORTS } from "../../crds/transport.ts";
 import { LOCK_ANNOTATION } from "../../operator/manifests/package.ts";
+import { folderOf, hangarAsync } from "../support/cli/hangar.ts";
 import { startPackageRegistry } from "../support/package-registry.ts";
 import { npmSample } from "../support/sample-packages.ts";
 import { enforce, HOST_IP, stopEnforcing } from "./enforcer.ts";
 import { loadBaseImage, NPM_IMAGE } from "./images.ts";
 import { NAMESPACE } from "./manifests.ts";
 import { connect, get, inServer, kubectl, LONG, podsOf, podUrl, ready, recordsIn, step, system } from "./steps.ts";
-import { apply, until } from "./tools.ts";
+import { apply, eventually, until } from "./tools.ts";
 
 /** Any port is free, since that network is the cluster's own. */
 const PORT = 4873;
@@ -79,6 +83,50 @@ export function packageSteps() {
         await client.close();
       }
       await kubectl("delete", "mcpserver", "sample", "closed");
+    },
+  );
+
+  step(
+    "packages: what hangar import writes for three published servers runs unchanged, at one URL",
+    LONG,
+    async (t) => {
+      const registry = await startRegistry(t);
+      const [files, everything, memory] = ["filesystem", "everything", "memory"].map(
+        (name) => `@modelcontextprotocol/server-${name}`,
+      );
+      for (const name of [files, everything, memory]) registry.mirror(name!);
+      const mcpServers = {
+        files: { command: "npx", args: ["-y", files, "/tmp"] },
+        everything: { command: "npx", args: ["-y", everything] },
+        memory: { command: "npx", args: ["-y", memory], env: { MEMORY_FILE_PATH: "/tmp/memory.jsonl" } },
+      };
+      const folder = folderOf({ "mcp.json": JSON.stringify({ mcpServers }) });
+      const out = join(folder, "hangar");
+      const { status, stderr } = await hangarAsync(["import", join(folder, "mcp.json"), "--out", out], registry.env());
+      assert.equal(status, 0, stderr);
+      await kubectl("apply", "-f", out);
+      const names = Object.keys(mcpServers);
+      // Each wait has its own time limit, and a hundred dependencies are slow here.
+      for (const name of names) await until(async () => (await get("mcpserver", name)).status.lockId);
+      for (const name of names) await ready(name);
+
+      const url = new URL(`http://${(await get("service", "mcpgw-main")).spec.clusterIP}:${GATEWAY_PORTS.mcp}/mcp`);
+      const headers = { "x-api-key": readFileSync(join(out, "api-key"), "utf8").trim() };
+      const client = await until(() => connect(url, { requestInit: { headers } }));
+      t.after(client.close);
+      await eventually(async () => {
+        const prefixes = (await client.toolNames()).map((tool) => tool.split("_")[0]);
+        for (const name of names) assert.ok(prefixes.includes(name), name);
+      });
+      await client.text("files_write_file", { path: "/tmp/note.txt", content: "hello" });
+      assert.equal(await client.text("files_read_text_file", { path: "/tmp/note.txt" }), "hello");
+      assert.equal(await client.text("everything_echo", { message: "hi" }), "Echo: hi");
+      await client.text("memory_create_entities", {
+        entities: [{ name: "kept", entityType: "note", observations: [] }],
+      });
+      assert.match(await client.text("memory_read_graph"), /kept/);
+      await client.close();
+      await kubectl("delete", "-f", out);
     },
   );
 }

@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { npmFile } from "../compat/install.ts";
 import { freePort } from "../support/wait.ts";
 import { buildRelease } from "./released.ts";
 import { TESTCLUSTER } from "./tools.ts";
@@ -18,6 +19,9 @@ const { short, optional, only, upgrade } = parseArgs({
     upgrade: { type: "boolean" },
   },
 }).values;
+
+// One of the published servers is installed on first use, and the suite's network has no way out.
+if (!short && !upgrade && (only ?? "package").startsWith("package")) npmFile(".");
 
 const kept = process.env.TEST_NODE_CLUSTER;
 const directory = kept ?? mkdtempSync(join(tmpdir(), "hangar-node-"));
