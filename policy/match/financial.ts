@@ -10,12 +10,15 @@ const STEPS_PER_CANDIDATE = 60;
 /** Not within a word. An escaped line break or tab, as in JSON that a string holds, ends a word. */
 const START = String.raw`(?<!(?<!\\)\w|\\[^nrt\W])`;
 
+/** Between groups: a dash or a space, which typeset text makes thin or unbreakable. */
+const GAP = String.raw`[ \u00a0\u2007\u2009\u202f-]`;
+
 /** Unbroken, or grouped as on a card. A fraction, or a part of an id with dashes, is no card. */
 const CARD = new RegExp(
-  String.raw`(?=[2-68]\d{3})${START}(?<!\d[.-])\d{4}(?:\d{10,15}|([ \u00a0-])(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4}))(?!\w|-\d{4}|\.(?!0\b)\d)`,
+  String.raw`(?=[2-68]\d{3})${START}(?<!\d[.-])\d{4}(?:\d{10,15}|(${GAP})(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4}))(?!\w|-\d{4}|\.(?!0\b)\d)`,
   "g",
 );
-const FIFTH_GROUP = /^[ \u00a0-]\d{3}\b/;
+const FIFTH_GROUP = new RegExp(String.raw`^${GAP}\d{3}\b`);
 
 /** The issuers' first digits and lengths, as far as Braintree's credit-card-type or Active Merchant confirms them. */
 const ISSUERS: [RegExp, number[]][] = [
@@ -79,7 +82,7 @@ const COUNTRIES = {
 /** Unbroken, or in groups of four. */
 function ibanForm([length, countries]: [string, string]): string {
   const rest = Number(length) - 4;
-  const groups = `(?:[ \u00a0-][a-z\\d]{4}){${Math.floor(rest / 4)}}${rest % 4 > 0 ? `[ \u00a0-][a-z\\d]{${rest % 4}}` : ""}`;
+  const groups = `(?:${GAP}[a-z\\d]{4}){${Math.floor(rest / 4)}}${rest % 4 > 0 ? `${GAP}[a-z\\d]{${rest % 4}}` : ""}`;
   return String.raw`(?:${countries.replaceAll(" ", "|")})\d\d(?:[a-z\d]{${rest}}|${groups})`;
 }
 

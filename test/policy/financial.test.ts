@@ -54,3 +54,10 @@ test("both ends of each issuer's ranges are found at its lengths, and their neig
       for (let length = 13; length <= 20; length++)
         assert.equal(cardsFound(prefix, length), Number(lengths.includes(length)), `${name} ${prefix}, ${length}`);
 });
+
+test("a number is found whichever space separates its groups", () => {
+  for (const space of [" ", "\u00a0", "\u2007", "\u2009", "\u202f"]) {
+    assert.ok(FINANCIAL_MATCHERS["card-numbers"].test("4111 1111 1111 1111".replaceAll(" ", space)));
+    assert.ok(FINANCIAL_MATCHERS.ibans.test("DE89 3704 0044 0532 0130 00".replaceAll(" ", space)));
+  }
+});
