@@ -61,7 +61,7 @@ test("a webhook gets our User-Agent", async (t) => {
   const notify = [{ webhook: { secretRef: { name: "chat" }, format: "JSON" } }];
   const policies = [policy("chat", { approvals: { notify } })];
   const service = await startApprovalService(t, { resources: { policies }, trustedNetworks: LOOPBACK });
-  service.store.secrets.set("team-a/chat/url", origin);
+  service.webhookUrls.set("team-a/chat", origin);
   await service.open(heldCall("one", { sources: ["MCPEgressPolicy/team-a/chat"] }));
   await until(async () => (await service.count("deliveries")) === 1);
   assert.deepEqual(agents, [OURS]);

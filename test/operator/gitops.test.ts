@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { describe, test } from "node:test";
 import { TYPES } from "../../operator/kube/objects.ts";
 import { setPodStatus, startGateway, startOperator } from "../support/cluster/programs.ts";
 import { listenOnLoopback } from "../support/listen.ts";
 import { kstatus } from "../support/operator/kstatus.ts";
 import { eventually, scene, startStage, until } from "../support/operator/scene.ts";
+import { scratchDirectory } from "../support/scratch.ts";
 
 const stage = (await startStage())!;
 const { cluster, proxy } = stage ?? {};
@@ -160,10 +163,14 @@ describe("under GitOps", { skip: !stage && "no Kubernetes" }, () => {
     await s.looks("server", "Failed", "ToolsFetchFailed");
   });
 
-  test("with an older CRD the operator says which fields, stays unready and writes nothing", async () => {
+  test("with an older CRD the operator says which fields, stays unready and writes nothing", async (t) => {
     await stage.operator.stop("SIGTERM");
-    const patch = (operation: object) =>
-      cluster.kubectl(["patch", "crd", "mcpservers.mcp-hangar.io", "--type=json", "-p", JSON.stringify([operation])]);
+    // The whole schema is longer than an argument may be.
+    const file = join(scratchDirectory(t), "patch.json");
+    const patch = (operation: object) => {
+      writeFileSync(file, JSON.stringify([operation]));
+      return cluster.kubectl(["patch", "crd", "mcpservers.mcp-hangar.io", "--type=json", "--patch-file", file]);
+    };
     const gateway = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/gateway";
     const { spec } = await cluster.admin.get<any>(TYPES.definition, { name: "mcpservers.mcp-hangar.io" });
     // The rules go first, since they name the field.
