@@ -13,7 +13,7 @@ import { counted, printable, say } from "../terminal.ts";
 export const usage = `Usage: hangar backup FILE [OPTIONS]
 
 Writes all that Git lacks, and the broker's database, to one encrypted file. It runs kubectl.
-Other namespaces than the operator's share ${MAX_SHARED_BYTES / 2 ** 20} MiB. Over that, the largest loses objects, and a warning names it.
+Other namespaces than the operator's share ${MAX_SHARED_BYTES / 2 ** 20} MiB. Over that, the largest loses objects, and the command names it and exits 1.
 
   --recipient KEY        a public key of age, in place of a passphrase; repeatable
 ${PASSPHRASE_USAGE}
@@ -61,7 +61,8 @@ export async function execute(args: string[]): Promise<number> {
   const grants = broker.reduce((sum, page) => sum + rowsIn(page).grants.length, 0);
   await writeBackup(path, { format: FORMAT, id, time, namespace, objects, workloads, broker }, encrypter);
   for (const [name, count] of leftOut)
-    say(`warning: namespace ${name} takes more than its share, so the backup lacks ${counted(count, "object")} of it`);
+    say(`error: namespace ${name} takes more than its share, so the backup lacks ${counted(count, "object")} of it`);
   console.log(printable(`${path}: ${state.length} objects and ${grants} grants, as of ${time}`));
-  return 0;
+  // A scheduled job reads only the status, and must not replace a whole backup with this one.
+  return leftOut.size > 0 ? 1 : 0;
 }
