@@ -32,7 +32,7 @@ export const TEMPLATE_VERSION = 3;
 /** An MCPGateway and a server can reach each other only if both are from this version on. */
 export const FIRST_WITH_MUTUAL_TLS = 3;
 
-export const REFERENCES_ANNOTATION = "mcp-hangar.io/references-digest";
+const REFERENCES_ANNOTATION = "mcp-hangar.io/references-digest";
 
 /**
  * Istio's ambient mode carries every port inside port 15008. Closed, that port cuts off all callers, and open, it lets

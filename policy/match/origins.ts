@@ -19,7 +19,7 @@ interface Image {
 }
 
 /** Only `*` is special. */
-function fits(pattern: string, text: string): boolean {
+export function fits(pattern: string, text: string): boolean {
   return globList([pattern.replaceAll("[", "[[]")])(text) !== undefined;
 }
 

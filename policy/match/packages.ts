@@ -1,5 +1,5 @@
 import { type Ecosystem, normalizedName } from "../../crds/package-ref.ts";
-import { globList } from "./glob.ts";
+import { fits } from "./origins.ts";
 
 /** What a guardrail needs to know of a package. */
 export interface NamedPackage {
@@ -22,7 +22,6 @@ export function packageEntryProblem(entry: string): string | undefined {
 }
 
 export function isPackageListed(entries: readonly string[], { ecosystem, name, version }: NamedPackage): boolean {
-  const fits = (pattern: string, text: string): boolean => globList([pattern])(text) !== undefined;
   return entries.some((entry) => {
     const listed = parseEntry(entry);
     return (

@@ -1,4 +1,5 @@
 import { messageOf } from "../../../lib/logger.ts";
+import { SerialQueue } from "../../run/state/serial-queue.ts";
 import { LeftOut } from "../entry.ts";
 import { holdsToken } from "../sensitive.ts";
 import type { WantedPackage } from "../unwrap/runners.ts";
@@ -15,7 +16,7 @@ export class Lookups {
   readonly #registries: Registries;
   readonly #deadlineMs: number;
   readonly #answers = new Map<string, Promise<unknown>>();
-  readonly #queues: Promise<unknown>[] = [];
+  readonly #queues: SerialQueue[] = [];
   /** Registries that let a deadline pass. They are not asked again. */
   readonly #silent = new Set<string>();
 
@@ -39,9 +40,7 @@ export class Lookups {
         throw new Error(`the registry gave no answer within ${this.#deadlineMs / 1000} s`);
       }
     };
-    const queue = this.#answers.size % AT_ONCE;
-    const answer = (this.#queues[queue] ?? Promise.resolve()).then(run, run);
-    this.#queues[queue] = answer;
+    const answer = (this.#queues[this.#answers.size % AT_ONCE] ??= new SerialQueue()).run(run);
     this.#answers.set(key, answer);
     return answer;
   }

@@ -18,7 +18,7 @@ export type Install = { program: string } | { problem: string } | { isPending: t
 export class LocalPackages {
   readonly #closing = new AbortController();
   readonly #signal: AbortSignal;
-  readonly #queues = Array.from({ length: INSTALLS_AT_ONCE }, () => new SerialQueue());
+  readonly #queues: SerialQueue[] = [];
   readonly #queueByPackage = new Map<string, SerialQueue>();
   /** By folder. Each resolves with its problem, if it had one. */
   readonly #pending = new Map<string, Promise<string | undefined>>();
@@ -75,8 +75,10 @@ export class LocalPackages {
 
   /** The servers of one package wait for each other, so that it is resolved once. */
   #queueOf({ requirement }: PackageRef): SerialQueue {
-    const queue = this.#queueByPackage.get(requirement) ?? this.#queues[this.#queueByPackage.size % INSTALLS_AT_ONCE];
-    this.#queueByPackage.set(requirement, queue as SerialQueue);
-    return queue as SerialQueue;
+    const queue =
+      this.#queueByPackage.get(requirement) ??
+      (this.#queues[this.#queueByPackage.size % INSTALLS_AT_ONCE] ??= new SerialQueue());
+    this.#queueByPackage.set(requirement, queue);
+    return queue;
   }
 }

@@ -7,6 +7,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import { decodeJwt } from "jose";
 import Provider from "oidc-provider";
 import { OwnToken } from "../../../gateway/upstream/own-token.ts";
+import { editorAuth } from "../../support/broker/editor-auth.ts";
 import { folderOf, serverYaml, startRun } from "../../support/cli/hangar.ts";
 import { guardedMock, SERVER, startGateway } from "../../support/gateway.ts";
 import { listenOnLoopback } from "../../support/listen.ts";
@@ -107,23 +108,13 @@ async function codeFrom(start: URL): Promise<string> {
 
 test("the official client goes from a 401 through a real provider's OAuth flow to a tool call", async (t) => {
   const { sidecar, server } = await behindProvider(t);
-  const kept: any = {};
-  const authProvider = {
-    redirectUrl: REDIRECT,
-    clientMetadata: { redirect_uris: [REDIRECT], token_endpoint_auth_method: "none" },
-    clientInformation: () => kept.client,
-    saveClientInformation: (client) => void (kept.client = client),
-    tokens: () => kept.tokens,
-    saveTokens: (tokens) => void (kept.tokens = tokens),
-    codeVerifier: () => kept.verifier,
-    saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
-    redirectToAuthorization: (url) => void (kept.url = url),
-  };
+  const { saved, authProvider: editor } = editorAuth(REDIRECT, "test");
+  const authProvider = { ...editor, clientMetadata: { redirect_uris: [REDIRECT], token_endpoint_auth_method: "none" } };
   const transport = () => new StreamableHTTPClientTransport(new URL(sidecar.url), { authProvider });
   const first = transport();
   await assert.rejects(new Client({ name: "test", version: "1" }).connect(first), UnauthorizedError);
   assert.deepEqual(server.relayed, []);
-  await first.finishAuth(await codeFrom(kept.url));
+  await first.finishAuth(await codeFrom(saved.link));
 
   const client = new Client({ name: "test", version: "1" });
   t.after(() => client.close());
@@ -132,7 +123,7 @@ test("the official client goes from a 401 through a real provider's OAuth flow t
   assert.deepEqual(server.toolCalls, [{ name: "echo", arguments: { n: 1 } }]);
   const { identity_context: who } = sidecar.verdicts().find(({ tool }) => tool === "echo");
   assert.deepEqual([who.user_id, who.tenant_id], ["user-1", "acme"]);
-  assert.ok(!JSON.stringify(server.requests).includes(kept.tokens.access_token));
+  assert.ok(!JSON.stringify(server.requests).includes(saved.tokens.access_token));
 });
 
 test("after a real provider rotates its key, new tokens are accepted and old ones are not", async (t) => {
